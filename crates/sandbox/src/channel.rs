@@ -1,0 +1,49 @@
+//! Messages, with open files attached, between the supervisor and the helper.
+
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::io::retry_on_intr;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    recvmsg, sendmsg,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// The kernel's limit for one message.
+const MOST_FILES: usize = 253;
+
+pub(crate) fn send(mut socket: &UnixStream, message: &impl Serialize, files: &[BorrowedFd]) -> io::Result<()> {
+    let body = serde_json::to_vec(message)?;
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
+    let mut attached = SendAncillaryBuffer::new(&mut space);
+    if !files.is_empty() && !attached.push(SendAncillaryMessage::ScmRights(files)) {
+        return Err(io::Error::other("too many forwarded ports"));
+    }
+    let length = body.len().to_ne_bytes();
+    retry_on_intr(|| sendmsg(socket, &[IoSlice::new(&length)], &mut attached, SendFlags::NOSIGNAL))?;
+    socket.write_all(&body)
+}
+
+pub(crate) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
+    let mut length = [0; size_of::<usize>()];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
+    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::WAITALL;
+    let received = retry_on_intr(|| recvmsg(socket, &mut [IoSliceMut::new(&mut length)], &mut attached, flags))?;
+    if received.bytes < length.len() {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    let mut files = Vec::new();
+    for message in attached.drain() {
+        if let RecvAncillaryMessage::ScmRights(rights) = message {
+            files.extend(rights);
+        }
+    }
+    let mut body = vec![0; usize::from_ne_bytes(length)];
+    socket.read_exact(&mut body)?;
+    Ok((serde_json::from_slice(&body)?, files))
+}

@@ -1,0 +1,130 @@
+//! The supervisor's end of a sandbox.
+
+use std::net::{TcpListener, UdpSocket};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, bail};
+use rustix::process::Signal;
+
+use crate::plan::{Order, Report};
+use crate::{HELPER_ARGUMENT, Layout, Program, channel, sys};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Confinement {
+    Confined,
+    /// No namespaces: the program only gets a terminal of its own and dies with the supervisor.
+    Unconfined,
+}
+
+/// Dropping it ends the program.
+pub struct Sandbox {
+    helper: Child,
+    reports: UnixStream,
+    remote: Remote,
+}
+
+/// The program's only ways out.
+pub struct Sockets {
+    /// For clients that honour `HTTPS_PROXY`.
+    pub proxy: TcpListener,
+    /// Every other TCP connection to an outside address. Each begins with that IPv4 address and port, in six bytes.
+    pub direct: TcpListener,
+    pub names: UdpSocket,
+    pub supervisor: UnixListener,
+    /// One for each of [`Layout::ports`], in order. Unconfined, they listen on other ports.
+    pub forwarded: Vec<TcpListener>,
+    /// The outer end of the program's terminal, if any standard stream is a terminal.
+    pub terminal: Option<OwnedFd>,
+}
+
+/// Signals the program, from any thread.
+#[derive(Clone)]
+pub struct Remote(Arc<Mutex<UnixStream>>);
+
+impl Sandbox {
+    /// Starts making the namespaces, which goes on while the caller prepares the layout.
+    pub fn begin(confinement: Confinement) -> Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("sayso").arg(HELPER_ARGUMENT).arg(theirs.as_raw_fd().to_string()).env_clear();
+        if confinement == Confinement::Unconfined {
+            command.arg("unconfined");
+        }
+        sys::pass_on(&mut command, theirs.as_raw_fd());
+        let helper = command.spawn().context("cannot start the sandbox's helper")?;
+        Ok(Self { helper, reports: ours.try_clone()?, remote: Remote(Arc::new(Mutex::new(ours))) })
+    }
+
+    /// Starts building. [`Self::built`] waits for the result.
+    pub fn build(&self, layout: Layout) {
+        self.remote.order(&Order::Build(layout));
+    }
+
+    pub fn built(&self) -> Result<Sockets> {
+        let (report, files) = channel::receive(&self.reports).context("the sandbox's helper died")?;
+        let has_terminal = match report {
+            Report::Built { terminal } => terminal,
+            Report::Failed(cause) => bail!(cause),
+            Report::Ended(_) => bail!("the sandbox's helper ended early"),
+        };
+        let mut files = files.into_iter();
+        let terminal = if has_terminal { files.next_back() } else { None };
+        let mut next = || files.next().context("too many open files");
+        Ok(Sockets {
+            proxy: next()?.into(),
+            direct: next()?.into(),
+            names: next()?.into(),
+            supervisor: next()?.into(),
+            forwarded: files.map(Into::into).collect(),
+            terminal,
+        })
+    }
+
+    pub fn start(&self, program: Program) {
+        self.remote.order(&Order::Start(program));
+    }
+
+    pub fn remote(&self) -> Remote {
+        self.remote.clone()
+    }
+
+    /// Waits until no process of the run is left, and gives the program's status as a shell would.
+    pub fn wait(mut self) -> u8 {
+        if let Ok((Report::Ended(status), _)) = channel::receive(&self.reports) {
+            return status;
+        }
+        let _ = self.helper.wait();
+        128 + Signal::KILL.as_raw() as u8
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let _ = self.reports.shutdown(std::net::Shutdown::Both);
+    }
+}
+
+impl Remote {
+    pub fn signal(&self, signal: Signal) {
+        self.order(&Order::Signal(signal.as_raw()));
+    }
+
+    pub fn signal_all(&self, signal: Signal) {
+        self.order(&Order::SignalAll(signal.as_raw()));
+    }
+
+    /// A helper that cannot be written to has gone, which `built` or `wait` reports.
+    fn order(&self, order: &Order) {
+        let _ = channel::send(&self.0.lock().unwrap_or_else(PoisonError::into_inner), order, &[]);
+    }
+}
+
+/// The profile that lets this binary make user namespaces where AppArmor restricts them.
+pub fn apparmor_profile(binary: &Path) -> String {
+    include_str!("../../../packaging/apparmor/sayso").replace("/usr/{,local/}bin/sayso", &format!("{binary:?}"))
+}

@@ -1,0 +1,138 @@
+//! Builds the program's root folder from a list, and moves into it.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustix::mount::{
+    MountFlags, MountPropagationFlags, UnmountFlags, mount, mount_bind_recursive, mount_change, unmount,
+};
+
+use crate::sys::{self, Depth};
+use crate::view::Views;
+use crate::{Access, Layout};
+
+const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
+
+pub(crate) fn build(layout: &Layout, is_root: bool) -> Result<()> {
+    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).context("cannot take the mounts")?;
+    let stage = layout.scratch.join("stage");
+    let mut views = Views::new(layout, &stage)?;
+    tmpfs(&stage)?;
+    let root = Root(stage.join("root"));
+    tmpfs(&root.0)?;
+    root.kernel_folders(is_root)?;
+
+    let temporary = layout.scratch.join("tmp");
+    fs::create_dir_all(&temporary)?;
+    root.bind(&temporary, Path::new("/tmp"))?;
+    tmpfs(&root.at(Path::new("/var/tmp")))?;
+    tmpfs(&root.at(layout.socket.parent().context("the socket needs a folder")?))?;
+
+    let mut mounts: Vec<_> = layout.mounts.iter().collect();
+    mounts.sort_by_key(|mount| mount.path.components().count());
+    for wanted in mounts {
+        let path = &wanted.path;
+        match &wanted.access {
+            Access::Read | Access::Layer => views.show(&root, path, &wanted.access),
+            Access::Write => root.bind(path, path),
+            Access::Freeze if !root.at(path).exists() => Ok(()),
+            Access::Freeze => root.bind_read_only(&root.at(path), path),
+            Access::Lend(source) => root.bind_read_only(source, path),
+        }
+        .with_context(|| format!("cannot mount {}", path.display()))?;
+    }
+    views.write_remaining_files(&root)?;
+    for (link, target) in &layout.links {
+        // It fails where a mount already shows the real link.
+        let _ = make_parent(&root.at(link)).and_then(|()| symlink(target, root.at(link)));
+    }
+
+    sys::make_read_only(&root.0, Depth::One)?;
+    std::env::set_current_dir(&root.0)?;
+    rustix::process::pivot_root(".", ".").context("cannot change the root folder")?;
+    unmount(".", UnmountFlags::DETACH)?;
+    Ok(std::env::set_current_dir("/")?)
+}
+
+/// The new root, while it is still a folder in the old one.
+pub(crate) struct Root(PathBuf);
+
+impl Root {
+    pub(crate) fn at(&self, path: &Path) -> PathBuf {
+        self.0.join(path.strip_prefix("/").unwrap_or(path))
+    }
+
+    pub(crate) fn bind(&self, source: &Path, path: &Path) -> Result<()> {
+        let target = self.at(path);
+        if source.is_dir() {
+            fs::create_dir_all(&target)?;
+        } else if !target.exists() {
+            make_parent(&target)?;
+            fs::File::create(&target)?;
+        }
+        Ok(mount_bind_recursive(source, &target)?)
+    }
+
+    pub(crate) fn bind_read_only(&self, source: &Path, path: &Path) -> Result<()> {
+        self.bind(source, path)?;
+        Ok(sys::make_read_only(&self.at(path), Depth::All)?)
+    }
+
+    fn kernel_folders(&self, is_root: bool) -> Result<()> {
+        let proc = self.0.join("proc");
+        fs::create_dir(&proc)?;
+        mount("proc", &proc, "proc", PLAIN | MountFlags::NOEXEC, None)
+            .context("cannot mount /proc (a container must leave its own unmasked)")?;
+        // A server on port 80 is as harmless as any other in here.
+        let _ = fs::write(proc.join("sys/net/ipv4/ip_unprivileged_port_start"), "0");
+        if is_root {
+            // These obey user 0 even when it has no capabilities.
+            for name in ["sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi", "driver", "dynamic_debug"] {
+                if proc.join(name).exists() {
+                    self.bind_read_only(&proc.join(name), &Path::new("/proc").join(name))?;
+                }
+            }
+        }
+        if Path::new("/sys").is_dir() {
+            self.bind_read_only(Path::new("/sys"), Path::new("/sys"))?;
+        }
+
+        let dev = self.0.join("dev");
+        for name in ["null", "zero", "full", "random", "urandom", "tty"] {
+            let device = Path::new("/dev").join(name);
+            self.bind_read_only(&device, &device).with_context(|| format!("cannot mount /dev/{name}"))?;
+        }
+        tmpfs(&dev.join("shm"))?;
+        fs::create_dir(dev.join("pts"))?;
+        let options = c"newinstance,ptmxmode=0666,mode=620";
+        mount("devpts", dev.join("pts"), "devpts", MountFlags::NOSUID | MountFlags::NOEXEC, options)?;
+        symlink("pts/ptmx", dev.join("ptmx"))?;
+        symlink("/proc/self/fd", dev.join("fd"))?;
+        for (number, name) in ["stdin", "stdout", "stderr"].into_iter().enumerate() {
+            symlink(format!("/proc/self/fd/{number}"), dev.join(name))?;
+        }
+        Ok(())
+    }
+}
+
+fn tmpfs(path: &Path) -> Result<()> {
+    fs::create_dir_all(path)?;
+    mount("tmpfs", path, "tmpfs", PLAIN, c"mode=755").with_context(|| format!("cannot mount {}", path.display()))
+}
+
+pub(crate) fn make_parent(path: &Path) -> std::io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+/// Account files in which root's entry has the number that it has inside, since ssh and others look themselves up.
+pub(crate) fn accounts_for_root(inside: u32) -> Vec<(PathBuf, String)> {
+    let renumber = |file: &str, from: &str, to: String| {
+        let text = fs::read_to_string(file).ok()?;
+        let own = text.lines().find(|line| line.starts_with("root:"))?.replacen(from, &to, 1);
+        Some((PathBuf::from(file), format!("{own}\n{text}")))
+    };
+    let users = renumber("/etc/passwd", ":0:0:", format!(":{inside}:{inside}:"));
+    users.into_iter().chain(renumber("/etc/group", ":0:", format!(":{inside}:"))).collect()
+}
