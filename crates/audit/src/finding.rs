@@ -1,0 +1,166 @@
+//! What a rule says about one place, and how much it matters.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Confidence, Hop, Outcome, Place, Stakes};
+use crate::rules::Rule;
+
+/// From least to most urgent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Tier {
+    Backlog,
+    FixThisSprint,
+    ReleaseBlocker,
+}
+
+impl Tier {
+    pub const ALL: [Self; 3] = [Self::ReleaseBlocker, Self::FixThisSprint, Self::Backlog];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Backlog => "backlog",
+            Self::FixThisSprint => "fix-this-sprint",
+            Self::ReleaseBlocker => "release-blocker",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(crate) enum Feature {
+    #[serde(rename = "agent-tool-execution")]
+    ToolExecution,
+    #[serde(rename = "agent-dashboard")]
+    Dashboard,
+}
+
+impl Feature {
+    pub(crate) fn of(stakes: Stakes) -> Option<Self> {
+        (stakes >= Stakes::Remote).then_some(Self::ToolExecution)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Half {
+    Boundary,
+    Notice,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub(crate) rule: Rule,
+    pub(crate) result: Outcome,
+    pub(crate) variant: Option<&'static str>,
+    pub(crate) missing: Vec<Half>,
+    pub(crate) at: Hop,
+    pub(crate) path: Vec<Hop>,
+    pub(crate) feature: Option<Feature>,
+    pub(crate) confidence: Confidence,
+    pub(crate) observed: String,
+    pub(crate) evidence: Vec<String>,
+    /// A paragraph of prose, then code.
+    pub(crate) fix: &'static str,
+    /// For each tool that acts, the file that defines it. A suppression there covers the tool.
+    pub(crate) tool_files: Vec<Option<String>>,
+    /// The reason that a suppression gives.
+    pub(crate) suppressed: Option<String>,
+    pub(crate) baselined: bool,
+    pub(crate) excerpt: Excerpt,
+    pub(crate) fingerprint: String,
+}
+
+/// The line that a finding sits on, cut where its place starts and ends.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Excerpt {
+    pub(crate) before: String,
+    pub(crate) marked: String,
+    pub(crate) after: String,
+}
+
+impl Finding {
+    pub(crate) fn new(rule: Rule, result: Outcome, at: &Hop, observed: impl Into<String>) -> Self {
+        Self {
+            rule,
+            result,
+            variant: None,
+            missing: Vec::new(),
+            at: at.clone(),
+            path: Vec::new(),
+            feature: None,
+            confidence: Confidence::High,
+            observed: observed.into(),
+            evidence: Vec::new(),
+            fix: "",
+            tool_files: Vec::new(),
+            suppressed: None,
+            baselined: false,
+            excerpt: Excerpt::default(),
+            fingerprint: String::new(),
+        }
+    }
+
+    pub(crate) fn is_fault(&self) -> bool {
+        self.result <= Outcome::Warn
+    }
+
+    /// Whether nobody has accepted it.
+    pub(crate) fn is_open(&self) -> bool {
+        self.suppressed.is_none() && !self.baselined
+    }
+
+    pub(crate) fn tier(&self) -> Tier {
+        self.tier_and_reason().0
+    }
+
+    pub(crate) fn tier_and_reason(&self) -> (Tier, &'static str) {
+        let [default, on_execution, on_dashboard] = self.rule.tiers();
+        match (self.result, self.feature) {
+            (Outcome::Pass, _) => (Tier::Backlog, "there is nothing to fix"),
+            (Outcome::Unknown, _) => (Tier::Backlog, "the audit could not tell"),
+            (Outcome::Warn, _) => (Tier::Backlog, "a warning is always backlog"),
+            (Outcome::Fail, Some(Feature::ToolExecution)) => (on_execution, "a one-way or remote tool is reachable"),
+            (Outcome::Fail, Some(Feature::Dashboard)) => (on_dashboard, "only the notice is missing"),
+            (Outcome::Fail, None) => (default, "the rule's default, as no one-way tool was shown to be reachable"),
+        }
+    }
+
+    /// The same fix by way of sayso's gate.
+    pub(crate) fn sayso_fix(&self) -> Option<&'static str> {
+        let about_a_comment = self.variant.is_some_and(|variant| variant.starts_with("suppression"));
+        (self.is_fault() && !about_a_comment).then(|| self.rule.sayso_fix())
+    }
+}
+
+impl Excerpt {
+    pub(crate) fn of(text: &str, place: &Place) -> Self {
+        let line = text.split_inclusive('\n').nth((place.line as usize).saturating_sub(1)).unwrap_or(text);
+        let offset = text.split_inclusive('\n').take((place.line as usize).saturating_sub(1)).map(str::len).sum();
+        let line = line.trim_end();
+        let within = |at: usize| line.floor_char_boundary(at.saturating_sub(offset));
+        let (mut start, mut end) = (within(place.range.start), within(place.range.end));
+        if start >= end {
+            (start, end) = (line.len() - line.trim_start().len(), line.len());
+        }
+        Self { before: line[..start].into(), marked: line[start..end].into(), after: line[end..].into() }
+    }
+
+    /// Counted in characters, from 1.
+    pub(crate) fn column(&self) -> usize {
+        self.before.chars().count() + 1
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:{}", self.file, self.line)
+    }
+}
+
+impl fmt::Display for Hop {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", self.place, self.note)
+    }
+}
