@@ -1,5 +1,7 @@
 //! One one-way thing that an action would do.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Capability;
@@ -38,4 +40,60 @@ pub enum Quantity {
     Exactly(u64),
     /// A loop of unknown length, which fits no counted limit.
     Unbounded,
+}
+
+impl Effect {
+    /// One thing of this capability, done to `target`.
+    pub fn once(capability: Capability, target: Target, text: impl Into<String>) -> Self {
+        Self { capability, target, quantity: Quantity::Exactly(1), text: text.into() }
+    }
+}
+
+impl Target {
+    /// Names the issue, pull request or branch, in the form that records which job created it.
+    pub fn object(&self) -> Option<String> {
+        let repo = self.repo.as_ref()?.to_lowercase();
+        match (self.number, &self.branch) {
+            (Some(number), _) => Some(format!("{repo}#{number}")),
+            (None, Some(branch)) => Some(format!("{repo}:{branch}")),
+            (None, None) => None,
+        }
+    }
+}
+
+/// What is known of the target, such as `acme/widgets fix/123`. Empty when nothing is.
+impl fmt::Display for Target {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let thread = match (&self.repo, self.number) {
+            (repo, Some(number)) => Some(format!("{}#{number}", repo.as_deref().unwrap_or_default())),
+            (repo, None) => repo.clone(),
+        };
+        let base = self.base.as_ref().map(|base| format!("into {base}"));
+        let author = self.author.as_ref().map(|author| format!("by {author}"));
+        let parts = [&thread, &self.branch, &base, &author, &self.host, &self.path, &self.name, &self.tool];
+        out.write_str(&parts.into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// Such as `git.push to acme/widgets fix/123`.
+impl fmt::Display for Effect {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use Capability::*;
+        let link = match self.capability {
+            GitPush | NetWrite | NetConnect | MessageSend | PaymentSend => "to",
+            FsWrite | FsDelete | SecretRead | ReleasePublish | Deploy | InfraDestroy | ToolCall => "of",
+            _ => "on",
+        };
+        write!(out, "{}", self.capability)?;
+        match self.target.to_string() {
+            known if !known.is_empty() => write!(out, " {link} {known}")?,
+            _ if !self.capability.dimensions().is_empty() => write!(out, " {link} an unknown target")?,
+            _ => {}
+        }
+        match self.quantity {
+            Quantity::Exactly(1) => Ok(()),
+            Quantity::Exactly(count) => write!(out, " ({count} times)"),
+            Quantity::Unbounded => write!(out, " (an unknown number of times)"),
+        }
+    }
 }

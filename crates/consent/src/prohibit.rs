@@ -1,0 +1,83 @@
+//! The two kinds of no that outrank every yes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Capability, Dimension, Effect, Scope, glob};
+
+/// What no grant or approval reaches. Everything that it names must match.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Never {
+    /// Empty for every capability.
+    pub capabilities: Vec<Capability>,
+    pub scope: Scope,
+    pub reason: Option<String>,
+    /// The file and line that say so.
+    pub source: String,
+}
+
+impl Never {
+    pub fn matches(&self, effect: &Effect) -> bool {
+        let names = |capability| self.capabilities.contains(&capability);
+        let named =
+            names(effect.capability) || (effect.capability == Capability::GitRewrite && names(Capability::GitPush));
+        if !named && !self.capabilities.is_empty() {
+            return false;
+        }
+        let target = &effect.target;
+        let other_kind_of_secret =
+            effect.capability == Capability::SecretRead && (target.path.is_some() || target.name.is_some());
+        self.scope.iter().all(|(&dimension, patterns)| match dimension.of(target) {
+            Some(value) => patterns.iter().any(|pattern| touches(effect.capability, dimension, pattern, value)),
+            None => !other_kind_of_secret && (named || effect.capability.dimensions().contains(&dimension)),
+        })
+    }
+}
+
+/// Wider than a grant's match: a host on any port, and a deletion that takes the protected path with it.
+fn touches(capability: Capability, dimension: Dimension, pattern: &str, value: &str) -> bool {
+    dimension.matches(pattern, value)
+        || match dimension {
+            Dimension::Host => {
+                let host = value.rsplit_once(':').map_or(value, |(host, _port)| host);
+                dimension.matches(pattern, host.trim_end_matches('.'))
+            }
+            Dimension::Path if capability == Capability::FsDelete => {
+                dimension.matches(value, &glob::plain_prefix(pattern))
+            }
+            _ => false,
+        }
+}
+
+/// Stored in the ledger and in marker files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stop {
+    /// `None` stops every job.
+    pub job: Option<String>,
+    /// A pattern for one thread, host or branch. `None` stops every call.
+    pub target: Option<String>,
+    pub reason: String,
+}
+
+impl Stop {
+    pub fn halts(&self, job: &str, effects: &[Effect]) -> bool {
+        self.job.as_deref().is_none_or(|stopped| stopped == job)
+            && self.target.as_deref().is_none_or(|pattern| effects.iter().any(|effect| may_land_on(effect, pattern)))
+    }
+}
+
+fn may_land_on(effect: &Effect, pattern: &str) -> bool {
+    let target = &effect.target;
+    let named = Dimension::ALL.into_iter().any(|dimension| match dimension.of(target) {
+        Some(value) => touches(effect.capability, dimension, pattern, value),
+        None => {
+            matches!(dimension, Dimension::Branch | Dimension::Host)
+                && effect.capability.dimensions().contains(&dimension)
+        }
+    });
+    let thread = target.number.is_some_and(|number| {
+        let repo = target.repo.as_deref().unwrap_or_default();
+        let names = [format!("{repo}#{number}"), format!("#{number}"), number.to_string()];
+        names.iter().any(|name| Dimension::Repo.matches(pattern, name))
+    });
+    named || thread
+}

@@ -1,0 +1,68 @@
+//! Which targets a rule speaks of.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Target, glob};
+
+/// One part of a target that a scope can narrow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dimension {
+    Repo,
+    Branch,
+    Base,
+    Author,
+    Host,
+    Path,
+    Name,
+    Tool,
+}
+
+/// Patterns for each dimension. See [`glob`].
+pub type Scope = BTreeMap<Dimension, Vec<String>>;
+
+impl Dimension {
+    pub const ALL: [Self; 8] =
+        [Self::Repo, Self::Branch, Self::Base, Self::Author, Self::Host, Self::Path, Self::Name, Self::Tool];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Repo => "repo",
+            Self::Branch => "branch",
+            Self::Base => "base",
+            Self::Author => "author",
+            Self::Host => "host",
+            Self::Path => "path",
+            Self::Name => "name",
+            Self::Tool => "tool",
+        }
+    }
+
+    pub fn of(self, target: &Target) -> Option<&str> {
+        match self {
+            Self::Repo => &target.repo,
+            Self::Branch => &target.branch,
+            Self::Base => &target.base,
+            Self::Author => &target.author,
+            Self::Host => &target.host,
+            Self::Path => &target.path,
+            Self::Name => &target.name,
+            Self::Tool => &target.tool,
+        }
+        .as_deref()
+    }
+
+    /// A folder's pattern takes in all that lies under it. Repositories, authors and hosts have no letter case.
+    pub(crate) fn matches(self, pattern: &str, value: &str) -> bool {
+        match self {
+            Self::Repo | Self::Author | Self::Host => glob::matches(&pattern.to_lowercase(), &value.to_lowercase()),
+            Self::Path => {
+                let folder = pattern.trim_end_matches('/');
+                glob::matches(folder, value) || glob::matches(&format!("{folder}/*"), value)
+            }
+            Self::Branch | Self::Base | Self::Name | Self::Tool => glob::matches(pattern, value),
+        }
+    }
+}

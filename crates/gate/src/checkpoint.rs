@@ -1,0 +1,276 @@
+//! The one checkpoint: stop, never, grants, limits, record.
+
+use std::time::Instant;
+
+use consent::{Capability, Charge, Code, Decision, Effect, Facts, Standing, Target, decide};
+use ledger::{Book, Deed, Event, GrantId, ItemId, Question, QuestionBody, QuestionId, State};
+
+use crate::grants::standing;
+use crate::{Denial, Error, Gate, Kept, Request, Result, Signers, notices, questions, redact, review, words};
+
+const MAX_EFFECTS: usize = 2000;
+
+/// Leave to go ahead, already on record. Only [`Gate::check`] makes one:
+///
+/// ```compile_fail,E0451
+/// let forged = sayso_gate::Permit { items: Vec::new() };
+/// ```
+#[derive(Debug)]
+#[must_use]
+pub struct Permit {
+    items: Vec<ItemId>,
+}
+
+impl Permit {
+    /// What its notice lists, in the order of the effects. A discard, or opaque text in confinement, has no item.
+    pub fn items(&self) -> &[ItemId] {
+        &self.items
+    }
+}
+
+/// The slow work that an action needs before it may proceed. It is done outside the ledger's lock.
+#[derive(Default)]
+struct Prepared {
+    kept: Option<Kept>,
+    /// Each reviewer's command, and its objection.
+    reviews: Vec<(String, Option<String>)>,
+    /// The approval that a run's allowance holds for these effects.
+    allowed_by: Option<QuestionId>,
+}
+
+enum Step {
+    Proceed(Permit, Option<QuestionId>),
+    Deny(Denial),
+    Prepare { reviewers: Vec<String> },
+}
+
+impl Gate {
+    /// Decides, and records the outcome durably before it returns. Any failure is a denial.
+    pub fn check(&self, mut request: Request<'_>) -> Result<Permit, Denial> {
+        let marked = self.marked_stops().map_err(Denial::unavailable)?;
+        let all: Vec<Effect> = request.all_effects().cloned().collect();
+        if let Some(row) = marked.iter().find(|row| row.stop.halts(&request.caller.job, &all)) {
+            return Err(self.refuse(&request, Denial::from(&row.stop)));
+        }
+        let mut prepared = Prepared::default();
+        if all.is_empty() {
+            let kept = request.keeper.map(|keeper| keeper.keep(&[])).unwrap_or_default();
+            if kept.failure.is_none() {
+                self.spool(&request, kept.workspace).map_err(Denial::unavailable)?;
+                return Ok(Permit { items: Vec::new() });
+            }
+            prepared.keep(kept, &mut request);
+        }
+        if let Some(fault) = &request.policy.fault {
+            return Err(self.refuse(&request, Denial::unavailable(fault)));
+        }
+        if all.len() > MAX_EFFECTS {
+            return Err(Denial::unavailable(format!("one action may have at most {MAX_EFFECTS} effects")));
+        }
+        self.decide_and_record(request, prepared).map_err(Denial::unavailable)?
+    }
+
+    fn decide_and_record(&self, mut request: Request<'_>, mut prepared: Prepared) -> Result<Result<Permit, Denial>> {
+        let signers = Signers::load(&self.home)?;
+        let deadline = Instant::now() + review::TIME_LIMIT;
+        if request.deferred.is_empty() {
+            prepared.allowed_by = request.allowance.and_then(|allowance| allowance.take(&request.effects));
+        }
+        // Each pass takes the snapshot or hears a new reviewer, so this ends.
+        loop {
+            match self.write(|book| self.step(book, &signers, &request, &prepared))? {
+                Step::Deny(denial) => return Ok(Err(denial)),
+                Step::Proceed(permit, approval) => {
+                    if let (Some(allowance), Some(question)) = (request.allowance, approval) {
+                        allowance.add(question, &request.deferred);
+                    }
+                    return Ok(Ok(permit));
+                }
+                Step::Prepare { reviewers } => match request.keeper.filter(|_| reviewers.is_empty()) {
+                    Some(keeper) => prepared.keep(keeper.keep(&request.effects), &mut request),
+                    None => prepared.reviews.extend(reviewers.into_iter().map(|command| {
+                        let objection =
+                            review::review(&command, &self.home.config, for_review(&request), deadline).err();
+                        (command, objection)
+                    })),
+                },
+            }
+        }
+    }
+
+    fn step(&self, book: &Book<'_>, signers: &Signers, request: &Request<'_>, prepared: &Prepared) -> Result<Step> {
+        let caller = request.caller;
+        let relevant = |grant: &consent::Grant| {
+            grant.rules.iter().any(|rule| request.all_effects().any(|effect| rule.speaks_of(effect.capability)))
+        };
+        let (grants, mut remarks) = standing(book, signers, &self.owner, caller, relevant)?;
+        let stops: Vec<_> = book.stops()?.into_iter().map(|row| row.stop).collect();
+        let question = book.latest_question(&caller.job, &request.fingerprint())?;
+        let mut question = question.filter(|question| !matches!(question.state, State::Done | State::Answered));
+        if let Some(approved) = question.as_mut().filter(|question| question.state == State::Approved)
+            && let Some(lapse) = questions::lapse(book, signers, &self.owner, approved, &request.action)?
+        {
+            book.set_state(approved.id, State::Open, None, None)?;
+            approved.state = State::Open;
+            remarks.push(format!("The approval of {} no longer holds: {lapse}.", approved.id));
+        }
+        let approval =
+            question.as_ref().filter(|question| question.state == State::Approved).map(|question| question.id);
+        let failure = prepared.kept.as_ref().and_then(|kept| kept.failure.as_ref());
+        remarks.extend(failure.map(|cause| format!("No snapshot could be taken: {}.", redact::part(cause))));
+
+        let decision = decide(&Facts {
+            effects: &request.effects,
+            deferred: &request.deferred,
+            stops: &stops,
+            never: &request.policy.never,
+            grants: &grants,
+            created: &created(book, request, &grants)?,
+            approved: approval.or(prepared.allowed_by).is_some(),
+            // Until the snapshot is taken this is a hope, and the decision is made again after it.
+            snapshotted: request.keeper.is_some() && failure.is_none(),
+            ..caller.facts(book.now())
+        });
+        let code = decision.code().unwrap_or(Code::NeedsConsent);
+        let charges = match decision {
+            Decision::Stopped(stop) => return log_denial(book, request, Denial::from(&stop)).map(Step::Deny),
+            Decision::Never(rule, effect) => {
+                return log_denial(book, request, words::never(&rule, &effect)).map(Step::Deny);
+            }
+            Decision::Hold(shortfalls) => {
+                remarks.insert(0, words::shortfalls(&shortfalls, &grants));
+                return hold(book, request, question, Denial::new(code, remarks.join(" "))).map(Step::Deny);
+            }
+            Decision::Proceed(charges) => charges,
+            Decision::Approved => Vec::new(),
+        };
+
+        let charged = grants.iter().filter(|standing| charges.iter().any(|charge| charge.grant == standing.id));
+        let mut reviewers = Vec::new();
+        for command in charged.filter_map(|standing| standing.grant.review.as_ref()) {
+            match prepared.reviews.iter().find(|(heard, _)| heard == command) {
+                Some((_, None)) => {}
+                Some((_, Some(objection))) => {
+                    let reason =
+                        format!("It is granted only if the owner's reviewer agrees, and the reviewer {objection}");
+                    return hold(book, request, question, Denial::new(code, reason)).map(Step::Deny);
+                }
+                None => reviewers.push(command.clone()),
+            }
+        }
+        if !reviewers.is_empty() || (request.keeper.is_some() && prepared.kept.is_none()) {
+            return Ok(Step::Prepare { reviewers });
+        }
+
+        // Deferred effects have yet to pass the wire, so only an approval settles their question here.
+        if let Some(question) = question.filter(|_| approval.is_some() || request.deferred.is_empty()) {
+            book.set_state(question.id, State::Done, None, question.statement.as_deref())?;
+        }
+        let kept = prepared.kept.clone().unwrap_or_default();
+        Ok(Step::Proceed(record(book, request, &charges, approval.or(prepared.allowed_by), kept)?, approval))
+    }
+
+    /// A refusal stands whether or not it can be logged.
+    fn refuse(&self, request: &Request<'_>, denial: Denial) -> Denial {
+        if request.all_effects().next().is_some() {
+            let _ = self.write(|book| log_denial(book, request, denial.clone()));
+        }
+        denial
+    }
+}
+
+impl Prepared {
+    /// Deleting what could not be saved is a discard, even inside the workspace.
+    fn keep(&mut self, kept: Kept, request: &mut Request<'_>) {
+        if kept.failure.is_some() && !request.effects.iter().any(|effect| effect.capability == Capability::GitDiscard) {
+            let target = Target { path: request.action.cwd.clone(), ..Target::default() };
+            request.effects.push(Effect::once(Capability::GitDiscard, target, &request.action.text));
+        }
+        self.kept = Some(kept);
+    }
+}
+
+fn created(book: &Book<'_>, request: &Request<'_>, grants: &[Standing]) -> Result<Vec<String>> {
+    let mut created = Vec::new();
+    if grants.iter().flat_map(|standing| &standing.grant.rules).any(|rule| rule.own) {
+        for object in request.all_effects().filter_map(|effect| effect.target.object()) {
+            created.extend(book.has_created(&request.caller.job, &object)?.then_some(object));
+        }
+    }
+    Ok(created)
+}
+
+fn for_review(request: &Request<'_>) -> String {
+    let effects: Vec<_> = request.effects.iter().map(redact::effect).collect();
+    serde_json::json!({ "job": request.caller.job, "action": redact::action(&request.action), "effects": effects })
+        .to_string()
+}
+
+fn record(
+    book: &Book<'_>,
+    request: &Request<'_>,
+    charges: &[Charge],
+    question: Option<QuestionId>,
+    kept: Kept,
+) -> Result<Permit> {
+    let mut ids: Vec<String> = question.iter().map(ToString::to_string).collect();
+    for charge in charges {
+        for &meter in &charge.meters {
+            book.charge(GrantId(charge.grant), meter, charge.amount, request.caller.run_key())?;
+        }
+        ids.push(GrantId(charge.grant).to_string());
+    }
+    ids.dedup();
+    let deeds = notices::deeds(&request.effects, kept, |index| {
+        let grant = charges.iter().find(|charge| charge.effect == index).map(|charge| GrantId(charge.grant));
+        (grant.is_some() || question.is_some()).then(|| Deed { grant, question, ..Deed::default() })
+    });
+    let items = notices::record(book, &request.caller.job, &request.caller.origin, &request.action.text, &deeds)?;
+    ids.extend(items.iter().map(ToString::to_string));
+    log(book, request, None, ids)?;
+    Ok(Permit { items })
+}
+
+fn hold(book: &Book<'_>, request: &Request<'_>, earlier: Option<Question>, mut denial: Denial) -> Result<Denial> {
+    let body = QuestionBody {
+        text: denial.reason.clone(),
+        default: "not done".into(),
+        action: Some(redact::action(&request.action)),
+        effects: request.all_effects().map(redact::effect).collect(),
+        code: Some(denial.code),
+        origin: request.caller.origin.clone(),
+    };
+    denial.question = Some(match earlier {
+        None => book.add_question(&request.caller.job, &request.fingerprint(), &body)?,
+        Some(question) => {
+            book.repeat_question(question.id, &body)?;
+            if question.state == State::Denied {
+                denial.denied = true;
+                denial.reason += " The owner has already said no to this";
+                denial.reason += &question.reply.map_or(".".into(), |reason| format!(": {reason}"));
+            }
+            question.id
+        }
+    });
+    log_denial(book, request, denial)
+}
+
+fn log_denial(book: &Book<'_>, request: &Request<'_>, denial: Denial) -> Result<Denial> {
+    log(book, request, Some(denial.code), denial.question.iter().map(ToString::to_string).collect())?;
+    Ok(denial)
+}
+
+fn log(book: &Book<'_>, request: &Request<'_>, code: Option<Code>, ids: Vec<String>) -> Result<()> {
+    let caller = request.caller;
+    let event = Event {
+        code,
+        effects: request.all_effects().map(redact::effect).collect(),
+        door: Some(caller.origin.door.clone()),
+        ..Event::new(
+            code.map_or(consent::Verdict::Proceed, Code::verdict).name(),
+            redact::part(&request.action.text),
+            ids,
+        )
+    };
+    book.log(Some(&caller.job), caller.origin.run.as_deref(), &event).map_err(Error::from)
+}

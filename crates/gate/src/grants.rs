@@ -1,0 +1,158 @@
+//! Reading, listing and ending grants. Every one is verified each time that it is read.
+
+use consent::{Grant, Standing, Time};
+use ledger::{Book, Event, GrantId, GrantRow, NoticeBody, State};
+use serde::Serialize;
+
+use crate::time::{self, DAY};
+use crate::{Caller, Claim, Error, Gate, Result, Signers, Statement};
+
+/// A grant of at least this life sends a notice this long before it ends.
+const LONG_GRANT: Time = 7 * DAY;
+const REMINDER: Time = 3 * DAY;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case", tag = "state", content = "problem")]
+pub enum GrantState {
+    Active,
+    Expired,
+    Revoked,
+    /// Why it does not verify.
+    Ignored(String),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Listed {
+    pub id: GrantId,
+    #[serde(flatten)]
+    pub state: GrantState,
+    /// Only the job is set for one that does not verify.
+    #[serde(flatten)]
+    pub grant: Grant,
+    pub issued: Time,
+    /// What each limit has counted in its current period.
+    pub used: Vec<u64>,
+}
+
+fn terms(statement: Statement) -> Result<(Grant, Time), String> {
+    match statement.claim {
+        Claim::Grant { terms, .. } => Ok((*terms, statement.issued)),
+        _ => Err("what was signed is not a grant".into()),
+    }
+}
+
+fn used(book: &Book<'_>, id: GrantId, grant: &Grant, run: &str) -> Result<Vec<u64>> {
+    grant.limits.iter().map(|limit| Ok(book.used(id, limit.meter, limit.per, run)?)).collect()
+}
+
+/// The wanted grants that hold for `caller`, oldest first, and a sentence on each that does not verify.
+pub(crate) fn standing(
+    book: &Book<'_>,
+    signers: &Signers,
+    owner: &str,
+    caller: &Caller,
+    wanted: impl Fn(&Grant) -> bool,
+) -> Result<(Vec<Standing>, Vec<String>)> {
+    let (mut grants, mut ignored) = (Vec::new(), Vec::new());
+    let applies = |grant: &Grant| caller.facts(book.now()).admits(grant) && wanted(grant);
+    for GrantRow { id, signed, .. } in book.live_grants(&caller.job)? {
+        // Unverified text may rule a grant out, which saves checking its signature, but never in.
+        if Statement::parse(&signed.body).and_then(terms).is_ok_and(|(grant, _)| !applies(&grant)) {
+            continue;
+        }
+        match signers.verify(&signed, owner).and_then(terms) {
+            Ok((grant, _)) => {
+                grants.push(Standing { id: id.0, used: used(book, id, &grant, caller.run_key())?, grant })
+            }
+            Err(cause) => ignored.push(format!("The grant {id} is ignored, because {cause}.")),
+        }
+    }
+    Ok((grants, ignored))
+}
+
+impl Gate {
+    pub fn grant_statement(&self, terms: Grant, replaces: Option<GrantId>) -> Statement {
+        self.statement(terms.sentence(&time::moment(terms.expires)), Claim::Grant { terms: Box::new(terms), replaces })
+    }
+
+    /// The grants that hold for `caller` now, oldest first.
+    pub fn standing(&self, caller: &Caller) -> Result<Vec<Standing>> {
+        let signers = Signers::load(&self.home)?;
+        self.read(|book| Ok(standing(book, &signers, &self.owner, caller, |_| true)?.0))
+    }
+
+    /// Every grant, ended ones included, oldest first.
+    pub fn grants(&self) -> Result<Vec<Listed>> {
+        self.list(|book| book.grants())
+    }
+
+    /// Those neither expired nor revoked, oldest first.
+    pub fn current_grants(&self) -> Result<Vec<Listed>> {
+        self.list(|book| book.unended_grants())
+    }
+
+    pub fn grant(&self, id: GrantId) -> Result<Listed> {
+        let found = self.list(|book| Ok(book.grant(id)?.into_iter().collect()))?.pop();
+        found.ok_or_else(|| Error::Refused(format!("there is no grant {id}; `sayso grants --all` lists them")))
+    }
+
+    fn list(&self, rows: impl FnOnce(&Book<'_>) -> ledger::Result<Vec<GrantRow>>) -> Result<Vec<Listed>> {
+        let signers = Signers::load(&self.home)?;
+        self.read(|book| {
+            let listed = |GrantRow { id, job, signed, revoked_at }| {
+                let (grant, issued, state) = match signers.verify(&signed, &self.owner).and_then(terms) {
+                    Ok((grant, issued)) if grant.expires <= book.now() => (grant, issued, GrantState::Expired),
+                    Ok((grant, issued)) => (grant, issued, GrantState::Active),
+                    Err(cause) => (Grant { job, ..Grant::default() }, 0, GrantState::Ignored(cause)),
+                };
+                let state = if revoked_at.is_some() { GrantState::Revoked } else { state };
+                Ok(Listed { id, state, used: used(book, id, &grant, "")?, grant, issued })
+            };
+            rows(book)?.into_iter().map(listed).collect()
+        })
+    }
+
+    pub fn revoke(&self, id: GrantId) -> Result<()> {
+        self.write(|book| {
+            let missing = || Error::Refused(format!("there is no grant {id}; `sayso grants` lists them"));
+            let row = book.grant(id)?.ok_or_else(missing)?;
+            book.revoke(&row.signed.digest)?;
+            Ok(book.log(Some(&row.job), None, &Event::new("revoke", "", [id]))?)
+        })
+    }
+
+    /// Ends everything signed. Returns the ids of the grants and approvals that were in force.
+    pub fn revoke_all(&self) -> Result<Vec<String>> {
+        self.write(|book| {
+            let mut ended: Vec<_> = book.unended_grants()?.iter().map(|row| row.id.to_string()).collect();
+            for approved in book.questions(&[State::Approved], None, u64::MAX)? {
+                book.set_state(approved.id, State::Open, None, None)?;
+                ended.push(approved.id.to_string());
+            }
+            book.revoke_all()?;
+            book.log(None, None, &Event::new("revoke", "everything", &ended))?;
+            Ok(ended)
+        })
+    }
+
+    /// Leaves one notice for each long grant that is about to end.
+    pub fn remind_of_expiry(&self) -> Result<()> {
+        for Listed { id, grant, issued, state, .. } in self.current_grants()? {
+            if state != GrantState::Active
+                || grant.expires - issued < LONG_GRANT
+                || grant.expires - time::now() > REMINDER
+            {
+                continue;
+            }
+            let title = format!("The grant {id} ends {}. To keep it: sayso renew {id}", time::moment(grant.expires));
+            let body = NoticeBody { title, ..NoticeBody::default() };
+            self.write(|book| {
+                if book.mark_reminded(id)? {
+                    book.close_notice(book.open_notice(&grant.job, None, &body)?, &body)?;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! The one checkpoint: load policy, verify, decide inside the ledger's transaction, record. Also the owner's signing.
+//! Never knows which door called it.
+//!
+//! - A door classifies an action with [`Policy::labels`], and calls [`Gate::check`] for a [`Permit`] or a [`Denial`].
+//! - An agent may [`Gate::ask`], order its tasks, and be given its [`Gate::briefing`].
+//! - A yes is a [`Statement`] that the owner has signed with a [`Key`]. [`Gate::accept`] takes it.
+//! - A supervisor brackets its work with [`Gate::start_run`] and [`Gate::end_run`].
+//!
+//! A [`Gate`] is cheap to clone and may be shared between threads. Its calls block.
+
+mod agent;
+mod checkpoint;
+mod grants;
+mod home;
+mod key;
+mod notices;
+mod policy;
+mod questions;
+mod redact;
+mod request;
+mod review;
+mod runs;
+mod signers;
+mod statement;
+mod stops;
+pub mod text;
+pub mod time;
+mod words;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use ledger::{Book, Ledger};
+
+pub use agent::Doubt;
+pub use checkpoint::Permit;
+pub use grants::{GrantState, Listed};
+pub use home::{Home, write_atomically};
+pub use key::Key;
+pub use notices::Told;
+pub use policy::{Policy, path_pattern};
+pub use redact::redact;
+pub use request::{Allowance, Caller, Denial, INTERACTIVE, Keeper, Kept, Request, repository_of};
+pub use signers::Signers;
+pub use statement::{Approval, Claim, Statement};
+
+/// The owner of everything on a person's own machine.
+pub const LOCAL_OWNER: &str = "local";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Ledger(#[from] ledger::Error),
+    #[error("cannot use {}: {cause}", path.display())]
+    File { path: PathBuf, cause: std::io::Error },
+    /// Names the cause and the next step.
+    #[error("{0}")]
+    Refused(String),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub fn file(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |cause| Self::File { path: path.to_owned(), cause }
+    }
+}
+
+#[derive(Clone)]
+pub struct Gate {
+    home: Arc<Home>,
+    /// Opened on first use, which a call with no effects never makes.
+    ledger: Arc<OnceLock<Ledger>>,
+    owner: String,
+}
+
+impl Gate {
+    /// Touches no file yet.
+    pub fn new(home: Home) -> Self {
+        Self { home: Arc::new(home), ledger: Arc::default(), owner: LOCAL_OWNER.into() }
+    }
+
+    /// A gate on another database than the home's own.
+    pub fn with_ledger(home: Home, ledger: Ledger) -> Self {
+        Self { ledger: Arc::new(ledger.into()), ..Self::new(home) }
+    }
+
+    /// The same gate, seeing another owner's records alone.
+    pub fn for_owner(&self, owner: impl Into<String>) -> Self {
+        Self { owner: owner.into(), ..self.clone() }
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    pub fn ledger(&self) -> Result<&Ledger> {
+        if let Some(ledger) = self.ledger.get() {
+            return Ok(ledger);
+        }
+        self.home.create()?;
+        let opened = Ledger::open(&self.home.ledger())?;
+        Ok(self.ledger.get_or_init(|| opened))
+    }
+
+    pub fn read<T>(&self, work: impl FnOnce(&Book<'_>) -> Result<T>) -> Result<T> {
+        // Reading must work on a ledger that is locked or full.
+        let _ = self.record_spooled();
+        self.ledger()?.read(&self.owner, time::now(), work)
+    }
+
+    /// One durable transaction. Text from an agent must pass through [`redact`] on its way in.
+    pub fn write<T>(&self, work: impl FnOnce(&Book<'_>) -> Result<T>) -> Result<T> {
+        self.record_spooled()?;
+        self.ledger()?.write(&self.owner, time::now(), work)
+    }
+}
+
+/// The SHA-256 of `bytes`, in hex.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    use sha2::Digest;
+    sha2::Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A name that no other call gives, and that sorts by time. It is no secret.
+pub fn unique_id() -> String {
+    use std::hash::BuildHasher;
+    let random = std::hash::RandomState::new().hash_one(std::process::id());
+    format!("{:014x}{:010x}", jiff::Timestamp::now().as_microsecond(), random >> 24)
+}

@@ -1,0 +1,151 @@
+//! Telling the owner what was done.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use consent::{Capability, Effect, Quantity, Time};
+use ledger::{Book, Deed, Event, Item, ItemId, Notice, NoticeBody, NoticeId, Origin, Unusual};
+use serde::{Deserialize, Serialize};
+
+use crate::home::json_files;
+use crate::{Error, Gate, Kept, Request, Result, redact, time, unique_id, write_atomically};
+
+/// How many of a job's notices its medians look back over.
+const HISTORY: u64 = 50;
+
+#[derive(Clone, Debug)]
+pub struct Told {
+    pub notice: Notice,
+    pub items: Vec<Item>,
+}
+
+/// The notice of a call with no effects. It waits in a file, because such a call does not open the ledger.
+#[derive(Serialize, Deserialize)]
+struct Spooled {
+    at: Time,
+    job: String,
+    origin: Origin,
+    title: String,
+    deeds: Vec<Deed>,
+}
+
+/// One deed for each effect that `authority` accounts for, then those for the workspace.
+pub(crate) fn deeds(effects: &[Effect], mut kept: Kept, authority: impl Fn(usize) -> Option<Deed>) -> Vec<Deed> {
+    let saved = kept.failure.is_none();
+    let told = effects.iter().enumerate().filter(|(_, effect)| !(saved && effect.capability == Capability::GitDiscard));
+    let deeds = told.filter_map(|(index, effect)| {
+        let effect = redact::effect(effect);
+        Some(Deed {
+            summary: effect.to_string(),
+            effect: Some(effect),
+            inverse: kept.inverses.remove(&index),
+            ..authority(index)?
+        })
+    });
+    deeds.chain(kept.workspace).collect()
+}
+
+/// Adds to the run's notice, or outside a run leaves one of their own.
+pub(crate) fn record(book: &Book<'_>, job: &str, origin: &Origin, title: &str, deeds: &[Deed]) -> Result<Vec<ItemId>> {
+    if deeds.is_empty() {
+        return Ok(Vec::new());
+    }
+    let of_run = origin.run.as_deref().map(|run| book.notice_of_run(run)).transpose()?.flatten();
+    let notice = match of_run.filter(|notice| notice.closed_at.is_none()) {
+        Some(notice) => notice.id,
+        None => {
+            let body = NoticeBody { title: redact::part(title), origin: origin.clone(), ..NoticeBody::default() };
+            let id = book.open_notice(job, None, &body)?;
+            close(book, id, job, body, deeds.iter())?;
+            id
+        }
+    };
+    deeds.iter().map(|deed| Ok(book.add_item(notice, deed)?)).collect()
+}
+
+pub(crate) fn close<'a>(
+    book: &Book<'_>,
+    id: NoticeId,
+    job: &str,
+    mut body: NoticeBody,
+    deeds: impl Iterator<Item = &'a Deed>,
+) -> Result<()> {
+    body.counts = BTreeMap::new();
+    for effect in deeds.filter_map(|deed| deed.effect.as_ref()) {
+        let count = body.counts.entry(effect.capability).or_default();
+        *count = count.saturating_add(if let Quantity::Exactly(things) = effect.quantity { things } else { 1 });
+    }
+    // A median is at least 1, so small counts need no look at the past.
+    if body.counts.values().any(|&count| count > 3) {
+        let earlier = book.notices(Some(job), HISTORY)?;
+        for (&capability, &count) in &body.counts {
+            let mut counts: Vec<u64> =
+                earlier.iter().filter_map(|notice| notice.body.counts.get(&capability).copied()).collect();
+            counts.sort_unstable();
+            let median = counts.get(counts.len() / 2).filter(|median| count > median.saturating_mul(3));
+            body.unusual.extend(median.map(|&median| Unusual { capability, count, median }));
+        }
+    }
+    Ok(book.close_notice(id, &body)?)
+}
+
+impl Gate {
+    /// Tells the owner of things that needed no consent, such as an undo, or what a run did to its workspace.
+    pub fn tell(&self, job: &str, origin: &Origin, title: &str, deeds: &[Deed]) -> Result<Vec<ItemId>> {
+        self.write(|book| record(book, job, origin, title, deeds))
+    }
+
+    /// Says afterwards how a permitted action went, or how to undo it.
+    pub fn amend(&self, items: &[ItemId], change: impl Fn(&mut Deed)) -> Result<()> {
+        self.write(|book| {
+            for &id in items {
+                if let Some(mut item) = book.item(id)? {
+                    change(&mut item.deed);
+                    book.update_item(id, &item.deed)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// The notices that `choose` picks, each with its items.
+    pub fn notices(&self, choose: impl FnOnce(&Book<'_>) -> ledger::Result<Vec<Notice>>) -> Result<Vec<Told>> {
+        self.read(|book| {
+            choose(book)?.into_iter().map(|notice| Ok(Told { items: book.items(notice.id)?, notice })).collect()
+        })
+    }
+
+    pub(crate) fn spool(&self, request: &Request<'_>, deeds: Vec<Deed>) -> Result<()> {
+        if deeds.is_empty() {
+            return Ok(());
+        }
+        let (job, origin) = (request.caller.job.clone(), request.caller.origin.clone());
+        let spooled = Spooled { at: time::now(), job, origin, title: redact::part(&request.action.text), deeds };
+        let file = self.folder("spool").join(unique_id()).with_extension("json");
+        write_atomically(&file, &serde_json::to_vec(&spooled).map_err(ledger::Error::from)?)
+    }
+
+    pub(crate) fn record_spooled(&self) -> Result<()> {
+        let files = json_files(&self.folder("spool"))?;
+        if files.is_empty() {
+            return Ok(());
+        }
+        let recorded = self.ledger()?.write(&self.owner, time::now(), |book| {
+            let mut recorded = Vec::new();
+            for file in &files {
+                // Another process may have taken it since the folder was listed.
+                let spooled = fs::read(file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+                let Some(Spooled { at, job, origin, title, deeds }) = spooled else { continue };
+                let key = format!("spool:{}", file.file_stem().unwrap_or_default().display());
+                if book.at(at).log_once(&job, &key, &Event::new("snapshot", &title, [""; 0]))? {
+                    record(&book.at(at), &job, &origin, &title, &deeds)?;
+                }
+                recorded.push(file);
+            }
+            Ok::<_, Error>(recorded)
+        })?;
+        // One that stays behind is skipped next time, by its key.
+        recorded.into_iter().for_each(|file| drop(fs::remove_file(file)));
+        Ok(())
+    }
+}

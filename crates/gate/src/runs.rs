@@ -1,0 +1,69 @@
+//! A run's record. The run is its notice: actions whose origin names the run are added to it.
+
+use consent::Meter;
+use ledger::{Event, GrantId, Notice, NoticeBody, NoticeId};
+
+use crate::{Caller, Denial, Error, Gate, Result, Told, notices, redact};
+
+fn run_of(caller: &Caller) -> Result<&str> {
+    caller.origin.run.as_deref().ok_or_else(|| Error::Refused("the caller is in no run".into()))
+}
+
+fn notice_of(book: &ledger::Book<'_>, run: &str) -> Result<Notice> {
+    book.notice_of_run(run)?.ok_or_else(|| Error::Refused(format!("there is no run {run}")))
+}
+
+impl Gate {
+    /// Opens the notice of the run that `caller` names, whose id comes from [`crate::unique_id`]. A stop refuses it.
+    pub fn start_run(&self, caller: &Caller, title: &str) -> Result<NoticeId, Denial> {
+        let stops = self.stops().map_err(Denial::unavailable)?;
+        if let Some(row) = stops.iter().find(|row| row.stop.halts(&caller.job, &[])) {
+            return Err(Denial::from(&row.stop));
+        }
+        let body = NoticeBody { title: redact::part(title), origin: caller.origin.clone(), ..NoticeBody::default() };
+        let started = self.write(|book| {
+            let id = book.open_notice(&caller.job, Some(run_of(caller)?), &body)?;
+            book.log(Some(&caller.job), Some(run_of(caller)?), &Event::new("run", &body.title, [id]))?;
+            Ok(id)
+        });
+        started.map_err(Denial::unavailable)
+    }
+
+    /// Adds money spent to the run's notice, and to a grant's limits. [`Gate::standing`] shows what is left.
+    pub fn spend(&self, caller: &Caller, grant: Option<GrantId>, micros: u64) -> Result<()> {
+        self.write(|book| {
+            let Notice { id, mut body, .. } = notice_of(book, run_of(caller)?)?;
+            body.spend_micros = Some(body.spend_micros.unwrap_or(0).saturating_add(micros));
+            book.update_notice(id, &body)?;
+            Ok(grant.map_or(Ok(()), |grant| book.charge(grant, Meter::Spend, micros, caller.run_key()))?)
+        })
+    }
+
+    /// Changes a run's notice while it goes on, such as to name a credential that it used.
+    pub fn note_run(&self, run: &str, change: impl FnOnce(&mut NoticeBody)) -> Result<()> {
+        self.write(|book| {
+            let Notice { id, mut body, .. } = notice_of(book, run)?;
+            change(&mut body);
+            body.remarks = body.remarks.iter().map(|remark| redact::part(remark)).collect();
+            Ok(book.update_notice(id, &body)?)
+        })
+    }
+
+    /// Closes a run's notice and queues it for the owner. The status is `None` when the supervisor died.
+    pub fn end_run(&self, run: &str, exit_status: Option<i32>) -> Result<Told> {
+        self.write(|book| {
+            let Notice { id, job, body, closed_at, .. } = notice_of(book, run)?;
+            let items = book.items(id)?;
+            if closed_at.is_none() {
+                notices::close(
+                    book,
+                    id,
+                    &job,
+                    NoticeBody { exit_status, ..body },
+                    items.iter().map(|item| &item.deed),
+                )?;
+            }
+            Ok(Told { notice: notice_of(book, run)?, items })
+        })
+    }
+}

@@ -1,0 +1,101 @@
+//! Whose signature is a yes, and checking it.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use ledger::Signed;
+use ssh_key::{Algorithm, HashAlg, PublicKey, SshSig};
+
+use crate::home::is_absent;
+use crate::{Error, Home, Result, Statement, digest};
+
+/// Keeps a signature made for git or a file from passing as consent.
+pub(crate) const NAMESPACE: &str = "sayso";
+pub(crate) const SSH_SCHEME: &str = "ssh";
+
+/// A security key's signature ends with a byte of flags and a four-byte counter.
+const FLAGS_FROM_END: usize = 4;
+const USER_PRESENT: u8 = 1;
+
+#[derive(Clone, Debug)]
+pub struct Signers {
+    keys: Vec<PublicKey>,
+    pub file: PathBuf,
+}
+
+impl Signers {
+    /// Root's list for this user if there is one, else the owner's own.
+    pub fn load(home: &Home) -> Result<Self> {
+        let system = Self::system_file();
+        let file = match fs::metadata(&system) {
+            Err(error) if is_absent(&error) => Self::own_file(home),
+            _ => {
+                for path in system.ancestors().take(3) {
+                    let found = fs::metadata(path).map_err(Error::file(path))?;
+                    if found.uid() != 0 || found.mode() & 0o022 != 0 {
+                        return Err(Error::Refused(format!("{} must be writable by root alone", path.display())));
+                    }
+                }
+                system
+            }
+        };
+        let text = match fs::read_to_string(&file) {
+            Err(error) if is_absent(&error) => String::new(),
+            text => text.map_err(Error::file(&file))?,
+        };
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
+        let keys = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')).map(|(line, number)| {
+            PublicKey::from_openssh(line)
+                .map_err(|_| Error::Refused(format!("{} line {number} is not an OpenSSH public key", file.display())))
+        });
+        Ok(Self { keys: keys.collect::<Result<_>>()?, file })
+    }
+
+    pub fn own_file(home: &Home) -> PathBuf {
+        home.config.join("signers")
+    }
+
+    pub fn system_file() -> PathBuf {
+        format!("/etc/sayso/signers/{}", rustix::process::getuid().as_raw()).into()
+    }
+
+    pub fn is_roots(&self) -> bool {
+        self.file == Self::system_file()
+    }
+
+    pub fn fingerprints(&self) -> Vec<String> {
+        self.keys.iter().map(|key| key.fingerprint(HashAlg::Sha256).to_string()).collect()
+    }
+
+    /// The statement, if a listed key signed exactly this for `owner`.
+    pub fn verify(&self, signed: &Signed, owner: &str) -> Result<Statement, String> {
+        if signed.scheme != SSH_SCHEME {
+            return Err("it is signed in a way that this release does not know".into());
+        }
+        let signer = signer_of(signed)?;
+        if !self.keys.iter().any(|key| key.key_data() == signer.key_data()) {
+            return Err(format!("its key is not in {}", self.file.display()));
+        }
+        let statement = Statement::parse(&signed.body)?;
+        if statement.owner == owner { Ok(statement) } else { Err("it belongs to another owner".into()) }
+    }
+}
+
+pub(crate) fn needs_touch(key: &PublicKey) -> bool {
+    matches!(key.algorithm(), Algorithm::SkEd25519 | Algorithm::SkEcdsaSha2NistP256)
+}
+
+/// The key that made a sound signature, listed or not.
+pub(crate) fn signer_of(signed: &Signed) -> Result<PublicKey, String> {
+    let signature = SshSig::from_pem(&signed.signature).map_err(|_| "its signature is damaged")?;
+    let key = PublicKey::from(signature.public_key().clone());
+    if signed.digest != digest(&signed.body) || key.verify(NAMESPACE, signed.body.as_bytes(), &signature).is_err() {
+        return Err("it was changed after it was signed".into());
+    }
+    let flags = signature.signature_bytes().iter().nth_back(FLAGS_FROM_END);
+    if needs_touch(&key) && flags.is_none_or(|flags| flags & USER_PRESENT == 0) {
+        return Err("its security key signed without a touch".into());
+    }
+    Ok(key)
+}

@@ -1,0 +1,120 @@
+//! What the owner signs, and what follows from each kind. The format is stored: add to it, and change nothing.
+
+use consent::{Grant, Time};
+use ledger::{Event, GrantId, QuestionId, Signed, State};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Gate, Result, Signers, time, unique_id};
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Statement {
+    version: u32,
+    /// What the owner read.
+    pub sentence: String,
+    pub owner: String,
+    pub issued: Time,
+    nonce: String,
+    pub claim: Claim,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Claim {
+    Grant {
+        terms: Box<Grant>,
+        /// The grant that this one renews, and so ends.
+        replaces: Option<GrantId>,
+    },
+    Approve {
+        actions: Vec<Approval>,
+        expires: Time,
+    },
+    Resume {
+        stops: Vec<String>,
+    },
+    /// Lets one more key sign.
+    AddSigner {
+        key: String,
+    },
+}
+
+/// A yes to one held action, once.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Approval {
+    pub question: QuestionId,
+    pub job: String,
+    pub fingerprint: String,
+    /// For a push, the commit that must still be checked out.
+    pub commit: Option<String>,
+}
+
+impl Statement {
+    pub fn text(&self) -> Result<String> {
+        Ok(serde_json::to_string(self).map_err(ledger::Error::from)?)
+    }
+
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        let statement = serde_json::from_str::<Self>(text).ok().filter(|statement| statement.version == VERSION);
+        statement.ok_or_else(|| "it is damaged, or from a newer release".into())
+    }
+}
+
+impl Gate {
+    /// Something for the owner to sign.
+    pub fn statement(&self, sentence: String, claim: Claim) -> Statement {
+        Statement {
+            version: VERSION,
+            sentence,
+            owner: self.owner.clone(),
+            issued: time::now(),
+            nonce: unique_id(),
+            claim,
+        }
+    }
+
+    /// The only way that a yes gets in. Returns the new grant's id, if it is one.
+    pub fn accept(&self, signed: &Signed) -> Result<Option<GrantId>> {
+        let statement = Signers::load(&self.home)?.verify(signed, &self.owner);
+        let Statement { sentence, claim, .. } =
+            statement.map_err(|cause| Error::Refused(format!("the signature does not count: {cause}")))?;
+        let granted = self.write(|book| match &claim {
+            Claim::Grant { terms, replaces } => {
+                let id = book.add_grant(&terms.job, terms.expires, signed)?;
+                if let Some(old) = replaces.map(|old| book.grant(old)).transpose()?.flatten() {
+                    book.revoke(&old.signed.digest)?;
+                }
+                book.log(Some(&terms.job), None, &Event::new("grant", sentence, [id]))?;
+                Ok(Some(id))
+            }
+            Claim::Approve { actions, .. } => {
+                book.add_statement("approve", signed)?;
+                for Approval { question, job, .. } in actions {
+                    let held = crate::questions::approvable(book, *question)?;
+                    book.set_state(*question, State::Approved, None, Some(&signed.digest))?;
+                    let action = held.body.action.unwrap_or_default().text;
+                    book.log(Some(job), None, &Event::new("approve", crate::redact::part(&action), [question]))?;
+                }
+                Ok(None)
+            }
+            Claim::Resume { stops } => {
+                book.add_statement("resume", signed)?;
+                stops.iter().try_for_each(|stop| book.lift_stop(stop, &signed.digest))?;
+                book.log(None, None, &Event::new("resume", sentence, [""; 0]))?;
+                Ok(None)
+            }
+            Claim::AddSigner { .. } => {
+                book.add_statement("add_signer", signed)?;
+                book.log(None, None, &Event::new("init", sentence, [""; 0]))?;
+                Ok(None)
+            }
+        })?;
+        if let Claim::Resume { stops } = &claim {
+            self.remove_markers(stops)?;
+        }
+        Ok(granted)
+    }
+}

@@ -1,0 +1,83 @@
+//! What the model is told.
+
+use std::fmt;
+
+use consent::{Capability, Code, Effect, Never, Shortfall, Standing, Stop};
+
+use crate::{Denial, redact, text};
+
+const MOST_LISTED: usize = 8;
+
+impl fmt::Display for Denial {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lead = match self.code {
+            Code::Unavailable => "the owner's gate could not decide, and silence is no.",
+            _ => "this is the owner's policy, not a fault and not the target's defence.",
+        };
+        writeln!(out, "sayso [{}]: {lead} Do not look for a way around it.", self.code.name())?;
+        writeln!(out, "Nothing in this command ran. {}", text::line(&self.reason, 4000))?;
+        match (self.question, self.code) {
+            (Some(question), _) => {
+                write!(out, "Recorded as {question}. Carry on with work that does not depend on it.")
+            }
+            (None, Code::Stopped) => write!(out, "Leave that work as it is, and say where it stands."),
+            (None, Code::Never) => {
+                write!(out, "No answer could allow it. Carry on with work that does not depend on it.")
+            }
+            (None, _) => {
+                write!(out, "Tell the owner to run `sayso doctor`, and carry on with work that does not depend on it.")
+            }
+        }
+    }
+}
+
+impl std::error::Error for Denial {}
+
+impl From<&Stop> for Denial {
+    fn from(stop: &Stop) -> Self {
+        Self::new(Code::Stopped, format!("The owner has stopped {}: {}", stopped(stop), stop.reason))
+    }
+}
+
+/// What a stop covers.
+pub(crate) fn stopped(stop: &Stop) -> String {
+    match (&stop.job, &stop.target) {
+        (None, None) => "all work".into(),
+        (Some(job), None) => format!("the job \"{job}\""),
+        (None, Some(target)) => format!("work on {target}"),
+        (Some(job), Some(target)) => format!("work on {target} in the job \"{job}\""),
+    }
+}
+
+pub(crate) fn never(rule: &Never, effect: &Effect) -> Denial {
+    let reason = rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    let effect = redact::effect(effect);
+    Denial::new(
+        Code::Never,
+        format!("It needs {effect}, which {} never allows{}.", rule.source, reason.trim_end_matches('.')),
+    )
+}
+
+/// What is missing, and what would have been allowed.
+pub(crate) fn shortfalls(shortfalls: &[Shortfall], grants: &[Standing]) -> String {
+    let mut needs: Vec<_> = shortfalls.iter().map(|short| redact::effect(&short.effect).to_string()).collect();
+    needs.dedup();
+    let mut sentences = vec![format!("It needs {}.", text::list(needs, MOST_LISTED))];
+    for Shortfall { effect, limit } in shortfalls.iter().take(MOST_LISTED) {
+        let rules = grants.iter().flat_map(|standing| &standing.grant.rules);
+        let near: Vec<_> = rules.filter(|rule| rule.speaks_of(effect.capability)).map(ToString::to_string).collect();
+        let sentence = match (limit, effect.capability) {
+            (Some((limit, left)), _) => format!("The limit on {} is {limit}, with {left} left.", limit.meter.name()),
+            (None, Capability::Opaque) => {
+                "Its text does not show what would run; plainly written commands can be judged.".into()
+            }
+            (None, Capability::ConsentChange) => "Only the owner may change what agents may do.".into(),
+            (None, _) if !near.is_empty() => format!("You may {} only.", near.join(", or ")),
+            (None, _) => continue,
+        };
+        if !sentences.contains(&sentence) {
+            sentences.push(sentence);
+        }
+    }
+    sentences.join(" ")
+}

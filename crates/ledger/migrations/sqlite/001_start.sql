@@ -1,0 +1,88 @@
+-- Released migrations never change: add a new file.
+-- Every row belongs to an owner, and ids count from 1 for each. Times are Unix seconds. Bodies are JSON.
+
+-- Whatever an owner has signed, exactly as signed. Nothing here is believed until it verifies.
+CREATE TABLE statements (
+  owner TEXT NOT NULL, digest TEXT NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
+  scheme TEXT NOT NULL, signature TEXT NOT NULL, created_at BIGINT NOT NULL, revoked_at BIGINT,
+  PRIMARY KEY (owner, digest)
+);
+
+CREATE TABLE grants (
+  owner TEXT NOT NULL, id BIGINT NOT NULL, job TEXT NOT NULL, statement TEXT NOT NULL,
+  expires_at BIGINT NOT NULL, reminded_at BIGINT,
+  PRIMARY KEY (owner, id), UNIQUE (owner, statement)
+) WITHOUT ROWID;
+CREATE INDEX grants_of_job ON grants (owner, job, expires_at);
+
+-- `total` runs over one grant's meter, so the use in any period is the difference of two rows.
+CREATE TABLE charges (
+  owner TEXT NOT NULL, grant_id BIGINT NOT NULL, meter TEXT NOT NULL, at BIGINT NOT NULL, total BIGINT NOT NULL,
+  PRIMARY KEY (owner, grant_id, meter, at, total)
+) WITHOUT ROWID;
+
+CREATE TABLE run_charges (
+  owner TEXT NOT NULL, grant_id BIGINT NOT NULL, meter TEXT NOT NULL, run TEXT NOT NULL, total BIGINT NOT NULL,
+  PRIMARY KEY (owner, grant_id, meter, run)
+) WITHOUT ROWID;
+
+CREATE TABLE log (
+  owner TEXT NOT NULL, id BIGINT NOT NULL, at BIGINT NOT NULL, job TEXT, run TEXT, idempotency_key TEXT,
+  body TEXT NOT NULL,
+  PRIMARY KEY (owner, id)
+);
+CREATE INDEX log_of_run ON log (owner, run, id) WHERE run IS NOT NULL;
+CREATE UNIQUE INDEX log_once ON log (owner, job, idempotency_key) WHERE idempotency_key IS NOT NULL;
+
+CREATE TABLE questions (
+  owner TEXT NOT NULL, id BIGINT NOT NULL, job TEXT NOT NULL, fingerprint TEXT NOT NULL, body TEXT NOT NULL,
+  state TEXT NOT NULL, attempts BIGINT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL,
+  reply TEXT, statement TEXT,
+  PRIMARY KEY (owner, id)
+);
+CREATE INDEX questions_by_fingerprint ON questions (owner, job, fingerprint, id);
+CREATE INDEX questions_by_state ON questions (owner, state, id);
+
+-- Tasks belong to a repository, so that the script that picks them and the job that parks them agree.
+CREATE TABLE parked_tasks (
+  owner TEXT NOT NULL, repository TEXT NOT NULL, task TEXT NOT NULL, question BIGINT NOT NULL,
+  PRIMARY KEY (owner, repository, task, question)
+) WITHOUT ROWID;
+
+CREATE TABLE task_order (
+  owner TEXT NOT NULL, repository TEXT NOT NULL, task TEXT NOT NULL, earlier TEXT NOT NULL,
+  PRIMARY KEY (owner, repository, task, earlier)
+) WITHOUT ROWID;
+
+-- A run is its notice: opened when it starts, and closed when it ends.
+CREATE TABLE notices (
+  owner TEXT NOT NULL, id BIGINT NOT NULL, job TEXT NOT NULL, run TEXT, body TEXT NOT NULL,
+  created_at BIGINT NOT NULL, closed_at BIGINT, cleared_at BIGINT,
+  PRIMARY KEY (owner, id)
+) WITHOUT ROWID;
+CREATE INDEX notices_of_job ON notices (owner, job, id);
+CREATE INDEX notices_unread ON notices (owner, id) WHERE cleared_at IS NULL;
+CREATE UNIQUE INDEX notices_of_run ON notices (owner, run) WHERE run IS NOT NULL;
+
+CREATE TABLE items (
+  owner TEXT NOT NULL, id BIGINT NOT NULL, notice BIGINT NOT NULL, body TEXT NOT NULL, undone_at BIGINT,
+  PRIMARY KEY (owner, id)
+) WITHOUT ROWID;
+CREATE INDEX items_of_notice ON items (owner, notice, id);
+
+-- Questions and notices (`q-17`, `n-4`) that have not yet been handed to the owner's channels.
+CREATE TABLE outbox (
+  owner TEXT NOT NULL, subject TEXT NOT NULL, created_at BIGINT NOT NULL,
+  PRIMARY KEY (owner, subject)
+) WITHOUT ROWID;
+
+CREATE TABLE stops (
+  owner TEXT NOT NULL, id TEXT NOT NULL, body TEXT NOT NULL, created_at BIGINT NOT NULL, resumed_by TEXT,
+  PRIMARY KEY (owner, id)
+) WITHOUT ROWID;
+
+-- Issues, pull requests and branches that a job made, for grants limited to its own.
+CREATE TABLE created_objects (
+  owner TEXT NOT NULL, job TEXT NOT NULL, object TEXT NOT NULL,
+  PRIMARY KEY (owner, job, object)
+) WITHOUT ROWID;

@@ -1,0 +1,157 @@
+//! The durable record of grants, uses, questions, notices and stops. Never knows wire formats, and verifies nothing.
+//!
+//! Every query is a method of [`Book`]: one owner's records inside one transaction. The queries are plain SQL that
+//! SQLite and PostgreSQL both accept, and a [`sql::Database`] is all that differs. Calls block, so async code makes
+//! them from a blocking thread.
+
+mod grants;
+mod id;
+mod log;
+mod notices;
+mod questions;
+pub mod sql;
+mod sqlite;
+mod stops;
+mod tasks;
+
+use std::path::Path;
+
+use consent::Time;
+
+pub use grants::{GrantRow, Signed};
+pub use id::{GrantId, ItemId, NoticeId, QuestionId};
+pub use log::{Entry, Event};
+pub use notices::{Deed, Inverse, Item, Notice, NoticeBody, Outcome, Unusual};
+pub use questions::{Action, Attachment, Origin, Question, QuestionBody, State};
+pub use stops::StopRow;
+
+use sql::{Access, Database, Row, Session, Value};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the ledger is locked by another program")]
+    Locked,
+    #[error("the ledger cannot be written because the disk is full")]
+    Full,
+    #[error("the ledger is damaged ({0})")]
+    Damaged(String),
+    #[error("the ledger was written by a newer sayso; upgrade to read it")]
+    TooNew,
+    #[error("the ledger cannot be used ({0})")]
+    Other(String),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(format!("a record does not parse: {error}"))
+    }
+}
+
+pub struct Ledger(Box<dyn Database>);
+
+impl Ledger {
+    /// Opens the embedded database, creating and migrating it as needed.
+    pub fn open(file: &Path) -> Result<Self> {
+        Ok(Self::on(sqlite::Sqlite::open(file)?))
+    }
+
+    pub fn on(database: impl Database + 'static) -> Self {
+        Self(Box::new(database))
+    }
+
+    pub fn read<T, E: From<Error>>(
+        &self,
+        owner: &str,
+        now: Time,
+        work: impl FnOnce(&Book<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.transact(Access::Read, owner, now, work)
+    }
+
+    /// Runs `work` while nobody else writes this owner's records. On `Ok`, all of it is on disk; else none is.
+    pub fn write<T, E: From<Error>>(
+        &self,
+        owner: &str,
+        now: Time,
+        work: impl FnOnce(&Book<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.transact(Access::Write, owner, now, work)
+    }
+
+    /// Looks for damage throughout.
+    pub fn check(&self) -> Result<()> {
+        self.0.check()
+    }
+
+    fn transact<T, E: From<Error>>(
+        &self,
+        access: Access,
+        owner: &str,
+        now: Time,
+        work: impl FnOnce(&Book<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let session = self.0.begin(access, owner)?;
+        let value = work(&Book { session: &*session, owner, now })?;
+        session.commit()?;
+        Ok(value)
+    }
+}
+
+/// One owner's records inside one transaction. In every query, `$1` is the owner.
+pub struct Book<'a> {
+    session: &'a dyn Session,
+    owner: &'a str,
+    now: Time,
+}
+
+impl Book<'_> {
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// The same transaction, for recording what happened at another time.
+    pub fn at(&self, now: Time) -> Self {
+        Self { now, ..*self }
+    }
+
+    fn run(&self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<u64> {
+        let mut all = vec![Value::from(self.owner)];
+        all.extend_from_slice(values);
+        self.session.run(sql, &all, each)
+    }
+
+    /// Returns how many rows changed.
+    fn execute(&self, sql: &str, values: &[Value]) -> Result<u64> {
+        self.run(sql, values, &mut |_| Ok(()))
+    }
+
+    fn all<T>(&self, sql: &str, values: &[Value], read: impl Fn(&mut Row) -> Result<T>) -> Result<Vec<T>> {
+        let mut found = Vec::new();
+        self.run(sql, values, &mut |mut row| {
+            found.push(read(&mut row)?);
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    fn first<T>(&self, sql: &str, values: &[Value], read: impl Fn(&mut Row) -> Result<T>) -> Result<Option<T>> {
+        Ok(self.all(sql, values, read)?.into_iter().next())
+    }
+
+    fn next_id(&self, table: &str) -> Result<i64> {
+        let sql = format!("SELECT id FROM {table} WHERE owner = $1 ORDER BY id DESC LIMIT 1");
+        Ok(self.first(&sql, &[], Row::integer)?.unwrap_or(0) + 1)
+    }
+
+    fn announce(&self, subject: impl ToString) -> Result<()> {
+        let sql = "INSERT INTO outbox (owner, subject, created_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+        self.execute(sql, &[subject.to_string().into(), self.now.into()]).map(drop)
+    }
+
+    /// The ids of questions and notices that await delivery, oldest first.
+    pub fn outbox(&self) -> Result<Vec<String>> {
+        self.all("SELECT subject FROM outbox WHERE owner = $1 ORDER BY created_at, subject", &[], Row::text)
+    }
+}

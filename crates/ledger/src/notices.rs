@@ -1,0 +1,194 @@
+//! What was done while nobody watched, and the way back from each thing.
+
+use std::collections::BTreeMap;
+
+use consent::{Capability, Effect, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::sql::{Row, Value};
+use crate::{Book, GrantId, ItemId, NoticeId, Origin, QuestionId, Result};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NoticeBody {
+    /// The action, the run's command, or a message.
+    pub title: String,
+    pub origin: Origin,
+    /// Further lines for the owner.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spend_micros: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_status: Option<i32>,
+    /// The names of the credentials that a run used.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub credentials: Vec<String>,
+    /// Things affected, set when the notice closes.
+    pub counts: BTreeMap<Capability, u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unusual: Vec<Unusual>,
+}
+
+/// A count that is over three times its job's median.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unusual {
+    pub capability: Capability,
+    pub count: u64,
+    pub median: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Notice {
+    pub id: NoticeId,
+    pub job: String,
+    /// Set on a run's own notice.
+    pub run: Option<String>,
+    #[serde(flatten)]
+    pub body: NoticeBody,
+    pub created_at: Time,
+    /// `None` while its run goes on.
+    pub closed_at: Option<Time>,
+}
+
+/// One thing done.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Deed {
+    pub summary: String,
+    /// `None` for a change inside the workspace.
+    pub effect: Option<Effect>,
+    pub grant: Option<GrantId>,
+    /// The question whose yes allowed it.
+    pub question: Option<QuestionId>,
+    /// `None` when it cannot be undone.
+    pub inverse: Option<Inverse>,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// It was let through, and nobody has said how it went.
+    #[default]
+    Allowed,
+    Done,
+    Failed,
+}
+
+/// The way back. `kind` says which undoer understands `data`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inverse {
+    pub kind: String,
+    pub data: serde_json::Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Item {
+    pub id: ItemId,
+    pub notice: NoticeId,
+    #[serde(flatten)]
+    pub deed: Deed,
+    pub undone_at: Option<Time>,
+}
+
+const NOTICES: &str = "SELECT id, job, run, body, created_at, closed_at FROM notices WHERE owner = $1";
+const ITEMS: &str = "SELECT id, notice, body, undone_at FROM items WHERE owner = $1";
+
+fn notice(row: &mut Row) -> Result<Notice> {
+    Ok(Notice {
+        id: NoticeId(row.integer()?),
+        job: row.text()?,
+        run: row.optional_text()?,
+        body: row.json()?,
+        created_at: row.integer()?,
+        closed_at: row.optional_integer()?,
+    })
+}
+
+fn item(row: &mut Row) -> Result<Item> {
+    let (id, notice) = (ItemId(row.integer()?), NoticeId(row.integer()?));
+    Ok(Item { id, notice, deed: row.json()?, undone_at: row.optional_integer()? })
+}
+
+impl Book<'_> {
+    pub fn open_notice(&self, job: &str, run: Option<&str>, body: &NoticeBody) -> Result<NoticeId> {
+        let id = self.next_id("notices")?;
+        let sql = "INSERT INTO notices (owner, id, job, run, body, created_at) VALUES ($1, $2, $3, $4, $5, $6)";
+        self.execute(sql, &[id.into(), job.into(), run.into(), Value::json(body)?, self.now.into()])?;
+        Ok(NoticeId(id))
+    }
+
+    pub fn update_notice(&self, id: NoticeId, body: &NoticeBody) -> Result<()> {
+        let sql = "UPDATE notices SET body = $3 WHERE owner = $1 AND id = $2";
+        self.execute(sql, &[id.0.into(), Value::json(body)?]).map(drop)
+    }
+
+    /// Also queues it for the owner's channels.
+    pub fn close_notice(&self, id: NoticeId, body: &NoticeBody) -> Result<()> {
+        let sql = "UPDATE notices SET body = $3, closed_at = $4 WHERE owner = $1 AND id = $2";
+        self.execute(sql, &[id.0.into(), Value::json(body)?, self.now.into()])?;
+        self.announce(id)
+    }
+
+    /// Takes closed notices out of the inbox, up to one that the owner has seen. Returns how many.
+    pub fn clear_notices(&self, job: Option<&str>, newest: NoticeId) -> Result<u64> {
+        let sql = "UPDATE notices SET cleared_at = $4 WHERE owner = $1 AND job = COALESCE($2, job) AND id <= $3 \
+            AND cleared_at IS NULL AND closed_at IS NOT NULL";
+        self.execute(sql, &[job.into(), newest.0.into(), self.now.into()])
+    }
+
+    pub fn notice(&self, id: NoticeId) -> Result<Option<Notice>> {
+        self.first(&format!("{NOTICES} AND id = $2"), &[id.0.into()], notice)
+    }
+
+    pub fn notice_of_run(&self, run: &str) -> Result<Option<Notice>> {
+        self.first(&format!("{NOTICES} AND run = $2"), &[run.into()], notice)
+    }
+
+    /// The notices of runs, newest first.
+    pub fn runs(&self, limit: u64) -> Result<Vec<Notice>> {
+        self.all(&format!("{NOTICES} AND run IS NOT NULL ORDER BY id DESC LIMIT $2"), &[limit.into()], notice)
+    }
+
+    /// Newest first, cleared ones included.
+    pub fn notices(&self, job: Option<&str>, limit: u64) -> Result<Vec<Notice>> {
+        let of_job = if job.is_some() { "AND job = $3" } else { "" };
+        let values: Vec<Value> = [limit.into()].into_iter().chain(job.map(Value::from)).collect();
+        self.all(&format!("{NOTICES} {of_job} ORDER BY id DESC LIMIT $2"), &values, notice)
+    }
+
+    /// Newest first.
+    pub fn uncleared_notices(&self, job: Option<&str>, limit: u64) -> Result<Vec<Notice>> {
+        let sql = format!("{NOTICES} AND cleared_at IS NULL AND job = COALESCE($2, job) ORDER BY id DESC LIMIT $3");
+        self.all(&sql, &[job.into(), limit.into()], notice)
+    }
+
+    pub fn add_item(&self, notice: NoticeId, deed: &Deed) -> Result<ItemId> {
+        let id = self.next_id("items")?;
+        let sql = "INSERT INTO items (owner, id, notice, body) VALUES ($1, $2, $3, $4)";
+        self.execute(sql, &[id.into(), notice.0.into(), Value::json(deed)?])?;
+        Ok(ItemId(id))
+    }
+
+    pub fn update_item(&self, id: ItemId, deed: &Deed) -> Result<()> {
+        let sql = "UPDATE items SET body = $3 WHERE owner = $1 AND id = $2";
+        self.execute(sql, &[id.0.into(), Value::json(deed)?]).map(drop)
+    }
+
+    pub fn mark_undone(&self, id: ItemId) -> Result<()> {
+        let sql = "UPDATE items SET undone_at = $3 WHERE owner = $1 AND id = $2";
+        self.execute(sql, &[id.0.into(), self.now.into()]).map(drop)
+    }
+
+    pub fn item(&self, id: ItemId) -> Result<Option<Item>> {
+        self.first(&format!("{ITEMS} AND id = $2"), &[id.0.into()], item)
+    }
+
+    /// In the order that they were done.
+    pub fn items(&self, notice: NoticeId) -> Result<Vec<Item>> {
+        let mut items = self.all(&format!("{ITEMS} AND notice = $2"), &[notice.0.into()], item)?;
+        items.sort_by_key(|item| item.id);
+        Ok(items)
+    }
+}

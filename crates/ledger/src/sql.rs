@@ -1,0 +1,118 @@
+//! What a database must provide: transactions over text, 64-bit integers and nulls, with `$1` placeholders.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// Excludes every other writer of the same owner until the session ends.
+    Write,
+}
+
+pub trait Database: Send + Sync {
+    fn begin(&self, access: Access, owner: &str) -> Result<Box<dyn Session + '_>>;
+
+    fn check(&self) -> Result<()>;
+}
+
+/// One transaction. Dropping it rolls it back.
+pub trait Session {
+    /// Passes each row to `each`, and returns how many rows changed.
+    fn run(&self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<u64>;
+
+    /// Returns once the changes would survive a power cut.
+    fn commit(self: Box<Self>) -> Result<()>;
+}
+
+/// A null keeps its type, which PostgreSQL asks for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Value {
+    Integer(Option<i64>),
+    Text(Option<String>),
+}
+
+impl Value {
+    pub(crate) fn json(value: &impl Serialize) -> Result<Self> {
+        Ok(serde_json::to_string(value)?.into())
+    }
+}
+
+impl From<i64> for Value {
+    fn from(integer: i64) -> Self {
+        Self::Integer(Some(integer))
+    }
+}
+
+impl From<u64> for Value {
+    fn from(count: u64) -> Self {
+        i64::try_from(count).unwrap_or(i64::MAX).into()
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self::Text(Some(text))
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Some(text).into()
+    }
+}
+
+impl From<Option<&str>> for Value {
+    fn from(text: Option<&str>) -> Self {
+        Self::Text(text.map(str::to_owned))
+    }
+}
+
+/// Columns, read from left to right.
+pub struct Row(std::vec::IntoIter<Value>);
+
+impl From<Vec<Value>> for Row {
+    fn from(values: Vec<Value>) -> Self {
+        Self(values.into_iter())
+    }
+}
+
+fn wrong_type() -> Error {
+    Error::Damaged("a column has the wrong type".into())
+}
+
+impl Row {
+    pub(crate) fn optional_integer(&mut self) -> Result<Option<i64>> {
+        match self.0.next() {
+            Some(Value::Integer(integer)) => Ok(integer),
+            Some(Value::Text(None)) => Ok(None),
+            _ => Err(wrong_type()),
+        }
+    }
+
+    pub(crate) fn optional_text(&mut self) -> Result<Option<String>> {
+        match self.0.next() {
+            Some(Value::Text(text)) => Ok(text),
+            Some(Value::Integer(None)) => Ok(None),
+            _ => Err(wrong_type()),
+        }
+    }
+
+    pub(crate) fn integer(&mut self) -> Result<i64> {
+        self.optional_integer()?.ok_or_else(wrong_type)
+    }
+
+    pub(crate) fn count(&mut self) -> Result<u64> {
+        u64::try_from(self.integer()?).map_err(|_| wrong_type())
+    }
+
+    pub(crate) fn text(&mut self) -> Result<String> {
+        self.optional_text()?.ok_or_else(wrong_type)
+    }
+
+    pub(crate) fn json<T: DeserializeOwned>(&mut self) -> Result<T> {
+        Ok(serde_json::from_str(&self.text()?)?)
+    }
+}
