@@ -1,0 +1,211 @@
+//! Writes to GitHub: completes each target before the decision, and works out the way back after it.
+
+pub(crate) mod api;
+mod subject;
+
+use consent::{Capability, Effect, Target};
+use effects::github::{Call, on_pull_request};
+use hyper::header::AUTHORIZATION;
+use hyper::{Method, StatusCode};
+use serde_json::Value;
+
+use self::api::Api;
+use self::subject::Subject;
+use crate::refusal::Rejection;
+use crate::route::Exchange;
+use crate::upstream::Link;
+use crate::{Action, Done, Inverse, Outcome, Proxy, locked};
+
+const MOST_CALLS: usize = 50;
+
+/// What was learnt before a request was sent.
+pub(crate) struct Study {
+    host: String,
+    /// Only a request with a single write is given a way back.
+    only: Option<(Call, Effect, Option<Subject>)>,
+    /// The reply's fields mean what their names say.
+    is_plain: bool,
+    is_graphql: bool,
+    /// For a change to a branch, where it was.
+    branch_was: Option<String>,
+    method: Method,
+}
+
+impl Proxy {
+    pub(crate) async fn study_github(
+        &self,
+        exchange: &mut Exchange,
+        link: &mut Link,
+        request: &effects::Request<'_>,
+        calls: Vec<Call>,
+        action: &mut Action,
+    ) -> Result<Study, Rejection> {
+        if calls.len() > MOST_CALLS {
+            return Err(Rejection::fault(StatusCode::PAYLOAD_TOO_LARGE, "one request may make at most 50 changes"));
+        }
+        self.authorize(exchange).await;
+        exchange.ask_for_plain_reply();
+        let authorization = exchange.head.headers.get(AUTHORIZATION).cloned();
+        let mut api = Api { upstream: &self.settings.upstream, link, authorization };
+        let mut body: Value = request.body.and_then(|body| serde_json::from_slice(body).ok()).unwrap_or_default();
+        let mut study = Study {
+            host: exchange.origin.authority(),
+            only: None,
+            is_plain: body["query"].as_str().is_none_or(has_no_alias),
+            is_graphql: calls.iter().any(|call| call.mutation.is_some()),
+            branch_was: None,
+            method: exchange.head.method.clone(),
+        };
+
+        let mut effects = Vec::new();
+        for call in &calls {
+            let place = action.effects.iter().position(|effect| effect.capability == call.capability);
+            let shown = place.map(|place| action.effects.remove(place));
+            let mut effect =
+                shown.unwrap_or_else(|| Effect::once(call.capability, Target::default(), exchange.summary()));
+            effect.target = call.target.clone();
+            let merges_now = merges_now(call);
+            let subject = if merges_now { api.subject_to_merge(call).await } else { api.subject(call).await };
+            let extra = complete(&mut effect, subject.as_ref(), merges_now);
+            let head = subject.as_ref().and_then(|subject| subject.pull.as_ref()?.head.as_ref());
+            if let Some(head) = head.filter(|_| merges_now) {
+                if pin_head(&mut body, call, head) {
+                    exchange.replace_body(body.to_string().into_bytes());
+                }
+                if calls.len() == 1 {
+                    action.text = format!("merge {} at {head:.12}", effect.target);
+                }
+            }
+            if calls.len() == 1 {
+                if let (Some(repo), Some(branch), true) =
+                    (&call.target.repo, &call.target.branch, exchange.url.contains("/git/refs/"))
+                {
+                    let found = api.rest(Method::GET, repo, &format!("git/ref/heads/{branch}"), None).await;
+                    study.branch_was = found.ok().and_then(|found| Some(found["object"]["sha"].as_str()?.to_owned()));
+                }
+                if study.method == Method::DELETE && self.is_part_of_merge(&effect) {
+                    continue;
+                }
+                study.only = Some((call.clone(), effect.clone(), subject));
+            }
+            effects.push(effect);
+            effects.extend(extra);
+        }
+        action.effects.splice(..0, effects);
+        Ok(study)
+    }
+
+    /// For a reply whose status is a success.
+    pub(crate) fn github_outcome(&self, study: Study, reply: Option<&[u8]>) -> Outcome {
+        let reply: Value = reply.and_then(|reply| serde_json::from_slice(reply).ok()).unwrap_or_default();
+        if study.is_graphql && !reply["errors"].is_null() {
+            // An error in one selected field blanks the result of a change that was made, so errors prove little.
+            let at_top = |error: &Value| {
+                error["path"].as_array().is_none_or(|path| path.len() == 1) && error["type"].is_string()
+            };
+            let refused = reply["errors"].as_array().is_some_and(|errors| errors.iter().all(at_top));
+            let nothing_came = reply["data"].as_object().is_none_or(|data| data.values().all(Value::is_null));
+            return if study.only.is_some() && refused && nothing_came { Outcome::Failed } else { Outcome::Unknown };
+        }
+        let Some((call, effect, subject)) = &study.only else { return Outcome::Done(Vec::new()) };
+        if let Some(branch) =
+            subject.as_ref().and_then(|subject| subject.pull.as_ref()?.branch.clone()).filter(|_| merges_now(call))
+        {
+            let branch = Target { repo: effect.target.repo.clone(), branch: Some(branch), ..Target::default() };
+            locked(&self.merged_branches).extend(branch.object());
+        }
+        Outcome::Done(vec![study.done(&reply).unwrap_or_default()])
+    }
+}
+
+/// Auto-merge and the merge queue wait for the checks.
+fn merges_now(call: &Call) -> bool {
+    call.capability == Capability::PullMerge && call.mutation.as_deref().is_none_or(|name| name == "mergePullRequest")
+}
+
+/// Fills the target in, and gives any further effect that the write has, or might have if the look-up failed.
+fn complete(effect: &mut Effect, subject: Option<&Subject>, merges_now: bool) -> Option<Effect> {
+    let pull = subject.and_then(|subject| subject.pull.as_ref());
+    if let Some(subject) = subject {
+        effect.target.repo.clone_from(&subject.repo);
+        effect.target.number = subject.number;
+    }
+    if let Some(pull) = pull {
+        effect.capability = on_pull_request(effect.capability);
+        effect.target.base.clone_from(&pull.base);
+        effect.target.author = subject.and_then(|subject| subject.author.clone());
+    }
+    let twin = on_pull_request(effect.capability);
+    if merges_now && !pull.is_some_and(subject::Pull::is_clear) {
+        let target = Target { repo: effect.target.repo.clone(), number: effect.target.number, ..Target::default() };
+        Some(Effect::once(Capability::ChecksBypass, target, &effect.text))
+    } else if subject.is_none() && twin != effect.capability {
+        Some(Effect { capability: twin, ..effect.clone() })
+    } else {
+        None
+    }
+}
+
+/// Makes GitHub refuse the merge if the branch has moved since it was looked up. Says whether the body changed.
+fn pin_head(body: &mut Value, call: &Call, head: &str) -> bool {
+    let (fields, name) = match &call.node_id {
+        None if body.is_null() || body.is_object() => (Some(body), "sha"),
+        None => return false,
+        Some(id) => {
+            let mut inputs =
+                body.get_mut("variables").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut());
+            (inputs.find(|input| input["pullRequestId"] == id.as_str()), "expectedHeadOid")
+        }
+    };
+    fields.filter(|fields| fields[name].is_null()).map(|fields| fields[name] = head.into()).is_some()
+}
+
+/// With an alias, a program could make its own title come back as the address of what it created.
+fn has_no_alias(query: &str) -> bool {
+    let squeezed: String = query.chars().filter(|c| c.is_ascii_graphic() && *c != ',').collect();
+    let names =
+        ["url", "node", "commentEdge", "issue", "pullRequest", "createIssue", "createPullRequest", "addComment"];
+    !query.contains('#') && names.iter().all(|name| !squeezed.contains(&format!("{name}:")))
+}
+
+impl Study {
+    fn done(&self, reply: &Value) -> Option<Done> {
+        use Capability::*;
+        let (call, effect, subject) = self.only.as_ref()?;
+        let (host, repo) = (self.host.clone(), effect.target.repo.clone()?);
+        let address = match call.mutation.as_deref() {
+            None if self.method == Method::POST => &reply["html_url"],
+            Some("createPullRequest") => &reply["data"]["createPullRequest"]["pullRequest"]["url"],
+            Some("createIssue") => &reply["data"]["createIssue"]["issue"]["url"],
+            Some("addComment") => &reply["data"]["addComment"]["commentEdge"]["node"]["url"],
+            _ => &Value::Null,
+        };
+        let number_after =
+            |mark: &str| address.as_str().filter(|_| self.is_plain)?.rsplit_once(mark)?.1.parse::<u64>().ok();
+        let was_open = subject.as_ref().is_some_and(|subject| subject.is_open);
+        let mut created = None;
+        let inverse = match effect.capability {
+            IssueCreate | PullCreate => {
+                let number = number_after("/")?;
+                created = Target { repo: Some(repo.clone()), number: Some(number), ..Target::default() }.object();
+                Inverse::Close { host, repo, number }
+            }
+            IssueComment | PullComment => Inverse::DeleteComment { host, repo, id: number_after("#issuecomment-")? },
+            IssueClose | PullClose if was_open => Inverse::Reopen { host, repo, number: effect.target.number? },
+            PullMerge if merges_now(call) => Inverse::Revert { host, repo, number: effect.target.number? },
+            GitPush | GitRewrite => {
+                let site = if host == "api.github.com" { "github.com/" } else { "" };
+                let name = format!("refs/heads/{}", effect.target.branch.as_ref()?);
+                let from = reply["object"]["sha"].as_str().map(str::to_owned);
+                Inverse::MoveRef {
+                    url: format!("https://{site}{repo}.git"),
+                    name,
+                    from,
+                    to: Some(self.branch_was.clone()?),
+                }
+            }
+            _ => return None,
+        };
+        Some(Done { created, inverse: Some(inverse) })
+    }
+}

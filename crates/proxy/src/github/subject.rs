@@ -1,0 +1,108 @@
+//! Looks up what a write acts on. A request names a pull request by number or by node, and never its base or author.
+
+use std::time::Duration;
+
+use effects::github::Call;
+use hyper::Method;
+use serde_json::Value;
+
+use super::api::Api;
+
+const NODE: &str = "query($id: ID!) { node(id: $id) { __typename
+  ... on Repository { nameWithOwner }
+  ... on Issue { number state author { __typename login } repository { nameWithOwner } }
+  ... on PullRequest { number state author { __typename login } repository { nameWithOwner }
+    baseRefName headRefName headRefOid isCrossRepository mergeStateStatus } } }";
+
+/// An issue, a pull request or a repository.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Subject {
+    pub(super) repo: Option<String>,
+    pub(super) number: Option<u64>,
+    pub(super) author: Option<String>,
+    pub(super) is_open: bool,
+    pub(super) pull: Option<Pull>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Pull {
+    pub(super) base: Option<String>,
+    /// Its branch, if that is in the same repository.
+    pub(super) branch: Option<String>,
+    pub(super) head: Option<String>,
+    /// GitHub's word for whether it can be merged, in lower case.
+    merge_state: Option<String>,
+}
+
+impl Pull {
+    /// Whether merging it passes no check by. GitHub itself refuses to merge a draft or a conflict.
+    pub(super) fn is_clear(&self) -> bool {
+        matches!(self.merge_state.as_deref(), Some("clean" | "has_hooks" | "dirty" | "draft"))
+    }
+}
+
+fn text(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned)
+}
+
+impl Api<'_> {
+    /// GitHub works out whether a pull request can be merged only when asked, and says "unknown" meanwhile.
+    pub(super) async fn subject_to_merge(&mut self, call: &Call) -> Option<Subject> {
+        for _ in 0..4 {
+            let subject = self.subject(call).await?;
+            if !subject.is_open || subject.pull.as_ref()?.merge_state.as_deref() != Some("unknown") {
+                return Some(subject);
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        self.subject(call).await
+    }
+
+    pub(super) async fn subject(&mut self, call: &Call) -> Option<Subject> {
+        if let Some(id) = &call.node_id {
+            return self.node(id).await;
+        }
+        let (repo, number) = (call.target.repo.as_ref()?, call.target.number?);
+        let mut found = Value::Null;
+        if call.capability.name().starts_with("issue.") {
+            found = self.rest(Method::GET, repo, &format!("issues/{number}"), None).await.ok()?;
+        }
+        let mut pull = None;
+        if found.is_null() || found["pull_request"].is_object() {
+            found = self.rest(Method::GET, repo, &format!("pulls/{number}"), None).await.ok()?;
+            let is_local = found["head"]["repo"]["full_name"] == found["base"]["repo"]["full_name"];
+            pull = Some(Pull {
+                base: text(&found["base"]["ref"]),
+                branch: text(&found["head"]["ref"]).filter(|_| is_local),
+                head: text(&found["head"]["sha"]),
+                merge_state: text(&found["mergeable_state"]),
+            });
+        }
+        let author = text(&found["user"]["login"]);
+        Some(Subject {
+            repo: Some(repo.clone()),
+            number: Some(number),
+            author,
+            is_open: found["state"] == "open",
+            pull,
+        })
+    }
+
+    async fn node(&mut self, id: &str) -> Option<Subject> {
+        let reply = self.graphql(NODE, id).await.ok()?;
+        let node = &reply["node"];
+        let name = node["nameWithOwner"].as_str().or(node["repository"]["nameWithOwner"].as_str())?;
+        let host = &self.link.origin.host;
+        let repo = effects::repo_of_url(&format!("https://{}/{name}", host.strip_prefix("api.").unwrap_or(host)));
+        // REST, and people, call an app `name[bot]`.
+        let suffix = if node["author"]["__typename"] == "Bot" { "[bot]" } else { "" };
+        let pull = (node["__typename"] == "PullRequest").then(|| Pull {
+            base: text(&node["baseRefName"]),
+            branch: text(&node["headRefName"]).filter(|_| node["isCrossRepository"] == false),
+            head: text(&node["headRefOid"]),
+            merge_state: node["mergeStateStatus"].as_str().map(str::to_lowercase),
+        });
+        let author = text(&node["author"]["login"]).map(|login| login + suffix);
+        Some(Subject { repo, number: node["number"].as_u64(), author, is_open: node["state"] == "OPEN", pull })
+    }
+}

@@ -1,0 +1,114 @@
+//! The network door: it reads what a confined program sends, turns writes into effects, and asks its [`Supervisor`].
+//! It only translates. Never knows grants, the ledger, the sandbox or the other doors.
+//!
+//! ```text
+//! connection → door (address rule, TLS) → route → read | model | login | push | write → upstream
+//! ```
+
+mod address;
+mod authority;
+mod body;
+mod credentials;
+mod door;
+mod git;
+mod github;
+mod inverse;
+mod login;
+mod meter;
+mod names;
+mod price;
+mod refusal;
+mod route;
+mod supervisor;
+mod upstream;
+mod write;
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::{RwLock, Semaphore};
+
+pub use address::Origin;
+pub use authority::Authority;
+pub use credentials::{Credential, Credentials, GIT_PLACEHOLDER, Secret};
+pub use door::Entrance;
+pub use git::ssh::relay_from_inside as ssh_from_inside;
+pub use inverse::{Inverse, Undoer, empty_repository};
+pub use login::Login;
+pub use supervisor::{Action, Done, Outcome, Permit, Refusal, Spend, Supervisor};
+pub use upstream::{Upstream, system_roots};
+
+/// A server that the owner's environment names as a provider's, such as `ANTHROPIC_BASE_URL`.
+#[derive(Clone, Debug)]
+pub struct ModelAddress {
+    pub origin: Origin,
+    /// The path in the owner's address, which stands for `stands_for`.
+    pub prefix: String,
+    /// The provider's own address, such as `https://api.openai.com/v1`.
+    pub stands_for: &'static str,
+}
+
+pub struct Settings {
+    pub authority: Authority,
+    pub upstream: Upstream,
+    pub credentials: Credentials,
+    pub labels: Vec<effects::Label>,
+    pub models: Vec<ModelAddress>,
+    /// The hosts of the workspace's remotes when the run began.
+    pub git_hosts: Vec<String>,
+}
+
+pub struct Proxy {
+    settings: Settings,
+    supervisor: Arc<dyn Supervisor>,
+    names: names::Names,
+    connections: Arc<Semaphore>,
+    /// Bytes of request bodies that may be held in memory.
+    memory: Arc<Semaphore>,
+    /// Read-locked by each write from its decision to its outcome.
+    writing: RwLock<()>,
+    /// Branches of pull requests merged in this run, whose deletion is part of the merge.
+    merged_branches: Mutex<HashSet<String>>,
+}
+
+impl Proxy {
+    pub fn new(settings: Settings, supervisor: Arc<dyn Supervisor>) -> Arc<Self> {
+        Arc::new(Self {
+            settings,
+            supervisor,
+            names: names::Names::default(),
+            connections: Arc::new(Semaphore::new(door::MOST_CONNECTIONS)),
+            memory: Arc::new(Semaphore::new(body::MOST_HELD)),
+            writing: RwLock::default(),
+            merged_branches: Mutex::default(),
+        })
+    }
+
+    /// Waits until every write that has begun has its outcome recorded.
+    pub async fn settled(&self) {
+        drop(self.writing.write().await);
+    }
+
+    /// Calls the supervisor where it may wait for the disk. If it panics, the answer is no.
+    async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&dyn Supervisor) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let supervisor = self.supervisor.clone();
+        let answer = tokio::task::spawn_blocking(move || question(&*supervisor)).await;
+        answer.unwrap_or_else(|_| Err(Refusal::unavailable("the gate failed")))
+    }
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds in seconds and needs no CMake")]
+fn cryptography() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn hex(bytes: impl AsRef<[u8]>) -> String {
+    bytes.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+}

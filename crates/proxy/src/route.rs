@@ -1,0 +1,299 @@
+//! Takes one HTTP request, learns what it is for, and passes it on or refuses it.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use consent::{Capability, Effect, Target};
+use effects::Classifier;
+use effects::http::Traffic;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::{Method, Request, Response, StatusCode, Version};
+use hyper_util::rt::TokioIo;
+
+use crate::body::{Body, Held, MOST_READ};
+use crate::door::Session;
+use crate::refusal::{Form, Rejection};
+use crate::upstream::Link;
+use crate::{Origin, Proxy};
+
+/// One request on its way through.
+pub(crate) struct Exchange {
+    pub(crate) head: Parts,
+    pub(crate) body: Held,
+    pub(crate) origin: Origin,
+    /// The address that it is judged by.
+    pub(crate) url: String,
+    pub(crate) form: Form,
+}
+
+/// The wire has no files to ask about.
+struct Nowhere;
+
+impl effects::World for Nowhere {
+    fn cwd(&self) -> &std::path::Path {
+        std::path::Path::new("/")
+    }
+}
+
+impl Proxy {
+    pub(crate) async fn route(self: Arc<Self>, request: Request<Incoming>, session: Arc<Session>) -> Response<Body> {
+        let is_plain_read = matches!(*request.method(), Method::GET | Method::HEAD);
+        let work = async move {
+            let mut exchange = match self.begin(request, &session) {
+                Ok(exchange) => exchange,
+                Err(rejection) => return rejection.response(Form::Json),
+            };
+            match self.dispatch(&mut exchange, &session).await {
+                Ok(response) => response,
+                Err(rejection) => {
+                    exchange.body.discard(Duration::from_secs(3)).await;
+                    rejection.response(exchange.form)
+                }
+            }
+        };
+        if is_plain_read {
+            return work.await;
+        }
+        // A task of its own, so that a client that hangs up cannot lose an outcome, a cost or a refreshed login.
+        let failed = |_| Rejection::fault(StatusCode::INTERNAL_SERVER_ERROR, "the proxy failed").response(Form::Json);
+        tokio::spawn(work).await.unwrap_or_else(failed)
+    }
+
+    fn begin(&self, request: Request<Incoming>, session: &Session) -> Result<Exchange, Rejection> {
+        let (mut head, body) = request.into_parts();
+        let origin = session.origin.clone().or_else(|| Origin::of(&head.uri));
+        let origin =
+            origin.ok_or(Rejection::malformed("a request to a proxy needs a full http:// or https:// address"))?;
+        let path = head.uri.path_and_query().filter(|path| path.as_str().starts_with('/')).cloned();
+        let path = path.ok_or(Rejection::malformed("the request has no path"))?;
+        if matches!(head.method, Method::TRACE | Method::CONNECT) {
+            return Err(Rejection::fault(
+                StatusCode::METHOD_NOT_ALLOWED,
+                format!("{} is never passed on", head.method),
+            ));
+        }
+        let model = self.settings.models.iter().find(|model| model.origin == origin);
+        let url = match model.and_then(|model| Some((model.stands_for, path.as_str().strip_prefix(&model.prefix)?))) {
+            Some((provider, rest)) if rest.starts_with('/') => format!("{provider}{rest}"),
+            _ => format!("{origin}{path}"),
+        };
+        let form = match path.path() {
+            path if path.ends_with("/graphql") => Form::GraphQl,
+            path if path.ends_with("/info/refs") || path.ends_with("-pack") => Form::Text,
+            _ => Form::Json,
+        };
+        head.uri = path.into();
+        Ok(Exchange { head, body: Held::new(body), origin, url, form })
+    }
+
+    async fn dispatch(
+        self: &Arc<Self>,
+        exchange: &mut Exchange,
+        session: &Session,
+    ) -> Result<Response<Body>, Rejection> {
+        self.supervisor.may_reach(&exchange.origin.host)?;
+        let method = exchange.judged_method()?;
+        if effects::http::needs_body(method.as_str(), &exchange.url) {
+            exchange.body.read(&self.memory, |_| false).await?;
+            if exchange.body.complete().is_none() {
+                return Err(too_large());
+            }
+        }
+        let content = exchange.content()?.map(Cow::into_owned);
+        let url = exchange.url.clone();
+        let request = effects::Request { method: method.as_str(), url: &url, body: content.as_deref() };
+        let traffic = if exchange.is_push() { Traffic::GitPush } else { effects::http::traffic(&request) };
+        let mut effects = self.classifier().http(&request).effects;
+        if traffic == Traffic::Read && !self.serves_models(&exchange.origin) {
+            self.supervisor.may_read(&exchange.origin.host)?;
+        }
+        if exchange.head.headers.contains_key(header::UPGRADE) && is_model_socket(&url) {
+            // Codex then falls back at once to a stream that can be metered.
+            return Err(Rejection::fault(
+                StatusCode::UPGRADE_REQUIRED,
+                "model calls must use HTTP, so that they can be metered",
+            ));
+        }
+
+        let mut slot = session.link.lock().await;
+        let link = match slot.take().filter(|link| link.origin == exchange.origin) {
+            Some(link) => slot.insert(link),
+            None => slot.insert(Link::new(exchange.origin.clone(), self.admit(&exchange.origin).await?)),
+        };
+        // The gate lets `opaque` through inside a run because the wire will tell. Here, nothing else will.
+        let unread = effects.extract_if(.., |effect| effect.capability == Capability::Opaque).count() > 0;
+        if unread || (traffic == Traffic::Write && effects.is_empty()) {
+            effects.push(exchange.net_write());
+        }
+        match traffic {
+            Traffic::GitPush => self.push(exchange, link).await,
+            _ if !effects.is_empty() => self.write(exchange, link, &request, effects).await,
+            Traffic::Model(provider) => self.call_model(exchange, link, provider).await,
+            Traffic::Login => self.log_in(exchange, link).await,
+            _ if exchange.wants_upgrade() => self.upgrade(exchange, link, session).await,
+            _ => Ok(self.forward(exchange, link).await?.map(BodyExt::boxed)),
+        }
+    }
+
+    pub(crate) fn classifier(&self) -> Classifier<'_> {
+        Classifier::new(&Nowhere).with_labels(&self.settings.labels)
+    }
+
+    fn serves_models(&self, origin: &Origin) -> bool {
+        self.settings.models.iter().any(|model| model.origin == *origin)
+    }
+
+    /// Puts the real credentials in, and says whether one of them is a subscription's.
+    pub(crate) async fn authorize(&self, exchange: &mut Exchange) -> bool {
+        let used = self.settings.credentials.put_in(&exchange.origin, &mut exchange.head).await;
+        used.iter().for_each(|credential| self.supervisor.credential_used(&credential.name));
+        !used.is_empty() && used.iter().all(|credential| credential.subscription)
+    }
+
+    pub(crate) async fn forward(
+        &self,
+        exchange: &mut Exchange,
+        link: &mut Link,
+    ) -> Result<Response<Incoming>, Rejection> {
+        self.authorize(exchange).await;
+        let mut request = Request::new(exchange.body.take());
+        *request.method_mut() = exchange.head.method.clone();
+        *request.uri_mut() = exchange.head.uri.clone();
+        *request.headers_mut() = exchange.head.headers.clone();
+        strip_hop_by_hop(request.headers_mut());
+        let mut response = self.send(link, request).await?;
+        strip_hop_by_hop(response.headers_mut());
+        *response.version_mut() = Version::HTTP_11;
+        Ok(response)
+    }
+
+    async fn send(&self, link: &mut Link, request: Request<Body>) -> Result<Response<Incoming>, Rejection> {
+        let response = link.send(&self.settings.upstream, request).await;
+        response.map_err(|error| Rejection::unreachable(&link.origin.host, &error))
+    }
+
+    /// What follows an upgrade cannot be read, so it gets no credential either.
+    async fn upgrade(
+        self: &Arc<Self>,
+        exchange: &mut Exchange,
+        link: &mut Link,
+        session: &Session,
+    ) -> Result<Response<Body>, Rejection> {
+        self.connect(&exchange.origin).await?;
+        let client = exchange.head.extensions.remove::<hyper::upgrade::OnUpgrade>();
+        let mut response = self.send(link, Request::from_parts(exchange.head.clone(), exchange.body.take())).await?;
+        if let (StatusCode::SWITCHING_PROTOCOLS, Some(client)) = (response.status(), client) {
+            let server = hyper::upgrade::on(&mut response);
+            let (proxy, origin, seat) = (self.clone(), exchange.origin.clone(), session.seat.clone());
+            tokio::spawn(async move {
+                if let Ok((client, server)) = tokio::try_join!(client, server) {
+                    proxy.splice(TokioIo::new(client), TokioIo::new(server), &origin).await;
+                }
+                drop(seat);
+            });
+        }
+        Ok(response.map(BodyExt::boxed))
+    }
+}
+
+impl Exchange {
+    /// The method as a server might take it: a header can override it, and a read with a body is an upload.
+    fn judged_method(&self) -> Result<Method, Rejection> {
+        let overrides = ["x-http-method-override", "x-http-method", "x-method-override"];
+        if let Some(name) = overrides.into_iter().find(|name| self.head.headers.contains_key(*name)) {
+            return Err(Rejection::malformed(&format!("{name} hides what a request does; use the method itself")));
+        }
+        let path = percent_encoding::percent_decode_str(self.head.uri.path()).decode_utf8_lossy();
+        let has_detour = path.split(['/', '\\']).any(|part| matches!(part.split(';').next(), Some("." | "..")));
+        let is_read = self.head.method.is_safe();
+        match (is_read, self.body.complete()) {
+            (true, Some([])) => Ok(self.head.method.clone()),
+            _ if has_detour => Err(Rejection::malformed("the path of a write must not contain . or ..")),
+            (true, _) => Ok(Method::POST),
+            (false, _) => Ok(self.head.method.as_str().to_ascii_uppercase().parse().unwrap_or(Method::POST)),
+        }
+    }
+
+    /// The body as the server will read it, if all of it is here.
+    fn content(&self) -> Result<Option<Cow<'_, [u8]>>, Rejection> {
+        let Some(body) = self.body.complete().filter(|body| !body.is_empty()) else { return Ok(None) };
+        let mut encodings = self.head.headers.get_all(header::CONTENT_ENCODING).iter().map(HeaderValue::as_bytes);
+        match (encodings.next(), encodings.next()) {
+            (None | Some(b"identity"), None) => Ok(Some(body.into())),
+            (Some(b"gzip"), None) => {
+                let mut plain = Vec::new();
+                let read = flate2::read::MultiGzDecoder::new(body).take(MOST_READ as u64 + 1).read_to_end(&mut plain);
+                match read.map_err(|_| Rejection::malformed("the request's body is not valid gzip"))? {
+                    ..=MOST_READ => Ok(Some(plain.into())),
+                    _ => Err(too_large()),
+                }
+            }
+            _ => {
+                Err(Rejection::fault(StatusCode::UNSUPPORTED_MEDIA_TYPE, "this request must be sent plain or as gzip"))
+            }
+        }
+    }
+
+    fn is_push(&self) -> bool {
+        let kinds = self.head.headers.get_all(header::CONTENT_TYPE);
+        kinds.iter().any(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"application/x-git-receive-pack"))
+    }
+
+    /// Java and curl offer `h2c` on plain HTTP, and go on happily without it.
+    fn wants_upgrade(&self) -> bool {
+        self.head.headers.get(header::UPGRADE).is_some_and(|protocol| protocol != "h2c")
+    }
+
+    pub(crate) fn net_write(&self) -> Effect {
+        let target = Target { host: Some(self.origin.host.clone()), ..Target::default() };
+        Effect::once(Capability::NetWrite, target, self.summary())
+    }
+
+    /// Without the query, where secrets are often put.
+    pub(crate) fn summary(&self) -> String {
+        format!("{} {}{}", self.head.method, self.origin, self.head.uri.path())
+    }
+
+    pub(crate) fn replace_body(&mut self, body: Vec<u8>) {
+        self.head.headers.remove(header::CONTENT_ENCODING);
+        self.head.headers.insert(header::CONTENT_LENGTH, body.len().into());
+        self.body.head = body;
+    }
+
+    /// Asks for a reply that the proxy can read as it is.
+    pub(crate) fn ask_for_plain_reply(&mut self) {
+        self.head.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    }
+}
+
+fn is_model_socket(url: &str) -> bool {
+    matches!(effects::http::traffic(&effects::Request { method: "POST", url, body: None }), Traffic::Model(_))
+}
+
+fn too_large() -> Rejection {
+    Rejection::fault(StatusCode::PAYLOAD_TOO_LARGE, "this request must be read to be judged, and it is over 2 MiB")
+}
+
+fn strip_hop_by_hop(headers: &mut HeaderMap) {
+    let names = [
+        "connection",
+        "expect",
+        "http2-settings",
+        "keep-alive",
+        "proxy-authorization",
+        "proxy-connection",
+        "te",
+        "upgrade",
+    ];
+    for name in names {
+        headers.remove(name);
+    }
+    if headers.remove(header::TRANSFER_ENCODING).is_some() {
+        headers.remove(header::CONTENT_LENGTH);
+    }
+}

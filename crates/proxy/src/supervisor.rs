@@ -1,0 +1,90 @@
+//! What the proxy needs from whoever runs it.
+
+use std::path::PathBuf;
+
+use consent::{Code, Effect};
+
+use crate::Inverse;
+
+/// Methods marked "quick" are called on the proxy's own thread and must not wait for anything.
+pub trait Supervisor: Send + Sync {
+    /// Decides and records one write.
+    fn check(&self, action: Action) -> Result<Box<dyn Permit>, Refusal>;
+
+    /// Decides and records `net.connect` to `host:port`.
+    fn connect(&self, address: &str) -> Result<(), Refusal>;
+
+    /// Quick. Whether `net.connect` to `host:port` stands granted.
+    fn may_connect(&self, address: &str) -> bool;
+
+    /// Quick. Whether anything at all may be sent to this host.
+    fn may_reach(&self, host: &str) -> Result<(), Refusal>;
+
+    /// Quick. Whether this host may be read from, which is narrower.
+    fn may_read(&self, host: &str) -> Result<(), Refusal>;
+
+    /// Whether there is money left for a call that is paid by the token.
+    fn may_spend(&self) -> Result<(), Refusal>;
+
+    /// Quick. Called before the program sees the end of the reply.
+    fn spent(&self, spend: Spend);
+
+    /// Quick.
+    fn credential_used(&self, name: &str);
+
+    /// The workspace's `objects` folder.
+    fn main_object_store(&self) -> Option<PathBuf>;
+
+    /// Every `objects` folder that the program can write to.
+    fn all_object_stores(&self) -> Vec<PathBuf>;
+}
+
+/// One request that would change something.
+#[derive(Clone, Debug)]
+pub struct Action {
+    /// For a person to read. The same text with the same effects is a retry.
+    pub text: String,
+    pub effects: Vec<Effect>,
+}
+
+/// Leave to send one request. If it is dropped unfinished, nobody knows what came of it.
+pub trait Permit: Send {
+    fn finish(self: Box<Self>, outcome: Outcome);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// One entry for each effect, or fewer.
+    Done(Vec<Done>),
+    /// It certainly had no effect.
+    Failed,
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Done {
+    /// What it made, as [`consent::Target::object`] names it.
+    pub created: Option<String>,
+    pub inverse: Option<Inverse>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Spend {
+    /// Millionths of a US dollar.
+    pub micros: u64,
+    /// It is covered by a subscription, so it counts against no limit.
+    pub subscription: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub code: Code,
+    /// Written for the model.
+    pub message: String,
+}
+
+impl Refusal {
+    pub fn unavailable(cause: impl std::fmt::Display) -> Self {
+        Self { code: Code::Unavailable, message: format!("sayso [unavailable]: {cause}. This request was not sent.") }
+    }
+}
