@@ -6,7 +6,9 @@ mod baseline;
 mod facts;
 mod finding;
 mod history;
+mod host_policy;
 mod launch;
+mod link;
 mod model;
 mod report;
 mod rules;
@@ -14,6 +16,7 @@ mod settings;
 mod sources;
 mod suppress;
 mod verdict;
+mod words;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io, thread};

@@ -11,7 +11,7 @@ pub enum Kind {
 
     /// Named if it has a name. `Decorator*`, `Param*`, `Type?`, then the body unless it is only a signature.
     Function,
-    /// A pattern, `Type?`, `Default?`. A receiver such as `self` is left out.
+    /// A pattern, `Type?`, `Default?`, `Decorator*`. A receiver such as `self` is left out.
     Param,
     /// Named. `Decorator*`, `Base*`, `Property*`.
     Class,

@@ -115,6 +115,7 @@ fn parameters(out: &mut Builder, list: &FormalParameters) {
             pattern(out, &it.pattern);
             annotation(out, it.type_annotation.as_deref());
             it.initializer.iter().for_each(|value| default(out, value));
+            decorators(out, &it.decorators);
         });
     }
     list.rest.iter().for_each(|it| out.node(Kind::Param, at(&**it), |out| rest(out, &it.rest)));

@@ -1,0 +1,193 @@
+//! What starts a function: other code, a person, or nobody.
+
+use std::rc::Rc;
+
+use program::{Kind, Node};
+
+use super::triggers::Start;
+use crate::agents::Reader;
+use crate::agents::syntax::{chain, given_name};
+use crate::facts::FRAMEWORKS;
+use crate::link::{Keys, Role, Use, holder_of};
+use crate::sources::{folder_of, name_of};
+use crate::words;
+
+#[derive(Clone)]
+pub(in crate::agents) enum Caller<'p> {
+    /// Code that calls it, or that sends to `relay`, the registration through which it is called.
+    Site {
+        at: Node<'p>,
+        relay: Option<Node<'p>>,
+        certain: bool,
+    },
+    User(Node<'p>),
+    Unprompted(Start<'p>),
+}
+
+impl<'p> Caller<'p> {
+    pub(super) fn by_name(at: Node<'p>) -> Self {
+        Self::Site { at, relay: None, certain: false }
+    }
+}
+
+impl<'p> Reader<'p> {
+    /// `function` may be a module, which is started as a program.
+    pub(in crate::agents) fn callers(&self, function: Node<'p>) -> Rc<[Caller<'p>]> {
+        if let Some(known) = self.callers.borrow().get(&function) {
+            return Rc::clone(known);
+        }
+        let callers: Rc<[_]> =
+            if function.is(Kind::Function) { self.find_callers(function) } else { self.launchers(function) }.into();
+        self.callers.borrow_mut().insert(function, Rc::clone(&callers));
+        callers
+    }
+
+    fn find_callers(&self, function: Node<'p>) -> Vec<Caller<'p>> {
+        let mut callers =
+            self.callers_among(&self.link.uses(function, Keys::NONE), function, self.declared_triggers(function));
+        callers.extend(self.proxied_calls(function).into_iter().map(Caller::by_name));
+        // A closure that was lost on the way is taken to run where it is defined.
+        let is_method = holder_of(function).is_some_and(|holder| holder.is(Kind::Class));
+        if callers.is_empty() && !is_method && function.owner().is(Kind::Function) {
+            callers.push(Caller::by_name(function));
+        }
+        callers
+    }
+
+    /// `registrations` are the calls that are already known to take the function as a handler.
+    fn callers_among(
+        &self,
+        uses: &[Use<'p>],
+        function: Node<'p>,
+        mut registrations: Vec<(Node<'p>, super::triggers::Match)>,
+    ) -> Vec<Caller<'p>> {
+        let (mut callers, mut sites) = (Vec::new(), Vec::new());
+        for found in uses {
+            // What a scheduler or a bus does with a handler has been said by its registration.
+            if found.handed_to.is_some_and(|first| self.trigger_of(first).is_some_and(|it| self.is_final(first, it))) {
+                continue;
+            }
+            let outer = found.handed_to.filter(|_| found.during).unwrap_or(found.call);
+            match (
+                found.role,
+                self.trigger_of(found.call).filter(|&it| found.role != Role::Called && self.is_final(found.call, it)),
+            ) {
+                (Role::Exported, _) => callers.extend(self.exported_handler(found, function)),
+                (_, Some(trigger)) if outer == found.call => registrations.push((found.call, trigger)),
+                (_, Some(trigger)) => callers.extend(
+                    self.registered(found.call, trigger, function, &[]).into_iter().map(|it| it.moved_to(outer)),
+                ),
+                (Role::Followed, None) => {}
+                (_, None) => {
+                    let looped = self
+                        .loop_around(found.call)
+                        .filter(|_| outer != found.call)
+                        .into_iter()
+                        .flat_map(|(_, callers)| callers);
+                    let before = callers.len();
+                    callers.extend(looped.filter(|it| matches!(it, Caller::Unprompted(_))));
+                    sites.extend((callers.len() == before).then_some((outer, found)));
+                }
+            }
+        }
+        let is_registered = !registrations.is_empty();
+        let (sent, called): (Vec<_>, Vec<_>) =
+            sites.into_iter().partition(|(_, found)| is_registered && found.keys.is_inside());
+        let producers: Vec<_> = sent.into_iter().map(|(at, _)| at).filter(|at| words::PRODUCES.is(at.verb())).collect();
+        for (call, trigger) in registrations {
+            callers.extend(self.registered(call, trigger, function, &producers));
+        }
+        for (at, found) in called {
+            let start = self.scheduling(at).filter(|_| found.role == Role::Passed);
+            callers.push(start.map_or(Caller::Site { at, relay: None, certain: found.certain }, Caller::Unprompted));
+        }
+        callers
+    }
+
+    /// What runs an agent that is built in one place and used in others.
+    pub(super) fn users_of_agent(&self, built: Node<'p>) -> Vec<Caller<'p>> {
+        let is_agent = words::BUILDS_AGENT.within(built.verb()) || built.owner().is(Kind::Module);
+        if !is_agent || built.verb().ends_with("Text") {
+            return Vec::new();
+        }
+        let stated = built.arguments().flat_map(|it| ["id", "name"].map(|key| it.field(key))).flatten().map(Node::name);
+        let names: Vec<&'p str> = stated.chain([given_name(built)]).filter(|name| !name.is_empty()).collect();
+        let mut uses = self.link.uses(built, Keys::INSIDE).to_vec();
+        // A registry of agents hands each out by name.
+        uses.retain(|it| {
+            !it.call.verb().starts_with("get") && it.call.under(Kind::Decorator).is_none() && it.call.is(Kind::Call)
+        });
+        let mut callers = self.callers_among(&uses, built, Vec::new());
+        let lookups = ["getAgent", "getAgentById"]
+            .into_iter()
+            .flat_map(|name| self.link.mentions(name).to_vec())
+            .filter_map(Node::called);
+        callers.extend(
+            lookups.filter(|call| call.child(1).is_some_and(|key| names.contains(&key.name()))).map(Caller::by_name),
+        );
+        callers
+    }
+
+    /// Calls that reach a function by its name alone: a workflow's activities, and Convex's function references.
+    fn proxied_calls(&self, function: Node<'p>) -> Vec<Node<'p>> {
+        let sources = self.link.sources;
+        let name = function.name();
+        if name.is_empty() || !function.owner().is(Kind::Module) {
+            return Vec::new();
+        }
+        let files = FRAMEWORKS.iter().flat_map(|it| it.proxies).flat_map(|proxy| sources.mentioning(proxy));
+        let modules = files.filter(|&file| sources.holds(file, name)).filter_map(|file| sources.module(file));
+        let calls = modules.flat_map(|module| module.mentions(name)).filter_map(Node::called);
+        calls.filter(|&call| self.link.callees(call).is_empty()).collect()
+    }
+
+    /// `internal.jobs.tidy` stands for the export `tidy` of `convex/jobs.ts`.
+    pub(super) fn referenced_by_path(&self, export: Node<'p>) -> Vec<Caller<'p>> {
+        let path = self.link.path(export);
+        let stem = name_of(path).split('.').next().unwrap_or(path);
+        let is_reference = |it: &Node<'p>| {
+            it.is(Kind::Member)
+                && chain(*it).nth(1) == Some(stem)
+                && matches!(chain(*it).last(), Some("api" | "internal"))
+        };
+        let mentions = if path.split('/').any(|folder| folder == "convex") {
+            self.link.mentions(export.name())
+        } else {
+            Rc::default()
+        };
+        let uses: Vec<_> = mentions
+            .iter()
+            .copied()
+            .filter(is_reference)
+            .flat_map(|it| self.link.uses(it, Keys::NONE).to_vec())
+            .collect();
+        self.callers_among(&uses, export, Vec::new())
+    }
+
+    /// Command lines in the project that start this file as a program.
+    fn launchers(&self, module: Node<'p>) -> Vec<Caller<'p>> {
+        let path = self.link.path(module);
+        let tail = &path
+            [path.len() - name_of(path).len() - name_of(folder_of(path)).len() - usize::from(path.contains('/'))..];
+        let sources = self.link.sources;
+        let modules =
+            sources.mentioning(tail).filter(|&file| file != module.file()).filter_map(|file| sources.module(file));
+        let spawning = modules
+            .filter(|it| it.root().all(Kind::Call).any(|call| self.starts_process(call) || call.verb() == "fork"));
+        let texts = spawning.flat_map(|it| it.root().all(Kind::Text));
+        texts
+            .filter(|text| text.name().split_whitespace().any(|word| word.ends_with(tail)) && text.name().len() < 200)
+            .map(Caller::by_name)
+            .collect()
+    }
+}
+
+impl<'p> Caller<'p> {
+    /// A wrapper around a scheduler is judged where it is called.
+    fn moved_to(self, at: Node<'p>) -> Self {
+        match self {
+            Self::Unprompted(start) => Self::Unprompted(Start { at, ..start }),
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Joins the consumers of queues, topics and events to the code that sends to them, by name.
+
+use program::{Kind, Node};
+
+use super::Caller;
+use super::triggers::{Start, described, is_users_own};
+use crate::agents::Reader;
+use crate::agents::syntax::{chain, routine};
+use crate::link::{Env, External, Keys, Role, Value};
+use crate::model::Confidence;
+use crate::words;
+
+/// How far inside options and definitions a channel's name may lie.
+const MAX_NAME_DEPTH: u8 = 4;
+
+impl<'p> Reader<'p> {
+    pub(super) fn consumer(
+        &self,
+        call: Node<'p>,
+        handler: Node<'p>,
+        producers: &[Node<'p>],
+        confidence: Confidence,
+    ) -> Vec<Caller<'p>> {
+        let senders = self.senders(call, handler, producers);
+        let names = self.channel_names(call, handler);
+        match () {
+            () if !senders.is_empty() => senders,
+            () if names.iter().any(|name| is_users_own(name) && words::split(name).count() > 1) => {
+                vec![Caller::User(call)]
+            }
+            () => Start::new(call, described("takes work from a queue", &names), confidence).unprompted(),
+        }
+    }
+
+    /// What sends to a consumer. A send for later, or for every so often, starts a run of its own.
+    pub(super) fn senders(&self, consumer: Node<'p>, handler: Node<'p>, known: &[Node<'p>]) -> Vec<Caller<'p>> {
+        let (mut callers, mut sends) = (Vec::new(), known.to_vec());
+        for name in self
+            .channel_names(consumer, handler)
+            .into_iter()
+            .filter(|name| !words::STREAM_EVENT.is(name) && *name != "message")
+        {
+            let mentions = self.link.mentions(name);
+            for &text in mentions.iter().filter(|it| it.is(Kind::Text)) {
+                let table = text
+                    .under(Kind::Property)
+                    .and_then(Node::parent)
+                    .filter(|it| it.is(Kind::Object) && it.field("schedule").is_some());
+                callers.extend(table.map(|it| {
+                    Caller::Unprompted(Start::new(it, format!("runs `{name}` on a schedule"), Confidence::High))
+                }));
+                self.sends_with(text, Keys::NONE, &mut sends);
+            }
+        }
+        if let Some(queue) = consumer.receiver().filter(|_| consumer.is(Kind::Call) && consumer.verb() == "process") {
+            self.externals(queue)
+                .iter()
+                .filter_map(|it| it.call)
+                .for_each(|(made, _)| self.sends_with(made, Keys::INSIDE, &mut sends));
+        }
+        sends.extend(self.sends_by_binding(consumer));
+        sends.retain(|&send| send != consumer && send.under(Kind::Decorator).is_none());
+        sends.sort_unstable();
+        sends.dedup();
+        let package = |node: Node| self.link.sources.package_of(node.file());
+        if sends.iter().any(|&send| package(send) == package(consumer))
+            && consumer.verb().to_ascii_lowercase().starts_with("on")
+        {
+            sends.retain(|&send| package(send) == package(consumer));
+        }
+        callers.extend(sends.into_iter().map(|send| match self.scheduling(send) {
+            Some(start) => Caller::Unprompted(start),
+            None if is_for_later(send) => {
+                Caller::Unprompted(Start::new(consumer, "runs work that was put off until later", Confidence::Medium))
+            }
+            None => Caller::Site { at: send, relay: Some(consumer), certain: true },
+        }));
+        callers
+    }
+
+    /// The sending calls that a channel's name, or a handle made from it, goes into.
+    fn sends_with(&self, origin: Node<'p>, keys: Keys<'p>, sends: &mut Vec<Node<'p>>) {
+        for found in self.link.uses(origin, keys).iter().filter(|it| it.call.is(Kind::Call)) {
+            let call = found.handed_to.filter(|_| found.during).unwrap_or(found.call);
+            let is_name = found.role != Role::Called
+                && (found.keys.last_name().is_empty() || words::CHANNEL_OPTION.is(found.keys.last_name()));
+            let is_handle = found.role == Role::Called && found.keys.is_inside();
+            if (is_name || is_handle)
+                && self.trigger_of(found.call).is_none_or(|_| found.call.verb() == "schedule")
+                && is_send(found.call)
+            {
+                sends.push(call);
+            } else if keys == Keys::NONE && is_name && words::ends_with(found.call.verb(), "queue") {
+                let injected =
+                    found.call.under(Kind::Decorator).and_then(|it| it.under(Kind::Param)?.first()?.variable());
+                let handles = injected.map_or(vec![found.call], |variable| self.link.references(variable).to_vec());
+                handles.into_iter().for_each(|handle| self.sends_with(handle, Keys::INSIDE, sends));
+            }
+        }
+    }
+
+    /// A Worker's `queue` handler takes what is sent to a queue binding, whose name is only in its configuration.
+    fn sends_by_binding(&self, consumer: Node<'p>) -> Vec<Node<'p>> {
+        if consumer.name() != "queue" {
+            return Vec::new();
+        }
+        let mentions = ["send", "sendBatch"].map(|verb| self.link.mentions(verb));
+        let calls = mentions.iter().flat_map(|it| it.iter()).filter_map(|it| it.called());
+        calls
+            .filter(|&call| chain(call).any(|name| name == "env") && chain(call).any(|name| name.contains("QUEUE")))
+            .collect()
+    }
+
+    fn channel_names(&self, consumer: Node<'p>, handler: Node<'p>) -> Vec<&'p str> {
+        let mut names = Vec::new();
+        let is_decorator = consumer.under(Kind::Decorator).is_some();
+        let arguments = consumer
+            .arguments()
+            .filter(|it| consumer.is(Kind::Call) && !it.is(Kind::Function) && !it.contains(handler));
+        let inline =
+            consumer.arguments().filter(|it| consumer.is(Kind::Call) && it.is(Kind::Object) && it.contains(handler));
+        arguments
+            .take(2)
+            .chain(inline)
+            .for_each(|it| self.names_in(&self.link.values(it, Env::VALUES), MAX_NAME_DEPTH, &mut names));
+        // Kafka names its topics in an earlier call on the same consumer.
+        if consumer.verb() == "run" {
+            let subscriptions = routine(consumer)
+                .all(Kind::Call)
+                .filter(|call| call.verb() == "subscribe")
+                .filter_map(|call| call.child(1));
+            subscriptions.for_each(|it| self.names_in(&self.link.values(it, Env::VALUES), MAX_NAME_DEPTH, &mut names));
+        }
+        if names.is_empty() && is_decorator && self.is_python(consumer) {
+            names.push(handler.name());
+        }
+        names.retain(|name| name.len() > 2);
+        names
+    }
+
+    fn names_in(&self, values: &[Value<'p>], depth: u8, names: &mut Vec<&'p str>) {
+        let Some(depth) = depth.checked_sub(1) else { return };
+        for &value in values {
+            match value {
+                Value::Literal(text, _) if text.is(Kind::Text) => names.push(text.name()),
+                Value::Literal(list, _) if list.is(Kind::List) => self.names_in(
+                    &self.link.items(&[value]).iter().map(|it| it.value).collect::<Vec<_>>(),
+                    depth,
+                    names,
+                ),
+                Value::Literal(object, env) => {
+                    let named = object.children_of(Kind::Property).filter(|it| words::CHANNEL_OPTION.is(it.name()));
+                    named.for_each(|it| self.names_in(&self.link.values(it, env), depth, names));
+                }
+                Value::External(External { call: Some((call, env)), .. }) => {
+                    call.child(1).into_iter().for_each(|it| self.names_in(&self.link.values(it, env), depth, names));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn is_send(call: Node) -> bool {
+    words::PRODUCES.is(call.verb()) || (words::PRODUCES.starts(call.verb()) && words::WORK.within(call.verb()))
+}
+
+/// A wait of under a minute only spaces work out.
+fn is_for_later(send: Node) -> bool {
+    let options =
+        send.arguments().filter(|it| matches!(it.kind(), Kind::Object | Kind::Keywords)).flat_map(Node::children);
+    let is_long = |value: Node| {
+        !value.is(Kind::Number) && !crate::agents::syntax::names(value, words::RETRIES) && value.verb() != "now"
+    };
+    options.filter(|it| words::DELAY_OPTION.is(it.name())).filter_map(Node::first).any(is_long)
+}

@@ -1,0 +1,223 @@
+//! Walks back from an executor to everything that starts it, and judges each unprompted path.
+
+mod callers;
+mod channels;
+mod consent;
+mod loops;
+mod routes;
+mod triggers;
+
+use std::collections::VecDeque;
+
+use program::{Kind, Node};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub(super) use self::callers::Caller;
+use self::triggers::Start;
+use super::Reader;
+use super::executors::Found;
+use super::syntax::{routine, spelled};
+use crate::model::{Confidence, Hop, Run, Stakes, Support};
+
+/// How many functions may lead to one executor.
+const MAX_FUNCTIONS: usize = 1500;
+
+const CONSENT_FIX: &str = r#"Check a standing policy before the run, hold the run to it, and tell the owner what was done and how to undo it.
+
+const policy = await getStandingConsent(ownerId, "this-job");
+if (!policy) return;
+const result = await runAgent({ allowedTools: policy.allowedTools, maxActions: policy.maxActions });
+await notify(ownerId, { items: result.actions, undo: result.undoUrl });"#;
+
+const PYTHON_CONSENT_FIX: &str = r#"Check a standing policy before the run, hold the run to it, and tell the owner what was done and how to undo it.
+
+policy = get_standing_consent(owner_id, "this-job")
+if policy is None:
+    return
+result = run_agent(allowed_tools=policy.allowed_tools, max_actions=policy.max_actions)
+notify(owner_id, items=result.actions, undo=result.undo_url)"#;
+
+/// One step towards the executor.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Edge<'p> {
+    site: Node<'p>,
+    /// The function that it leads into, or none if it sets the executor going.
+    into: Option<Node<'p>>,
+    /// The consumer that takes what `site` sends.
+    relay: Option<Node<'p>>,
+    certain: bool,
+}
+
+struct Entry<'p> {
+    start: Start<'p>,
+    edge: Edge<'p>,
+}
+
+/// Everything that leads to one executor.
+#[derive(Default)]
+struct Graph<'p> {
+    edges_in: FxHashMap<Node<'p>, Vec<Edge<'p>>>,
+    entries: Vec<Entry<'p>>,
+    user_entries: Vec<Node<'p>>,
+    /// Some path ends in code that nothing in the tree calls, which a person may well run.
+    has_loose_end: bool,
+}
+
+pub(super) struct Reach<'p> {
+    pub(super) runs: Vec<Run>,
+    pub(super) entry_points: Vec<Node<'p>>,
+    pub(super) attended: bool,
+}
+
+/// A path from an entry point so far.
+#[derive(Clone, Default)]
+struct Walk<'p> {
+    edges: Vec<Edge<'p>>,
+    boundary: Support,
+    notice: Support,
+    consulted_model: bool,
+}
+
+impl<'p> Reader<'p> {
+    pub(super) fn reach(&self, found: &Found<'p>, executor: usize) -> Reach<'p> {
+        let graph = self.graph_to(found);
+        let mut runs = Vec::new();
+        let mut entry_points = graph.user_entries.clone();
+        let mut attended = graph.has_loose_end || !entry_points.is_empty();
+        for entry in graph
+            .entries
+            .iter()
+            .filter(|entry| !self.is_dead(entry.start.at) && !self.repeats_a_consumer(entry, &graph))
+        {
+            entry_points.push(entry.start.at);
+            match self.weakest_walk(entry, &graph, found) {
+                Some(walk) => runs.push(self.run(entry, walk, found, executor)),
+                None => attended = true,
+            }
+        }
+        Reach { runs, entry_points, attended }
+    }
+
+    fn graph_to(&self, found: &Found<'p>) -> Graph<'p> {
+        let mut graph = Graph::default();
+        let mut queue: VecDeque<Edge<'p>> = VecDeque::new();
+        let users = found.object.map(|object| self.users_of_agent(object)).unwrap_or_default();
+        users.iter().for_each(|caller| graph.add(caller, None, &mut queue));
+        let is_only_built = |site: &Node| {
+            !users.is_empty() && (site.owner().is(Kind::Module) || crate::link::is_constructor(site.owner()))
+        };
+        queue.extend(found.sites.iter().filter(|site| !is_only_built(site)).map(|&site| Edge {
+            site,
+            into: None,
+            relay: None,
+            certain: true,
+        }));
+        while let Some(edge) = queue.pop_front().filter(|_| graph.edges_in.len() < MAX_FUNCTIONS) {
+            let looped = self.loop_around(edge.site);
+            let function = looped.as_ref().map_or(edge.site.owner(), |(body, _)| *body);
+            let edges = graph.edges_in.entry(function).or_default();
+            let is_new = edges.is_empty();
+            if !edges.contains(&edge) {
+                edges.push(edge);
+            }
+            if is_new {
+                let callers = looped.map_or_else(|| self.callers(function), |(_, callers)| callers.into());
+                graph.has_loose_end |= callers.is_empty();
+                callers.iter().for_each(|caller| graph.add(caller, Some(function), &mut queue));
+            }
+        }
+        graph
+    }
+
+    /// A worker that polls for the same jobs that it is also sent is a relay, and not a trigger of its own.
+    fn repeats_a_consumer(&self, entry: &Entry<'p>, graph: &Graph<'p>) -> bool {
+        let class = entry.start.at.enclosing(Kind::Class);
+        let mut relays = graph.edges_in.values().flatten().filter_map(|edge| edge.relay);
+        class.is_some()
+            && super::syntax::says(routine(entry.start.at), crate::words::POLLS)
+            && relays.any(|relay| relay.enclosing(Kind::Class) == class)
+    }
+
+    /// The path with the least consent on it, and of those the shortest.
+    fn weakest_walk(&self, entry: &Entry<'p>, graph: &Graph<'p>, found: &Found<'p>) -> Option<Walk<'p>> {
+        let matters = found.executor.stakes() > Stakes::Draft;
+        let mut queue = VecDeque::from([(Walk::default(), entry.edge)]);
+        let (mut seen, mut weakest) = (FxHashSet::default(), None::<Walk<'p>>);
+        let strength = |walk: &Walk| {
+            (walk.boundary.strength().min(walk.notice.strength()), walk.boundary.strength() + walk.notice.strength())
+        };
+        while let Some((mut walk, edge)) = queue.pop_front() {
+            let is_trigger = walk.edges.is_empty();
+            if !is_trigger && entry.start.may_be_user && self.answers_the_user(edge.site) {
+                continue;
+            }
+            if !is_trigger && matters {
+                walk.boundary = walk.boundary.or(self.boundary_at(edge.site, found.ignores_limits));
+                walk.notice = walk.notice.or(self.notice_after(edge.site));
+                walk.consulted_model |= found.needs_model && self.consults_model_before(edge.site);
+            }
+            walk.edges.push(edge);
+            match edge.into {
+                Some(function)
+                    if seen.insert((
+                        function,
+                        walk.boundary.strength(),
+                        walk.notice.strength(),
+                        walk.consulted_model,
+                    )) =>
+                {
+                    queue.extend(graph.edges_in.get(&function).into_iter().flatten().map(|&next| (walk.clone(), next)));
+                }
+                None if walk.consulted_model == found.needs_model
+                    && weakest.as_ref().is_none_or(|it| strength(&walk) < strength(it)) =>
+                {
+                    weakest = Some(walk);
+                }
+                _ => {}
+            }
+        }
+        weakest
+    }
+
+    fn run(&self, entry: &Entry<'p>, walk: Walk<'p>, found: &Found<'p>, executor: usize) -> Run {
+        let is_step = |edge: &&Edge<'p>| {
+            !found.sites.contains(&edge.site) && !edge.into.is_some_and(|into| edge.site.contains(into))
+        };
+        let path = walk.edges.iter().skip(1).filter(is_step).flat_map(|edge| self.hops_of(edge)).collect();
+        let certain = walk.edges.iter().all(|edge| edge.certain);
+        Run {
+            trigger: self.hop(entry.start.at, entry.start.note.clone()),
+            executor,
+            path,
+            boundary: walk.boundary,
+            notice: walk.notice,
+            in_workflow: false,
+            confidence: entry.start.confidence.min(if certain { Confidence::High } else { Confidence::Medium }),
+            consent_fix: if self.is_python(entry.start.at) { PYTHON_CONSENT_FIX } else { CONSENT_FIX },
+        }
+    }
+
+    fn hops_of(&self, edge: &Edge<'p>) -> Vec<Hop> {
+        let site = edge.site;
+        let own = match (edge.relay, site.kind()) {
+            (Some(_), _) => self.hop(site, format!("hands the work on with `{}`", spelled(site))),
+            (_, Kind::Text) => self.hop(site, "starts the agent's program"),
+            (_, Kind::Function) => self.hop(site, "defines the function that goes on"),
+            _ => self.hop(site, format!("calls `{}`", spelled(site))),
+        };
+        [own].into_iter().chain(edge.relay.map(|consumer| self.hop(consumer, "takes the work up"))).collect()
+    }
+}
+
+impl<'p> Graph<'p> {
+    fn add(&mut self, caller: &Caller<'p>, into: Option<Node<'p>>, queue: &mut VecDeque<Edge<'p>>) {
+        match caller {
+            &Caller::Site { at, relay, certain } => queue.push_back(Edge { site: at, into, relay, certain }),
+            Caller::User(at) => self.user_entries.push(*at),
+            Caller::Unprompted(start) => {
+                let edge = Edge { site: start.at, into, relay: None, certain: true };
+                self.entries.push(Entry { start: start.clone(), edge });
+            }
+        }
+    }
+}

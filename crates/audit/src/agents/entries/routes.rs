@@ -1,0 +1,182 @@
+//! HTTP routes. The address says whether a person, a scheduler or another service calls one.
+
+use program::{Kind, Node};
+
+use super::Caller;
+use super::triggers::Start;
+use crate::agents::Reader;
+use crate::agents::syntax::{around, given_name, names, routine, says};
+use crate::link::Env;
+use crate::model::Confidence;
+use crate::sources::name_of;
+use crate::words;
+
+const ROUTE_FOLDERS: [&str; 4] = ["app/", "routes/", "pages/", "server/"];
+
+impl<'p> Reader<'p> {
+    /// A route that is registered by a call or a decorator.
+    pub(super) fn route(&self, call: Node<'p>, handler: Node<'p>, confidence: Confidence) -> Vec<Caller<'p>> {
+        let stated =
+            call.child(1).filter(|_| call.is(Kind::Call)).map(|it| it.field("url").or(it.field("path")).unwrap_or(it));
+        let own = stated.map(|it| {
+            if it.is(Kind::Template) {
+                it.all(Kind::Text).map(Node::name).collect()
+            } else {
+                self.link.texts(it, Env::VALUES).concat()
+            }
+        });
+        let class = handler.enclosing(Kind::Class).into_iter().flat_map(|class| class.children_of(Kind::Decorator));
+        let router = call.receiver().map(|it| self.definition(it)).filter(|it| it.is(Kind::Call));
+        let prefix: String = class.chain(router).flat_map(|it| it.all(Kind::Text)).take(1).map(Node::name).collect();
+        let address = format!("{}/{}", prefix.trim_end_matches('/'), own.unwrap_or_default().trim_start_matches('/'));
+        // A router is often mounted under the name of its file.
+        let file = name_of(self.link.path(call));
+        let mount = file
+            .split('.')
+            .next()
+            .filter(|stem| (words::WEBHOOK_ROUTE | words::CHAT | words::SCHEDULED_ROUTE).within(stem));
+        self.behind_route(call, &address, mount.unwrap_or(""), handler, confidence)
+    }
+
+    /// A route whose address is its file's path, or none if the file lies elsewhere.
+    pub(super) fn file_route(&self, export: Node<'p>, defined: Node<'p>, handler: Node<'p>) -> Option<Vec<Caller<'p>>> {
+        let path = self.link.path(export);
+        let is_method = export.name().chars().all(|it| it.is_ascii_uppercase());
+        if export.name() == "handler"
+            && let Some(start) = self.lambda(defined, handler)
+        {
+            return Some(start.unprompted());
+        }
+        let below = |folder: &str| {
+            path.match_indices(folder).map(|(at, _)| at).filter(|&at| at == 0 || path[..at].ends_with('/')).last()
+        };
+        let api = below("api/").or(below("functions/"));
+        if !is_method && api.is_none() && below("routes/").is_none() {
+            return None;
+        }
+        let start =
+            ROUTE_FOLDERS.iter().filter_map(|folder| Some(below(folder)? + folder.len())).max().or(api).unwrap_or(0);
+        let stem = path[start..].rsplit_once('.').map_or("", |(stem, _)| stem);
+        let is_segment =
+            |part: &&str| !part.starts_with('(') && !matches!(*part, "route" | "index" | "+server" | "post" | "get");
+        let address: String = stem.split(['/', '.']).filter(is_segment).flat_map(|part| ["/", part]).collect();
+        Some(self.behind_route(defined.under(Kind::Assign).unwrap_or(defined), &address, "", handler, Confidence::High))
+    }
+
+    /// An AWS Lambda handler, whose event type says what starts it.
+    fn lambda(&self, defined: Node<'p>, handler: Node<'p>) -> Option<Start<'p>> {
+        let stated = handler
+            .children_of(Kind::Param)
+            .take(1)
+            .chain(defined.under(Kind::Assign).into_iter().flat_map(|it| it.children_of(Kind::Type)));
+        let source = stated.flat_map(Node::walk).map(Node::name).find(|name| {
+            ["Scheduled", "SQS", "SNS", "S3", "EventBridge", "SES"].iter().any(|it| name.starts_with(it))
+        })?;
+        Some(Start::new(defined, format!("takes each `{source}`"), Confidence::High))
+    }
+
+    fn behind_route(
+        &self,
+        at: Node<'p>,
+        address: &str,
+        mount: &str,
+        handler: Node<'p>,
+        confidence: Confidence,
+    ) -> Vec<Caller<'p>> {
+        let has = |list: words::Words| list.within(address) || list.within(mount) || list.within(handler.name());
+        let start = |note: &str| Start::new(at, format!("{note} at `{address}`"), confidence);
+        let last = address.rsplit('/').find(|part| !part.starts_with([':', '[', '{', '<', '$']));
+        let is_signed_in = names(handler, words::SIGNED_IN) || names(at, words::SIGNED_IN);
+        let requests = self.requests_to(address, at);
+        let relayed = || {
+            requests
+                .iter()
+                .map(|&request| Caller::Site { at: request, relay: Some(at), certain: false })
+                .collect::<Vec<_>>()
+        };
+        match () {
+            () if self.is_scheduled_address(address)
+                || says(handler, words::CRON_SECRET)
+                || at.walk().any(|it| words::CRON_SECRET.within(it.name())) =>
+            {
+                start("is called on a schedule").unprompted()
+            }
+            () if has(words::CHAT) && !has(words::OUTSIDER | words::SCHEDULED_ROUTE) => {
+                [vec![Caller::User(at)], relayed()].concat()
+            }
+            () if is_signed_in || last.is_some_and(|last| words::MANAGES.is(last)) => {
+                [vec![Caller::User(at)], relayed()].concat()
+            }
+            () if has(words::WEBHOOK_ROUTE) => start("takes a webhook").unprompted_or_user(),
+            () if words::SCHEDULED_ROUTE.within(address) && !address.contains([':', '[', '{', '<']) => {
+                start("is called on a schedule").unprompted()
+            }
+            () if words::QUEUE_ROUTE.within(address)
+                || says(at, words::VERIFIES_SIGNATURE)
+                || says(handler, words::VERIFIES_SIGNATURE) =>
+            {
+                match requests.is_empty() {
+                    true => start("takes signed requests from another service").unprompted_or_user(),
+                    false => relayed(),
+                }
+            }
+            () => [vec![Caller::User(at)], relayed()].concat(),
+        }
+    }
+
+    fn is_scheduled_address(&self, address: &str) -> bool {
+        let sources = self.link.sources;
+        let manifests = sources.documents.iter().filter(|path| name_of(path).eq_ignore_ascii_case("vercel.json"));
+        manifests.filter_map(|path| sources.json(path)).any(|manifest| {
+            let paths = manifest["crons"].as_array().into_iter().flatten().filter_map(|job| job["path"].as_str());
+            paths.map(|path| path.split('?').next().unwrap_or(path).trim_end_matches('/')).any(|path| path == address)
+        })
+    }
+
+    /// The calls with which the application's own server code posts to an address.
+    fn requests_to(&self, address: &str, route: Node<'p>) -> Vec<Node<'p>> {
+        let sources = self.link.sources;
+        let is_view = |&file: &u32| sources.file(file).path.ends_with('x') || sources.holds(file, "use client");
+        let files = sources.mentioning(address).filter(|file| address.len() > 4 && !is_view(file));
+        let texts = files.filter_map(|file| sources.module(file)).flat_map(|module| module.root().all(Kind::Text));
+        let texts = texts.filter(|text| {
+            text.name().split('?').next().is_some_and(|it| it.ends_with(address)) && !route.contains(*text)
+        });
+        let values = texts.map(|text| text.under(Kind::Template).unwrap_or(text));
+        let calls = values
+            .flat_map(|value| self.link.uses(value, crate::link::Keys::NONE).to_vec())
+            .filter(|it| it.handed_to.is_none())
+            .map(|it| it.call);
+        let posts = |call: &Node<'p>| {
+            call.verb() == "post" || says(*call, words::PRODUCES) || call.all(Kind::Text).any(|it| it.name() == "POST")
+        };
+        calls
+            .filter(|&call| call.is(Kind::Call) && self.trigger_of(call).is_none() && !self.is_in_browser(call))
+            .filter(posts)
+            .collect()
+    }
+
+    /// Whether a webhook's handler reaches `site` only for the user's own message, mention or label.
+    pub(super) fn answers_the_user(&self, site: Node<'p>) -> bool {
+        let tests = around(site).filter(|it| matches!(it.kind(), Kind::If | Kind::Case)).filter_map(Node::first);
+        let earlier =
+            routine(site).walk_own().filter(|&it| it.is(Kind::If) && it.precedes(site)).filter_map(Node::first);
+        let is_addressed = |test: Node<'p>| {
+            self.origins(test)
+                .into_iter()
+                .any(|it| says(it, words::ADDRESSES_AGENT) || it.all(Kind::Text).any(|it| it.name().starts_with('@')))
+        };
+        let also_opened = || {
+            routine(site).all(Kind::Text).any(|it| {
+                it.name().ends_with("opened") && !it.enclosing(Kind::If).is_some_and(|branch| !branch.contains(site))
+            })
+        };
+        let carries_chat = site.arguments().flat_map(|it| self.origins(it)).any(|it| names(it, words::CHAT_PAYLOAD));
+        let is_named = [site.verb(), routine(site).name(), given_name(routine(site))]
+            .iter()
+            .any(|name| words::ADDRESSES_AGENT.within(name));
+        is_named
+            || (carries_chat && !says(routine(site), words::OUTSIDER))
+            || (tests.chain(earlier).any(is_addressed) && !also_opened())
+    }
+}

@@ -1,0 +1,272 @@
+//! Matches a handler's registration against the known triggers, and says who is behind it.
+
+use program::{Kind, Node};
+
+use super::Caller;
+use crate::agents::Reader;
+use crate::agents::syntax::{chain, routine, spelled};
+use crate::facts::{FRAMEWORKS, Framework, Trigger, TriggerKind};
+use crate::link::{Env, Use, holder_of};
+use crate::model::Confidence;
+use crate::words;
+
+/// An unprompted entry point.
+#[derive(Clone)]
+pub(in crate::agents) struct Start<'p> {
+    pub(super) at: Node<'p>,
+    pub(super) note: String,
+    pub(super) confidence: Confidence,
+    /// Some of what arrives here may be the user's own words, which only the handler tells apart.
+    pub(super) may_be_user: bool,
+}
+
+impl<'p> Start<'p> {
+    pub(super) fn new(at: Node<'p>, note: impl Into<String>, confidence: Confidence) -> Self {
+        Self { at, note: note.into(), confidence, may_be_user: false }
+    }
+
+    pub(super) fn unprompted(self) -> Vec<Caller<'p>> {
+        vec![Caller::Unprompted(self)]
+    }
+
+    pub(super) fn unprompted_or_user(self) -> Vec<Caller<'p>> {
+        Self { may_be_user: true, ..self }.unprompted()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Match {
+    kind: TriggerKind,
+    confidence: Confidence,
+}
+
+fn triggers() -> impl Iterator<Item = (&'static Framework, &'static Trigger)> + Clone {
+    FRAMEWORKS.iter().flat_map(|framework| framework.trigger.iter().map(move |trigger| (framework, trigger)))
+}
+
+/// The name that a call or a bare decorator goes by, and what it is made on.
+fn verb_and_receiver(node: Node<'_>) -> (&str, &str) {
+    let mut names = chain(node);
+    (names.next().unwrap_or(""), names.next().unwrap_or(""))
+}
+
+impl<'p> Reader<'p> {
+    /// `call` may also be a decorator with no arguments.
+    pub(super) fn trigger_of(&self, call: Node<'p>) -> Option<Match> {
+        let (verb, receiver) = verb_and_receiver(call);
+        let callee = if call.is(Kind::Call) { call.first()? } else { call };
+        let python = self.is_python(call);
+        let is_listed = |name: &str| triggers().any(|(_, trigger)| trigger.calls.contains(&name));
+        if !(is_listed(verb) || callee.is(Kind::Name)) || call.is(Kind::Export) {
+            return None;
+        }
+        let externals = self.externals(callee);
+        let by_import = triggers().find(|(framework, trigger)| {
+            let is_it = |name| trigger.calls.contains(&name) || (name == "default" && trigger.calls.contains(&verb));
+            externals.iter().any(|it| framework.owns(it.package, python) && (is_it(it.name) || is_it(verb)))
+        });
+        let by_name = || {
+            let fits = |known: &&str| *known == "*" || words::ends_with(receiver, known);
+            let mut named =
+                triggers().filter(|(_, trigger)| trigger.calls.contains(&verb) && trigger.receivers.iter().any(fits));
+            named.clone().find(|(_, trigger)| !trigger.receivers.contains(&"*")).or_else(|| named.next())
+        };
+        match by_import {
+            Some((_, trigger)) => Some(Match { kind: trigger.kind, confidence: Confidence::High }),
+            None => by_name().map(|(framework, trigger)| {
+                let is_built_in = framework.npm.is_empty() && framework.python.is_empty();
+                Match { kind: trigger.kind, confidence: if is_built_in { Confidence::High } else { Confidence::Low } }
+            }),
+        }
+    }
+
+    /// False for a subscription with no name to a bus of the project's own, whose code says more.
+    pub(super) fn is_final(&self, call: Node<'p>, trigger: Match) -> bool {
+        trigger.kind != TriggerKind::Event || call.child(2).is_some() || self.link.callees(call).is_empty()
+    }
+
+    /// The triggers that a function's decorators, or its name as a method, register it with.
+    pub(super) fn declared_triggers(&self, function: Node<'p>) -> Vec<(Node<'p>, Match)> {
+        let decorators = |node: Node<'p>| node.children_of(Kind::Decorator).filter_map(Node::first);
+        let mut all: Vec<_> = decorators(function).filter_map(|it| Some((it, self.trigger_of(it)?))).collect();
+        let name = function.name();
+        let Some(class) = holder_of(function).filter(|holder| holder.is(Kind::Class)) else { return all };
+        let by_name =
+            function.module().mentions(name).filter(|it| it.is(Kind::Text)).filter_map(|it| it.under(Kind::Call));
+        let own =
+            |call: Node<'p>| call.receiver().is_some_and(|on| on.is(Kind::This)) && call.verb().starts_with("schedule");
+        all.extend(
+            by_name
+                .filter(|&call| own(call))
+                .map(|call| (call, Match { kind: TriggerKind::Schedule, confidence: Confidence::Medium })),
+        );
+        for (_, trigger) in
+            triggers().filter(|(_, trigger)| trigger.handlers.contains(&name) && trigger.kind != TriggerKind::Route)
+        {
+            let extends_library = || {
+                name == "alarm"
+                    || self
+                        .link
+                        .lineage(class)
+                        .iter()
+                        .flat_map(|it| it.children_of(Kind::Base))
+                        .filter_map(Node::first)
+                        .any(|base| !self.externals(base).is_empty())
+            };
+            let at = match trigger.calls {
+                [] => extends_library().then_some(function),
+                calls => decorators(class).find(|it| calls.contains(&it.verb())),
+            };
+            all.extend(at.map(|at| (at, Match { kind: trigger.kind, confidence: Confidence::High })));
+        }
+        all
+    }
+
+    /// A handler that a platform finds by its exported name.
+    pub(super) fn exported_handler(&self, export: &Use<'p>, function: Node<'p>) -> Vec<Caller<'p>> {
+        let (name, key) = (export.call.name(), export.keys.last_name());
+        let known = |name: &str, is_route: bool| {
+            triggers().find(|(_, it)| {
+                it.handlers.contains(&name) && it.calls.is_empty() && (it.kind == TriggerKind::Route) == is_route
+            })
+        };
+        if let Some((_, trigger)) = known(key, false).filter(|_| name == "default") {
+            let at = function.under(Kind::Property).unwrap_or(export.call);
+            return self.registered(at, Match { kind: trigger.kind, confidence: Confidence::High }, function, &[]);
+        }
+        let defined = export.call.first().map_or(export.call, |value| self.definition(value));
+        let routed = known(name, true).and_then(|_| self.file_route(export.call, defined, function));
+        routed.unwrap_or_else(|| self.referenced_by_path(export.call))
+    }
+
+    /// Who is behind a registration. `producers` are the calls already known to send to it.
+    pub(super) fn registered(
+        &self,
+        call: Node<'p>,
+        trigger: Match,
+        handler: Node<'p>,
+        producers: &[Node<'p>],
+    ) -> Vec<Caller<'p>> {
+        let start = |note: String| Start::new(call, note, trigger.confidence);
+        let events =
+            || call.child(1).filter(|_| call.is(Kind::Call)).map(|name| self.event_names(name)).unwrap_or_default();
+        match trigger.kind {
+            TriggerKind::User => vec![Caller::User(call)],
+            _ if self.is_in_browser(call) => vec![Caller::User(call)],
+            TriggerKind::Schedule => start("runs on a schedule".into()).unprompted(),
+            TriggerKind::Timeout if self.sets_itself_again(call, handler) => {
+                start("runs on a timer that it sets again".into()).unprompted()
+            }
+            TriggerKind::Timeout => vec![Caller::Site { at: call, relay: None, certain: true }],
+            TriggerKind::Route => self.route(call, handler, trigger.confidence),
+            TriggerKind::Watcher => start("runs when mail arrives or something changes".into()).unprompted(),
+            TriggerKind::Webhook if !events().is_empty() && events().iter().all(|name| is_users_own(name)) => {
+                vec![Caller::User(call)]
+            }
+            TriggerKind::Webhook => start(described("takes a webhook", &events())).unprompted_or_user(),
+            TriggerKind::Consumer => match self.scheduling(call) {
+                Some(start) => start.unprompted(),
+                None => self.consumer(call, handler, producers, trigger.confidence),
+            },
+            TriggerKind::Event => self.listener(call, &events(), handler),
+        }
+    }
+
+    fn listener(&self, call: Node<'p>, events: &[&'p str], handler: Node<'p>) -> Vec<Caller<'p>> {
+        let (_, receiver) = verb_and_receiver(call);
+        let sent = self.senders(call, handler, &[]);
+        let is_stream = events.iter().all(|name| words::STREAM_EVENT.is(name))
+            && (!events.is_empty() || self.link.callees(call).is_empty());
+        match () {
+            () if words::USER_CHANNEL.within(receiver) => vec![Caller::User(call)],
+            () if is_stream && sent.is_empty() && !words::OUTSIDER.within(receiver) => vec![Caller::by_name(call)],
+            () if !sent.is_empty() => sent,
+            () if !words::OUTSIDER.within(receiver)
+                && (events.iter().all(|name| is_users_own(name)) || self.is_chat_code(call)) =>
+            {
+                vec![Caller::User(call)]
+            }
+            () => Start::new(call, described("listens for an event", events), Confidence::Medium).unprompted(),
+        }
+    }
+
+    fn event_names(&self, name: Node<'p>) -> Vec<&'p str> {
+        let texts = self.link.listed_texts(&self.link.values(name, Env::VALUES));
+        if texts.is_empty() && name.is(Kind::Member) { vec![name.name()] } else { texts }
+    }
+
+    /// A call whose own options say when to run: `{ cron: "0 3 * * 1" }`, `{ repeat: … }`, `schedules.task(…)`.
+    pub(super) fn scheduling(&self, call: Node<'p>) -> Option<Start<'p>> {
+        let is_option = |it: Node| {
+            matches!(it.kind(), Kind::Property) && words::SCHEDULE_OPTION.is(it.name())
+                || it.is(Kind::Call) && it.verb() == "cron"
+        };
+        let has_option = call.is(Kind::Call)
+            && call.arguments().flat_map(Node::walk_own).any(|it| {
+                is_option(it)
+                    && it.owner() == call.owner()
+                    && !it.ancestors().any(|up| matches!(up.name(), "data" | "payload"))
+            });
+        let is_scheduler =
+            chain(call).take(2).any(|name| matches!(name, "schedules" | "schedule" | "every" | "upsertJobScheduler"));
+        (has_option || is_scheduler)
+            .then(|| Start::new(call, format!("runs on a schedule, through `{}`", spelled(call)), Confidence::High))
+    }
+
+    fn sets_itself_again(&self, timeout: Node<'p>, handler: Node<'p>) -> bool {
+        let setter = routine(timeout);
+        let delay = timeout.arguments().find(|it| !it.is(Kind::Function) && it.name() != handler.name());
+        let is_instant = delay.is_none_or(|it| it.is(Kind::Number) && it.name().replace('_', "").len() < 4);
+        let is_retry = words::RETRIES.within(setter.name())
+            || delay.is_some_and(|it| crate::agents::syntax::names(it, words::RETRIES));
+        let leads_back = |function: Node<'p>| {
+            function.all(Kind::Call).any(|call| !setter.name().is_empty() && call.verb() == setter.name())
+        };
+        let next = || {
+            handler
+                .all(Kind::Call)
+                .filter(|call| call.receiver().is_none_or(|on| on.is(Kind::This)))
+                .flat_map(|call| self.link.callees(call).to_vec())
+        };
+        !is_instant
+            && !is_retry
+            && (handler.contains(timeout)
+                || leads_back(handler)
+                || words::TIMED.within(setter.name())
+                || next().any(leads_back))
+    }
+
+    /// Code that runs in a page runs while someone has it open.
+    pub(super) fn is_in_browser(&self, node: Node<'p>) -> bool {
+        let module = node.module();
+        let is_global = |name| {
+            module
+                .mentions(name)
+                .any(|it| it.is(Kind::Name) && it.variable().is_none() && it.under(Kind::Member).is_some())
+        };
+        is_global("document") || is_global("window") || module.mentions("react").any(|it| it.is(Kind::Import))
+    }
+
+    /// Code that belongs to a chat platform's adapter.
+    pub(super) fn is_chat_code(&self, node: Node<'p>) -> bool {
+        let path = self.link.path(node);
+        let own = path
+            .rsplit('/')
+            .take(2)
+            .chain(node.ancestors().filter(|it| matches!(it.kind(), Kind::Class | Kind::Function)).map(Node::name));
+        let own: Vec<_> = own.collect();
+        own.iter().any(|name| words::CHAT.within(name))
+            && !own.iter().any(|name| (words::OUTSIDER | words::SCHEDULED_ROUTE).within(name))
+    }
+}
+
+/// A message, mention, label or click, and not an outsider's mail or issue.
+pub(super) fn is_users_own(event: &str) -> bool {
+    let is_addressed = words::ADDRESSES_AGENT.within(event);
+    is_addressed
+        || (words::USER_EVENT.within(event) && !words::OUTSIDER.within(event) && !event.contains("pull_request"))
+}
+
+pub(super) fn described(what: &str, names: &[&str]) -> String {
+    names.first().map_or(what.into(), |name| format!("{what}, `{name}`"))
+}

@@ -1,0 +1,290 @@
+//! Hand-written loops: follows each dispatch back to where the model's calls come in, and judges every route.
+
+use std::collections::BTreeMap;
+
+use program::{Kind, Node};
+
+use super::Found;
+use super::dispatch_sites::{Shape, is_dispatcher_name};
+use crate::agents::Reader;
+use crate::agents::entries::Caller;
+use crate::agents::gates::Judged;
+use crate::agents::syntax::{routine, says, spelled};
+use crate::agents::tools::{Definition, Toolbox};
+use crate::link::{Env, Value};
+use crate::model::{Confidence, Fault, Gate, Hop, Stakes};
+use crate::words;
+
+/// How many functions may relay a tool call, and how many routes one dispatch may have.
+const MAX_RELAYS: usize = 7;
+const MAX_ROUTES: usize = 24;
+
+struct Route<'p> {
+    shape: Shape<'p>,
+    /// From the dispatch outwards.
+    sites: Vec<Node<'p>>,
+}
+
+impl<'p> Route<'p> {
+    fn dispatch(&self) -> Node<'p> {
+        self.sites[0]
+    }
+
+    fn origin(&self) -> Node<'p> {
+        self.sites[self.sites.len() - 1]
+    }
+}
+
+impl<'p> Reader<'p> {
+    pub(super) fn dispatchers(&self, others: &[Found<'p>]) -> Vec<Found<'p>> {
+        let mut routes = Vec::new();
+        for (site, shape) in self.dispatch_sites() {
+            let mut own = Vec::new();
+            self.climb(Route { shape, sites: vec![site] }, &mut own);
+            routes.extend(own);
+        }
+        // A delegation adds nothing where the dispatch behind it has been found.
+        let relayed: Vec<Node<'p>> = routes.iter().flat_map(|route| route.sites[1..].to_vec()).collect();
+        routes.retain(|route| route.shape != Shape::Delegation || !relayed.contains(&route.dispatch()));
+        let (mut routes, unsure): (Vec<_>, Vec<_>) =
+            routes.into_iter().partition(|route| self.is_fed_by_a_model(route));
+        if routes.is_empty() && others.is_empty() {
+            routes.extend(unsure.into_iter().filter(|route| self.stands_alone(route)));
+        }
+        let mut by_origin: BTreeMap<Node<'p>, Vec<(Route<'p>, Judged<'p>)>> = BTreeMap::new();
+        for route in routes {
+            let judged = self.gate_on(&route);
+            by_origin.entry(routine(route.origin())).or_default().push((route, judged));
+        }
+        let all: Vec<_> = by_origin
+            .iter()
+            .flat_map(|(&origin, routes)| routes.iter().map(move |(route, judged)| Sibling::of(origin, route, judged)))
+            .collect();
+        by_origin.into_iter().filter_map(|(origin, routes)| self.dispatcher(origin, routes, &all)).collect()
+    }
+
+    fn climb(&self, route: Route<'p>, routes: &mut Vec<Route<'p>>) {
+        let site = route.origin();
+        if self.is_inside_a_tool(site) || routes.len() >= MAX_ROUTES {
+            return;
+        }
+        let callers = if route.sites.len() < MAX_RELAYS && self.relays(site) {
+            self.callers(routine(site))
+        } else {
+            Default::default()
+        };
+        let calls = callers.iter().filter_map(|caller| match *caller {
+            Caller::Site { at, relay: None, .. } if !route.sites.iter().any(|&it| routine(it) == routine(at)) => {
+                Some(at)
+            }
+            _ => None,
+        });
+        let calls: Vec<_> = calls.collect();
+        if calls.is_empty() {
+            return routes.push(route);
+        }
+        for call in calls
+            .into_iter()
+            .filter(|call| !call.child(1).is_some_and(|name| name.is(Kind::Text) && is_dispatcher_name(call.verb())))
+        {
+            self.climb(Route { shape: route.shape, sites: [&route.sites[..], &[call]].concat() }, routes);
+        }
+    }
+
+    /// Whether the tool call comes into this function as an argument, and not from a model's reply.
+    fn relays(&self, site: Node<'p>) -> bool {
+        let function = routine(site);
+        let asked = if site.is(Kind::Call) { site } else { site.first().unwrap_or(site) };
+        let origins = self.origins(asked);
+        let reads_reply =
+            |origin: &Node<'p>| origin.all(Kind::Call).any(|call| !call.contains(site) && self.asks_model(call));
+        let is_own_param = |it: &Node<'p>| it.is(Kind::Param) && it.owner() == function;
+        let is_own_state =
+            || function.enclosing(Kind::Class).is_some_and(|class| words::TOOL_CALL.within(class.name()));
+        let carries_the_call =
+            |it: &Node<'p>| is_own_param(it) && says(*it, words::TOOL_CALL | words::TOOL_NAME | words::CARRIES_CALL);
+        !origins.iter().any(reads_reply) && (origins.iter().any(carries_the_call) || is_own_state())
+    }
+
+    fn is_fed_by_a_model(&self, route: &Route<'p>) -> bool {
+        let function = routine(route.origin());
+        let in_class = route
+            .sites
+            .iter()
+            .filter_map(|site| site.enclosing(Kind::Class))
+            .any(|class| words::TOOL_CALL.within(class.name()));
+        let is_dispatch_word = |it: Node| is_dispatcher_name(it.name());
+        in_class
+            || function.walk().any(|it| {
+                (words::TOOL_CALL | words::MODEL_OUTPUT).within(it.name()) && !is_dispatch_word(it)
+                    || it.is(Kind::Call) && self.asks_model(it)
+            })
+    }
+
+    /// A dispatcher that nothing in the tree calls: a library's, or a fragment's.
+    fn stands_alone(&self, route: &Route<'p>) -> bool {
+        let function = routine(route.origin());
+        let is_server =
+            ["sdk/server", "mcp.server"].iter().any(|it| self.link.sources.file(function.file()).text.contains(it));
+        !is_server && route.shape != Shape::Delegation && self.callers(function).is_empty()
+    }
+
+    fn gate_on(&self, route: &Route<'p>) -> Judged<'p> {
+        let dispatch = route.dispatch();
+        let mut judged =
+            route.sites.iter().map(|&site| self.gate_before(site)).fold(Judged::of(Gate::Absent), Judged::or);
+        if route.shape == Shape::Delegation {
+            let inside = self.link.callees(dispatch).iter().map(|&it| self.gate_of_tool(it)).collect::<Vec<_>>();
+            judged = inside.into_iter().fold(judged, Judged::or);
+            if judged.is_absent() && self.is_undefined(dispatch) {
+                judged.gate = Gate::Elsewhere;
+            }
+        }
+        // A state machine checks in one method and runs in another.
+        let mut outer = route.origin();
+        for _ in 0..2 {
+            let callers = if judged.covers() { Default::default() } else { self.callers(routine(outer)) };
+            let [Caller::Site { at, .. }] = callers[..] else { break };
+            if at.file() != outer.file() {
+                break;
+            }
+            let above = self.gate_before(at);
+            if above
+                .checks
+                .iter()
+                .any(|check| says(check.node, words::TOOL_CALL | words::TOOL_NAME | words::DISPATCHED))
+            {
+                judged = judged.or(above);
+            }
+            outer = at;
+        }
+        judged
+    }
+
+    fn dispatcher(
+        &self,
+        origin: Node<'p>,
+        routes: Vec<(Route<'p>, Judged<'p>)>,
+        all: &[Sibling<'p>],
+    ) -> Option<Found<'p>> {
+        let mut toolbox = Toolbox { schemas_count: true, ..Toolbox::default() };
+        routes.iter().for_each(|(route, _)| self.tools_on(route, &mut toolbox));
+        self.prefer_declared_tools(origin, &mut toolbox);
+        let mut sites: Vec<_> = routes.iter().map(|(route, _)| route.origin()).collect();
+        sites.sort_unstable();
+        sites.dedup();
+        let (route, mut judged) = routes.into_iter().min_by_key(|(route, judged)| {
+            (judged.covers(), matches!(judged.gate, Gate::Elsewhere), route.shape == Shape::Branches, route.sites.len())
+        })?;
+
+        let siblings = || all.iter().filter(|it| it.dispatch == route.dispatch() || it.origin == origin);
+        let gated = siblings().find_map(|it| it.gate.as_ref());
+        match (judged.is_absent(), gated) {
+            (true, Some(gate)) => {
+                let note = "checks one route to the tools, but not this one";
+                judged.gate = Gate::Faulty(Fault::SecondPath, Hop { note: note.into(), ..gate.clone() });
+            }
+            (true, None) => judged = self.gate_in_tools(&toolbox).or(self.gate_in_branches(&route)),
+            (false, Some(first))
+                if judged.covers()
+                    && siblings().filter_map(|it| it.gate.as_ref()).any(|other| other.place != first.place) =>
+            {
+                judged.gate = Gate::Faulty(
+                    Fault::SeveralPaths,
+                    Hop { note: "is one of several places that each check".into(), ..first.clone() },
+                );
+            }
+            _ => {}
+        }
+        let is_shared = all.iter().any(|it| it.dispatch == route.dispatch() && it.origin != origin);
+        let at = if is_shared || route.sites.len() > 3 { route.origin() } else { route.dispatch() };
+        let hop = |&site: &Node<'p>| match site == route.dispatch() {
+            true => self.hop(site, "runs the tool that the model names"),
+            false => self.hop(site, format!("passes the model's tool call to `{}`", spelled(site))),
+        };
+        let mut found = self.found(at, hop(&at), toolbox, judged);
+        found.executor.path = route.sites.iter().rev().map(hop).collect();
+        if route.shape == Shape::Delegation {
+            found.executor.confidence = Confidence::Low;
+        }
+        Some(Found { sites, ..found })
+    }
+
+    fn gate_in_branches(&self, route: &Route<'p>) -> Judged<'p> {
+        let branches = if route.shape == Shape::Branches { self.branches_of(route.dispatch()) } else { Vec::new() };
+        let gated = branches.into_iter().map(|(_, branch)| self.gate_of_tool(branch)).find(|it| !it.checks.is_empty());
+        gated.map_or(Judged::of(Gate::Absent), |own| {
+            let at = self.hop(own.checks[0].node, "asks in one tool's branch, so a new branch just runs");
+            Judged { gate: Gate::Faulty(Fault::FailsOpen, at), ..own }
+        })
+    }
+
+    fn tools_on(&self, route: &Route<'p>, toolbox: &mut Toolbox<'p>) {
+        let dispatch = route.dispatch();
+        let mut add = |name: &str, at: Node<'p>, bodies: Vec<Node<'p>>, deed| {
+            toolbox.tools.push(Definition { name: name.into(), at: Some(at), bodies, deed, opt_in: None });
+        };
+        match route.shape {
+            Shape::Mcp => toolbox.assume("an MCP server's tools", Some(dispatch), Stakes::Remote),
+            Shape::Branches => {
+                self.branches_of(dispatch)
+                    .into_iter()
+                    .for_each(|(name, it)| add(name, it, vec![it], self.deed_of_tool(name, &[it])));
+            }
+            Shape::Delegation => match self
+                .link
+                .callees(dispatch)
+                .iter()
+                .map(|&it| (it, self.deed_of(it, 3)))
+                .max_by_key(|it| it.1.stakes)
+            {
+                Some((function, deed)) if deed.stakes == Stakes::OneWay => {
+                    add(function.name(), function, Vec::new(), deed)
+                }
+                _ => toolbox.assume(Toolbox::UNRESOLVED, None, Stakes::Unresolved),
+            },
+            Shape::Lookup(registry) => {
+                let before = toolbox.tools.len();
+                let values: Vec<Value<'p>> =
+                    registry.map(|it| self.link.values(it, Env::VALUES).to_vec()).unwrap_or_default();
+                self.collect_tools(&values, toolbox);
+                if toolbox.tools.len() == before && toolbox.tools.is_empty() {
+                    toolbox.assume(Toolbox::UNRESOLVED, None, Stakes::Unresolved);
+                }
+            }
+        }
+    }
+
+    /// Where the registry cannot be read, the list that the same file offers the model says what is in it.
+    fn prefer_declared_tools(&self, origin: Node<'p>, toolbox: &mut Toolbox<'p>) {
+        if toolbox.stakes() != Stakes::Unresolved {
+            return;
+        }
+        let mut declared = Toolbox { schemas_count: true, ..Toolbox::default() };
+        for call in origin.module().root().all(Kind::Call).filter(|&call| self.asks_model(call)) {
+            let options: Vec<_> = call.arguments().flat_map(|it| self.link.values(it, Env::VALUES).to_vec()).collect();
+            let options = [self.option(&options, &["config"], Env::VALUES), options].concat();
+            self.collect_tools(&self.option(&options, &["tools", "functions"], Env::VALUES), &mut declared);
+        }
+        if !declared.tools.is_empty() {
+            *toolbox = declared;
+        }
+    }
+}
+
+/// What one route needs to know about the others.
+struct Sibling<'p> {
+    origin: Node<'p>,
+    dispatch: Node<'p>,
+    gate: Option<Hop>,
+}
+
+impl<'p> Sibling<'p> {
+    fn of(origin: Node<'p>, route: &Route<'p>, judged: &Judged<'p>) -> Self {
+        let gate = match &judged.gate {
+            Gate::Sound(at) | Gate::Faulty(Fault::Blind, at) => Some(at.clone()),
+            _ => None,
+        };
+        Self { origin, dispatch: route.dispatch(), gate }
+    }
+}

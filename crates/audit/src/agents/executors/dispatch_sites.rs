@@ -1,0 +1,225 @@
+//! Recognises the code in a hand-written loop that runs whichever tool it is told to.
+
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+use program::{Kind, Language, Node};
+
+use crate::agents::Reader;
+use crate::agents::gates::is_tool_name;
+use crate::agents::syntax::{around, chain, names, routine};
+use crate::link::{Value, holder_of};
+use crate::model::Stakes;
+use crate::words;
+
+/// A file with none of these dispatches no tool.
+static ANCHORS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
+    let anchors = "oolCall ool_call oolUse ool_use unctionCall unction_call oolName ool_name allTool all_tool \
+        xecuteTool xecute_tool unTool un_tool nvokeTool ispatchTool ools[ OOLS[ tools.get( tools.find( ool.execute(";
+    AhoCorasick::new(anchors.split(' ')).ok()
+});
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Shape<'p> {
+    /// `tools[name].execute(args)`, with the registry if it is in sight.
+    Lookup(Option<Node<'p>>),
+    /// `client.callTool({ name, arguments })`
+    Mcp,
+    /// `switch (name)`, or the first `if (name === "…")`.
+    Branches,
+    /// `executeTool(call)`
+    Delegation,
+}
+
+impl<'p> Reader<'p> {
+    pub(super) fn dispatch_sites(&self) -> Vec<(Node<'p>, Shape<'p>)> {
+        let sources = self.link.sources;
+        let is_anchored = |&file: &u32| {
+            let file = sources.file(file);
+            let is_view =
+                file.language == Language::Tsx && !file.text.contains(".execute(") && !file.text.contains("callTool(");
+            !is_view && ANCHORS.as_ref().is_some_and(|anchors| anchors.is_match(file.text.as_str()))
+        };
+        let modules = sources.all().filter(is_anchored).filter_map(|file| sources.module(file));
+        let shape = |node: Node<'p>| match node.kind() {
+            Kind::Call => self.shape_of(node),
+            Kind::Switch | Kind::If => self.dispatches_by_branch(node).then_some(Shape::Branches),
+            _ => None,
+        };
+        modules.flat_map(|module| module.root().walk()).filter_map(|node| Some((node, shape(node)?))).collect()
+    }
+
+    fn shape_of(&self, call: Node<'p>) -> Option<Shape<'p>> {
+        let (callee, verb, first) = (call.first()?, call.verb(), call.child(1)?);
+        let names_one_tool = first.is(Kind::Text) || first.field("name").is_some_and(|name| name.is(Kind::Text));
+        if names_one_tool {
+            return None;
+        }
+        if callee.is(Kind::Member) && words::INVOKES.is(verb) {
+            let on = callee.first()?;
+            if let Some(registry) = self.registry_of(on) {
+                return Some(Shape::Lookup(Some(registry)));
+            }
+            if self.is_some_tool(on) {
+                return Some(Shape::Lookup(None));
+            }
+            let holds_tools = (words::DISPATCHED | words::HOLDS_TOOLS).within(on.name());
+            return (holds_tools && call.arguments().any(|it| self.is_tool_choice(it))).then_some(Shape::Delegation);
+        }
+        if matches!(callee.kind(), Kind::Index | Kind::Call | Kind::Name)
+            && let Some(registry) = self.registry_of(callee)
+        {
+            return Some(Shape::Lookup(Some(registry)));
+        }
+        if !is_dispatcher_name(verb) {
+            return None;
+        }
+        let is_mcp =
+            matches!(verb, "callTool" | "call_tool") && callee.is(Kind::Member) && self.link.callees(call).is_empty();
+        Some(if is_mcp { Shape::Mcp } else { Shape::Delegation })
+    }
+
+    /// The collection that `node` is looked up in by a tool's name.
+    fn registry_of(&self, node: Node<'p>) -> Option<Node<'p>> {
+        let variable = Some(node).filter(|it| it.is(Kind::Name)).and_then(Node::variable);
+        let lookups = variable.map_or_else(|| vec![node], |variable| self.sources_of(variable));
+        lookups.into_iter().find_map(|lookup| {
+            let lookup = if matches!(lookup.kind(), Kind::Or | Kind::Member) { lookup.first()? } else { lookup };
+            let (registry, key) = match (lookup.kind(), lookup.verb()) {
+                (Kind::Index, _) => (lookup.first()?, lookup.child(1)?),
+                (Kind::Call, "get" | "find") => (lookup.receiver()?, lookup.child(1)?),
+                (Kind::Call, "getattr") => (lookup.child(1)?, lookup.child(2)?),
+                (Kind::Call, verb) if words::READS.starts(verb) && words::DISPATCHED.within(verb) => {
+                    (lookup, lookup.child(1)?)
+                }
+                _ => return None,
+            };
+            let holds_tools = chain(registry).any(|name| words::DISPATCHED.within(name));
+            let is_chosen = key.walk().any(is_tool_name) && (holds_tools || self.is_tool_choice(key));
+            (is_chosen && !key.is(Kind::Text)).then_some(registry)
+        })
+    }
+
+    /// A variable that holds a tool which was chosen somewhere else.
+    fn is_some_tool(&self, node: Node<'p>) -> bool {
+        let is_named = words::ends_with(node.name(), "tool") || words::ends_with(node.name(), "invocation");
+        let Some(variable) = Some(node).filter(|it| it.is(Kind::Name) && is_named).and_then(Node::variable) else {
+            return false;
+        };
+        let is_particular = |source: &Node| {
+            source.is(Kind::Call) && source.child(1).is_none_or(|it| matches!(it.kind(), Kind::Text | Kind::Object))
+        };
+        let is_one_class = |value: &Value| matches!(value, Value::Instance(class, _) if class.is(Kind::Class) && words::split(class.name()).count() > 2);
+        variable.owner() == node.owner()
+            && !variable.owner().is(Kind::Module)
+            && !self.sources_of(variable).iter().any(is_particular)
+            && !matches!(&self.link.values(node, crate::link::Env::TYPES)[..], [only] if is_one_class(only))
+    }
+
+    /// Whether an expression comes from a tool call or a tool's name.
+    pub(super) fn is_tool_choice(&self, node: Node<'p>) -> bool {
+        let under_tool_use = || {
+            around(node).any(|it| {
+                matches!(it.kind(), Kind::If | Kind::Case)
+                    && it.first().is_some_and(|test| crate::agents::syntax::says(test, words::TOOL_CALL))
+            })
+        };
+        self.origins(node).into_iter().any(|origin| names(origin, words::TOOL_CALL | words::TOOL_NAME))
+            || under_tool_use()
+            || is_dispatcher_name(routine(node).name())
+    }
+
+    /// Each tool that a `Switch` or a run of `If`s names, with its branch.
+    pub(super) fn branches_of(&self, first: Node<'p>) -> Vec<(&'p str, Node<'p>)> {
+        if first.is(Kind::Switch) {
+            let cases = first.children_of(Kind::Case).filter(|case| case.child(1).is_some());
+            return cases.filter_map(|case| Some((case.first()?.name(), case.children().last()?))).collect();
+        }
+        let later = first.parent().into_iter().flat_map(Node::children).filter(|&it| it == first || first.precedes(it));
+        let tests = later.flat_map(|it| std::iter::successors(Some(it), |it| it.child(2))).filter(|it| it.is(Kind::If));
+        tests.filter_map(|it| Some((compared_name(it.first()?)?.1, it.child(1)?))).collect()
+    }
+
+    fn dispatches_by_branch(&self, node: Node<'p>) -> bool {
+        let subject = match node.kind() {
+            Kind::Switch => node.first().filter(|&it| is_tool_name(it)),
+            _ => node.first().and_then(compared_name).map(|(subject, _)| subject),
+        };
+        let is_named_test = |it: Node| it.is(Kind::If) && it.first().and_then(compared_name).is_some();
+        let continues_another = || {
+            node.parent()
+                .is_some_and(|up| is_named_test(up) || up.children().take_while(|&it| it != node).any(is_named_test))
+        };
+        let runs_its_tool = |&(name, branch): &(&str, Node<'p>)| {
+            let mut calls = branch.walk_own().filter(|it| it.is(Kind::Call));
+            let gives_result =
+                |call: Node| call.ancestors().take(3).any(|it| matches!(it.kind(), Kind::Return | Kind::Assign));
+            calls.any(|call| {
+                let is_namesake = words::split(name).count() > 1 && words::ends_with(call.verb(), name);
+                is_namesake || (gives_result(call) && self.deed_of_call(call, 2).stakes == Stakes::OneWay)
+            })
+        };
+        subject.is_some_and(|subject| (node.is(Kind::Switch) || !continues_another()) && self.is_tool_choice(subject))
+            && self.branches_of(node).iter().any(runs_its_tool)
+    }
+
+    /// Whether `node` is part of what one tool does when it is run, or of a server that is asked to run it.
+    pub(super) fn is_inside_a_tool(&self, node: Node<'p>) -> bool {
+        node.ancestors().filter(|it| it.is(Kind::Function)).any(|function| {
+            let takes_it = function.under(Kind::Call).or_else(|| holder_of(function)?.under(Kind::Call));
+            let decorators = function.children_of(Kind::Decorator).flat_map(Node::walk).map(Node::name);
+            let mut given_to = takes_it.map(Node::verb).into_iter().chain(decorators);
+            let is_body = words::TOOL_BODIES.is(function.name()) || function.name() == "callTool";
+            given_to.any(|name| {
+                words::DEFINES_TOOL.is(name)
+                    || matches!(name, "setRequestHandler" | "registerTool" | "call_tool" | "function_tool")
+            }) || (is_body && holder_of(function).is_some_and(|holder| self.is_a_tool(holder)))
+                || (holder_of(function).is_none() && function.owner().is(Kind::Function) && wraps_one_tool(function))
+        })
+    }
+
+    fn is_a_tool(&self, holder: Node<'p>) -> bool {
+        if !holder.is(Kind::Class) {
+            return holder.children_of(Kind::Spread).next().is_some()
+                || ["description", "inputSchema", "parameters", "name", "descriptor"]
+                    .iter()
+                    .any(|key| holder.field(key).is_some());
+        }
+        let is_tool_class = |name: &str| {
+            (words::ends_with(name, "tool") || words::ends_with(name, "invocation")) && !words::HOLDS_TOOLS.within(name)
+        };
+        is_tool_class(holder.name())
+            || holder.children_of(Kind::Base).flat_map(Node::first).any(|base| is_tool_class(base.name()))
+    }
+}
+
+/// A closure that a factory makes for the one tool that it is given.
+fn wraps_one_tool(closure: Node) -> bool {
+    let takes_tool =
+        |param: Node| param.first().is_some_and(|it| words::ends_with(it.name(), "tool") || is_tool_name_pattern(it));
+    closure.under(Kind::Call).is_none()
+        && closure.owner().children_of(Kind::Param).any(takes_tool)
+        && crate::link::returned(closure.owner()).any(|it| it == closure || it.name() == closure.name())
+}
+
+fn is_tool_name_pattern(pattern: Node) -> bool {
+    words::TOOL_NAME.is(pattern.name())
+}
+
+/// `executeTool`, `handle_function_call`; not `handleToolResult`.
+pub(super) fn is_dispatcher_name(name: &str) -> bool {
+    let last = words::split(name).last().unwrap_or("");
+    words::DISPATCHES.starts(name)
+        && words::DISPATCHED.within(name)
+        && !words::ABOUT_A_CALL.is(last)
+        && !name.starts_with("use")
+}
+
+/// The two sides of `name === "send_email"`.
+fn compared_name(test: Node<'_>) -> Option<(Node<'_>, &str)> {
+    let mut parts = if test.is(Kind::And) { test.children().collect() } else { vec![test] }.into_iter();
+    parts.find_map(|part| {
+        let (subject, constant) = (part.first()?, part.child(1)?);
+        (part.is(Kind::Equals) && is_tool_name(subject) && constant.is(Kind::Text)).then(|| (subject, constant.name()))
+    })
+}

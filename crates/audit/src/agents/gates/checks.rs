@@ -1,0 +1,257 @@
+//! Finds the calls and tests that can stop a function before it reaches a given call.
+
+use program::{Kind, Node};
+
+use crate::agents::Reader;
+use crate::agents::syntax::{around, chain, is_jump, routine};
+use crate::words::{self, Words};
+
+/// How many helpers deep a check may lie.
+const MAX_HELPERS: usize = 2;
+
+/// What sort of check is looked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::agents) enum Vocabulary {
+    Gate,
+    Boundary,
+    Spend,
+}
+
+impl Vocabulary {
+    fn words(self) -> (Words, Words) {
+        match self {
+            Self::Gate => (words::GATE | words::DENYLIST, words::NOT_GATE),
+            Self::Boundary => (words::BOUNDARY, words::NOT_BOUNDARY),
+            Self::Spend => (words::SPEND, words::NOT_BOUNDARY),
+        }
+    }
+
+    pub(in crate::agents) fn names(self, name: &str) -> bool {
+        let (wanted, unwanted) = self.words();
+        wanted.within(name) && !unwanted.within(name)
+    }
+}
+
+#[derive(Clone)]
+pub(in crate::agents) struct Check<'p> {
+    /// A `Call` that decides or asks, or else a test of what was decided.
+    pub(in crate::agents) node: Node<'p>,
+    /// The calls to helpers that lead to it.
+    through: Vec<Node<'p>>,
+}
+
+impl<'p> Check<'p> {
+    pub(super) fn at(node: Node<'p>) -> Self {
+        Self { node, through: Vec::new() }
+    }
+
+    pub(super) fn path(&self) -> impl Iterator<Item = Node<'p>> {
+        self.through.iter().copied().chain([self.node])
+    }
+}
+
+impl<'p> Reader<'p> {
+    pub(in crate::agents) fn checks_before(&self, site: Node<'p>, vocabulary: Vocabulary) -> Vec<Check<'p>> {
+        let scope = routine(site);
+        let mut checks = Vec::new();
+        let is_earlier = |node: &Node<'p>| node.precedes(site) && runs_with(*node, site, scope);
+        self.gather_checks(scope.walk().filter(is_earlier), Some(site), vocabulary, &[], &mut checks);
+        // A loop may ask on one round and find the answer on the next.
+        if vocabulary == Vocabulary::Gate && !checks.is_empty() && checks.iter().all(|check| !check.node.is(Kind::Call))
+        {
+            let later = scope.walk_own().filter(|&node| site.precedes(node) && node.is(Kind::Call));
+            self.gather_checks(later, None, vocabulary, &[], &mut checks);
+        }
+        let wrapping = site.ancestors().filter(|&it| it.is(Kind::Call) && scope.contains(it) && self.wraps_in_gate(it));
+        checks.extend(wrapping.map(Check::at));
+        checks
+    }
+
+    /// `gate.act(…, () => run())`, `withApproval(tool, () => run())`
+    fn wraps_in_gate(&self, call: Node<'p>) -> bool {
+        self.is_sayso(call)
+            || self.is_declared_gate(call)
+            || (call.verb().starts_with("with") && Vocabulary::Gate.names(call.verb()))
+    }
+
+    fn is_declared_gate(&self, call: Node) -> bool {
+        self.settings.gates.iter().any(|gate| gate == call.verb())
+    }
+
+    pub(super) fn checks_in(&self, function: Node<'p>) -> Vec<Check<'p>> {
+        let mut checks = Vec::new();
+        self.gather_checks(function.walk(), None, Vocabulary::Gate, &[], &mut checks);
+        checks
+    }
+
+    fn gather_checks(
+        &self,
+        nodes: impl Iterator<Item = Node<'p>>,
+        site: Option<Node<'p>>,
+        vocabulary: Vocabulary,
+        through: &[Node<'p>],
+        checks: &mut Vec<Check<'p>>,
+    ) {
+        for node in nodes {
+            let is_check = match node.kind() {
+                Kind::Call if self.decides(node, vocabulary) => true,
+                Kind::Call => {
+                    for helper in self.helpers(node, vocabulary, through.len()) {
+                        let through = [through, &[node]].concat();
+                        self.gather_checks(
+                            helper.walk().collect::<Vec<_>>().into_iter(),
+                            None,
+                            vocabulary,
+                            &through,
+                            checks,
+                        );
+                    }
+                    false
+                }
+                _ => false,
+            };
+            if is_check || (guards(node, site) && self.tests_a_decision(node, vocabulary)) {
+                checks.push(Check { node, through: through.to_vec() });
+            }
+        }
+    }
+
+    /// The functions that a call runs, if a check inside one would count as the caller's own.
+    fn helpers(&self, call: Node<'p>, vocabulary: Vocabulary, depth: usize) -> Vec<Node<'p>> {
+        let is_local = call.receiver().is_none_or(|on| on.is(Kind::This));
+        let is_about_tools = (words::TOOL_CALL | words::DISPATCHED).within(call.verb());
+        let plausible = vocabulary == Vocabulary::Gate || (self.is_tested(call) && is_local);
+        if depth >= MAX_HELPERS || !plausible || !(is_local || is_about_tools) || words::LOGS.within(call.verb()) {
+            return Vec::new();
+        }
+        let is_near = |function: &Node| function.file() == call.file() || (is_about_tools && self.is_tested(call));
+        let may_be_near = is_about_tools
+            || call.module().mentions(call.verb()).any(|it| it.is(Kind::Function))
+            || call.first().and_then(Node::variable).is_some_and(|it| it.under(Kind::Assign).is_some());
+        let functions = if may_be_near { self.link.callees(call).to_vec() } else { Vec::new() };
+        functions.into_iter().filter(|function| is_near(function) && !function.contains(call)).collect()
+    }
+
+    /// A call that is named as a permission check, is told what about, and whose answer counts.
+    fn decides(&self, call: Node<'p>, vocabulary: Vocabulary) -> bool {
+        let verb = call.verb();
+        if self.is_declared_gate(call) || (matches!(verb, "check" | "act") && self.is_sayso(call)) {
+            return true;
+        }
+        let is_plain = words::COMMON_METHOD.is(verb) && !matches!(verb, "check" | "validate" | "wait");
+        let is_constructor = verb.starts_with(|first: char| first.is_ascii_uppercase());
+        let on_checker = call.receiver().is_some_and(|on| vocabulary.names(on.name()) && !is_answer_type(on));
+        let named = !is_plain
+            && !is_constructor
+            && (vocabulary.names(verb) || on_checker)
+            && !call.receiver().is_some_and(is_answer_type);
+        let asks = vocabulary == Vocabulary::Gate && is_question(call);
+        let has_subject = call.child(1).is_some()
+            || vocabulary != Vocabulary::Gate
+            || chain(call).skip(1).any(|on| words::DISPATCHED.within(on));
+        let throws = words::ENFORCES.starts(verb)
+            && call.parent().is_some_and(|it| matches!(it.kind(), Kind::Block | Kind::Scope));
+        (named || asks) && has_subject && (throws || self.is_tested(call))
+    }
+
+    /// A test of a recorded answer, a list of allowed tools or a tool's own flag.
+    fn tests_a_decision(&self, test: Node<'p>, vocabulary: Vocabulary) -> bool {
+        let is_state = |it: Node| matches!(it.kind(), Kind::Name | Kind::Member) && it.called().is_none();
+        let is_flag = |name: &str| {
+            vocabulary == Vocabulary::Gate
+                && (words::HINTS | words::MARKED_SAFE | words::STAKES).within(name)
+                && name != "kind"
+        };
+        let is_decided_here = |it: Node<'p>| {
+            self.origins(it).iter().flat_map(|it| it.all(Kind::Call)).any(|call| self.decides(call, vocabulary))
+        };
+        test.walk().any(|it| is_state(it) && (vocabulary.names(it.name()) || is_flag(it.name())))
+            && !is_decided_here(test)
+    }
+
+    /// Whether the value of `node` goes into a condition or is returned.
+    pub(in crate::agents) fn is_tested(&self, node: Node<'p>) -> bool {
+        self.is_tested_within(node, 3)
+    }
+
+    fn is_tested_within(&self, node: Node<'p>, variables: u8) -> bool {
+        let mut inner = node;
+        for outer in around(node) {
+            match outer.kind() {
+                Kind::If | Kind::While | Kind::Switch if inner.is_first() => return true,
+                Kind::Return => return true,
+                Kind::Block | Kind::Scope => return false,
+                Kind::Assign if variables > 0 => {
+                    let targets = outer
+                        .first()
+                        .into_iter()
+                        .flat_map(Node::walk)
+                        .filter(|it| matches!(it.kind(), Kind::Bind | Kind::Name));
+                    let mut uses = targets.filter_map(Node::variable).flat_map(|it| self.link.references(it).to_vec());
+                    if uses.any(|it| outer.precedes(it) && self.is_tested_within(it, variables - 1)) {
+                        return true;
+                    }
+                }
+                _ => {}
+            }
+            inner = outer;
+        }
+        false
+    }
+
+    /// The expressions that a check is given, or that decide whether it is made.
+    pub(super) fn inputs_of(&self, check: &Check<'p>) -> Vec<Node<'p>> {
+        let conditions = around(check.node).filter(|it| matches!(it.kind(), Kind::If | Kind::Each));
+        let tests =
+            conditions.filter_map(|it| it.child(usize::from(it.is(Kind::Each)))).filter(|it| !it.contains(check.node));
+        tests.chain(check.node.arguments()).flat_map(|it| self.origins(it)).collect()
+    }
+
+    /// The tests around the checks and around the call that they guard.
+    pub(super) fn conditions_on(&self, site: Node<'p>, checks: &[Check<'p>]) -> Vec<Node<'p>> {
+        let nodes = checks.iter().map(|check| check.node).chain([site]);
+        let tests = nodes.flat_map(around).filter(|it| it.is(Kind::If)).filter_map(Node::first);
+        tests.flat_map(|test| self.origins(test)).collect()
+    }
+}
+
+/// `ConfirmationResult.confirm()` makes an answer, and does not seek one.
+fn is_answer_type(receiver: Node) -> bool {
+    receiver.is(Kind::Name)
+        && receiver.name().starts_with(|first: char| first.is_ascii_uppercase())
+        && receiver.name() != "Confirm"
+}
+
+/// A prompt for yes or no.
+fn is_question(call: Node) -> bool {
+    let invites_a_yes = |text: Node| {
+        let text = text.name().to_ascii_lowercase();
+        ["y/n", "yes/no", "approve", "allow ", "proceed", "confirm"].iter().any(|cue| text.contains(cue))
+    };
+    words::ASKS.starts(call.verb()) && call.all(Kind::Text).any(invites_a_yes)
+}
+
+/// Whether `node` is a test that can keep control from `site`, or from the rest of its function.
+fn guards(node: Node, site: Option<Node>) -> bool {
+    let Some(parent) = node.parent() else { return false };
+    match parent.kind() {
+        Kind::If if node.is_first() => site.is_some_and(|site| parent.contains(site)) || parent.walk_own().any(is_jump),
+        Kind::Return => parent.owner().under(Kind::Call).is_some_and(|call| call.verb() == "filter"),
+        _ => false,
+    }
+}
+
+/// False where `node` lies in a branch that excludes `site`, or in a function that is only defined before it.
+fn runs_with(node: Node, site: Node, scope: Node) -> bool {
+    let mut inner = node;
+    for outer in node.ancestors().take_while(|&outer| outer != scope) {
+        if outer.contains(site) {
+            return !matches!(outer.kind(), Kind::If | Kind::Switch) || inner.is_first();
+        }
+        if outer.is(Kind::Function) && (scope.is(Kind::Module) || outer.under(Kind::Call).is_none()) {
+            return false;
+        }
+        inner = outer;
+    }
+    !node.is(Kind::Function) || !scope.is(Kind::Module)
+}

@@ -1,0 +1,257 @@
+//! Gates: finding the permission checks before a call, and trying them on a tool that nobody has labelled.
+
+mod answers;
+mod checks;
+mod trial;
+
+use program::{Kind, Node};
+
+use self::answers::{Answer, Exit};
+pub(super) use self::checks::{Check, Vocabulary};
+pub(super) use self::trial::is_tool_name;
+use super::Reader;
+use super::syntax::{names, says, spelled};
+use super::tools::Definition;
+use crate::model::{Fault, Gate};
+use crate::words;
+
+/// How many functions deep a decision is followed.
+const MAX_DELEGATIONS: u8 = 3;
+
+/// What a check does about a new tool with no labels.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cover<'p> {
+    /// It may stop it.
+    Covers,
+    /// It lets it through, at this node and for this reason.
+    Misses(Node<'p>, &'static str),
+    /// It says yes to everything, at this node.
+    RubberStamp(Node<'p>),
+    /// It decides nothing.
+    Observes,
+}
+
+/// A gate, and the functions that make its decision.
+pub(super) struct Judged<'p> {
+    pub(super) gate: Gate,
+    pub(super) deciders: Vec<Node<'p>>,
+    pub(super) checks: Vec<Check<'p>>,
+    pub(super) rubber_stamp: Option<Node<'p>>,
+    /// The framework runs the tool if a decider throws.
+    pub(super) fails_open_on_error: bool,
+}
+
+impl Judged<'_> {
+    pub(super) fn of(gate: Gate) -> Self {
+        Self { gate, deciders: Vec::new(), checks: Vec::new(), rubber_stamp: None, fails_open_on_error: false }
+    }
+
+    pub(super) fn is_absent(&self) -> bool {
+        matches!(self.gate, Gate::Absent)
+    }
+
+    pub(super) fn covers(&self) -> bool {
+        matches!(self.gate, Gate::Sound(_) | Gate::Faulty(Fault::Blind, _))
+    }
+
+    /// The better of two gates that stand one behind the other.
+    pub(super) fn or(mut self, mut other: Self) -> Self {
+        let rank = |it: &Self| match it.gate {
+            Gate::Absent | Gate::Elsewhere => 0,
+            Gate::Faulty(Fault::Blind, _) => 3,
+            Gate::Faulty(..) => 1,
+            Gate::Unknown(_) => 2,
+            Gate::Sound(_) if it.rubber_stamp.is_some() => 1,
+            Gate::Sound(_) => 4,
+        };
+        if rank(&other) > rank(&self) {
+            std::mem::swap(&mut self, &mut other);
+        }
+        self.deciders.extend(other.deciders);
+        self.checks.extend(other.checks);
+        self
+    }
+}
+
+impl<'p> Reader<'p> {
+    /// Judges what stands before `site` in its function.
+    pub(super) fn gate_before(&self, site: Node<'p>) -> Judged<'p> {
+        let checks = self.checks_before(site, Vocabulary::Gate);
+        let deciders: Vec<_> = checks.iter().flat_map(|check| self.deciders(check)).collect();
+        let (cover, by) = self.cover_of_checks(&checks, Some(site), MAX_DELEGATIONS);
+        let mut seen: Vec<_> = checks.iter().flat_map(|check| self.origins(check.node)).collect();
+        seen.extend(self.conditions_on(site, &checks));
+        Judged { checks, ..self.judged(cover, by.unwrap_or(site), &seen, deciders) }
+    }
+
+    /// Judges a function that a framework asks about every tool call.
+    pub(super) fn gate_of(&self, function: Node<'p>) -> Judged<'p> {
+        let checks = self.checks_in(function);
+        let deciders = [function].into_iter().chain(checks.iter().flat_map(|check| self.deciders(check))).collect();
+        Judged { checks, ..self.judged(self.cover_of(function, MAX_DELEGATIONS), function, &[], deciders) }
+    }
+
+    /// Judges the checks that a tool's own body, or a helper that runs tools, makes.
+    pub(super) fn gate_of_tool(&self, body: Node<'p>) -> Judged<'p> {
+        let checks: Vec<_> = self.checks_in(body).into_iter().filter(|check| check.node.is(Kind::Call)).collect();
+        self.gate_from(checks, body)
+    }
+
+    /// Judges one call that is known to ask, by the conditions under which it is made.
+    pub(super) fn gate_at(&self, call: Node<'p>) -> Judged<'p> {
+        self.gate_from(vec![Check::at(call)], call.owner())
+    }
+
+    fn gate_from(&self, checks: Vec<Check<'p>>, code: Node<'p>) -> Judged<'p> {
+        let deciders = checks.iter().flat_map(|check| self.deciders(check)).collect();
+        let (cover, by) = self.cover_of_checks(&checks, None, MAX_DELEGATIONS);
+        Judged { checks, ..self.judged(cover, by.unwrap_or(code), &[code], deciders) }
+    }
+
+    /// Judges middleware, which is given the tool call and a function that runs it.
+    pub(super) fn gate_around_handler(&self, function: Node<'p>) -> Judged<'p> {
+        let is_param = |callee: Node<'p>| {
+            callee.is(Kind::Name) && callee.variable().is_some_and(|it| it.under(Kind::Param).is_some())
+        };
+        match function.all(Kind::Call).rfind(|call| call.first().is_some_and(is_param)) {
+            Some(handing_on) => self.gate_before(handing_on),
+            None => self.gate_of(function),
+        }
+    }
+
+    /// Judges what is wrapped around each tool of a list.
+    pub(super) fn wrapper_gate(&self, wrapper: &Definition<'p>) -> Judged<'p> {
+        if let Some((setting, value)) = wrapper.opt_in.and_then(|it| Some((it, it.children().last()?))) {
+            return Judged::of(match self.truth(value) {
+                Some(truth) if !truth.holds => Gate::Faulty(Fault::FailsOpen, self.hop(setting, truth.why)),
+                _ => Gate::Sound(self.hop(setting, "asks for approval of each tool in the list")),
+            });
+        }
+        let runs_tool = |call: &Node| {
+            words::INVOKES.is(call.verb())
+                || words::DISPATCHED.within(call.verb()) && words::split(call.verb()).count() == 1
+        };
+        let sites = wrapper.bodies.iter().filter_map(|body| body.all(Kind::Call).rfind(runs_tool));
+        sites.map(|site| self.gate_before(site)).fold(Judged::of(Gate::Absent), Judged::or)
+    }
+
+    /// Whether a value lies in a branch that the shipped settings do not take.
+    pub(super) fn is_switched_off(&self, value: Node<'p>) -> bool {
+        self.skipped_for_new_tool(value).is_some()
+    }
+
+    fn deciders(&self, check: &Check<'p>) -> Vec<Node<'p>> {
+        if check.node.is(Kind::Call) { self.link.callees(check.node).to_vec() } else { Vec::new() }
+    }
+
+    /// `seen` is the code around the checks, which with the deciders is all that the gate looks at.
+    fn judged(&self, cover: Cover<'p>, at: Node<'p>, seen: &[Node<'p>], deciders: Vec<Node<'p>>) -> Judged<'p> {
+        let code = || seen.iter().chain(&deciders).copied();
+        let what = if at.is(Kind::Call) { format!("`{}`", spelled(at)) } else { "a check".into() };
+        let gate = match (cover, code().find_map(|it| self.trusted_hint(it))) {
+            (Cover::Observes, _) => Gate::Absent,
+            (_, Some((hint, whose))) => Gate::Faulty(
+                Fault::TrustsHints,
+                self.hop(hint, format!("decides on `{}`, which {whose} sets", spelled(hint))),
+            ),
+            (Cover::Misses(node, why), _) => Gate::Faulty(Fault::FailsOpen, self.hop(node, why)),
+            (Cover::Covers, _) if !code().any(|it| knows_stakes(it)) && !self.is_sayso(at) => {
+                Gate::Faulty(Fault::Blind, self.hop(at, format!("gives {what} only the tool's name and arguments")))
+            }
+            _ => Gate::Sound(self.hop(at, format!("puts every tool call through {what}"))),
+        };
+        let rubber_stamp = if let Cover::RubberStamp(node) = cover { Some(node) } else { None };
+        Judged { deciders, rubber_stamp, ..Judged::of(gate) }
+    }
+
+    /// A tested flag that a third party or the model controls.
+    fn trusted_hint(&self, code: Node<'p>) -> Option<(Node<'p>, &'static str)> {
+        let vouched = |hint: Node| hint.owner().walk().any(|it| it.name().to_ascii_lowercase().contains("trust"));
+        code.all(Kind::Member).filter(|it| it.called().is_none()).find_map(|member| {
+            let on_arguments = member.first().is_some_and(|it| words::ARGUMENTS.is(it.name()));
+            match () {
+                () if words::HINTS.is(member.name()) && !vouched(member) => Some((member, "the tool's own server")),
+                () if on_arguments && words::MODEL_FLAG.within(member.name()) && self.is_tested(member) => {
+                    Some((member, "the model"))
+                }
+                () => None,
+            }
+        })
+    }
+
+    /// The best that any of the checks does, and which check that is.
+    fn cover_of_checks(
+        &self,
+        checks: &[Check<'p>],
+        site: Option<Node<'p>>,
+        depth: u8,
+    ) -> (Cover<'p>, Option<Node<'p>>) {
+        let has_decider = checks.iter().any(|check| check.node.is(Kind::Call));
+        let mut missed: Vec<(Node<'p>, Cover<'p>)> = Vec::new();
+        for check in checks {
+            // What is asked only about the answers of a check that misses a tool misses it too.
+            let follows_a_miss =
+                || self.inputs_of(check).iter().any(|input| missed.iter().any(|(miss, _)| input.contains(*miss)));
+            match self.cover_of_check(check, site, has_decider, depth) {
+                Cover::Covers if !follows_a_miss() => return (Cover::Covers, Some(check.node)),
+                Cover::Covers | Cover::Observes => {}
+                other => missed.push((check.node, other)),
+            }
+        }
+        missed.first().map_or((Cover::Observes, None), |&(node, cover)| (cover, Some(node)))
+    }
+
+    fn cover_of_check(&self, check: &Check<'p>, site: Option<Node<'p>>, has_decider: bool, depth: u8) -> Cover<'p> {
+        if let Some((condition, why)) = check.path().find_map(|node| self.skipped_for_new_tool(node)) {
+            return Cover::Misses(condition, why);
+        }
+        let node = check.node;
+        if !node.is(Kind::Call) {
+            return match (self.truth(node), site) {
+                (Some(_), Some(site)) if self.skipped_for_new_tool(site).is_some() => Cover::Covers,
+                (Some(known), Some(_)) => Cover::Misses(node, known.why),
+                // A recorded answer is only as good as whatever asked the question.
+                (None, Some(_)) if !has_decider => Cover::Covers,
+                _ => Cover::Observes,
+            };
+        }
+        if words::DENYLIST.within(node.verb()) {
+            return Cover::Misses(node, trial::ONLY_LISTED);
+        }
+        let functions = self.link.callees(node);
+        if depth == 0 || functions.is_empty() || self.settings.gates.iter().any(|gate| gate == node.verb()) {
+            return Cover::Covers;
+        }
+        let mut covers = functions.iter().map(|&function| self.cover_of(function, depth - 1));
+        let first = covers.next().unwrap_or(Cover::Covers);
+        if covers.any(|cover| cover == Cover::Covers) { Cover::Covers } else { first }
+    }
+
+    /// A function misses a new tool if it ends by allowing it, having asked nothing that might have stopped it.
+    fn cover_of(&self, function: Node<'p>, depth: u8) -> Cover<'p> {
+        let (inner, _) = self.cover_of_checks(&self.checks_in(function), None, depth);
+        if inner == Cover::Covers {
+            return inner;
+        }
+        let exits = self.exits(function);
+        let reachable: Vec<&Exit> =
+            exits.iter().filter(|exit| !exit.in_catch && self.skipped_for_new_tool(exit.node).is_none()).collect();
+        let may_refuse = exits.iter().any(|exit| !matches!(exit.answer, Answer::Yes | Answer::Nothing));
+        match reachable.last().map(|exit| (exit.node, self.answer_for_new_tool(exit, function))) {
+            Some((node, Answer::Yes | Answer::Nothing)) if may_refuse => match inner {
+                Cover::Misses(..) => inner,
+                _ => Cover::Misses(node, "lets through any tool that it has no rule for"),
+            },
+            Some((node, Answer::Yes)) => Cover::RubberStamp(node),
+            Some((_, Answer::Nothing)) => inner,
+            Some((_, Answer::Depends)) if matches!(inner, Cover::Misses(..)) => inner,
+            _ => Cover::Covers,
+        }
+    }
+}
+
+/// Stakes are named, or a whole tool or a list of safe tools is consulted.
+fn knows_stakes(code: Node) -> bool {
+    let is_whole_tool = |it: Node| it.is(Kind::Name) && it.name() == "tool" && it.under(Kind::Member).is_none();
+    says(code, words::STAKES) || names(code, words::MARKED_SAFE) || code.walk().any(is_whole_tool)
+}

@@ -1,0 +1,72 @@
+//! Reads source code into the agent model. Nothing here knows a language: it all works on summaries.
+
+mod entries;
+mod executors;
+mod gates;
+mod syntax;
+mod tools;
+
+use std::cell::RefCell;
+
+use program::{Kind, Language, Node};
+use rustc_hash::FxHashMap;
+
+pub(crate) use self::tools::stakes_by_name;
+use crate::link::Linker;
+use crate::model::{Hop, Model, Place};
+use crate::settings::Settings;
+use crate::sources::Sources;
+
+/// The linker, with what has been learnt about the project so far.
+struct Reader<'p> {
+    link: Linker<'p>,
+    settings: &'p Settings,
+    deeds: RefCell<FxHashMap<(Node<'p>, u8), tools::Deed<'p>>>,
+    callers: RefCell<FxHashMap<Node<'p>, std::rc::Rc<[entries::Caller<'p>]>>>,
+}
+
+pub(crate) fn read(sources: &Sources, settings: &Settings) -> Model {
+    let (deeds, callers) = Default::default();
+    let reader = Reader { link: Linker::new(sources), settings, deeds, callers };
+    let mut model = Model::default();
+    let mut entry_points = Vec::new();
+    for found in reader.executors() {
+        let reach = reader.reach(&found, model.executors.len());
+        entry_points.extend(reach.entry_points);
+        model.runs.extend(reach.runs);
+        model.executors.push(crate::model::Executor { attended: reach.attended, ..found.executor });
+    }
+    entry_points.sort_unstable();
+    entry_points.dedup();
+    model.entry_points = entry_points.len();
+    model.unresolved_calls = reader.link.unresolved_calls();
+    model
+}
+
+impl<'p> Reader<'p> {
+    fn is_python(&self, node: Node) -> bool {
+        self.link.sources.file(node.file()).language == Language::Python
+    }
+
+    fn place(&self, node: Node) -> Place {
+        let is_statement =
+            |it: &Node| it.parent().is_some_and(|up| matches!(up.kind(), Kind::Block | Kind::Scope | Kind::Module));
+        let enclosing =
+            node.ancestors().filter(|it| is_statement(it) || matches!(it.kind(), Kind::Function | Kind::Property));
+        let named =
+            node.ancestors().filter(|it| matches!(it.kind(), Kind::Function | Kind::Class) && !it.name().is_empty());
+        let mut symbol: Vec<&str> = named.map(Node::name).collect();
+        symbol.reverse();
+        Place {
+            file: self.link.path(node).into(),
+            line: node.line(),
+            range: node.range(),
+            enclosing_lines: enclosing.map(Node::line).collect(),
+            symbol: symbol.join("."),
+        }
+    }
+
+    fn hop(&self, node: Node, note: impl Into<String>) -> Hop {
+        Hop { place: self.place(node), note: note.into() }
+    }
+}

@@ -1,0 +1,164 @@
+//! Fields and methods, through inheritance, and by name where no type says more.
+
+use std::rc::Rc;
+
+use program::{Kind, Node};
+
+use super::variables::is_assigned;
+use super::{Env, Linker, Value};
+use crate::words;
+
+/// A method name that more classes than this define says nothing about which is meant.
+const MAX_NAMESAKES: usize = 4;
+
+pub(crate) fn is_constructor(function: Node) -> bool {
+    matches!(function.name(), "constructor" | "__init__")
+}
+
+/// The class, interface or object literal that a function is a method of.
+pub(crate) fn holder_of(function: Node) -> Option<Node> {
+    function.under(Kind::Property)?.parent()
+}
+
+/// A signature, or a body that only says that a subclass must supply one.
+pub(super) fn is_abstract(function: Node) -> bool {
+    function.body().is_none_or(|body| body.children().all(|it| it.first().is_none() || it.is(Kind::Throw)))
+}
+
+impl<'p> Linker<'p> {
+    /// A class and everything that it extends or implements, nearest first.
+    pub(crate) fn lineage(&self, class: Node<'p>) -> Rc<[Node<'p>]> {
+        self.memory.lineages.get(class, || {
+            let bases = class.children_of(Kind::Base).flat_map(Node::children);
+            let mut all = vec![class];
+            for base in self.values_of_all(bases, Env::TYPES) {
+                if let Some(base) = base.literal(Kind::Class).or(base.literal(Kind::Interface)) {
+                    all.extend_from_slice(&self.lineage(base));
+                }
+            }
+            all
+        })
+    }
+
+    /// The property that a class declares or inherits under this name.
+    pub(crate) fn declared_member(&self, class: Node<'p>, key: &str) -> Option<Node<'p>> {
+        let lineage = self.lineage(class);
+        lineage.iter().find_map(|class| class.children_of(Kind::Property).filter(|it| it.name() == key).last())
+    }
+
+    pub(super) fn constructor(&self, class: Node<'p>) -> Option<Node<'p>> {
+        self.declared_member(class, "constructor").or_else(|| self.declared_member(class, "__init__"))?.first()
+    }
+
+    pub(super) fn class_member(&self, class: Node<'p>, key: &'p str, env: Env) -> Vec<Value<'p>> {
+        let declared = self.declared_member(class, key);
+        if let Some(method) = declared.and_then(Node::first).filter(|value| value.is(Kind::Function)) {
+            return if is_getter(method) { self.returns(method, env) } else { vec![Value::Literal(method, env)] };
+        }
+        // A record class takes its fields from the keywords that it is built with.
+        if let Some((construction, caller)) = self.binding(class, env) {
+            let given = self.members(&self.values_of_all(construction.children_of(Kind::Keywords), caller), key, env);
+            if !given.is_empty() {
+                return given;
+            }
+        }
+        let mut all = self.values_of_all(declared, env);
+        for owner in self.lineage(class).iter() {
+            let is_own = |field: &Node<'p>| field.is(Kind::Member) && field.first().is_some_and(|it| it.is(Kind::This));
+            for field in owner.module().mentions(key).filter(|&field| owner.contains(field)).filter(is_own) {
+                all.extend(if is_assigned(field) { self.bound(field, env) } else { self.added_through(field, env) });
+            }
+        }
+        if all.is_empty() { vec![Value::Unknown] } else { all }
+    }
+
+    /// Every method with this name and a body.
+    pub(super) fn methods_named(&self, name: &'p str) -> Vec<Node<'p>> {
+        let mentions = self.mentions(name);
+        let properties = mentions.iter().filter(|node| node.is(Kind::Property));
+        properties.filter_map(|it| it.first()).filter(|it| it.is(Kind::Function) && !is_abstract(*it)).collect()
+    }
+
+    /// Whether the name alone is enough to say that `access` means the member of `holder`.
+    pub(super) fn is_likely(&self, access: Node<'p>, holder: Node<'p>) -> bool {
+        let (name, package) = (access.name(), self.sources.package_of(holder.file()));
+        if self.sources.package_of(access.file()) != package {
+            return false;
+        }
+        let is_near = |method: &&Node<'p>| self.sources.package_of(method.file()) == package;
+        let limit = if words::split(name).count() > 1 { MAX_NAMESAKES } else { 1 };
+        self.is_named_after(access, holder)
+            || (!words::COMMON_METHOD.is(name) && self.methods_named(name).iter().filter(is_near).count() <= limit)
+    }
+
+    /// `this.backend.run` may mean `run` of `ClaudeBackend`.
+    fn is_named_after(&self, access: Node<'p>, holder: Node<'p>) -> bool {
+        let Some(receiver) = access.first().filter(|_| access.is(Kind::Member)) else { return false };
+        let receiver =
+            if receiver.is(Kind::Call) { receiver.verb().trim_start_matches("get") } else { receiver.name() };
+        let named = |class: &Node| words::ends_with(class.name(), receiver);
+        !words::COMMON_RECEIVER.is(receiver) && holder.is(Kind::Class) && self.lineage(holder).iter().any(named)
+    }
+
+    /// The expressions that stand for the same variable or field as `holder`.
+    pub(crate) fn holders_of_same(&self, holder: Node<'p>) -> Vec<Node<'p>> {
+        if holder.is(Kind::Name) {
+            return holder.variable().map(|variable| self.references(variable).to_vec()).unwrap_or_default();
+        }
+        let owners = self.values_of_all(holder.first().filter(|_| holder.is(Kind::Member)), Env::TYPES);
+        let classes = owners
+            .into_iter()
+            .filter_map(|owner| if let Value::Instance(class, _) = owner { Some(class) } else { None });
+        classes.flat_map(|class| self.accesses(class, holder.name()).to_vec()).map(|(access, _)| access).collect()
+    }
+
+    /// The expressions and patterns that read member `name` of `holder`, each with whether types confirm it.
+    pub(super) fn accesses(&self, holder: Node<'p>, name: &'p str) -> Rc<[(Node<'p>, bool)]> {
+        self.memory.accesses.get((holder, name), || {
+            let mentions = self.mentions(name);
+            let reads =
+                mentions.iter().filter(|&&node| matches!(node.kind(), Kind::Member | Kind::Pick) && !is_assigned(node));
+            reads.filter_map(|&access| Some((access, self.reads_from(access, holder)?))).collect()
+        })
+    }
+
+    fn reads_from(&self, access: Node<'p>, holder: Node<'p>) -> Option<bool> {
+        let receivers = match access.kind() {
+            Kind::Pick => self.bound(access.parent()?, Env::TYPES),
+            _ => self.values(access.first()?, Env::TYPES).to_vec(),
+        };
+        let own = self.declared_member(holder, access.name());
+        let mut vague = receivers.is_empty();
+        for receiver in receivers {
+            match receiver {
+                Value::Literal(class, _) | Value::Instance(class, _)
+                    if matches!(class.kind(), Kind::Class | Kind::Interface) =>
+                {
+                    let seen = self.declared_member(class, access.name());
+                    let inherits = self.lineage(class).contains(&holder) && (own.is_none() || seen == own);
+                    if inherits || self.lineage(holder).contains(&class) {
+                        return Some(true);
+                    }
+                    // A shape may be met without being named.
+                    vague |= class.is(Kind::Interface)
+                        || seen.and_then(Node::first).is_none_or(|it| it.is(Kind::Function) && is_abstract(it));
+                }
+                Value::Literal(object, _) if object == holder => return Some(true),
+                Value::External(external) => vague |= external.is_undefined() || external.call.is_some(),
+                Value::Literal(node, _) => vague |= node.is(Kind::Null),
+                Value::Unknown => vague = true,
+                _ => {}
+            }
+        }
+        let is_own_field = access.first().is_some_and(|receiver| receiver.is(Kind::This));
+        (vague && !is_own_field && self.is_likely(access, holder)).then_some(false)
+    }
+}
+
+fn is_getter(method: Node) -> bool {
+    method.children_of(Kind::Decorator).flat_map(Node::first).any(|decorator| decorator.name().ends_with("property"))
+        || method.parent().is_some_and(|property| {
+            let head = property.source().get(..method.range().start.saturating_sub(property.range().start));
+            head.is_some_and(|head| head.split(' ').rev().skip(1).any(|word| word == "get"))
+        })
+}

@@ -1,0 +1,201 @@
+//! Properties and elements of objects and lists, with what is added to them later.
+
+use program::{Kind, Node};
+
+use super::variables::is_assigned;
+use super::{Env, External, Linker, Value};
+use crate::words;
+
+/// Bounds spreads of spreads, which may be circular.
+const MAX_SPREADS: usize = 8;
+
+#[derive(Clone, Copy)]
+struct Wanted<'p> {
+    key: &'p str,
+    /// Whether an object that is not known may have it.
+    guess: bool,
+    spreads: usize,
+}
+
+/// One thing in a collection.
+#[derive(Clone, Copy)]
+pub(crate) struct Item<'p> {
+    /// Empty in a list.
+    pub(crate) key: &'p str,
+    /// The expression that puts it there, unless the collection itself is not known.
+    pub(crate) written: Option<Node<'p>>,
+    pub(crate) value: Value<'p>,
+    /// The frames in which `written` stands.
+    pub(crate) env: Env,
+}
+
+impl<'p> Linker<'p> {
+    pub(crate) fn members(&self, objects: &[Value<'p>], key: &'p str, env: Env) -> Vec<Value<'p>> {
+        self.members_within(objects, Wanted { key, guess: true, spreads: MAX_SPREADS }, env)
+    }
+
+    /// Like `members`, but an object that is not known is taken not to have the key.
+    pub(crate) fn written_members(&self, objects: &[Value<'p>], key: &'p str, env: Env) -> Vec<Value<'p>> {
+        self.members_within(objects, Wanted { key, guess: false, spreads: MAX_SPREADS }, env)
+    }
+
+    fn members_within(&self, objects: &[Value<'p>], wanted: Wanted<'p>, env: Env) -> Vec<Value<'p>> {
+        let (key, mut all) = (wanted.key, Vec::new());
+        for &object in objects.iter().take_while(|_| self.step()) {
+            match object {
+                Value::Literal(object, env) if matches!(object.kind(), Kind::Object | Kind::Keywords) => {
+                    all.extend(self.property(object, wanted, env));
+                }
+                Value::Literal(class, env) | Value::Instance(class, env)
+                    if matches!(class.kind(), Kind::Class | Kind::Interface) =>
+                {
+                    let found = self.class_member(class, key, env).into_iter();
+                    all.extend(
+                        found.filter(|value| wanted.guess || (class.is(Kind::Class) && *value != Value::Unknown)),
+                    );
+                }
+                Value::Added(added, value, env) if added == key => all.extend_from_slice(&self.values(value, env)),
+                Value::Module(file) => all.extend(self.exported_value(file, key, env)),
+                Value::External(external) if wanted.guess => {
+                    all.push(Value::External(External { name: key, call: None, ..external }))
+                }
+                Value::Unknown if wanted.guess => all.push(object),
+                Value::Open(_) => all.push(object),
+                _ => {}
+            }
+        }
+        all
+    }
+
+    fn property(&self, object: Node<'p>, wanted: Wanted<'p>, env: Env) -> Vec<Value<'p>> {
+        let written = object.children_of(Kind::Property).filter(|property| property.name() == wanted.key).last();
+        let mut all = self.values_of_all(written, env);
+        let Some(spreads) = wanted.spreads.checked_sub(1) else { return all };
+        let inner = Wanted { guess: wanted.guess && written.is_none(), spreads, ..wanted };
+        for spread in object.children_of(Kind::Spread).filter(|&spread| written.is_none_or(|it| it.precedes(spread))) {
+            all.extend(self.members_within(&self.values_of_all(spread.first(), env), inner, env));
+        }
+        all
+    }
+
+    pub(crate) fn items(&self, collections: &[Value<'p>]) -> Vec<Item<'p>> {
+        let mut items = Vec::new();
+        self.gather(collections, MAX_SPREADS, &mut items);
+        items
+    }
+
+    fn gather(&self, collections: &[Value<'p>], spreads: usize, items: &mut Vec<Item<'p>>) {
+        for &collection in collections.iter().take_while(|_| self.step()) {
+            match collection {
+                Value::Literal(node, env) if matches!(node.kind(), Kind::List | Kind::Object | Kind::Keywords) => {
+                    node.children().for_each(|child| self.gather_one("", child, env, spreads, items));
+                }
+                Value::Added(key, node, env) => self.gather_one(key, node, env, spreads, items),
+                Value::Module(file) => {
+                    let exports =
+                        self.sources.module(file).into_iter().flat_map(|it| it.root().children_of(Kind::Export));
+                    exports.for_each(|export| self.gather_one(export.name(), export, Env::VALUES, spreads, items));
+                }
+                Value::Literal(node, _) if !node.is(Kind::Function) => {}
+                // An annotation names a list's elements as if they were the list.
+                value => items.push(Item { key: "", written: None, value, env: Env::VALUES }),
+            }
+        }
+    }
+
+    fn gather_one(&self, key: &'p str, node: Node<'p>, env: Env, spreads: usize, items: &mut Vec<Item<'p>>) {
+        let (key, node) = match node.kind() {
+            Kind::Spread if spreads > 0 => {
+                return self.gather(&self.values_of_all(node.first(), env), spreads - 1, items);
+            }
+            Kind::Property => (node.name(), node.first().unwrap_or(node)),
+            Kind::Entry => {
+                let computed = node.first().and_then(|key| self.texts(key, env).first().copied());
+                (computed.unwrap_or(""), node.child(1).unwrap_or(node))
+            }
+            _ => (key, node),
+        };
+        items.extend(self.values(node, env).iter().map(|&value| Item { key, written: Some(node), value, env }));
+    }
+
+    pub(super) fn elements(&self, collections: &[Value<'p>]) -> Vec<Value<'p>> {
+        self.items(collections).into_iter().map(|item| item.value).collect()
+    }
+
+    /// One part of a tuple. A map's entry is not told from its value, so unpacking one gives the value.
+    pub(super) fn element_at(&self, whole: Value<'p>, position: usize) -> Vec<Value<'p>> {
+        match whole {
+            Value::Literal(list, env) if list.is(Kind::List) => self.values_of_all(list.child(position), env),
+            Value::Added(..) => self.elements(&[whole]),
+            _ => vec![whole],
+        }
+    }
+
+    /// `collection[key]`.
+    pub(super) fn looked_up(&self, collections: &[Value<'p>], key: Option<Node<'p>>, env: Env) -> Vec<Value<'p>> {
+        let keys = key.filter(|key| key.is(Kind::Text) || env.frame.is_some()).map(|key| self.values(key, env));
+        if let Some([only]) = keys.as_deref()
+            && let Some(text) = only.literal(Kind::Text)
+        {
+            let found = self.members(collections, text.name(), env);
+            if !found.is_empty() || key.is_some_and(|key| key.is(Kind::Text)) {
+                return found;
+            }
+        }
+        self.elements(collections)
+    }
+
+    /// What the code around `holder` puts into the collection that it holds.
+    pub(super) fn added_through(&self, holder: Node<'p>, env: Env) -> Vec<Value<'p>> {
+        let Some(parent) = holder.parent() else { return Vec::new() };
+        if parent.is(Kind::Call) && parent.verb() == "assign" && parent.child(1) == Some(holder) {
+            return self.values_of_all(parent.children().skip(2), env);
+        }
+        if !holder.is_first() || !matches!(parent.kind(), Kind::Member | Kind::Index) {
+            return Vec::new();
+        }
+        if is_assigned(parent) {
+            let value = parent.parent().and_then(|assign| assign.child(1));
+            return Vec::from_iter(value.map(|value| Value::Added(parent.name(), value, env)));
+        }
+        let Some(call) = parent.called() else { return Vec::new() };
+        let key = call.child(1).filter(|key| key.is(Kind::Text)).map_or("", Node::name);
+        match call.verb() {
+            "push" | "append" | "add" | "unshift" => call.arguments().map(|item| Value::Added("", item, env)).collect(),
+            "set" | "setdefault" | "insert" => Vec::from_iter(call.child(2).map(|item| Value::Added(key, item, env))),
+            "extend" | "update" => self.values_of_all(call.arguments(), env),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The result of a method of the languages' own lists and maps.
+    pub(super) fn collection_method(&self, call: Node<'p>, env: Env) -> Option<Vec<Value<'p>>> {
+        let (verb, receiver) = (call.verb(), call.receiver()?);
+        let whole = || self.values(receiver, env).to_vec();
+        Some(match verb {
+            "get" | "pop" => {
+                let found = self.looked_up(&whole(), call.child(1), env);
+                [found, self.values_of_all(call.child(2), env)].concat()
+            }
+            "find" | "at" | "shift" => self.elements(&whole()),
+            "concat" => [whole(), self.values_of_all(call.arguments(), env)].concat(),
+            "map" | "flatMap" => self.mapped(call, env),
+            _ if words::KEEPS_RECEIVER.is(verb) && (verb != "values" || call.child(1).is_none()) => whole(),
+            _ => return None,
+        })
+    }
+
+    fn mapped(&self, call: Node<'p>, env: Env) -> Vec<Value<'p>> {
+        let callbacks = self.values_of_all(call.child(1), env);
+        let mut all = Vec::new();
+        for callback in callbacks {
+            match callback {
+                Value::Literal(function, env) if function.is(Kind::Function) => {
+                    all.extend(super::calls::returned(function).map(|value| Value::Added("", value, env)));
+                }
+                _ => all.push(Value::Unknown),
+            }
+        }
+        all
+    }
+}

@@ -1,0 +1,228 @@
+//! The linker: what an expression may hold, and where a value may go. Both are worked out on demand and remembered,
+//! so only the files that a question touches are parsed.
+
+mod calls;
+mod classes;
+mod collections;
+mod exports;
+mod uses;
+mod values;
+mod variables;
+
+use std::cell::{Cell, RefCell};
+use std::hash::Hash;
+use std::rc::Rc;
+
+use program::{Kind, Node};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub(crate) use self::calls::returned;
+pub(crate) use self::classes::{holder_of, is_constructor};
+pub(crate) use self::collections::Item;
+pub(crate) use self::uses::{Keys, Role, Use};
+use crate::sources::Sources;
+
+/// The work that one audit may do. Steps are counted instead of time, so that every run gives the same output.
+const STEP_BUDGET: usize = 4_000_000;
+/// How deeply one question may lead to others.
+const MAX_NESTING: usize = 120;
+/// How many calls deep a value is followed.
+const MAX_FRAMES: usize = 8;
+/// How many possibilities are kept for one expression.
+const MAX_VALUES: usize = 256;
+
+/// What to do with a parameter whose caller is not known.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Mode {
+    /// Trust its annotation, and look at callers only if it has none. Enough to resolve a method.
+    Types,
+    /// Merge what all callers pass.
+    Values,
+    /// Answer `Value::Open`, so that the asker can judge each caller apart.
+    Open,
+}
+
+/// The calls through which an expression is being looked at.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Env {
+    mode: Mode,
+    frame: Option<u32>,
+}
+
+impl Env {
+    pub(crate) const TYPES: Self = Self { mode: Mode::Types, frame: None };
+    pub(crate) const VALUES: Self = Self { mode: Mode::Values, frame: None };
+    pub(crate) const OPEN: Self = Self { mode: Mode::Open, frame: None };
+
+    /// The same calls, with unknown callers merged.
+    pub(crate) fn closed(self) -> Self {
+        Self { mode: Mode::Values, ..self }
+    }
+
+    fn root(self) -> Self {
+        Self { frame: None, ..self }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Frame<'p> {
+    function: Node<'p>,
+    call: Node<'p>,
+    caller: Option<u32>,
+    /// The frames that the function closes over.
+    outer: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Value<'p> {
+    /// A function, class, object, list or constant as it is written.
+    Literal(Node<'p>, Env),
+    /// An instance of a class. The frames hold its construction, where that is known.
+    Instance(Node<'p>, Env),
+    /// Something put into a collection after it was made. The key is empty if it is computed.
+    Added(&'p str, Node<'p>, Env),
+    Module(u32),
+    External(External<'p>),
+    /// It depends on who calls this function.
+    Open(Node<'p>),
+    Unknown,
+}
+
+/// Something from a dependency, or a name that is defined nowhere.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct External<'p> {
+    /// Empty for an undefined name.
+    pub(crate) package: &'p str,
+    /// The last name on the way to it.
+    pub(crate) name: &'p str,
+    /// The call that it is the result of.
+    pub(crate) call: Option<(Node<'p>, Env)>,
+}
+
+impl External<'_> {
+    /// Nothing says where it comes from, or its file is not in the tree.
+    pub(crate) fn is_undefined(self) -> bool {
+        self.package.is_empty() || self.package.starts_with(['.', '~', '#']) || self.package.starts_with("@/")
+    }
+}
+
+impl<'p> Value<'p> {
+    pub(crate) fn literal(self, kind: Kind) -> Option<Node<'p>> {
+        match self {
+            Self::Literal(node, _) if node.is(kind) => Some(node),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_opaque(self) -> bool {
+        matches!(self, Self::Unknown | Self::Open(_) | Self::External(_))
+    }
+}
+
+pub(crate) type Values<'p> = Rc<[Value<'p>]>;
+
+/// Answers that are worked out once. A question that leads back to itself gets no answers on the inner round.
+struct Memo<K, T>(RefCell<FxHashMap<K, Rc<[T]>>>);
+
+impl<K, T> Default for Memo<K, T> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<K: Copy + Eq + Hash, T> Memo<K, T> {
+    fn get(&self, key: K, work: impl FnOnce() -> Vec<T>) -> Rc<[T]> {
+        if let Some(known) = self.0.borrow().get(&key) {
+            return Rc::clone(known);
+        }
+        self.0.borrow_mut().insert(key, Rc::default());
+        let answer: Rc<[T]> = work().into();
+        self.0.borrow_mut().insert(key, Rc::clone(&answer));
+        answer
+    }
+}
+
+#[derive(Default)]
+struct Memory<'p> {
+    values: Memo<(Node<'p>, Env), Value<'p>>,
+    uses: Memo<(Node<'p>, Keys<'p>), Use<'p>>,
+    references: Memo<Node<'p>, Node<'p>>,
+    importers: Memo<Node<'p>, Node<'p>>,
+    accesses: Memo<(Node<'p>, &'p str), (Node<'p>, bool)>,
+    lineages: Memo<Node<'p>, Node<'p>>,
+    callees: Memo<Node<'p>, Node<'p>>,
+    mentions: Memo<&'p str, Node<'p>>,
+    imports: RefCell<FxHashMap<Node<'p>, Option<u32>>>,
+    frames: RefCell<Vec<Frame<'p>>>,
+    frame_numbers: RefCell<FxHashMap<Frame<'p>, u32>>,
+    unresolved: RefCell<FxHashSet<Node<'p>>>,
+}
+
+pub(crate) struct Linker<'p> {
+    pub(crate) sources: &'p Sources,
+    memory: Memory<'p>,
+    steps: Cell<usize>,
+    nesting: Cell<usize>,
+    /// How many searches for callers are under way, one inside another.
+    caller_searches: Cell<usize>,
+}
+
+impl<'p> Linker<'p> {
+    pub(crate) fn new(sources: &'p Sources) -> Self {
+        let zero = Cell::default;
+        Self { sources, memory: Memory::default(), steps: zero(), nesting: zero(), caller_searches: zero() }
+    }
+
+    /// Counts one step, and says whether the budget allows it.
+    pub(crate) fn step(&self) -> bool {
+        self.steps.set(self.steps.get() + 1);
+        !self.is_exhausted()
+    }
+
+    pub(crate) fn is_exhausted(&self) -> bool {
+        self.steps.get() > STEP_BUDGET
+    }
+
+    pub(crate) fn unresolved_calls(&self) -> usize {
+        self.memory.unresolved.borrow().len()
+    }
+
+    pub(crate) fn path(&self, node: Node) -> &'p str {
+        &self.sources.file(node.file()).path
+    }
+
+    /// Every node with this name in the whole tree, except `Bind`s.
+    pub(crate) fn mentions(&self, name: &'p str) -> Rc<[Node<'p>]> {
+        self.memory.mentions.get(name, || {
+            let modules = self.sources.mentioning(name).filter_map(|file| self.sources.module(file));
+            modules.flat_map(|module| module.mentions(name)).collect()
+        })
+    }
+
+    /// Looks inside `function`, which closes over `outer`, as `call` runs it.
+    pub(crate) fn enter(&self, function: Node<'p>, outer: Env, call: Node<'p>, caller: Env) -> Env {
+        let frame = Frame { function, call, caller: caller.frame, outer: outer.frame };
+        let number = *self.memory.frame_numbers.borrow_mut().entry(frame).or_insert_with(|| {
+            let mut frames = self.memory.frames.borrow_mut();
+            frames.push(frame);
+            frames.len() as u32 - 1
+        });
+        Env { frame: Some(number), ..caller }
+    }
+
+    fn frame(&self, number: Option<u32>) -> Option<Frame<'p>> {
+        self.memory.frames.borrow().get(number? as usize).copied()
+    }
+
+    /// The call that runs `function` in `env`, and the frames of that call.
+    fn binding(&self, function: Node<'p>, env: Env) -> Option<(Node<'p>, Env)> {
+        let mut frames = std::iter::successors(self.frame(env.frame), |frame| self.frame(frame.outer));
+        frames.find(|frame| frame.function == function).map(|frame| (frame.call, Env { frame: frame.caller, ..env }))
+    }
+
+    /// False for recursion, and for a chain of calls that is too long to follow.
+    fn may_enter(&self, function: Node<'p>, env: Env) -> bool {
+        let callers = std::iter::successors(self.frame(env.frame), |frame| self.frame(frame.caller));
+        !callers.enumerate().any(|(depth, frame)| frame.function == function || depth >= MAX_FRAMES)
+    }
+}

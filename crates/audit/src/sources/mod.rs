@@ -1,0 +1,198 @@
+//! The files under audit. All are read and scanned once; a file is parsed only when something asks for it.
+
+mod filter;
+mod packages;
+mod walk;
+
+use std::cell::{Cell, OnceCell};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use program::{Language, MAX_DEPTH, Module, Unreadable};
+use rustc_hash::FxHashMap;
+
+use self::filter::{Filter, Probe};
+use self::packages::Packages;
+
+/// Larger source files are generated, and are listed instead of read.
+pub(crate) const MAX_FILE_BYTES: u64 = 1 << 20;
+/// Parsing this much costs a few milliseconds, so in a tree no larger every syntax error is found and listed.
+const PARSE_ALL_BYTES: usize = 256 << 10;
+
+pub(crate) struct File {
+    pub(crate) path: String,
+    pub(crate) text: Rc<String>,
+    pub(crate) language: Language,
+    filter: Filter,
+    summary: OnceCell<Result<Module, String>>,
+    needed: Cell<bool>,
+}
+
+/// A file that could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub struct Unread {
+    pub file: String,
+    pub reason: String,
+    /// Whether it may hold an agent or a path to one.
+    pub matters: bool,
+}
+
+pub(crate) struct Sources {
+    root: PathBuf,
+    /// Source code, sorted by path. A file's number is its index.
+    pub(crate) files: Vec<File>,
+    /// Every other file, sorted by path.
+    pub(crate) documents: Vec<String>,
+    numbers: FxHashMap<String, u32>,
+    skipped: Vec<Unread>,
+    packages: OnceCell<Packages>,
+}
+
+impl Sources {
+    /// `target` is a folder or one file. `exclude` holds patterns as in `.gitignore`.
+    pub(crate) fn load(target: &Path, exclude: &[String]) -> io::Result<Self> {
+        let walk::Listing { root, paths, mut skipped } = walk::list(target, exclude)?;
+        let (mut files, mut documents) = (Vec::new(), Vec::new());
+        for path in paths {
+            let Some(language) = path.rsplit_once('.').and_then(|(_, ending)| Language::of_extension(ending)) else {
+                documents.push(path);
+                continue;
+            };
+            match walk::read(&root.join(&path)) {
+                Ok(text) if walk::is_minified(&text) => {
+                    let matters = crate::facts::imports_an_agent(&text);
+                    skipped.push(Unread { file: path, reason: "minified or generated".into(), matters });
+                }
+                Ok(text) => files.push(File {
+                    filter: Filter::of(&text),
+                    path,
+                    text: Rc::new(text),
+                    language,
+                    summary: OnceCell::new(),
+                    needed: Cell::new(false),
+                }),
+                Err(refusal) => skipped.push(refusal.of(path)),
+            }
+        }
+        let numbers = files.iter().zip(0..).map(|(file, number)| (file.path.clone(), number)).collect();
+        Ok(Self { root, files, documents, numbers, skipped, packages: OnceCell::new() })
+    }
+
+    pub(crate) fn file(&self, number: u32) -> &File {
+        &self.files[number as usize]
+    }
+
+    pub(crate) fn number(&self, path: &str) -> Option<u32> {
+        self.numbers.get(path).copied()
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = u32> + use<> {
+        0..self.files.len() as u32
+    }
+
+    /// The decoded text of any file in the tree.
+    pub(crate) fn text(&self, path: &str) -> Result<Rc<String>, Unread> {
+        match self.number(path) {
+            Some(number) => Ok(Rc::clone(&self.file(number).text)),
+            None => walk::read(&self.root.join(path)).map(Rc::new).map_err(|refusal| refusal.of(path.into())),
+        }
+    }
+
+    /// A document that holds JSON, with or without comments.
+    pub(crate) fn json(&self, path: &str) -> Option<serde_json::Value> {
+        let text = self.text(path).ok().filter(|text| bracket_depth(text) <= MAX_DEPTH)?;
+        jsonc_parser::parse_to_serde_value(&text, &jsonc_parser::ParseOptions::default()).ok()
+    }
+
+    pub(crate) fn module(&self, number: u32) -> Option<&Module> {
+        self.file(number).needed.set(true);
+        self.summary(number).as_ref().ok()
+    }
+
+    fn summary(&self, number: u32) -> &Result<Module, String> {
+        let file = self.file(number);
+        file.summary.get_or_init(|| {
+            if bracket_depth(&file.text) > MAX_DEPTH {
+                return Err(Unreadable::TooDeep.to_string());
+            }
+            program::summarise(number, Rc::clone(&file.text), file.language).map_err(|cause| cause.to_string())
+        })
+    }
+
+    /// The files whose text holds `phrase`, which must hold a whole identifier.
+    pub(crate) fn mentioning<'s>(&'s self, phrase: &'s str) -> impl Iterator<Item = u32> + 's {
+        let (probe, finder) = (Probe::of(phrase), memchr::memmem::Finder::new(phrase));
+        self.all().filter(move |&number| {
+            let file = self.file(number);
+            file.filter.may_hold(probe) && finder.find(file.text.as_bytes()).is_some()
+        })
+    }
+
+    pub(crate) fn holds(&self, number: u32, phrase: &str) -> bool {
+        let file = self.file(number);
+        file.filter.may_hold(Probe::of(phrase))
+            && memchr::memmem::find(file.text.as_bytes(), phrase.as_bytes()).is_some()
+    }
+
+    pub(crate) fn unread(&self) -> Vec<Unread> {
+        let small = self.files.iter().map(|file| file.text.len()).sum::<usize>() <= PARSE_ALL_BYTES;
+        let parsed = self.all().filter(|&number| small || self.file(number).needed.get());
+        let broken = parsed.filter_map(|number| {
+            let (file, reason) = (self.file(number), self.summary(number).as_ref().err()?);
+            Some(Unread { file: file.path.clone(), reason: reason.clone(), matters: file.needed.get() })
+        });
+        broken.chain(self.skipped.iter().cloned()).collect()
+    }
+
+    fn packages(&self) -> &Packages {
+        self.packages.get_or_init(|| Packages::read(self))
+    }
+
+    /// The file that `specifier`, imported in file `from`, stands for.
+    pub(crate) fn resolve(&self, from: u32, specifier: &str) -> Option<u32> {
+        self.packages().resolve(self, self.file(from), specifier)
+    }
+
+    /// The folder of the package that a file belongs to.
+    pub(crate) fn package_of(&self, number: u32) -> &str {
+        self.packages().root_of(&self.file(number).path)
+    }
+}
+
+/// Counted before parsing, because parsers recurse on brackets.
+fn bracket_depth(text: &str) -> usize {
+    let (mut depth, mut deepest) = (0_usize, 0);
+    let opening = memchr::memchr3_iter(b'(', b'[', b'{', text.as_bytes());
+    let mut closing = memchr::memchr3_iter(b')', b']', b'}', text.as_bytes()).peekable();
+    for open in opening {
+        while closing.next_if(|&close| close < open).is_some() {
+            depth = depth.saturating_sub(1);
+        }
+        depth += 1;
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
+/// The folder part of a path in the tree, which is empty at the top.
+pub(crate) fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+pub(crate) fn name_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+/// Joins a relative path to a folder in the tree, resolving `.` and `..`.
+pub(crate) fn join(folder: &str, relative: &str) -> String {
+    let mut parts: Vec<&str> = Vec::new();
+    for part in folder.split('/').chain(relative.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}

@@ -1,0 +1,180 @@
+//! Resolves imports against the listed files, as the project's own tools would once it was installed and built.
+
+use program::Language;
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+
+use super::{File, Sources, folder_of, join, name_of};
+
+const SCRIPT_ENDINGS: [&str; 8] = [".ts", ".tsx", ".js", ".jsx", ".mts", ".mjs", ".cts", ".cjs"];
+const BUILD_FOLDERS: [&str; 5] = ["dist/", "build/", "lib/", "out/", "esm/"];
+
+/// Maps specifiers that match `pattern`, where `*` is any text, to paths in the tree.
+struct Alias {
+    /// The folder in which it applies.
+    folder: String,
+    pattern: String,
+    targets: Vec<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Packages {
+    /// Deepest first.
+    roots: Vec<String>,
+    /// Most specific first.
+    aliases: Vec<Alias>,
+    /// The folders from which each top-level Python name can be imported.
+    python_roots: FxHashMap<String, Vec<String>>,
+}
+
+fn is_within(path: &str, folder: &str) -> bool {
+    folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
+}
+
+/// Every string in a manifest field, whatever conditions it is nested under.
+fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+impl Packages {
+    pub(super) fn read(sources: &Sources) -> Self {
+        let mut packages = Self::default();
+        for path in &sources.documents {
+            let (folder, name) = (folder_of(path), name_of(path));
+            if matches!(name, "package.json" | "pyproject.toml" | "setup.cfg" | "deno.json") {
+                packages.roots.push(folder.into());
+            }
+            if name == "package.json" {
+                sources.json(path).into_iter().for_each(|manifest| packages.add_manifest(folder, &manifest));
+            } else if (name.starts_with("tsconfig") || name.starts_with("jsconfig")) && name.ends_with(".json") {
+                packages.add_compiler_paths(sources, folder, path, 0);
+            }
+        }
+        packages.roots.sort_by_key(|root| std::cmp::Reverse(root.len()));
+        packages.aliases.sort_by_key(|alias| (alias.pattern == "*", usize::MAX - alias.folder.len()));
+        sources.files.iter().filter(|file| file.language == Language::Python).for_each(|file| {
+            packages.add_python_roots(sources, &file.path);
+        });
+        packages
+    }
+
+    fn alias<'t>(&mut self, folder: &str, pattern: String, base: &str, targets: impl IntoIterator<Item = &'t str>) {
+        let targets = targets.into_iter().map(|target| join(base, target)).collect();
+        self.aliases.push(Alias { folder: folder.into(), pattern, targets });
+    }
+
+    fn add_manifest(&mut self, folder: &str, manifest: &Value) {
+        for (pattern, targets) in manifest["imports"].as_object().into_iter().flatten() {
+            self.alias(folder, pattern.clone(), folder, strings(targets));
+        }
+        let Some(name) = manifest["name"].as_str() else { return };
+        let subpaths = manifest["exports"].as_object().into_iter().flatten().filter(|(key, _)| key.starts_with('.'));
+        for (subpath, targets) in subpaths {
+            self.alias("", format!("{name}{}", &subpath[1..]), folder, strings(targets));
+        }
+        let entries = ["source", "module", "main", "exports"].into_iter().flat_map(|field| strings(&manifest[field]));
+        self.alias("", name.into(), folder, entries.chain(["src", "."]));
+        self.alias("", format!("{name}/*"), folder, ["*", "src/*"]);
+    }
+
+    fn add_compiler_paths(&mut self, sources: &Sources, folder: &str, path: &str, depth: u8) {
+        let Some(config) = sources.json(path) else { return };
+        let options = &config["compilerOptions"];
+        let base = join(folder_of(path), options["baseUrl"].as_str().unwrap_or("."));
+        for (pattern, targets) in options["paths"].as_object().into_iter().flatten() {
+            self.alias(folder, pattern.clone(), &base, strings(targets));
+        }
+        if options["baseUrl"].is_string() {
+            self.alias(folder, "*".into(), &base, ["*"]);
+        }
+        for parent in strings(&config["extends"]).into_iter().filter(|_| depth < 4) {
+            let parent = join(folder_of(path), parent.trim_end_matches(".json")) + ".json";
+            if sources.documents.binary_search(&parent).is_ok() {
+                self.add_compiler_paths(sources, folder, &parent, depth + 1);
+            }
+        }
+    }
+
+    /// Any folder that is not itself a package may be on the import path.
+    fn add_python_roots(&mut self, sources: &Sources, path: &str) {
+        let mut inner = path.trim_end_matches(".py");
+        while !inner.is_empty() {
+            let folder = folder_of(inner);
+            if folder.is_empty() || sources.number(&format!("{folder}/__init__.py")).is_none() {
+                let roots = self.python_roots.entry(name_of(inner).into()).or_default();
+                if !roots.iter().any(|root| root == folder) {
+                    roots.push(folder.into());
+                }
+            }
+            inner = folder;
+        }
+    }
+
+    pub(super) fn root_of(&self, path: &str) -> &str {
+        self.roots.iter().find(|root| is_within(path, root)).map_or("", String::as_str)
+    }
+
+    pub(super) fn resolve(&self, sources: &Sources, from: &File, specifier: &str) -> Option<u32> {
+        match from.language {
+            Language::Python => self.resolve_python(sources, &from.path, specifier),
+            _ => self.resolve_script(sources, &from.path, specifier),
+        }
+    }
+
+    fn resolve_script(&self, sources: &Sources, from: &str, specifier: &str) -> Option<u32> {
+        if specifier.starts_with('.') {
+            return script(sources, &join(folder_of(from), specifier));
+        }
+        let aliased = self.aliases.iter().filter(|alias| is_within(from, &alias.folder)).find_map(|alias| {
+            let rest = match alias.pattern.split_once('*') {
+                Some((before, after)) => specifier.strip_prefix(before)?.strip_suffix(after)?,
+                None => (alias.pattern == specifier).then_some("")?,
+            };
+            alias.targets.iter().find_map(|target| source_of_built(sources, &target.replace('*', rest)))
+        });
+        // Bundlers and frameworks define these in files that only they can read.
+        aliased.or_else(|| {
+            let rest = ["@/", "~/", "$"].iter().find_map(|prefix| specifier.strip_prefix(prefix))?;
+            ["src", "app", "."].iter().find_map(|top| script(sources, &join(&join(self.root_of(from), top), rest)))
+        })
+    }
+
+    fn resolve_python(&self, sources: &Sources, from: &str, specifier: &str) -> Option<u32> {
+        let dotted = specifier.trim_start_matches('.');
+        let module = |root: &str| {
+            let stem = join(root, &dotted.replace('.', "/"));
+            sources.number(&join(&stem, "__init__.py")).or_else(|| sources.number(&format!("{stem}.py")))
+        };
+        if let Some(levels) = (specifier.len() - dotted.len()).checked_sub(1) {
+            return module(&join(folder_of(from), &"../".repeat(levels)));
+        }
+        let roots = self.python_roots.get(dotted.split('.').next()?)?;
+        let visible = |root: &&String| is_within(from, root) || name_of(root) == "src" || self.roots.contains(root);
+        let mut roots: Vec<&String> = roots.iter().filter(visible).collect();
+        roots.sort_by_key(|root| (!is_within(from, root), usize::MAX - root.len()));
+        roots.into_iter().filter_map(|root| module(root)).find(|&found| sources.file(found).path != from)
+    }
+}
+
+fn script(sources: &Sources, path: &str) -> Option<u32> {
+    sources.number(path).or_else(|| {
+        let stem = [".d.ts"].iter().chain(&SCRIPT_ENDINGS).find_map(|ending| path.strip_suffix(ending)).unwrap_or(path);
+        let with_ending =
+            |stem: &str| SCRIPT_ENDINGS.iter().find_map(|ending| sources.number(&format!("{stem}{ending}")));
+        with_ending(stem).or_else(|| with_ending(&join(stem, "index")))
+    })
+}
+
+/// A manifest names build output, which stands for the source that it is built from.
+fn source_of_built(sources: &Sources, path: &str) -> Option<u32> {
+    script(sources, path).or_else(|| {
+        let (before, after) = BUILD_FOLDERS.iter().find_map(|folder| path.rsplit_once(folder))?;
+        let before = before.trim_end_matches("dist/");
+        script(sources, &format!("{before}src/{after}")).or_else(|| script(sources, &format!("{before}{after}")))
+    })
+}
