@@ -1,0 +1,87 @@
+//! Finishing the record once a tool has run. A small file links the two calls, so that most calls find nothing to do.
+
+use std::fs;
+use std::path::PathBuf;
+
+use consent::{Capability, Target};
+use gate::{Gate, Home, INTERACTIVE, Kept};
+use ledger::{ItemId, Outcome, QuestionId};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use undo::{Saved, Store};
+
+use crate::{Payload, sessions};
+
+pub(crate) const FOLDER: &str = "calls";
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Pending {
+    pub(crate) items: Vec<ItemId>,
+    pub(crate) snapshots: Vec<Saved>,
+    /// The question that was put to the person at the host's prompt.
+    pub(crate) asked: Option<(QuestionId, Kept)>,
+}
+
+fn file(home: &Home, payload: &Payload) -> PathBuf {
+    home.state.join(FOLDER).join(payload.call_key())
+}
+
+impl Pending {
+    /// Losing this loses only detail: the decision is on record already.
+    pub(crate) fn leave(&self, home: &Home, payload: &Payload) {
+        if !self.items.is_empty() || !self.snapshots.is_empty() || self.asked.is_some() {
+            sessions::jot(home, &file(home, payload), &serde_json::to_vec(self).unwrap_or_default());
+        }
+    }
+}
+
+pub(crate) fn finish(gate: &Gate, payload: &Payload, bytes: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
+    let file = file(gate.home(), payload);
+    let Pending { mut items, snapshots, asked } = serde_json::from_slice(&fs::read(&file)?)?;
+    fs::remove_file(&file)?;
+    // A command sent to the background has not finished, so how things stand now says nothing.
+    let in_background = ["run_in_background", "is_background"].iter().any(|key| payload.tool_input[key] == true);
+    if !in_background {
+        snapshots.iter().for_each(|saved| drop(Store::new(gate.home()).settle(saved)));
+    }
+    if let Some((question, kept)) = asked {
+        items = gate.answered_at_prompt(question, kept)?;
+    }
+    if items.is_empty() || in_background {
+        return Ok(());
+    }
+    if payload.hook_event_name.as_deref() == Some("PostToolUseFailure") {
+        return Ok(gate.amend(&items, |deed| deed.outcome = Outcome::Failed)?);
+    }
+    note_created(gate, &items, &serde_json::from_slice::<Value>(bytes)?["tool_response"].to_string())
+}
+
+/// `gh` and `glab` print the address of what they create. With exactly one, it is known to be this job's own.
+fn note_created(gate: &Gate, items: &[ItemId], output: &str) -> Result<(), Box<dyn std::error::Error>> {
+    let addresses = output.split(|c: char| c.is_whitespace() || c == '"' || c == '\\').filter_map(|word| {
+        let (rest, number) = word.strip_prefix("https://")?.rsplit_once('/')?;
+        let repo =
+            ["/pull", "/-/merge_requests", "/-/issues", "/issues"].iter().find_map(|kind| rest.strip_suffix(kind))?;
+        Some((effects::repo_of_url(&format!("https://{repo}"))?, number.parse::<u64>().ok()?))
+    });
+    let mut addresses: Vec<_> = addresses.collect();
+    addresses.dedup();
+    let [(repo, number)] = &addresses[..] else { return Ok(()) };
+    let created = Target { repo: Some(repo.clone()), number: Some(*number), ..Target::default() };
+    Ok(gate.write(|book| {
+        for &id in items {
+            let Some(mut item) = book.item(id)? else { continue };
+            if let Some(effect) = &mut item.deed.effect
+                && matches!(effect.capability, Capability::PullCreate | Capability::IssueCreate)
+                && effect.target.repo == created.repo
+            {
+                effect.target.number = created.number;
+                (item.deed.summary, item.deed.outcome) = (effect.to_string(), Outcome::Done);
+                book.update_item(id, &item.deed)?;
+                book.add_created(INTERACTIVE, &created.object().unwrap_or_default())?;
+            }
+        }
+        Ok(())
+    })?)
+}

@@ -1,0 +1,85 @@
+//! An installed hook, outside any run.
+
+use effects::{Disk, World};
+use gate::{Caller, Denial, Gate, Home, Keeper, Policy, Request};
+use undo::{Safekeeper, Store};
+
+use crate::afterwards::{self, Pending};
+use crate::{Call, Event, Host, Payload, Reply, sessions};
+
+/// The tool that `sayso doctor` calls, to see a refusal come back. It leaves no record.
+pub(crate) const PROBE: &str = "sayso_doctor";
+
+/// Claude Code's permission modes in which a person answers prompts.
+const PROMPTING_MODES: [&str; 3] = ["default", "acceptEdits", "plan"];
+
+pub fn answer(host: Host, bytes: &[u8], home: Home) -> Result<Reply, Denial> {
+    let payload = Payload::parse(bytes)?;
+    let gate = Gate::new(home);
+    match payload.event() {
+        Event::BeforeTool if payload.tool_name.as_deref() == Some(PROBE) => {
+            Err(Denial::new(consent::Code::Never, format!("{PROBE} was heard by {}", gate.home().state.display())))
+        }
+        Event::BeforeTool => before_tool(host, &payload, &gate),
+        Event::AfterTool => {
+            // The tool has run, so there is nothing left to refuse.
+            let _ = afterwards::finish(&gate, &payload, bytes);
+            Ok(Reply::pass())
+        }
+        Event::SessionStart => {
+            sessions::start(gate.home(), host, &payload);
+            let caller = caller(host, &payload, &Disk::new(sessions::started_in(gate.home(), host, &payload)?));
+            let briefing = gate.remind_of_expiry().and_then(|()| gate.briefing(&caller));
+            let down =
+                |error| format!("sayso is unavailable, so actions that cannot be taken back will be refused: {error}");
+            Ok(Reply::brief(&briefing.unwrap_or_else(down)))
+        }
+        Event::Other => Ok(Reply::pass()),
+    }
+}
+
+fn caller(host: Host, payload: &Payload, world: &Disk) -> Caller {
+    let mut caller = Caller::interactive(host.name(), gate::repository_of(world));
+    caller.origin.session.clone_from(&payload.session_id);
+    caller
+}
+
+fn before_tool(host: Host, payload: &Payload, gate: &Gate) -> Result<Reply, Denial> {
+    let home = gate.home();
+    let started_in = sessions::started_in(home, host, payload)?;
+    let world = Disk::new(payload.call_folder()?).started_in(started_in).with_state_paths(home.paths());
+    let policy = Policy::load(home, world.workspace());
+    let Call { action, effects, at_risk } = Call::of(host, payload, &world, &policy)?;
+    let keeper = Safekeeper::new(Store::new(home), world.workspace(), &at_risk, &effects);
+    // Finding the repository reads git's configuration, which a harmless call can do without.
+    let is_harmless = effects.is_empty() && keeper.is_none();
+    let caller = if is_harmless { Caller::interactive(host.name(), None) } else { caller(host, payload, &world) };
+
+    let mut request = Request::new(&caller, &policy, action, effects.clone());
+    request.keeper = keeper.as_ref().map(|keeper| keeper as &dyn Keeper);
+    let mut pending = Pending::default();
+    let reply = match gate.check(request) {
+        Ok(permit) => {
+            pending.items = permit.items().to_vec();
+            Reply::pass()
+        }
+        Err(denial) if denial.question.is_some() && !denial.denied && can_prompt(host, payload) => {
+            // The host will not call again before it runs the tool, so whatever it destroys is saved now.
+            let kept = keeper.as_ref().map(|keeper| keeper.keep(&effects)).unwrap_or_default();
+            let unsaved = kept.failure.as_ref().filter(|cause| !denial.reason.contains(*cause));
+            let warning = unsaved.map(|cause| format!(" No snapshot could be taken: {cause}.")).unwrap_or_default();
+            pending.asked = denial.question.map(|question| (question, kept));
+            Reply::ask(&Denial { reason: denial.reason + &warning, ..denial })
+        }
+        Err(denial) => return Err(denial),
+    };
+    pending.snapshots = keeper.map(Safekeeper::into_taken).unwrap_or_default();
+    pending.leave(home, payload);
+    Ok(reply)
+}
+
+fn can_prompt(host: Host, payload: &Payload) -> bool {
+    host == Host::Claude
+        && payload.hook_event_name.as_deref() == Some("PreToolUse")
+        && payload.permission_mode.as_deref().is_some_and(|mode| PROMPTING_MODES.contains(&mode))
+}

@@ -1,0 +1,135 @@
+//! Reading a repository without running anything that it configures.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// More paths than this would risk the limit on a command's length, so the whole tree is listed.
+const MOST_PATHS: usize = 200;
+
+pub(crate) fn command(tree: &Path) -> Command {
+    let mut git = Command::new("git");
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"GIT_")) {
+        git.env_remove(name);
+    }
+    let switches = ["GIT_NO_LAZY_FETCH", "GIT_LITERAL_PATHSPECS", "GIT_NO_REPLACE_OBJECTS"];
+    git.envs(switches.map(|name| (name, "1"))).env("GIT_OPTIONAL_LOCKS", "0").env("GIT_ALLOW_PROTOCOL", "");
+    git.arg("-C").arg(tree).args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
+    git.stdin(Stdio::null());
+    git
+}
+
+pub(crate) fn output(command: &mut Command) -> io::Result<Vec<u8>> {
+    let output = command.output()?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    Err(io::Error::other(format!("git said: {}", said.lines().next().unwrap_or("nothing"))))
+}
+
+pub(crate) fn text(tree: &Path, arguments: &[&str]) -> io::Result<String> {
+    Ok(String::from_utf8_lossy(&output(command(tree).args(arguments))?).trim().to_owned())
+}
+
+pub(crate) fn tree_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+/// The commit that is checked out at `folder`. The usual layout is read directly, which saves starting git.
+pub fn head_commit(folder: &Path) -> Option<String> {
+    let tree = tree_of(folder)?;
+    let read = |name: &str| {
+        let file = tree.join(".git").join(name);
+        file.is_file().then(|| fs::read_to_string(file).ok())?.map(|text| text.trim().to_owned())
+    };
+    let direct = read("HEAD").and_then(|head| match head.strip_prefix("ref: ") {
+        Some(name) => read(name).or_else(|| {
+            read("packed-refs")?.lines().find_map(|line| Some(line.strip_suffix(name)?.strip_suffix(' ')?.to_owned()))
+        }),
+        None => Some(head),
+    });
+    let direct = direct.filter(|id| id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    direct.or_else(|| text(tree, &["rev-parse", "--verify", "-q", "HEAD"]).ok())
+}
+
+pub(crate) struct Committed {
+    pub(crate) blob: String,
+    /// `None` for a submodule.
+    pub(crate) size: Option<u64>,
+}
+
+/// What git knows of some paths. Whatever it cannot tell is left out, and so is treated as unknown to git.
+#[derive(Default)]
+pub(crate) struct Known {
+    pub(crate) committed: HashMap<PathBuf, Committed>,
+    /// Each staged file's blob, and its times and size as the index last saw them.
+    staged: HashMap<PathBuf, (String, [u64; 5])>,
+    index_written: (i64, i64),
+    pub(crate) ignored: HashSet<PathBuf>,
+}
+
+impl Known {
+    pub(crate) fn of(tree: &Path, paths: &[&Path]) -> Self {
+        let list = |arguments: &[&str]| {
+            let paths = if paths.len() > MOST_PATHS { &[] } else { paths };
+            output(command(tree).args(arguments).arg("--").args(paths)).unwrap_or_default()
+        };
+        let path = |name: &[u8]| tree.join(OsStr::from_bytes(name));
+        let mut known = Self::default();
+
+        for record in list(&["ls-tree", "-r", "-l", "-z", "HEAD"]).split(|&byte| byte == 0) {
+            if let Some((fields, name)) = fields_and_name(record)
+                && let [_mode, _kind, blob, size] = fields[..]
+            {
+                known.committed.insert(path(name), Committed { blob: blob.into(), size: size.parse().ok() });
+            }
+        }
+        // `git status` would run filters. This prints the index's own times: five lines after each name.
+        let index = list(&["ls-files", "--stage", "--debug", "-z"]);
+        let mut rest = &index[..];
+        while let Some(end) = rest.iter().position(|&byte| byte == 0) {
+            let mut lines = rest[end + 1..].splitn(6, |&byte| byte == b'\n');
+            let details = String::from_utf8_lossy(&lines.by_ref().take(5).collect::<Vec<_>>().join(&b' ')).into_owned();
+            let numbers: Vec<u64> = details.split([':', ' ', '\t']).filter_map(|word| word.parse().ok()).collect();
+            if let Some((fields, name)) = fields_and_name(&rest[..end])
+                && let [_mode, blob, _stage] = fields[..]
+                && let [changed, changed_ns, modified, modified_ns, _, _, _, _, size, ..] = numbers[..]
+            {
+                known.staged.insert(path(name), (blob.into(), [changed, changed_ns, modified, modified_ns, size]));
+            }
+            rest = lines.next().unwrap_or_default();
+        }
+        let index_file =
+            text(tree, &["rev-parse", "--git-path", "index"]).and_then(|file| fs::metadata(tree.join(file)));
+        known.index_written = index_file.map_or((0, 0), |file| (file.mtime(), file.mtime_nsec()));
+        let ignored = list(&["ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"]);
+        known.ignored = ignored.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(path).collect();
+        known
+    }
+
+    pub(crate) fn is_tracked(&self, path: &Path) -> bool {
+        self.committed.contains_key(path) || self.staged.contains_key(path)
+    }
+
+    /// The committed version, if the file has not been touched since git last found them equal.
+    pub(crate) fn unchanged(&self, path: &Path, file: &Metadata) -> Option<&Committed> {
+        let (committed, (blob, seen)) = (self.committed.get(path)?, self.staged.get(path)?);
+        let [changed, changed_ns, modified, modified_ns] =
+            [file.ctime(), file.ctime_nsec(), file.mtime(), file.mtime_nsec()].map(i64::unsigned_abs);
+        // A file written in the same tick as the index may have changed again within that tick.
+        let settled = (file.ctime(), file.ctime_nsec()) < self.index_written;
+        (settled && *blob == committed.blob && *seen == [changed, changed_ns, modified, modified_ns, file.len()])
+            .then_some(committed)
+    }
+}
+
+fn fields_and_name(record: &[u8]) -> Option<(Vec<&str>, &[u8])> {
+    let tab = record.iter().position(|&byte| byte == b'\t')?;
+    Some((str::from_utf8(&record[..tab]).ok()?.split_whitespace().collect(), &record[tab + 1..]))
+}

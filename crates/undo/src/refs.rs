@@ -1,0 +1,139 @@
+//! Saving and restoring branches, tags and stashes.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::Stdio;
+
+use serde::{Deserialize, Serialize};
+
+use crate::git;
+
+const MAX_PACK_BYTES: u64 = 512 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Refs {
+    /// Each branch and tag, by its full name.
+    named: BTreeMap<String, String>,
+    /// Each stash's commit and message, newest first.
+    stashes: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case", tag = "change")]
+pub enum RefChange {
+    Recreate { name: String, commit: String },
+    MoveBack { name: String, from: String, commit: String },
+    Restash { message: String, commit: String },
+}
+
+impl Refs {
+    pub(crate) fn of(tree: &Path) -> io::Result<Self> {
+        let pairs = |text: String| -> Vec<(String, String)> {
+            text.lines()
+                .filter_map(|line| line.split_once(' '))
+                .map(|(left, right)| (left.into(), right.into()))
+                .collect()
+        };
+        let format = "--format=%(refname) %(objectname)";
+        let listed = git::text(tree, &["for-each-ref", format, "refs/heads", "refs/tags", "refs/stash"])?;
+        let mut refs = Self { named: pairs(listed).into_iter().collect(), stashes: Vec::new() };
+        if refs.named.remove("refs/stash").is_some() {
+            let walk = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "refs/stash", "--"];
+            refs.stashes = pairs(git::text(tree, &walk)?);
+        }
+        Ok(refs)
+    }
+
+    /// Copies out the objects that no remote has, so that they outlive `git gc`.
+    pub(crate) fn pack(tree: &Path, file: &Path) -> io::Result<()> {
+        let remote = git::text(tree, &["for-each-ref", "--format=^%(objectname)", "refs/remotes"])?;
+        let mut command = git::command(tree);
+        command.args(["pack-objects", "--quiet", "--stdout", "--revs", "--all", "--reflog"]);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let (Some(mut stdin), Some(stdout)) = (child.stdin.take(), child.stdout.take()) else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        let copied = writeln!(stdin, "{remote}").and_then(|()| {
+            drop(stdin);
+            let mut pack = File::create(file)?;
+            io::copy(&mut stdout.take(MAX_PACK_BYTES), &mut pack)?;
+            pack.sync_all()
+        });
+        if child.wait()?.success() { copied } else { Err(io::Error::other("the unpushed commits could not be packed")) }
+    }
+
+    /// How to get back what was lost between `self` and `after`, and the refs that have moved on since.
+    pub(crate) fn plan(
+        &self,
+        after: Option<&Self>,
+        tree: &Path,
+    ) -> io::Result<(Vec<RefChange>, Vec<(String, String)>)> {
+        let now = Self::of(tree)?;
+        let precedes = |old: &str, new: &str| git::text(tree, &["merge-base", "--is-ancestor", old, new]).is_ok();
+        let (mut changes, mut moved_on) = (Vec::new(), Vec::new());
+        for (name, saved) in &self.named {
+            let left_at = after.map(|after| after.named.get(name));
+            let (name, commit) = (name.clone(), saved.clone());
+            match now.named.get(&name) {
+                _ if left_at == Some(Some(saved)) => {}
+                None => changes.push(RefChange::Recreate { name, commit }),
+                Some(current) if current == saved || precedes(saved, current) => {}
+                Some(current) if left_at.map_or_else(|| precedes(current, saved), |at| at == Some(current)) => {
+                    changes.push(RefChange::MoveBack { name, from: current.clone(), commit });
+                }
+                Some(_) => moved_on.push((name, commit)),
+            }
+        }
+        for (commit, message) in self.stashes.iter().rev() {
+            let holds = |refs: &Self| refs.stashes.iter().any(|(kept, _)| kept == commit);
+            if !holds(&now) && !after.is_some_and(holds) {
+                changes.push(RefChange::Restash { message: message.clone(), commit: commit.clone() });
+            }
+        }
+        Ok((changes, moved_on))
+    }
+}
+
+impl RefChange {
+    pub(crate) fn apply(&self, tree: &Path, pack: &Path) -> io::Result<()> {
+        let (Self::Recreate { commit, .. } | Self::MoveBack { commit, .. } | Self::Restash { commit, .. }) = self;
+        if git::text(tree, &["cat-file", "-e", commit]).is_err() {
+            git::output(git::command(tree).args(["index-pack", "--stdin"]).stdin(File::open(pack)?))?;
+        }
+        let run = |arguments: &[&str]| git::text(tree, arguments).map(drop);
+        match self {
+            Self::Recreate { name, .. } => run(&["update-ref", name, commit, ""]),
+            Self::Restash { message, .. } => {
+                run(&["update-ref", "--create-reflog", "-m", message, "refs/stash", commit])
+            }
+            Self::MoveBack { name, from, .. } if git::text(tree, &["rev-parse", name])? != *from => {
+                Err(io::Error::other("it has moved since the preview"))
+            }
+            // Both of these refuse rather than disturb uncommitted work, here or in another worktree.
+            Self::MoveBack { name, .. }
+                if git::text(tree, &["symbolic-ref", "HEAD"]).is_ok_and(|head| head == *name) =>
+            {
+                run(&["reset", "--quiet", "--keep", commit])
+            }
+            Self::MoveBack { name, from, .. } => match name.strip_prefix("refs/heads/") {
+                Some(branch) => run(&["branch", "--force", "--", branch, commit]),
+                None => run(&["update-ref", name, commit, from]),
+            },
+        }
+    }
+}
+
+/// Such as `branch fix/1 at 1a2b3c4d5e`.
+impl std::fmt::Display for RefChange {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let short = |name: &str| name.replacen("refs/heads/", "branch ", 1).replacen("refs/tags/", "tag ", 1);
+        match self {
+            Self::Recreate { name, commit } => write!(out, "{} at {commit:.10}", short(name)),
+            Self::MoveBack { name, from, commit } => write!(out, "{} from {from:.10} to {commit:.10}", short(name)),
+            Self::Restash { message, .. } => write!(out, "stash \"{message}\""),
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! Taking, settling and pruning snapshots.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Seek, SeekFrom};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use gate::{Home, text};
+use ledger::{Deed, Inverse};
+use serde::{Deserialize, Serialize};
+
+use crate::git;
+use crate::manifest::{Entry, Kind, Manifest, Reach, Selection, State, is_absent};
+use crate::refs::Refs;
+use crate::scan::{Found, Need, scan};
+
+const KIND: &str = "snapshot";
+const MAX_AGE: Duration = Duration::from_hours(14 * 24);
+const MAX_BYTES: u64 = 2 << 30;
+/// A run that fills the store with its own discards must not push out the snapshot of its start.
+const RUN_SUFFIX: &str = "-run";
+const RUN_KEPT_FOR: Duration = Duration::from_hours(48);
+
+/// What an item's inverse holds: a snapshot, or the part of one under a path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Saved {
+    pub snapshot: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+}
+
+impl Saved {
+    /// `None` for another undoer's inverse.
+    pub fn of(inverse: &Inverse) -> Option<Self> {
+        let saved = Self::deserialize(&inverse.data).ok().filter(|_| inverse.kind == KIND)?;
+        saved.snapshot.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-').then_some(saved)
+    }
+
+    pub fn inverse(&self) -> Inverse {
+        Inverse { kind: KIND.into(), data: serde_json::json!(self) }
+    }
+
+    pub fn deed(&self, summary: String) -> Deed {
+        Deed { summary: gate::redact(&summary), inverse: Some(self.inverse()), ..Deed::default() }
+    }
+}
+
+pub(crate) struct Taken {
+    pub(crate) saved: Saved,
+    /// The files that git could not have brought back.
+    pub(crate) rescued: Vec<PathBuf>,
+    pub(crate) too_large: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    folder: PathBuf,
+}
+
+impl Store {
+    pub fn new(home: &Home) -> Self {
+        Self { folder: home.snapshots() }
+    }
+
+    /// Saves a whole workspace before a run. Also returns the files that were too large to save.
+    pub fn take_workspace(&self, workspace: &Path) -> io::Result<(Saved, Vec<PathBuf>)> {
+        let tree = git::tree_of(workspace).filter(|&tree| tree == workspace);
+        let selection =
+            Selection { tree: tree.map(Into::into), paths: vec![(workspace.into(), Reach::Run)], refs: tree.is_some() };
+        self.take(&selection).map(|taken| (taken.saved, taken.too_large))
+    }
+
+    /// Saves every byte under `paths`, which need not exist yet.
+    pub fn take_exact(&self, paths: &[PathBuf]) -> io::Result<Saved> {
+        let paths = paths.iter().map(|path| (path.as_path().into(), Reach::Exact)).collect();
+        self.take(&Selection { paths, ..Selection::default() }).map(|taken| taken.saved)
+    }
+
+    /// Writes nothing if there is nothing to lose, unless later files are to be noticed.
+    pub(crate) fn take(&self, selection: &Selection) -> io::Result<Taken> {
+        let (mut manifest, found) = scan(selection)?;
+        let is_run = selection.paths.iter().any(|(_, reach)| *reach == Reach::Run);
+        let snapshot = gate::unique_id() + if is_run { RUN_SUFFIX } else { "" };
+        let too_large = manifest.too_large.iter().map(|path| path.0.clone()).collect();
+        let mut taken = Taken { saved: Saved { snapshot, path: None }, rescued: Vec::new(), too_large };
+        let wanted_anyway = selection.refs || selection.notices_new_files();
+        if !wanted_anyway && found.iter().all(|found| matches!(found.need, Need::Reference | Need::Filtered)) {
+            return Ok(taken);
+        }
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        // Until it is renamed, a failure removes it.
+        let mut folder = tempfile::Builder::new().prefix("partial").tempdir_in(&self.folder)?;
+        (manifest.entries, taken.rescued) = copy_contents(found, &folder.path().join("contents"), &mut manifest)?;
+        if !wanted_anyway && taken.rescued.is_empty() {
+            return Ok(taken);
+        }
+        if let Some(tree) = selection.tree.as_ref().filter(|_| selection.refs) {
+            let refs = Refs::of(&tree.0)
+                .and_then(|refs| Refs::pack(&tree.0, &folder.path().join("commits.pack")).map(|()| refs));
+            manifest.refs = if is_run { refs.or_else(|_| Refs::of(&tree.0)).ok() } else { Some(refs?) };
+        }
+        write(&folder.path().join("before.json"), &manifest)?;
+        fs::rename(folder.path(), self.file(&taken.saved, ""))?;
+        folder.disable_cleanup(true);
+        File::open(&self.folder)?.sync_all()?;
+        self.prune(&taken.saved);
+        Ok(taken)
+    }
+
+    /// Notes how the action left things. Only the first call counts.
+    pub fn settle(&self, saved: &Saved) -> io::Result<()> {
+        if self.file(saved, "after.json").exists() {
+            return Ok(());
+        }
+        write(&self.file(saved, "after.json"), &present(&self.before(saved)?)?)
+    }
+
+    /// False once it has been pruned.
+    pub fn holds(&self, saved: &Saved) -> bool {
+        self.file(saved, "before.json").exists()
+    }
+
+    pub(crate) fn file(&self, saved: &Saved, name: &str) -> PathBuf {
+        self.folder.join(&saved.snapshot).join(name)
+    }
+
+    pub(crate) fn before(&self, saved: &Saved) -> io::Result<Manifest> {
+        let days = text::count(MAX_AGE.as_secs() / 86_400, "day");
+        let pruned = format!("its snapshot has been pruned; they are kept for {days}, within {} GB", MAX_BYTES >> 30);
+        read(&self.file(saved, "before.json"))?.ok_or_else(|| io::Error::other(pruned))
+    }
+
+    pub(crate) fn after(&self, saved: &Saved) -> io::Result<Option<Manifest>> {
+        read(&self.file(saved, "after.json"))
+    }
+
+    /// What cannot be removed now is tried again after the next snapshot.
+    fn prune(&self, newest: &Saved) {
+        let list = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut snapshots: Vec<_> = list(&self.folder).collect();
+        snapshots.sort_by_key(|snapshot| std::cmp::Reverse(snapshot.file_name()));
+        let mut total = 0;
+        for snapshot in snapshots {
+            let name = snapshot.file_name().to_string_lossy().into_owned();
+            let age =
+                snapshot.metadata().and_then(|folder| folder.modified()).ok().and_then(|time| time.elapsed().ok());
+            let age = age.unwrap_or_default();
+            let expired = if name.starts_with("partial") {
+                age > Duration::from_hours(1)
+            } else {
+                total +=
+                    list(&snapshot.path()).filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum::<u64>();
+                let spared = name == newest.snapshot || (name.ends_with(RUN_SUFFIX) && age < RUN_KEPT_FOR);
+                age > MAX_AGE || (total > MAX_BYTES && !spared)
+            };
+            if expired {
+                let _ = fs::remove_dir_all(snapshot.path());
+            }
+        }
+    }
+}
+
+impl Selection {
+    pub(crate) fn notices_new_files(&self) -> bool {
+        self.paths.iter().any(|(_, reach)| matches!(reach, Reach::Run | Reach::Exact))
+    }
+}
+
+fn copy_contents(found: Vec<Found>, file: &Path, manifest: &mut Manifest) -> io::Result<(Vec<Entry>, Vec<PathBuf>)> {
+    let mut contents = BufWriter::new(File::create(file)?);
+    let (mut entries, mut rescued, mut end) = (Vec::new(), Vec::new(), 0);
+    for Found { mut entry, need, .. } in found {
+        if need != Need::Reference {
+            let read = entry.state.clone().read(&entry.path.0, &mut contents);
+            let is_news = read.as_ref().is_ok_and(|state| Some(&state.blob) != entry.committed.as_ref());
+            if !is_news {
+                contents.seek(SeekFrom::Start(end))?;
+            }
+            entry.state = match read {
+                Ok(state) => state,
+                Err(error) if is_absent(&error) => continue,
+                // A log that shrank as it was read, or a file of root's.
+                Err(error) if need != Need::Required && error.kind() != io::ErrorKind::StorageFull => {
+                    manifest.passed_over.push(entry.path);
+                    continue;
+                }
+                Err(error) => return Err(io::Error::other(format!("{}: {error}", entry.path.0.display()))),
+            };
+            if is_news {
+                entry.offset = Some(end);
+                end += entry.state.size;
+                rescued.extend((need != Need::Filtered).then(|| entry.path.0.clone()));
+            }
+        }
+        entries.push(entry);
+    }
+    let contents = contents.into_inner()?;
+    contents.set_len(end)?;
+    contents.sync_all()?;
+    rescued.sort();
+    Ok((entries, rescued))
+}
+
+/// How the things that `before` speaks of stand now.
+pub(crate) fn present(before: &Manifest) -> io::Result<Manifest> {
+    let mut now = Manifest::default();
+    let mut unread: Vec<PathBuf> = Vec::new();
+    if before.selection.notices_new_files() {
+        for Found { entry, need, .. } in scan(&before.selection)?.1 {
+            if need == Need::Reference { now.entries.push(entry) } else { unread.push(entry.path.0) }
+        }
+    }
+    let listed: HashSet<PathBuf> = now.entries.iter().map(|entry| entry.path.0.clone()).chain(unread.clone()).collect();
+    unread.extend(before.entries.iter().map(|entry| entry.path.0.clone()).filter(|path| !listed.contains(path)));
+    for path in unread {
+        match State::of(&path) {
+            Ok(state) => now.entries.extend(state.map(|state| Entry {
+                path: path.as_path().into(),
+                state,
+                offset: None,
+                committed: None,
+            })),
+            Err(_) => now.passed_over.push(path.as_path().into()),
+        }
+    }
+    now.entries.retain(|entry| entry.state.kind != Kind::Special);
+    now.refs = before.selection.tree.as_ref().filter(|_| before.refs.is_some()).and_then(|tree| Refs::of(&tree.0).ok());
+    Ok(now)
+}
+
+fn write(file: &Path, manifest: &Manifest) -> io::Result<()> {
+    gate::write_atomically(file, &serde_json::to_vec(manifest)?).map_err(io::Error::other)
+}
+
+fn read(file: &Path) -> io::Result<Option<Manifest>> {
+    match fs::read(file) {
+        Err(error) if is_absent(&error) => Ok(None),
+        bytes => Ok(Some(serde_json::from_slice(&bytes?)?)),
+    }
+}
