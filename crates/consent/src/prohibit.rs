@@ -59,6 +59,16 @@ pub struct Stop {
 }
 
 impl Stop {
+    /// Completes "stopped …".
+    pub fn covers(&self) -> String {
+        match (&self.job, &self.target) {
+            (None, None) => "all work".into(),
+            (Some(job), None) => format!("the job \"{job}\""),
+            (None, Some(target)) => format!("work on {target}"),
+            (Some(job), Some(target)) => format!("work on {target} in the job \"{job}\""),
+        }
+    }
+
     pub fn halts(&self, job: &str, effects: &[Effect]) -> bool {
         self.job.as_deref().is_none_or(|stopped| stopped == job)
             && self.target.as_deref().is_none_or(|pattern| effects.iter().any(|effect| may_land_on(effect, pattern)))

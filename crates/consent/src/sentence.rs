@@ -26,7 +26,10 @@ impl fmt::Display for Rule {
                 write!(out, " {anything}")?;
             }
             if let Some(excepted) = self.except.get(&dimension) {
-                write!(out, " but {}", excepted.join(" or "))?;
+                // That one pattern only spells out that a tag is no branch.
+                let named: Vec<_> =
+                    excepted.iter().map(String::as_str).filter(|pattern| *pattern != "refs/*").collect();
+                write!(out, " but {}", named.join(" or "))?;
             }
         }
         if self.own {

@@ -3,7 +3,7 @@
 use ledger::{Event, Question, QuestionBody, QuestionId, State};
 
 use crate::time::{self, DAY};
-use crate::{Caller, Gate, Result, digest, redact, text, words};
+use crate::{Caller, Gate, Result, digest, redact, text};
 
 const MOST_BRIEFED: u64 = 20;
 const BRIEFED_FOR: i64 = 14 * DAY;
@@ -79,7 +79,7 @@ impl Gate {
                 .into(),
         );
         for row in self.stops()?.iter().filter(|row| row.stop.job.as_ref().is_none_or(|job| *job == caller.job)) {
-            lines.push(format!("The owner has stopped {}: {}", words::stopped(&row.stop), row.stop.reason));
+            lines.push(format!("The owner has stopped {}: {}", row.stop.covers(), row.stop.reason));
         }
         let states = [State::Open, State::Approved, State::Denied, State::Answered];
         let mut questions = self.read(|book| Ok(book.questions(&states, Some(&caller.job), 25 * MOST_BRIEFED)?))?;

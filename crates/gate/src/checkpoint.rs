@@ -190,7 +190,7 @@ impl Prepared {
     }
 }
 
-fn created(book: &Book<'_>, request: &Request<'_>, grants: &[Standing]) -> Result<Vec<String>> {
+pub(crate) fn created(book: &Book<'_>, request: &Request<'_>, grants: &[Standing]) -> Result<Vec<String>> {
     let mut created = Vec::new();
     if grants.iter().flat_map(|standing| &standing.grant.rules).any(|rule| rule.own) {
         for object in request.all_effects().filter_map(|effect| effect.target.object()) {

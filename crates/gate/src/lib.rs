@@ -10,6 +10,7 @@
 
 mod agent;
 mod checkpoint;
+mod foresee;
 mod grants;
 mod home;
 mod key;

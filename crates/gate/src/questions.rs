@@ -19,7 +19,7 @@ pub(crate) fn approvable(book: &Book<'_>, id: QuestionId) -> Result<Question> {
         _ if question.body.action.is_none() => {
             Err(Error::Refused(format!("{id} holds no action; reply to it with `sayso answer {id} TEXT`")))
         }
-        State::Done | State::Answered => Err(Error::Refused(format!("{id} has already gone ahead"))),
+        State::Done | State::Answered => Err(Error::Refused(format!("{id} has already been allowed"))),
         State::Open | State::Denied | State::Approved => Ok(question),
     }
 }
@@ -107,6 +107,14 @@ impl Gate {
             book.set_state(id, State::Answered, Some(&answer), None)?;
             book.log(Some(&question.job), None, &Event::new("answer", &answer, [id]))?;
             Ok(book.parked_by(id)?)
+        })
+    }
+
+    /// Closes held actions for which the owner has signed `grant`. It is the grant that allows them.
+    pub fn answered_by_grant(&self, questions: &[QuestionId], grant: ledger::GrantId) -> Result<()> {
+        let reply = format!("granted as {grant}");
+        self.write(|book| {
+            Ok(questions.iter().try_for_each(|&id| book.set_state(id, State::Answered, Some(&reply), None))?)
         })
     }
 

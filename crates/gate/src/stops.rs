@@ -55,9 +55,7 @@ impl Gate {
     }
 
     pub fn resume_statement(&self, stops: &[StopRow]) -> Statement {
-        let lifted = stops
-            .iter()
-            .map(|row| format!("{} (stopped because: {})", crate::words::stopped(&row.stop), row.stop.reason));
+        let lifted = stops.iter().map(|row| format!("{} (stopped because: {})", row.stop.covers(), row.stop.reason));
         let sentence = format!("Resume {}.", text::list(lifted, usize::MAX));
         self.statement(sentence, Claim::Resume { stops: stops.iter().map(|row| row.id.clone()).collect() })
     }

@@ -35,17 +35,7 @@ impl std::error::Error for Denial {}
 
 impl From<&Stop> for Denial {
     fn from(stop: &Stop) -> Self {
-        Self::new(Code::Stopped, format!("The owner has stopped {}: {}", stopped(stop), stop.reason))
-    }
-}
-
-/// What a stop covers.
-pub(crate) fn stopped(stop: &Stop) -> String {
-    match (&stop.job, &stop.target) {
-        (None, None) => "all work".into(),
-        (Some(job), None) => format!("the job \"{job}\""),
-        (None, Some(target)) => format!("work on {target}"),
-        (Some(job), Some(target)) => format!("work on {target} in the job \"{job}\""),
+        Self::new(Code::Stopped, format!("The owner has stopped {}: {}", stop.covers(), stop.reason))
     }
 }
 

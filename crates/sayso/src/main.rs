@@ -1,1 +1,20 @@
-fn main() {}
+//! The `sayso` command: arguments and terminal output. It decides nothing itself.
+
+mod commands;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    // The hook runs before every tool call, and must fail in its host's terms, so it comes before the parser.
+    if let Some(status) = commands::hook::intercept(&arguments) {
+        return status;
+    }
+    commands::Cli::parse_from(arguments).run().unwrap_or_else(|error| {
+        terminal::report(&error);
+        ExitCode::from(2)
+    })
+}

@@ -1,0 +1,95 @@
+//! `sayso install` and `sayso uninstall`.
+
+use anyhow::{Context, Result, ensure};
+use hook::{Edit, Host, Installation};
+use similar::{ChangeTag, TextDiff};
+
+use crate::terminal::{self, Confirm, bad, bold, dim, good, notable, place, say, typed};
+
+#[derive(clap::Args)]
+pub(crate) struct InstallArgs {
+    /// Without any, every host that you have
+    #[arg(value_name = "HOST", value_parser = super::hook::host_name())]
+    hosts: Vec<Host>,
+    #[command(flatten)]
+    confirm: Confirm,
+}
+
+impl InstallArgs {
+    fn installations(&self) -> Result<Vec<Installation>> {
+        let chosen = |host: &Host| if self.hosts.is_empty() { host.is_present() } else { self.hosts.contains(host) };
+        Ok(Host::ALL.into_iter().filter(chosen).map(Installation::of).collect::<Result<_, _>>()?)
+    }
+}
+
+pub(super) fn install(args: &InstallArgs) -> Result<()> {
+    let home = gate::Home::from_env()?;
+    let program = lasting_path().context("cannot find sayso's own program")?;
+    let installations = args.installations()?;
+    ensure!(
+        !installations.is_empty(),
+        "found none of Claude Code, Codex and Gemini CLI; name one, as in `sayso install claude`"
+    );
+    let edits = installations.iter().map(|installation| installation.install(&program, &home));
+    apply(edits.collect::<Result<_, _>>()?, args.confirm)?;
+    for Installation { host, .. } in installations {
+        let installation = Installation::of(host)?;
+        let faults = installation.faults(&home, None);
+        match faults.is_empty() {
+            true => say!(good("✓ "), host.title(), " has the hook, from its next session on."),
+            false => say!(notable("! "), host.title(), " has the hook, but it guards nothing until you see to this:"),
+        }
+        faults.iter().chain(&installation.gaps()).for_each(|step| terminal::paragraph("  - ", step));
+    }
+    say!(
+        "Actions that cannot be taken back now wait in ",
+        typed("sayso inbox"),
+        ", unless you ",
+        typed("sayso grant"),
+        " them."
+    );
+    Ok(())
+}
+
+pub(super) fn uninstall(args: &InstallArgs) -> Result<()> {
+    let mut installations = args.installations()?;
+    installations.retain(Installation::is_installed);
+    if installations.is_empty() {
+        say!("There is no hook to take out.");
+        return Ok(());
+    }
+    apply(installations.iter().map(Installation::uninstall).collect::<Result<_, _>>()?, args.confirm)?;
+    let hosts = gate::text::list(installations.iter().map(|installation| installation.host.title()), 3);
+    say!(format!("The hook is out of {hosts}. Your key, grants and records are as they were."));
+    Ok(())
+}
+
+/// Package managers keep a link on the `PATH` to a file that moves with every upgrade.
+fn lasting_path() -> std::io::Result<std::path::PathBuf> {
+    let real = std::env::current_exe()?;
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut links =
+        std::env::split_paths(&path).filter(|folder| folder.is_absolute()).map(|folder| folder.join("sayso"));
+    Ok(links.find(|link| link.canonicalize().is_ok_and(|target| target == real)).unwrap_or(real))
+}
+
+fn apply(mut edits: Vec<Edit>, confirm: Confirm) -> Result<()> {
+    edits.retain(|edit| edit.before != edit.after);
+    for edit in &edits {
+        say!(bold(place(&edit.file)));
+        let diff = TextDiff::from_lines(&edit.before, &edit.after);
+        for change in diff.grouped_ops(2).iter().flatten().flat_map(|operation| diff.iter_changes(operation)) {
+            let line = format!("{} {}", change.tag(), gate::redact(change.value().trim_end()));
+            say!(match change.tag() {
+                ChangeTag::Insert => good(line),
+                ChangeTag::Delete => bad(line),
+                ChangeTag::Equal => dim(line),
+            });
+        }
+        say!();
+    }
+    if !edits.is_empty() {
+        confirm.ask("Make these changes?")?;
+    }
+    Ok(edits.iter().try_for_each(Edit::apply)?)
+}

@@ -1,0 +1,49 @@
+//! `sayso log`.
+
+use anyhow::Result;
+use gate::{text, time};
+use ledger::Entry;
+
+use crate::terminal::{self, Format, Span, bad, dim, good, notable, say};
+
+#[derive(clap::Args)]
+#[command(after_help = "Calls with no effects are not recorded.")]
+pub(crate) struct LogArgs {
+    /// Only this job's
+    job: Option<String>,
+    /// How many of the latest entries [default: 50, or all with --json]
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<u64>,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub(super) fn log(args: &LogArgs) -> Result<()> {
+    let limit = args.limit.unwrap_or(if args.format.json { u64::MAX } else { 50 });
+    let entries = super::open_gate()?.read(|book| Ok(book.entries(args.job.as_deref(), limit)?))?;
+    if args.format.json {
+        return terminal::json(&serde_json::json!({ "entries": entries }));
+    }
+    if entries.is_empty() {
+        say!("Nothing has been recorded yet.");
+    }
+    let job_width =
+        entries.iter().filter_map(|entry| entry.job.as_ref()).map(|job| job.chars().count()).max().unwrap_or(0);
+    // The latest comes last, next to the prompt.
+    for Entry { at, job, event, .. } in entries.iter().rev() {
+        let name = format!("{:9}", event.event);
+        let name: Span = match event.event.as_str() {
+            "proceed" => good(name),
+            "hold" => notable(name),
+            "refuse" | "stop" => bad(name),
+            _ => name.into(),
+        };
+        let lead =
+            format!("{} {:job_width$} ", time::local(*at, "%Y-%m-%d %H:%M:%S"), job.as_deref().unwrap_or_default());
+        let code = event.code.map(|code| code.name().to_owned());
+        let tail = text::line(&code.iter().chain(&event.ids).cloned().collect::<Vec<_>>().join(" "), 40);
+        let room = terminal::width().saturating_sub(lead.len() + tail.len() + 11).clamp(30, 400);
+        say!(dim(lead), name, text::line(&event.text, room), dim(format!("  {tail}")));
+    }
+    Ok(())
+}

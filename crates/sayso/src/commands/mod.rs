@@ -1,0 +1,142 @@
+//! The subcommands, and what they share.
+
+mod answers;
+mod ask;
+mod doctor;
+mod explain;
+mod form;
+mod grant;
+mod grants;
+pub(crate) mod hook;
+mod inbox;
+mod init;
+mod install;
+mod log;
+mod questions;
+mod stop;
+mod terms;
+mod undo;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+use effects::Disk;
+use gate::{Gate, Home};
+
+const FIRST_STEPS: &str = "\
+First steps:
+  sayso init                                  make your signing key
+  sayso install                               add the hook to your agent hosts
+  sayso grant interactive git.push --for 8h   say yes in advance
+  sayso inbox                                 see what was done, and what waits for you";
+
+/// Your agents work while nobody watches. sayso decides what happens when they reach for something that cannot be
+/// taken back.
+#[derive(clap::Parser)]
+#[command(name = "sayso", version, after_help = FIRST_STEPS)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Make the key that signs your yes
+    Init(init::InitArgs),
+    /// Add the hook to Claude Code, Codex and Gemini CLI
+    Install(install::InstallArgs),
+    /// Take the hook out again
+    Uninstall(install::InstallArgs),
+    /// Say what guards this machine, and what does not
+    Doctor(doctor::DoctorArgs),
+    /// Show what a command would need, without running it
+    Explain(explain::ExplainArgs),
+    /// Say yes in advance, to a job, for a time
+    Grant(Box<grant::GrantArgs>),
+    /// List grants, and what is left of their limits
+    Grants(grants::GrantsArgs),
+    /// Sign a grant again
+    Renew(grant::RenewArgs),
+    /// End a grant, or everything that you have signed
+    Revoke(grants::RevokeArgs),
+    /// See what waits for you, and what was done
+    Inbox(inbox::InboxArgs),
+    /// Say yes to held actions
+    Approve(answers::ApproveArgs),
+    /// Say no to questions, and tell later runs why
+    Deny(answers::DenyArgs),
+    /// Answer an agent's question
+    Answer(answers::AnswerArgs),
+    /// Take back what an agent did
+    Undo(undo::UndoArgs),
+    /// Refuse every call, at once, until you resume
+    Stop(stop::StopArgs),
+    /// Lift a stop
+    Resume(stop::ResumeArgs),
+    /// List questions in full, or mirror them into a file
+    Questions(questions::QuestionsArgs),
+    /// Show every decision
+    Log(log::LogArgs),
+    /// For agents: record a doubt, and go on with a default
+    Ask(ask::AskArgs),
+    /// For agents: record that one task comes after another
+    Task(ask::TaskArgs),
+    /// For agents: print the tasks that wait on no question
+    Ready(ask::ReadyArgs),
+    /// For agent hosts: judge the tool call on standard input
+    Hook(hook::HookArgs),
+    /// Print a script that completes these commands in your shell
+    #[command(after_help = "Example:\n  source <(sayso completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Cli {
+    pub(crate) fn run(self) -> Result<ExitCode> {
+        match self.command {
+            Command::Init(args) => init::init(&args)?,
+            Command::Install(args) => install::install(&args)?,
+            Command::Uninstall(args) => install::uninstall(&args)?,
+            Command::Doctor(args) => return doctor::doctor(&args),
+            Command::Explain(args) => explain::explain(&args)?,
+            Command::Grant(args) => grant::grant(*args)?,
+            Command::Grants(args) => grants::grants(&args)?,
+            Command::Renew(args) => grant::renew(&args)?,
+            Command::Revoke(args) => grants::revoke(&args)?,
+            Command::Inbox(args) => inbox::inbox(&args)?,
+            Command::Approve(args) => answers::approve(&args)?,
+            Command::Deny(args) => answers::deny(&args)?,
+            Command::Answer(args) => answers::answer(&args)?,
+            Command::Undo(args) => return undo::undo(&args),
+            Command::Stop(args) => stop::stop(args)?,
+            Command::Resume(args) => stop::resume(&args)?,
+            Command::Questions(args) => questions::questions(&args)?,
+            Command::Log(args) => log::log(&args)?,
+            Command::Ask(args) => return ask::ask(args),
+            Command::Task(args) => ask::task(&args)?,
+            Command::Ready(args) => ask::ready(&args)?,
+            Command::Hook(args) => return Ok(hook::hook(args)),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "sayso", &mut script);
+                String::from_utf8_lossy(&script).lines().for_each(|line| crate::terminal::say!(line));
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn open_gate() -> Result<Gate> {
+    Ok(Gate::new(Home::from_env()?))
+}
+
+/// The world as an agent started in the current folder would find it.
+fn here() -> Result<Disk> {
+    Ok(Disk::new(std::env::current_dir().context("the current folder cannot be read")?))
+}
+
+fn job_name(name: &str) -> Result<String, &'static str> {
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    let is_name = is_plain && name.len() <= 64 && name.starts_with(char::is_alphanumeric);
+    is_name.then(|| name.to_owned()).ok_or("a job's name is up to 64 letters, digits, dashes and dots, like `overnight`")
+}

@@ -1,0 +1,174 @@
+//! `sayso questions`, and how a question is shown.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use consent::Code;
+use gate::{Gate, text};
+use ledger::{Action, Question, QuestionId, State};
+use serde::Serialize;
+
+use crate::terminal::{self, Format, ago, bold, dim, notable, place, say, typed};
+
+const INDENT: &str = "      ";
+const MIRROR_HEAD: &str =
+    "<!-- Written by `sayso questions --write`. Editing it answers nothing, and it is never read as consent. -->";
+
+#[derive(clap::Args)]
+pub(crate) struct QuestionsArgs {
+    /// Only these, open or not
+    #[arg(value_name = "QUESTION")]
+    ids: Vec<QuestionId>,
+    /// Only this job's
+    #[arg(long)]
+    job: Option<String>,
+    /// Include those that have been dealt with
+    #[arg(long)]
+    all: bool,
+    /// Write this repository's questions and their defaults to a Markdown file
+    #[arg(long, value_name = "FILE", conflicts_with = "json")]
+    write: Option<PathBuf>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+pub(super) struct Asked {
+    #[serde(flatten)]
+    pub(super) question: Question,
+    pub(super) parks: Vec<String>,
+}
+
+/// Newest first.
+pub(super) fn load(gate: &Gate, states: &[State], job: Option<&str>) -> Result<Vec<Asked>> {
+    with_parks(gate, gate.read(|book| Ok(book.questions(states, job, u64::MAX)?))?)
+}
+
+fn with_parks(gate: &Gate, questions: Vec<Question>) -> Result<Vec<Asked>> {
+    Ok(gate.read(|book| {
+        questions.into_iter().map(|question| Ok(Asked { parks: book.parked_by(question.id)?, question })).collect()
+    })?)
+}
+
+pub(super) fn questions(args: &QuestionsArgs) -> Result<()> {
+    let gate = super::open_gate()?;
+    let every_state = [State::Open, State::Approved, State::Denied, State::Answered, State::Done];
+    let mut asked = match args.ids.is_empty() {
+        true => load(&gate, if args.all { &every_state } else { &[State::Open] }, args.job.as_deref())?,
+        false => with_parks(&gate, args.ids.iter().map(|&id| gate.question(id)).collect::<Result<_, _>>()?)?,
+    };
+    if let Some(file) = &args.write {
+        let repository = gate::repository_of(&super::here()?);
+        asked.retain(|asked| asked.question.body.origin.repository == repository);
+        return mirror(file, &asked);
+    }
+    if args.format.json {
+        return terminal::json(&serde_json::json!({ "questions": asked }));
+    }
+    if asked.is_empty() {
+        say!("No question waits for you.");
+    }
+    for (index, Asked { question, parks }) in asked.iter().enumerate() {
+        if index > 0 {
+            say!();
+        }
+        show(question, parks, usize::MAX);
+        show_next_step(question);
+    }
+    Ok(())
+}
+
+/// At most `most_lines` of the agent's text, each behind a bar so that it cannot pass for sayso's own.
+pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
+    let Question { id, job, body, state, attempts, created_at, reply, .. } = question;
+    let folder = body.action.as_ref().and_then(|action| action.cwd.as_ref()).or(body.origin.repository.as_ref());
+    let tried = (*attempts > 1).then(|| format!("tried {attempts} times"));
+    let about: Vec<_> = [folder.map(place), Some(ago(*created_at)), tried].into_iter().flatten().collect();
+    say!(notable(format!("{id:5} ")), bold(job), dim(format!(" · {}", about.join(" · "))));
+
+    let quote = |agents_text: &str| {
+        let lines: Vec<_> =
+            agents_text.trim().lines().flat_map(|line| terminal::fold(line, INDENT.len() + 2)).collect();
+        let width = if most_lines == usize::MAX { usize::MAX } else { 240 };
+        for line in lines.iter().take(most_lines) {
+            say!(INDENT, dim("│ "), bold(if line.len() > width { text::line(line, width) } else { line.clone() }));
+        }
+        if lines.len() > most_lines {
+            let more = text::count(lines.len() - most_lines, "more line");
+            say!(INDENT, dim(format!("│ … {more}: ")), typed(format!("sayso questions {id}")));
+        }
+    };
+    let field = |name: &str, value: &str| terminal::paragraph(dim(format!("{INDENT}{name:9}")), value);
+    match &body.action {
+        None => {
+            quote(&body.text);
+            field("assumes", &body.default);
+        }
+        Some(Action { text: action, files, .. }) => {
+            quote(action);
+            for file in files {
+                field("with", &file.path);
+                file.text.iter().filter(|_| most_lines == usize::MAX).for_each(|contents| quote(contents));
+            }
+            let mut needs: Vec<_> = body.effects.iter().map(ToString::to_string).collect();
+            needs.dedup();
+            field("needs", &text::list(needs, most_lines));
+            // The reason was written for the agent. What it adds to the effects is worth the owner's eye.
+            let why =
+                body.text.strip_prefix("It needs ").map_or(Some(&*body.text), |rest| Some(rest.split_once(". ")?.1));
+            let name = if body.code == Some(Code::OverLimit) { "limit" } else { "told" };
+            why.iter().for_each(|why| field(name, why));
+        }
+    }
+    if !parks.is_empty() {
+        field("parks", &text::list(parks, 10));
+    }
+    if *state != State::Open {
+        field(state.name(), reply.as_deref().unwrap_or(&ago(question.updated_at)));
+    }
+}
+
+pub(super) fn show_next_step(Question { id, body, state, .. }: &Question) {
+    match (state, &body.action) {
+        (State::Open, Some(_)) => {
+            say!(INDENT, typed(format!("sayso approve {id}")), dim("  or  "), typed(format!("sayso deny {id}")))
+        }
+        (State::Open, None) => say!(INDENT, typed(format!("sayso answer {id} \"…\""))),
+        _ => {}
+    }
+}
+
+fn mirror(file: &Path, asked: &[Asked]) -> Result<()> {
+    // Agents may run this, so it must be no way to overwrite anything else.
+    let is_ours = |text: String| text.trim().is_empty() || text.trim_start_matches('\u{feff}').starts_with(MIRROR_HEAD);
+    let is_free =
+        file.symlink_metadata().map_or(true, |found| found.is_file() && fs::read_to_string(file).is_ok_and(is_ours));
+    ensure!(is_free, "{} exists and is not a mirror of questions; choose another name", file.display());
+    ensure!(
+        file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md")),
+        "the mirror's name must end in .md"
+    );
+
+    let mut page = format!("{MIRROR_HEAD}\n\n# Questions for the owner\n");
+    if asked.is_empty() {
+        page += "\nNone is open.\n";
+    }
+    // An indented block is plain text in Markdown, whatever it holds.
+    let block = |agents_text: &str| {
+        text::printable(agents_text.trim()).lines().map(|line| format!("    {line}\n")).collect::<String>()
+    };
+    for Asked { question: Question { id, job, body, state, reply, .. }, parks } in asked.iter().rev() {
+        let (kind, subject) = body.action.as_ref().map_or(("Asked", &body.text), |action| ("Held", &action.text));
+        page += &format!("\n## {id} ({})\n\n{kind} in the job `{job}`:\n\n{}", state.name(), block(subject));
+        let parks = (!parks.is_empty()).then(|| parks.join(", "));
+        for (name, value) in
+            [("Assumed meanwhile", Some(&body.default)), ("Parks", parks.as_ref()), ("Reply", reply.as_ref())]
+        {
+            page.extend(value.map(|value| format!("\n{name}:\n\n{}", block(value))));
+        }
+    }
+    fs::write(file, page).with_context(|| format!("cannot write {}", file.display()))?;
+    say!(format!("Wrote {} to {}.", text::count(asked.len(), "question"), file.display()));
+    Ok(())
+}

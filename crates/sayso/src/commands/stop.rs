@@ -1,0 +1,64 @@
+//! `sayso stop` and `sayso resume`.
+
+use anyhow::{Result, ensure};
+use consent::Stop;
+use hook::shell_quote;
+
+use crate::terminal::{Confirm, bold, good, say, typed};
+
+#[derive(clap::Args)]
+#[command(after_help = "A stop needs no passphrase. Lifting it does.")]
+pub(crate) struct StopArgs {
+    /// Without one, every job
+    #[arg(value_parser = super::job_name)]
+    job: Option<String>,
+    /// What each agent is told
+    #[arg(long, value_name = "TEXT", default_value = "no reason was given")]
+    reason: String,
+    /// Stop work on one thread, host or branch alone, such as 'acme/widgets#12' or 'release/*'
+    #[arg(long, value_name = "GLOB", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    target: Option<String>,
+}
+
+pub(super) fn stop(StopArgs { job, reason, target }: StopArgs) -> Result<()> {
+    let stop = Stop { job, target, reason };
+    super::open_gate()?.stop(stop.clone())?;
+    say!(bold(format!("Stopped {}.", stop.covers())), " To go on: ", typed(resume_command(&stop)));
+    Ok(())
+}
+
+pub(super) fn resume_command(stop: &Stop) -> String {
+    let job = stop.job.as_ref().map(|job| format!(" {job}"));
+    let target = stop.target.as_ref().map(|target| format!(" --target {}", shell_quote(target)));
+    format!("sayso resume{}{}", job.unwrap_or_default(), target.unwrap_or_default())
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ResumeArgs {
+    /// Only the stops of this job
+    job: Option<String>,
+    /// Only the stop of this target
+    #[arg(long, value_name = "GLOB")]
+    target: Option<String>,
+    #[command(flatten)]
+    confirm: Confirm,
+}
+
+pub(super) fn resume(args: &ResumeArgs) -> Result<()> {
+    let gate = super::open_gate()?;
+    let is_chosen = |stop: &Stop| {
+        (args.job.is_none() || stop.job == args.job) && (args.target.is_none() || stop.target == args.target)
+    };
+    let (lifted, others): (Vec<_>, Vec<_>) = gate.stops()?.into_iter().partition(|row| is_chosen(&row.stop));
+    if !lifted.is_empty() {
+        super::answers::sign(&gate, &gate.resume_statement(&lifted), args.confirm.if_attended())?;
+        say!(good("Resumed."));
+    } else if others.is_empty() {
+        say!("Nothing is stopped.");
+    }
+    for row in &others {
+        say!(format!("Still stopped: {}. To go on: ", row.stop.covers()), typed(resume_command(&row.stop)));
+    }
+    ensure!(!lifted.is_empty() || others.is_empty(), "no stop is for just that, so nothing was resumed");
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! `sayso undo`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, bail};
+use gate::{Gate, text};
+use ledger::{Event, Item, ItemId, Notice, NoticeId, Origin};
+use undo::{LeftAlone, Plan, Saved, Store};
+
+use crate::terminal::{Confirm, bold, dim, good, notable, place, say, typed};
+
+const MOST_PREVIEWED: usize = 60;
+
+#[derive(clap::Args)]
+#[command(after_help = "It shows what it would change first, leaves later work alone, and can itself be undone.")]
+pub(crate) struct UndoArgs {
+    /// An action such as a-31, or a whole notice such as n-4
+    id: String,
+    /// Only these files and folders
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Also overwrite files that have changed since. They are saved first
+    #[arg(long)]
+    force: bool,
+    /// Show what would change, and stop there
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    confirm: Confirm,
+}
+
+fn find(gate: &Gate, id: &str) -> Result<(Notice, Vec<Item>)> {
+    let (item, notice) = (id.parse::<ItemId>().ok(), id.parse::<NoticeId>().ok());
+    let found = gate.read(|book| {
+        let item = item.map(|id| book.item(id)).transpose()?.flatten();
+        let Some(notice) = notice.or(item.as_ref().map(|item| item.notice)) else { return Ok(None) };
+        let items = item.map_or_else(|| book.items(notice), |item| Ok(vec![item]))?;
+        Ok(book.notice(notice)?.map(|notice| (notice, items)))
+    })?;
+    found.ok_or_else(|| anyhow!("there is no action or notice {id}; `sayso inbox --all` lists them"))
+}
+
+pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
+    let gate = super::open_gate()?;
+    let (store, here) = (Store::new(gate.home()), std::env::current_dir()?);
+    let (notice, items) = find(&gate, &args.id)?;
+    let only: Vec<_> = args.paths.iter().map(|path| located(path, &here)).collect();
+
+    let mut plans = Vec::new();
+    for item in items.iter().rev() {
+        say!(bold(item.id), "  ", &item.deed.summary);
+        match (super::inbox::way_back(item, &store), item.deed.inverse.as_ref().and_then(Saved::of)) {
+            (Ok(()), Some(saved)) => {
+                let plan =
+                    store.plan(&saved, &only, args.force).with_context(|| format!("{} cannot be undone", item.id))?;
+                preview(&plan, &here);
+                plans.push((item.id, plan));
+            }
+            (Ok(()), None) => say!(notable("  cannot be undone by this release")),
+            (Err(why), _) => say!(notable(format!("  {why}"))),
+        }
+    }
+    if plans.is_empty() {
+        let is_undone = items.iter().any(|item| item.undone_at.is_some());
+        bail!("{} {}", args.id, if is_undone { "has already been undone" } else { "cannot be undone" });
+    }
+    if !args.force
+        && plans
+            .iter()
+            .any(|(_, plan)| plan.left_alone.iter().any(|left| left.name.is_absolute() && left.name.exists()))
+    {
+        say!(dim("To overwrite a file that is left alone: "), typed(format!("sayso undo {} --force PATH", args.id)));
+    }
+    if args.dry_run || plans.iter().all(|(_, plan)| plan.is_empty()) {
+        say!("Nothing was changed.");
+        return Ok(ExitCode::SUCCESS);
+    }
+    args.confirm.ask("Undo this?")?;
+
+    let mut failed = false;
+    for (id, plan) in plans.iter().filter(|(_, plan)| !plan.is_empty()) {
+        let event = Event::new("undo", "", [id]);
+        gate.write(|book| Ok(book.log(Some(&notice.job), None, &event)?))?;
+        let applied = store.apply(plan).with_context(|| format!("{id} could not be undone"))?;
+        applied.failed.iter().for_each(|left| show_left(left, &here));
+        failed |= !applied.failed.is_empty();
+        if only.is_empty() && plan.left_alone.is_empty() && applied.failed.is_empty() {
+            gate.write(|book| Ok(book.mark_undone(*id)?))?;
+        }
+        let counts = [(applied.files, "file"), (applied.refs, "ref")].into_iter().filter(|(count, _)| *count > 0);
+        let what =
+            Some(text::list(counts.map(|(count, noun)| text::count(count, noun)), 2)).filter(|what| !what.is_empty());
+        let what = what.unwrap_or("no files".into());
+        let origin =
+            Origin { door: "undo".into(), repository: notice.body.origin.repository.clone(), ..Origin::default() };
+        let deeds: Vec<_> = applied.saved.iter().map(|saved| saved.deed(format!("put back {what}"))).collect();
+        match gate.tell(&notice.job, &origin, &format!("sayso undo {id}"), &deeds)?.first() {
+            Some(again) => {
+                say!(good(format!("Put back {what}.")), " To take that back: ", typed(format!("sayso undo {again}")))
+            }
+            None => say!(good(format!("Put back {what}."))),
+        }
+    }
+    Ok(ExitCode::from(u8::from(failed)))
+}
+
+/// As snapshots spell it: absolute, with the links above it followed, though it may no longer exist.
+fn located(path: &Path, here: &Path) -> PathBuf {
+    let path = here.join(path);
+    let mut above = path.ancestors().skip(usize::from(path.is_symlink()));
+    above.find_map(|part| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?))).unwrap_or(path.clone())
+}
+
+fn name(path: &Path, here: &Path) -> String {
+    path.strip_prefix(here).map_or_else(|_| place(path), |relative| relative.display().to_string())
+}
+
+fn preview(plan: &Plan, here: &Path) {
+    let is_implied = |folder: &Path| plan.changes.iter().any(|inner| inner.path.parent() == Some(folder));
+    let mut shown = plan.changes.iter().filter(|change| !(change.is_folder() && is_implied(&change.path)));
+    for change in shown.by_ref().take(MOST_PREVIEWED) {
+        say!(good(format!("  {:9}", change.verb())), name(&change.path, here));
+    }
+    let rest = shown.count();
+    if rest > 0 {
+        say!(dim(format!("  … and {rest} more")));
+    }
+    plan.refs.iter().for_each(|change| say!(good("  restore  "), change));
+    plan.left_alone.iter().for_each(|left| show_left(left, here));
+    if plan.is_empty() && plan.left_alone.is_empty() {
+        say!(dim("  it is all as it was"));
+    }
+}
+
+fn show_left(LeftAlone { name: path, why }: &LeftAlone, here: &Path) {
+    say!(notable("  leave    "), name(path, here), dim(format!(": {why}")));
+}
