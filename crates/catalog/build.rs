@@ -24,7 +24,8 @@ fn main() -> Result<()> {
     let mut tables = Tables::default();
     for file in files(Path::new("data"))? {
         // A line that starts with a space continues the one before it.
-        for line in fs::read_to_string(&file)?.replace("\r\n", "\n").replace("|\n  ", "|").replace("\n  ", " ").lines() {
+        for line in fs::read_to_string(&file)?.replace("\r\n", "\n").replace("|\n  ", "|").replace("\n  ", " ").lines()
+        {
             tables.add(line.trim()).map_err(|error| format!("{}: {error}: {line}", file.display()))?;
         }
     }
@@ -104,9 +105,10 @@ impl Tables {
         let sections = self.sections.iter().zip(ends).map(|((kind, names, start), end)| {
             format!("Section {{ kind: Kind::{kind}, names: {names}, rows: Span({start}, {end}) }}")
         });
-        let index = self.index.iter().map(|((kind, _), (name, section))| {
-            format!("(Kind::{}, {name}, {section})", camel_case(KINDS[*kind]))
-        });
+        let index = self
+            .index
+            .iter()
+            .map(|((kind, _), (name, section))| format!("(Kind::{}, {name}, {section})", camel_case(KINDS[*kind])));
         let table = |name: &str, item: &str, items: &[String]| {
             format!("static {name}: [{item}; {}] = [\n{}\n];\n", items.len(), items.join(",\n"))
         };

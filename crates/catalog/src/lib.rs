@@ -111,7 +111,8 @@ fn find(kind: Kind, name: &str) -> Option<&'static Section> {
 fn all(kind: Kind) -> impl Iterator<Item = &'static Section> {
     let first = INDEX.partition_point(|entry| entry.0 < kind);
     let entries = INDEX[first..].iter().take_while(move |entry| entry.0 == kind);
-    entries.filter_map(|(_, name, at)| Some(&SECTIONS[usize::from(*at)]).filter(|section| section.name() == name.text()))
+    entries
+        .filter_map(|(_, name, at)| Some(&SECTIONS[usize::from(*at)]).filter(|section| section.name() == name.text()))
 }
 
 pub fn program(name: &str) -> Option<&'static Section> {

@@ -91,9 +91,8 @@ impl World for Disk {
 
     fn workspace(&self) -> Option<&Path> {
         let find = || {
-            let allowed = |folder: &&Path| {
-                folder.parent().is_some() && !self.home().is_some_and(|home| home.starts_with(folder))
-            };
+            let allowed =
+                |folder: &&Path| folder.parent().is_some() && !self.home().is_some_and(|home| home.starts_with(folder));
             let tree = self.started_in.ancestors().take_while(allowed).find(|folder| folder.join(".git").exists());
             tree.or(Some(self.started_in.as_path()).filter(allowed)).map(Path::to_owned)
         };
@@ -125,8 +124,12 @@ impl World for Disk {
     fn text(&self, path: &Path) -> Option<String> {
         // Opening a pipe or a device could block for ever.
         fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-        let mut bytes = Vec::new();
-        fs::File::open(path).ok()?.take(MAX_BYTES as u64 + 4).read_to_end(&mut bytes).ok()?;
+        let (file, mut bytes) = (fs::File::open(path).ok()?, Vec::new());
+        (&file).take(512).read_to_end(&mut bytes).ok()?;
+        if bytes.contains(&0) {
+            return None;
+        }
+        file.take(MAX_BYTES as u64).read_to_end(&mut bytes).ok()?;
         Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
     }
 

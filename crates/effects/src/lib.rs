@@ -10,18 +10,26 @@
 //! Nothing here fails: text that cannot be read, or that passes a limit, has the effect `opaque`.
 
 mod disk;
+mod findings;
 pub mod github;
 pub mod http;
 mod label;
+mod languages;
+mod paths;
+mod programs;
 mod report;
 pub mod shell;
+mod text;
 mod world;
 
 use std::path::Path;
 
+use consent::{Capability, Target};
 pub use disk::Disk;
+use findings::{Findings, at_path};
 pub use http::Request;
 pub use label::Label;
+use paths::Change;
 pub use report::Report;
 pub use world::{Entry, Remote, Repository, World, repo_of_url};
 
@@ -62,41 +70,73 @@ impl<'a> Classifier<'a> {
 
     /// Shell text, run in the world's current folder.
     pub fn shell(&self, text: &str) -> Report {
-        self.unread(text)
+        shell::classify(text, self.world, self.labels)
     }
 
-    /// Creating or changing a file. A relative path starts at the world's current folder.
+    /// Creating or replacing a file. A relative path starts at the world's current folder.
     pub fn write(&self, path: &Path) -> Report {
-        self.unread(&path.to_string_lossy())
+        self.change("write", path, Change::Overwrite)
+    }
+
+    /// Changing part of a file: the effects of [`Self::write`], with nothing at risk.
+    pub fn edit(&self, path: &Path) -> Report {
+        self.change("edit", path, Change::Edit)
     }
 
     /// Deleting a file or folder.
     pub fn delete(&self, path: &Path) -> Report {
-        self.unread(&path.to_string_lossy())
+        self.change("delete", path, Change::Delete)
     }
 
     /// Showing a file's contents to the model.
     pub fn read(&self, path: &Path) -> Report {
-        self.unread(&path.to_string_lossy())
+        let (cwd, path) = (self.world.cwd().to_string_lossy(), self.with_home(path));
+        let mut found = self.findings(&format!("read {path}"));
+        let names = [found.resolve(&cwd, &path, true), found.resolve(&cwd, &path, false), paths::absolute(&cwd, &path)];
+        if names.iter().flatten().any(|name| found.is_secret(name)) {
+            found.add(Capability::SecretRead, at_path(names[0].clone()));
+        }
+        found.finish()
     }
 
     /// An HTTP request. Requests to this machine have no effect unless a label gives them one.
     pub fn http(&self, request: &Request<'_>) -> Report {
-        self.unread(request.url)
+        // A query can hold a credential.
+        let address = request.url.split('?').next().unwrap_or_default();
+        let mut found = self.findings(&format!("{} {address}", request.method));
+        found.request(request);
+        found.finish()
     }
 
     pub fn ref_update(&self, update: &RefUpdate<'_>) -> Report {
-        self.unread(update.name)
+        let (capability, verb) = match update.change {
+            RefChange::Create | RefChange::FastForward => (Capability::GitPush, "push"),
+            RefChange::Rewrite => (Capability::GitRewrite, "force-push"),
+            RefChange::Delete => (Capability::GitRewrite, "delete"),
+        };
+        let branch = update.name.strip_prefix("refs/heads/").unwrap_or(update.name);
+        let mut found = self.findings(&format!("{verb} {}", update.name));
+        found.add(
+            capability,
+            Target { repo: repo_of_url(update.url), branch: Some(branch.into()), ..Target::default() },
+        );
+        found.finish()
     }
 
-    fn unread(&self, text: &str) -> Report {
-        let _ = (self.world, self.labels);
-        let effect = consent::Effect {
-            capability: consent::Capability::Opaque,
-            target: consent::Target::default(),
-            quantity: consent::Quantity::Exactly(1),
-            text: text.into(),
-        };
-        Report { effects: vec![effect], ..Report::default() }
+    fn findings(&self, text: &str) -> Findings<'a> {
+        Findings::new(self.world, self.labels, text)
+    }
+
+    fn change(&self, verb: &str, path: &Path, change: Change) -> Report {
+        let path = self.with_home(path);
+        let mut found = self.findings(&format!("{verb} {path}"));
+        found.change(&self.world.cwd().to_string_lossy(), &path, change);
+        found.finish()
+    }
+
+    /// Hosts' file tools expand a leading `~`.
+    fn with_home(&self, path: &Path) -> String {
+        let expanded = path.strip_prefix("~").ok().zip(self.world.home()).map(|(rest, home)| home.join(rest));
+        expanded.as_deref().unwrap_or(path).to_string_lossy().into_owned()
     }
 }

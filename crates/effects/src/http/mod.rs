@@ -1,4 +1,18 @@
-//! HTTP requests.
+//! HTTP requests, read against the catalog's services.
+
+mod fields;
+mod url;
+
+use catalog::{Action, Rule, Verb};
+use consent::{Capability, Target};
+pub(crate) use fields::Fields;
+pub use url::is_local;
+pub(crate) use url::{Url, host_of};
+
+use crate::findings::{Findings, Scope, named, on_host, scope};
+use crate::languages::{graphql, sql};
+use crate::text::{fits, fits_parts, has_hole, known, parts};
+use crate::{Label, github};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
@@ -25,11 +39,138 @@ pub enum Traffic {
     Write,
 }
 
-pub fn traffic(_request: &Request<'_>) -> Traffic {
-    Traffic::Write
+pub fn traffic(request: &Request<'_>) -> Traffic {
+    if let Some(calls) = github::calls(request) {
+        return if calls.is_empty() { Traffic::Read } else { Traffic::Write };
+    }
+    let url = Url::parse(request.url);
+    let (action, capabilities) = judge(request, &url);
+    match action.map(|action| (action.verb, action.sources())) {
+        _ if !capabilities.is_empty() => Traffic::Write,
+        Some((Verb::Model, provider)) => Traffic::Model(provider),
+        Some((Verb::Telemetry, _)) => Traffic::Telemetry,
+        Some((Verb::Login, _)) => Traffic::Login,
+        Some((Verb::GitPush, _)) if request.body != Some(b"0000") => Traffic::GitPush,
+        _ => Traffic::Read,
+    }
 }
 
 /// Whether the body can change how a request is classified. If not, a proxy can stream it unread.
-pub fn needs_body(_method: &str, _url: &str) -> bool {
-    true
+pub fn needs_body(method: &str, url: &str) -> bool {
+    let url = Url::parse(url);
+    let reads_body = |rule: Rule| {
+        rule.pattern.contains(['+', '!'])
+            || rule.actions.iter().any(|action| matches!(action.verb, Verb::Graphql | Verb::Sql | Verb::GitPush))
+    };
+    !is_read(method) && (github::api_path(&url).is_some() || rules(method, &url).any(reads_body))
+}
+
+pub(crate) fn is_read(method: &str) -> bool {
+    fits("GET|HEAD|OPTIONS|PROPFIND", method)
+}
+
+/// The rules whose method and path fit. A rule that names no method is for every method that writes.
+fn rules(method: &str, url: &Url) -> impl Iterator<Item = Rule> {
+    let path = url.parts();
+    catalog::services(&url.host).flat_map(catalog::Section::rules).filter(move |rule| {
+        let mut tokens = rule.pattern.split(' ').filter(|token| !token.starts_with(['+', '!'])).peekable();
+        let methods = tokens.next_if(|first| !first.starts_with('/') && !first.is_empty());
+        methods.map_or(!is_read(method), |methods| fits(methods, method))
+            && tokens.next().is_none_or(|wanted| wanted.is_empty() || fits_parts(&parts(wanted), &path))
+    })
+}
+
+/// The first action of the rule that applies, and the capabilities that the request needs.
+fn judge(request: &Request<'_>, url: &Url) -> (Option<&'static Action>, Vec<Capability>) {
+    let fields = std::cell::LazyCell::new(|| Fields::of(&url.query, request.body));
+    let applies = |rule: &Rule| {
+        // What cannot be read never makes a request free.
+        let is_free = rule.actions.iter().all(|action| !matches!(action.verb, Verb::Effect(_)));
+        let mut conditions = rule.pattern.split(' ').filter(|token| token.starts_with(['+', '!']));
+        conditions.all(|condition| fields.may_meet(condition) && !(is_free && fields.unread))
+    };
+    let Some(rule) = rules(request.method, url).find(applies) else {
+        let is_mail = url.scheme.starts_with("smtp");
+        let general = if is_mail { Capability::MessageSend } else { Capability::NetWrite };
+        return (None, (!is_read(request.method)).then_some(general).into_iter().collect());
+    };
+    let mut capabilities = Vec::new();
+    for action in rule.actions {
+        match action.verb {
+            Verb::Effect(capability) => capabilities.push(capability),
+            Verb::Graphql
+                if !fields.unread && graphql::mutations(&fields.json).is_some_and(|found| found.is_empty()) =>
+            {
+                break;
+            }
+            Verb::Sql => match fields.text(action.sources()).filter(|text| !text.starts_with(crate::text::is_hole)) {
+                Some(text) => capabilities.extend(sql::effects(text, sql::Dialect::Standard)),
+                None => capabilities.push(Capability::Opaque),
+            },
+            _ => {}
+        }
+    }
+    // On the wire nothing later sees what an unread statement does, so it needs the most that it could.
+    capabilities
+        .iter_mut()
+        .filter(|found| **found == Capability::Opaque)
+        .for_each(|found| *found = Capability::DbDestroy);
+    (rule.actions.first(), capabilities)
+}
+
+impl Findings<'_> {
+    pub(crate) fn request(&mut self, request: &Request<'_>) {
+        if let Some(secret) = self.request_from_text(request) {
+            self.add(Capability::SecretRead, secret);
+        }
+    }
+
+    /// Records a request's effects, but returns the credential that its response would hold.
+    pub(crate) fn request_from_text(&mut self, request: &Request<'_>) -> Option<Target> {
+        let url = Url::parse(request.url);
+        let host = known(&url.host);
+        let mut replaced = false;
+        for label in self.labels.iter().filter(|label| is_labelled(label, request.method, &url)) {
+            self.add(label.effect, Target { name: label.name.clone(), ..on_host(host.clone()) });
+            replaced |= label.from_owner;
+        }
+        if is_local(&url.host) {
+            return None;
+        }
+        if let Some(calls) = github::calls(request) {
+            calls.into_iter().for_each(|call| self.add(call.capability, call.target));
+            return None;
+        }
+        let (action, mut capabilities) = judge(request, &url);
+        if action.is_some_and(|action| action.verb == Verb::GitPush) && request.body != Some(b"0000") {
+            capabilities.push(Capability::GitRewrite);
+        }
+        let mut secret = None;
+        for capability in capabilities {
+            match scope(capability) {
+                _ if capability == Capability::SecretRead => secret = Some(named(host.clone())),
+                _ if capability == Capability::NetWrite && replaced => {}
+                Scope::Host => self.add(capability, on_host(host.clone())),
+                Scope::Repo => {
+                    self.add(capability, Target { repo: project(request.url, &url), ..on_host(host.clone()) })
+                }
+                Scope::Name => self.add(capability, Target { name: host.clone(), ..on_host(host.clone()) }),
+            }
+        }
+        secret
+    }
+}
+
+/// The repository in a GitLab address, if it is named by its path.
+fn project(written: &str, url: &Url) -> Option<String> {
+    let name = url::decode(written.split_once("/projects/")?.1.split(['/', '?']).next()?);
+    (name.contains('/') && !has_hole(&name) && !written.contains(".."))
+        .then(|| format!("{}/{}", url.host, name.to_lowercase()))
+}
+
+fn is_labelled(label: &Label, method: &str, url: &Url) -> bool {
+    let Some(wanted) = label.url.as_deref().map(Url::parse) else { return false };
+    label.method.as_deref().map_or(!is_read(method), |wanted| fits(wanted, method))
+        && fits(&wanted.host, &url.host)
+        && fits_parts(&[wanted.parts(), vec!["**"]].concat(), &url.parts())
 }

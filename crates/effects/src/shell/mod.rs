@@ -1,17 +1,39 @@
 //! Shell text: a parser, and a walk that resolves what it can and runs nothing.
 
-use crate::World;
+mod builtins;
+mod control;
+mod expand;
+mod parse;
+mod parse_word;
+mod patterns;
+mod printers;
+mod state;
+mod stream;
+mod syntax;
+mod walk;
+
+pub(crate) use parse_word::unescape;
+pub(crate) use patterns::name_fits;
+pub(crate) use stream::Secret;
+pub(crate) use walk::{Input, Walk};
+
+use crate::findings::Findings;
+pub use crate::text::UNKNOWN;
+use crate::{Label, Report, World};
 
 /// Longer text is `opaque`.
 pub const MAX_BYTES: usize = 1 << 20;
 
-/// Stands in a resolved word for a part whose value the text does not show.
-pub const UNKNOWN: char = '\0';
+/// So is text that is nested more deeply than this.
+pub const MAX_DEPTH: usize = 48;
+/// So is text with more words than this, outside quotes and here-documents.
+pub const MAX_WORDS: usize = 20_000;
 
 /// A simple command. One started by a wrapper (`timeout 60 claude -p`) is listed again on its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Command {
     /// The program and its arguments, with quotes removed and variables expanded.
+    /// [`UNKNOWN`] stands for each part whose value the text does not show.
     pub words: Vec<String>,
     /// Variables set in front of it, or by `env`.
     pub environment: Vec<(String, String)>,
@@ -23,6 +45,16 @@ pub struct Command {
 }
 
 /// The simple commands that some text could run, in order. Text that does not parse gives those before the fault.
-pub fn commands(_text: &str, _world: &dyn World) -> Vec<Command> {
-    Vec::new()
+/// A loop over known items gives its commands once for each.
+pub fn commands(text: &str, world: &dyn World) -> Vec<Command> {
+    let mut walk = Walk::new(Findings::new(world, &[], ""));
+    walk.trace = Some(Vec::new());
+    walk.whole(text);
+    walk.trace.unwrap_or_default()
+}
+
+pub(crate) fn classify(text: &str, world: &dyn World, labels: &[Label]) -> Report {
+    let mut walk = Walk::new(Findings::new(world, labels, &text[..text.floor_char_boundary(parse::SHOWN_BYTES)]));
+    walk.whole(text);
+    walk.found.finish()
 }

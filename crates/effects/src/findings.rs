@@ -1,0 +1,114 @@
+//! Collects the effects of one action.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use consent::{Capability, Effect, Quantity, Target};
+
+use crate::text::is_hole;
+use crate::{Label, Report, World};
+
+/// Past this many, further effects lose their target and count, which no narrow grant covers.
+const MAX_EFFECTS: usize = 512;
+
+pub(crate) const ONCE: Quantity = Quantity::Exactly(1);
+
+pub(crate) struct Findings<'a> {
+    pub(crate) world: &'a dyn World,
+    pub(crate) labels: &'a [Label],
+    pub(crate) report: Report,
+    /// The part of the action being read.
+    pub(crate) text: Rc<str>,
+    /// How often that part would run.
+    pub(crate) times: Quantity,
+    /// In a container or on another machine, whose files and services are not this one's.
+    pub(crate) elsewhere: bool,
+    /// Symbolic links that the action has made so far.
+    pub(crate) links: BTreeMap<String, String>,
+}
+
+impl<'a> Findings<'a> {
+    pub(crate) fn new(world: &'a dyn World, labels: &'a [Label], text: &str) -> Self {
+        let (report, links) = (Report::default(), BTreeMap::new());
+        Self { world, labels, report, text: text.into(), times: ONCE, elsewhere: false, links }
+    }
+
+    pub(crate) fn add(&mut self, capability: Capability, target: Target) {
+        self.add_many(capability, target, ONCE);
+    }
+
+    pub(crate) fn add_many(&mut self, capability: Capability, mut target: Target, quantity: Quantity) {
+        use Capability::{ConsentChange, FsDelete, FsWrite, GitDiscard, Opaque, ScheduleChange, SystemChange};
+        if self.elsewhere
+            && matches!(
+                capability,
+                FsWrite | FsDelete | GitDiscard | ScheduleChange | SystemChange | ConsentChange | Opaque
+            )
+        {
+            return;
+        }
+        let mut quantity = combine(self.times, quantity, u64::saturating_mul);
+        let effects = &mut self.report.effects;
+        let full = effects.len() >= MAX_EFFECTS;
+        if full {
+            (target, quantity) = (Target::default(), Quantity::Unbounded);
+        }
+        let text = self.text.replace(is_hole, "…");
+        let same =
+            |seen: &&mut Effect| seen.capability == capability && seen.target == target && (full || seen.text == text);
+        match effects.iter_mut().rev().find(same) {
+            Some(seen) => seen.quantity = combine(seen.quantity, quantity, u64::saturating_add),
+            None => effects.push(Effect { capability, target, quantity, text }),
+        }
+    }
+
+    pub(crate) fn opaque(&mut self, what: &str) {
+        self.add(Capability::Opaque, named(Some(what.to_owned())));
+    }
+
+    pub(crate) fn finish(mut self) -> Report {
+        let tidy = |paths: &mut Vec<PathBuf>| {
+            paths.sort();
+            paths.dedup_by(|inner, outer| inner.starts_with(outer));
+        };
+        tidy(&mut self.report.at_risk);
+        tidy(&mut self.report.temp_files);
+        self.report
+    }
+}
+
+pub(crate) fn named(name: Option<String>) -> Target {
+    Target { name, ..Target::default() }
+}
+
+pub(crate) fn on_host(host: Option<String>) -> Target {
+    Target { host, ..Target::default() }
+}
+
+pub(crate) fn at_path(path: Option<String>) -> Target {
+    Target { path, ..Target::default() }
+}
+
+fn combine(left: Quantity, right: Quantity, with: fn(u64, u64) -> u64) -> Quantity {
+    match (left, right) {
+        (Quantity::Exactly(left), Quantity::Exactly(right)) => Quantity::Exactly(with(left, right)),
+        _ => Quantity::Unbounded,
+    }
+}
+
+/// The part of a target that a capability's scope uses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Repo,
+    Host,
+    Name,
+}
+
+pub(crate) fn scope(capability: Capability) -> Scope {
+    match capability.name().split('.').next() {
+        Some("git" | "issue" | "pull" | "checks" | "workflow" | "repo") => Scope::Repo,
+        Some("db" | "net" | "remote") => Scope::Host,
+        _ => Scope::Name,
+    }
+}

@@ -1,0 +1,74 @@
+//! Addresses, which may be only partly known.
+
+use crate::text::{has_hole, parts};
+
+pub(crate) struct Url {
+    pub(crate) scheme: String,
+    pub(crate) host: String,
+    /// Decoded, with `.` and `..` resolved.
+    pub(crate) path: Vec<String>,
+    pub(crate) query: String,
+}
+
+impl Url {
+    pub(crate) fn parse(url: &str) -> Self {
+        let (scheme, rest) =
+            url.split_once("://").filter(|(scheme, _)| !scheme.contains(['/', '?'])).unwrap_or(("http", url));
+        let rest = rest.split('#').next().unwrap_or_default();
+        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (authority, written) = rest.split_once('/').unwrap_or((rest, ""));
+        let mut path = Vec::new();
+        for part in parts(&decode(written)) {
+            match part {
+                "." => {}
+                ".." => drop(path.pop()),
+                _ => path.push(part.to_owned()),
+            }
+        }
+        Self { scheme: scheme.to_ascii_lowercase(), host: host_of(authority), path, query: query.to_owned() }
+    }
+
+    pub(crate) fn parts(&self) -> Vec<&str> {
+        self.path.iter().map(String::as_str).collect()
+    }
+}
+
+/// The host in a URL, in `user@host:path` or in a connection string.
+pub(crate) fn host_of(address: &str) -> String {
+    let mut pairs = address.split([' ', ';']).filter_map(|pair| pair.split_once('='));
+    let address = match address.split_once("://") {
+        Some((_, rest)) => rest,
+        None => pairs.find(|(key, _)| crate::text::fits("host|server", key)).map_or(address, |(_, host)| host),
+    };
+    let authority = address.split(['/', '?', '#']).next().unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    let host = match host.strip_prefix('[') {
+        Some(bracketed) => bracketed.split(']').next(),
+        None => host.split([':', ';', ',']).next(),
+    };
+    match host.unwrap_or_default() {
+        // A socket's path, or `postgres:///name`.
+        "" if address.starts_with('/') => "localhost".into(),
+        host => host.trim_end_matches('.').to_lowercase(),
+    }
+}
+
+/// Whether a host is this machine.
+pub fn is_local(host: &str) -> bool {
+    let is_own = |address: std::net::IpAddr| address.to_canonical().is_loopback() || address.is_unspecified();
+    matches!(host, "localhost" | "host.docker.internal")
+        || host.ends_with(".localhost") && !has_hole(host)
+        || host.parse().is_ok_and(is_own)
+}
+
+pub(crate) fn decode(text: &str) -> String {
+    let mut pieces = text.split('%');
+    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
+    for piece in pieces {
+        match piece.split_at_checked(2).and_then(|(code, rest)| Some((u8::from_str_radix(code, 16).ok()?, rest))) {
+            Some((byte, rest)) => bytes.extend([byte].iter().chain(rest.as_bytes())),
+            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}

@@ -1,0 +1,5 @@
+//! Languages that commands and requests carry inside them.
+
+pub(crate) mod code;
+pub(crate) mod graphql;
+pub(crate) mod sql;

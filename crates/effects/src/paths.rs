@@ -1,0 +1,272 @@
+//! Where a path leads, and what writing, deleting or showing it amounts to.
+
+use std::path::{Path, PathBuf};
+
+use catalog::Agent;
+use consent::{Capability, Quantity, Target};
+
+use crate::Entry;
+use crate::findings::{Findings, ONCE, at_path, on_host};
+use crate::text::{PLAIN, fits, fits_parts, has_hole, is_hole, known, last_part, parts};
+
+const MAX_PATH_BYTES: usize = 4096;
+const MAX_LINKS: usize = 40;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Change {
+    /// Makes it if it is missing.
+    Create,
+    /// Keeps what is there, or most of it.
+    Edit,
+    Overwrite,
+    Delete,
+}
+
+impl Change {
+    fn capability(self) -> Capability {
+        if self == Self::Delete { Capability::FsDelete } else { Capability::FsWrite }
+    }
+}
+
+impl Findings<'_> {
+    /// The absolute path with links followed. Parts that are not known stay as holes, but never the first.
+    pub(crate) fn resolve(&self, cwd: &str, path: &str, follow_last: bool) -> Option<String> {
+        let full = absolute(cwd, path)?;
+        let follow_last = follow_last || full.ends_with('/');
+        let mut pending: Vec<String> = parts(&full).into_iter().rev().map(str::to_owned).collect();
+        let (mut resolved, mut links) = (String::new(), 0);
+        while let Some(part) = pending.pop() {
+            let parent = resolved.len();
+            match part.as_str() {
+                "." => continue,
+                ".." => {
+                    resolved.truncate(resolved.rfind('/').unwrap_or(0));
+                    continue;
+                }
+                _ => resolved.extend(["/", &part]),
+            }
+            if (follow_last || !pending.is_empty())
+                && let Some(target) = self.link(&resolved)
+            {
+                links += 1;
+                if links > MAX_LINKS {
+                    return None;
+                }
+                resolved.truncate(if absolute("/", &target)? == target { 0 } else { parent });
+                pending.extend(parts(&target).into_iter().rev().map(str::to_owned));
+            }
+        }
+        Some(if resolved.is_empty() { "/".into() } else { resolved })
+    }
+
+    fn link(&self, path: &str) -> Option<String> {
+        // These lead to this process's descriptors, not to the command's.
+        if path.starts_with("/dev/") || path.starts_with("/proc/") {
+            return None;
+        }
+        self.links.get(path).cloned().or_else(|| match self.entry(path)? {
+            Entry::Link(target) => Some(target.to_string_lossy().into_owned()),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn entry(&self, path: &str) -> Option<Entry> {
+        if self.elsewhere || has_hole(path) { None } else { self.world.entry(Path::new(path)) }
+    }
+
+    pub(crate) fn change(&mut self, cwd: &str, written: &str, change: Change) {
+        if written.is_empty() || written == "/dev/null" {
+            return;
+        }
+        let as_written = absolute(cwd, written).filter(|path| !path.contains("/..")).unwrap_or_default();
+        match self.resolve(cwd, written, change != Change::Delete) {
+            Some(path) => self.change_resolved(&path, &as_written, change),
+            None => self.add(change.capability(), Target::default()),
+        }
+    }
+
+    pub(crate) fn change_resolved(&mut self, path: &str, as_written: &str, change: Change) {
+        let capability = change.capability();
+        if let ["dev", "tcp" | "udp", host, ..] = parts(path)[..] {
+            if !crate::http::is_local(host) {
+                self.add(Capability::NetWrite, on_host(known(host)));
+            }
+            return;
+        }
+        let (folder, beneath) = known_part(path);
+        let quantity = if beneath { Quantity::Unbounded } else { ONCE };
+        let target = at_path(Some(folder.to_owned()));
+        if self.elsewhere || self.listed("devices", path) || change == Change::Create && self.entry(path).is_some() {
+            return;
+        }
+        if self.is_consent(path, change) || as_written != path && self.is_consent(as_written, change) {
+            return self.add_many(Capability::ConsentChange, target, quantity);
+        }
+        let place = Path::new(folder);
+        let workspace = self.world.workspace();
+        let takes_workspace = change == Change::Delete
+            && workspace.is_some_and(|root| root.starts_with(place) && !(beneath && root == place))
+            && !(beneath && self.is_temporary(path));
+        if let Some(inner) = workspace.and_then(|root| place.strip_prefix(root).ok()).filter(|_| !takes_workspace) {
+            let loses = matches!(change, Change::Delete | Change::Overwrite);
+            if loses && is_history(&inner.to_string_lossy(), path) {
+                self.add_many(Capability::FsDelete, target, quantity);
+            } else if loses && self.entry(folder).is_some() && (change == Change::Delete || !beneath) {
+                self.report.at_risk.push(place.to_owned());
+            }
+        } else if takes_workspace || !(self.is_temporary(path) || self.is_cache(path)) {
+            self.add_many(capability, target, quantity);
+            if change == Change::Delete && !beneath {
+                self.protected_beneath(place);
+            }
+        }
+    }
+
+    pub(crate) fn is_temporary(&self, path: &str) -> bool {
+        let path = Path::new(path);
+        self.world.temp_folders().iter().any(|folder| path.starts_with(folder) && path != folder)
+    }
+
+    pub(crate) fn in_workspace(&self, path: &str) -> bool {
+        self.world.workspace().is_some_and(|root| Path::new(path).starts_with(root))
+    }
+
+    fn is_cache(&self, path: &str) -> bool {
+        let mut scratch = Agent::all().flat_map(Agent::scratch_paths);
+        self.listed("caches", path) || scratch.any(|pattern| self.covers(&format!("~/{pattern}"), path))
+    }
+
+    /// Whether a path is, or is beneath, one of a list's `paths` and none of its `except`.
+    pub(crate) fn listed(&self, list: &str, path: &str) -> bool {
+        let any = |key| catalog::list(list).words(key).any(|pattern| self.covers(pattern, path));
+        any("paths") && !any("except")
+    }
+
+    /// A pattern starts at the root, at `~`, or else in any folder. One that ends in `/.` covers nothing beneath it.
+    fn covers(&self, pattern: &str, path: &str) -> bool {
+        // Most patterns fail here, before anything is allocated.
+        let first = pattern.trim_start_matches(['~', '/']).split(['/', '*', '|']).next().unwrap_or_default().as_bytes();
+        let appears = || path.as_bytes().windows(first.len()).any(|window| window.eq_ignore_ascii_case(first));
+        if !first.is_empty() && !pattern.contains('|') && !appears() {
+            return false;
+        }
+        let (mut wanted, mut path) = (parts(pattern), path);
+        if wanted.first() == Some(&"~") {
+            let inside = self.world.home().and_then(|home| Path::new(path).strip_prefix(home).ok()?.to_str());
+            let Some(inside) = inside else { return false };
+            path = inside;
+            wanted.remove(0);
+        } else if !pattern.starts_with('/') {
+            wanted.insert(0, "**");
+        }
+        if wanted.pop_if(|last| *last == ".").is_none() {
+            wanted.push("**");
+        }
+        fits_parts(&wanted, &parts(path))
+    }
+
+    pub(crate) fn is_consent(&self, path: &str, change: Change) -> bool {
+        let (folder, _) = known_part(path);
+        if self.world.state_paths().iter().any(|state| Path::new(folder).starts_with(state)) {
+            return true;
+        }
+        let in_home = || self.world.home().is_some_and(|home| Path::new(path).starts_with(home));
+        if self.is_temporary(path) && !self.in_workspace(path) && !in_home() {
+            return false;
+        }
+        let is_settings = |agent: Agent| {
+            let moved = agent.folder_variable().and_then(|name| self.world.variable(name));
+            let moved = moved.and_then(|to| Some((agent.folders().next()?, Path::new(path).strip_prefix(to).ok()?)));
+            let usual = moved.map(|(folder, inner)| format!("/{folder}/{}", inner.display()));
+            agent.settings_paths().any(|pattern| self.covers(pattern, usual.as_deref().unwrap_or(path)))
+                || change != Change::Create && agent.folders().any(|own| Path::new(folder).ends_with(own))
+        };
+        self.listed("policy", path) || Agent::all().any(is_settings) || self.is_hook_script(path)
+    }
+
+    /// Whether the project's or the user's settings name this file in a hook's command.
+    fn is_hook_script(&self, path: &str) -> bool {
+        let hooks = catalog::list("hook-scripts");
+        if last_part(path).contains('.') && !fits(hooks.setting("names"), last_part(path)) {
+            return false;
+        }
+        self.world.workspace().into_iter().chain(self.world.home()).any(|base| {
+            let Some(inner) = Path::new(path).strip_prefix(base).ok().and_then(Path::to_str) else { return false };
+            let names_it = |command: &str| {
+                let mut words = command.split([' ', '"', '\'', ';']);
+                words.any(|word| word.contains(['/', '.']) && Path::new(word).ends_with(inner))
+            };
+            let settings = hooks.words("settings").filter_map(|file| self.world.text(&base.join(file)));
+            !inner.is_empty()
+                && settings.filter_map(|text| Some(text.split_once("\"hooks\"")?.1.replace("\\\"", "'"))).any(|text| {
+                    text.split("\"command\"").skip(1).filter_map(|after| after.split('"').nth(1)).any(names_it)
+                })
+                && self.entry(path) != Some(Entry::Folder)
+        })
+    }
+
+    /// No grant on a parent folder reaches sayso's state or a host's settings.
+    fn protected_beneath(&mut self, folder: &Path) {
+        let home = self.world.home();
+        let hosts = Agent::all().flat_map(Agent::folders).chain(catalog::list("policy").words("folders"));
+        let protected: Vec<PathBuf> = hosts.filter_map(|name| Some(home?.join(name))).collect();
+        for path in protected.iter().chain(self.world.state_paths()) {
+            if path.starts_with(folder) && self.world.entry(path).is_some() {
+                self.add(Capability::ConsentChange, at_path(Some(path.to_string_lossy().into_owned())));
+            }
+        }
+    }
+
+    /// Whether showing this file shows a credential.
+    pub(crate) fn is_secret(&self, path: &str) -> bool {
+        let mut logins = Agent::all().flat_map(Agent::credential_paths);
+        self.listed("secret-paths", path) || logins.any(|login| path.ends_with(login)) || self.is_secret_settings(path)
+    }
+
+    /// Whether this is a file such as `.env`, unless its text shows that it holds no credential.
+    pub(crate) fn is_secret_settings(&self, path: &str) -> bool {
+        let holds_secret = |line: &str| {
+            let Some((name, value)) = line.split_once(['=', ':']) else { return false };
+            let name = name.trim_start_matches("export ").trim_matches([' ', '\t', '"']).to_uppercase();
+            let value = value.trim().trim_matches(['"', '\'']);
+            !name.starts_with('#') && !value.is_empty() && !value.starts_with('$') && is_credential(&name, Some(value))
+        };
+        self.listed("secret-settings", path)
+            && self.entry(path) != Some(Entry::Folder)
+            && self.world.text(Path::new(path)).is_none_or(|text| text.lines().any(holds_secret))
+    }
+}
+
+/// Whether a variable holds a credential, by its name or by a password in its address.
+pub(crate) fn is_credential(name: &str, value: Option<&str>) -> bool {
+    let names = catalog::list("secret-variables");
+    let authority = value.and_then(|value| value.split_once("://")?.1.split('/').next()?.rsplit_once('@'));
+    authority.is_some_and(|(user, host)| user.contains(':') && !crate::http::is_local(&crate::http::host_of(host)))
+        || !name.contains(char::is_lowercase)
+            && fits(names.setting("names"), name)
+            && !fits(names.setting("except"), name)
+}
+
+/// A path joined to the current folder, unless it could start anywhere.
+pub(crate) fn absolute(cwd: &str, path: &str) -> Option<String> {
+    let full = if path.starts_with('/') { path.to_owned() } else { format!("{cwd}/{path}") };
+    let anywhere = path.starts_with(|first| is_hole(first) && first != PLAIN);
+    (!anywhere && full.starts_with('/') && full.len() <= MAX_PATH_BYTES).then_some(full)
+}
+
+/// The deepest part of an absolute path that is known, and whether the path goes on beneath it.
+pub(crate) fn known_part(path: &str) -> (&str, bool) {
+    match path.find(is_hole) {
+        Some(hole) => (&path[..path[..hole].rfind('/').unwrap_or(0).max(1).min(hole)], true),
+        None => (path, false),
+    }
+}
+
+fn is_history(inside_workspace: &str, path: &str) -> bool {
+    match parts(inside_workspace)[..] {
+        _ if path.ends_with(".lock") => false,
+        [store] => fits(".git|.jj", store),
+        [store, part, ..] => fits(".git|.jj", store) && fits("objects|refs|packed-refs|reftable|logs|HEAD|repo", part),
+        [] => false,
+    }
+}

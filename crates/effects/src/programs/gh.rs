@@ -1,0 +1,69 @@
+//! GitHub's CLI, read against the same table of operations as its API.
+
+use consent::{Capability, Target};
+
+use super::Call;
+use crate::github::capability_of;
+use crate::shell::Walk;
+use crate::text::known;
+
+impl Walk<'_> {
+    pub(super) fn gh(&mut self, call: &Call<'_>) {
+        let args = &call.args;
+        for operation in catalog::operations() {
+            let Some(taken) = operation.settings("cli").find_map(|pattern| args.matches(pattern, false)) else {
+                continue;
+            };
+            let capability = capability_of(operation);
+            let all = args.operands(taken);
+            let is_thread = |word: &&str| word.trim_start_matches('#').parse::<u64>().is_ok() || word.contains("://");
+            let threads: Vec<&str> = all.iter().copied().filter(is_thread).collect();
+            let is_about_repo = args.operands(0).first() == Some(&"repo") && taken == 2;
+            let named = all.first().copied().filter(|_| is_about_repo);
+            let mut target = Target { repo: self.gh_repo(named.or(args.value("-R --repo"))), ..Target::default() };
+            match capability {
+                Capability::PullCreate => {
+                    let local = self.repository().filter(|local| local.repo() == target.repo).unwrap_or_default();
+                    target.base = args.value("-B --base").map_or(local.default_branch.clone(), known);
+                    target.branch = args.value("-H --head").map_or(local.branch.clone(), known);
+                }
+                Capability::ReleasePublish => target.name = target.repo.clone(),
+                Capability::NetWrite => target = crate::findings::on_host(Some("api.github.com".into())),
+                Capability::GitPush => target.branch = args.value("-b --branch --name").and_then(known),
+                _ => {}
+            }
+            let has_threads = matches!(capability.name().split('.').next(), Some("issue" | "pull"));
+            if threads.is_empty() || !has_threads {
+                self.found.add(capability, target);
+                continue;
+            }
+            for thread in threads {
+                let mut target = target.clone();
+                let address = thread.split_once("/pull/").or(thread.split_once("/issues/"));
+                if let Some((repo, _)) = address {
+                    target.repo = known(repo).and_then(|repo| crate::repo_of_url(&repo));
+                }
+                let number = address.map_or(thread.trim_start_matches('#'), |(_, rest)| rest);
+                target.number = number.split(['/', '#', '?']).next().and_then(|number| number.parse().ok());
+                self.found.add(capability, target);
+            }
+        }
+    }
+
+    /// The repository that gh acts on: the one named, else the one that it would choose among the remotes.
+    pub(super) fn gh_repo(&mut self, named: Option<&str>) -> Option<String> {
+        if let Some(named) =
+            named.map(str::to_owned).or_else(|| self.variable("GH_REPO").filter(|repo| !repo.is_empty()))
+        {
+            return self.repo_on(&self.variable("GH_HOST").unwrap_or_else(|| "github.com".into()), &known(&named)?);
+        }
+        let repository = self.repository()?;
+        let chosen = repository
+            .remotes
+            .iter()
+            .find(|remote| repository.setting(&format!("remote.{}.gh-resolved", remote.name)).is_some());
+        let remote =
+            chosen.or(repository.remote("upstream")).or(repository.remote("github")).or(repository.main_remote())?;
+        crate::repo_of_url(&known(&remote.url)?)
+    }
+}

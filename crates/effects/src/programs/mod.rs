@@ -1,0 +1,186 @@
+//! What programs do. The catalog's rules say it for most, and the modules here for those with a grammar.
+
+mod actions;
+mod args;
+mod copy;
+mod fetch;
+mod find;
+mod gh;
+mod git;
+mod interpreters;
+mod makefile;
+mod push;
+mod tasks;
+
+use args::Args;
+use catalog::{Section, Verb};
+use consent::Capability;
+
+use crate::findings::named;
+use crate::shell::{Input, Walk};
+use crate::text::{fits, has_hole, is_hole, last_part, unknown};
+
+/// A command that a rule matched.
+struct Call<'a> {
+    name: &'a str,
+    program: &'static Section,
+    args: Args<'a>,
+    /// How many operands the rule's pattern took.
+    taken: usize,
+    input: Input<'a>,
+}
+
+impl<'a> Call<'a> {
+    fn operands(&self) -> Vec<&'a str> {
+        self.args.operands(self.taken)
+    }
+}
+
+/// The catalog's entry for `/usr/bin/python3.12`, `wrangler@latest` or `mkfs.ext4`.
+fn catalogued(name: &str) -> Option<&'static Section> {
+    let package = name.rsplit_once('@').filter(|(name, _)| !name.is_empty()).map_or(name, |(name, _)| name);
+    let file = last_part(package).split("==").next().unwrap_or_default().trim_end_matches(".exe");
+    let unversioned = file.trim_end_matches(|last: char| last.is_ascii_digit() || last == '.');
+    let family = if file.starts_with("mkfs.") { "mkfs" } else { unversioned };
+    [package, file, family].into_iter().find_map(catalog::program)
+}
+
+impl Walk<'_> {
+    pub(crate) fn program(&mut self, name: &str, arguments: &[String], input: Input<'_>) -> String {
+        if has_hole(last_part(name)) {
+            self.found.opaque("a command that the text does not name");
+            return unknown();
+        }
+        self.note_temporary_files(arguments);
+        let labelled = self.apply_labels(name, arguments);
+        if name.contains('/')
+            && let Some(output) = self.script(name, arguments, input)
+        {
+            return output;
+        }
+        match catalogued(name) {
+            Some(program) => self.follow_rules(name, program, arguments, input, labelled),
+            None if labelled => unknown(),
+            None => self.guess(name, arguments),
+        }
+    }
+
+    fn follow_rules(
+        &mut self,
+        name: &str,
+        program: &'static Section,
+        raw: &[String],
+        input: Input<'_>,
+        labelled: bool,
+    ) -> String {
+        let args = Args::new(raw, Some(program));
+        let is_dry = !program.setting("dry").is_empty() && args.shows(program.setting("dry"));
+        if is_dry || !self.spend(256 * raw.len()) {
+            return unknown();
+        }
+        let matched = program.rules().find_map(|rule| {
+            let is_free = rule.actions.iter().all(|action| action.verb == Verb::Free);
+            Some((rule, args.matches(rule.pattern, is_free)?))
+        });
+        let Some((rule, taken)) = matched else {
+            let has_verbs = program.rules().any(|rule| rule.pattern.starts_with(char::is_alphabetic));
+            if has_verbs && args.sure_operands(0).first().is_some_and(|verb| verb.starts_with(is_hole)) {
+                self.found.opaque("a subcommand that the text does not name");
+            }
+            return unknown();
+        };
+        // Flags such as `--help` may be meant for the command that this one starts.
+        let delegates =
+            rule.actions.iter().any(|action| matches!(action.verb, Verb::Run | Verb::RunElsewhere | Verb::As));
+        let call = Call { name, program, args, taken, input };
+        if !delegates && only_explains(&call)
+            || labelled && rule.actions.iter().any(|action| action.verb == Verb::Guess)
+        {
+            return unknown();
+        }
+        let folders = call.args.values(program.setting("folder"));
+        let perform = |walk: &mut Self| {
+            folders.iter().for_each(|folder| walk.enter(folder));
+            let outputs: Vec<String> = rule.actions.iter().filter_map(|action| walk.act(action, &call)).collect();
+            if outputs.is_empty() { unknown() } else { outputs.concat() }
+        };
+        if folders.is_empty() { perform(self) } else { self.apart(perform) }
+    }
+
+    /// An unknown program is free, unless its subcommand is a one-way verb.
+    fn guess(&mut self, name: &str, arguments: &[String]) -> String {
+        let (args, verbs) = (Args::new(arguments, None), catalog::list("verbs"));
+        if args.shows(verbs.setting("explains")) {
+            return unknown();
+        }
+        let (sure, all) = (args.sure_operands(0), args.operands(0));
+        for word in
+            if sure.is_empty() { all.last_chunk::<1>().map_or(&[][..], |last| last) } else { &sure[..] }.iter().take(2)
+        {
+            if fits(verbs.setting("harmless"), word) || word.contains(['/', '.', ' ']) {
+                break;
+            }
+            if is_one_way(word) && self.entry(word).is_none() {
+                self.found.opaque(&format!("{} {word}", last_part(name)).replace(is_hole, "…"));
+                break;
+            }
+        }
+        unknown()
+    }
+
+    fn apply_labels(&mut self, name: &str, arguments: &[String]) -> bool {
+        let mut any = false;
+        for label in self.found.labels {
+            let mut wanted = label.command.as_deref().unwrap_or_default().split_whitespace();
+            let mut given = arguments.iter();
+            let is_program = |program: &str| fits(last_part(program), last_part(name));
+            if wanted.next().is_some_and(is_program)
+                && wanted
+                    .all(|word| word == "*" || given.any(|argument| fits(word, argument) || *argument == unknown()))
+            {
+                let mut target = named(label.name.clone());
+                self.fill_repo(label.effect, &mut target);
+                self.found.add(label.effect, target);
+                any = true;
+            }
+        }
+        any
+    }
+
+    fn fill_repo(&mut self, capability: Capability, target: &mut consent::Target) {
+        if crate::findings::scope(capability) == crate::findings::Scope::Repo {
+            target.repo = self.repository().and_then(|repository| repository.repo());
+        }
+    }
+
+    fn note_temporary_files(&mut self, arguments: &[String]) {
+        for argument in arguments {
+            let path = argument.rsplit(['=', '@']).next().unwrap_or(argument);
+            if path.starts_with('/')
+                && self.found.is_temporary(path)
+                && self.found.entry(path) == Some(crate::Entry::File)
+            {
+                self.found.report.temp_files.push(path.into());
+            }
+        }
+    }
+}
+
+/// Whether a word is a one-way verb, or a task named after one, such as `deploy:prod`.
+fn is_one_way(word: &str) -> bool {
+    let verbs = catalog::list("verbs");
+    let mut parts = word.split([':', '-', '_']);
+    let ends = [parts.clone().next(), word.rsplit(':').next()];
+    ends.into_iter().flatten().any(|part| fits(verbs.setting("one-way"), part))
+        && !parts.any(|part| fits(verbs.setting("harmless"), part))
+}
+
+fn only_explains(call: &Call<'_>) -> bool {
+    let (args, style) = (&call.args, call.program.setting("style"));
+    let last = args.raw.last().map(String::as_str);
+    !style.contains("no-help")
+        && (args.shows(catalog::list("verbs").setting("explains"))
+            || args.has("-h") && last == Some("-h")
+            || args.raw.len() == 1 && matches!(last, Some("--version" | "-V"))
+            || call.taken > 0 && args.sure_operands(0).first() == Some(&"help"))
+}

@@ -1,0 +1,216 @@
+//! Starts a simple command, and carries out those that change the shell itself.
+
+use consent::{Capability, Quantity, Target};
+
+use super::Command;
+use super::state::shared;
+use super::walk::{Flow, Input, Walk};
+use crate::paths::{absolute, is_credential};
+use crate::text::{ITEM, PLAIN, UNKNOWN, has_hole, is_hole, is_name, unknown};
+
+impl Walk<'_> {
+    /// A function, builtin or program, given as its resolved words.
+    pub(crate) fn command(&mut self, words: &[String], input: Input<'_>) -> String {
+        let Some((name, arguments)) = words.split_first() else { return String::new() };
+        if let Some(trace) = &mut self.trace {
+            let plain = |text: &String| text.replace(is_hole, &unknown());
+            trace.push(Command {
+                words: words.iter().map(plain).collect(),
+                environment: self.environment.iter().map(|(name, value)| (name.clone(), plain(value))).collect(),
+                line: self.line,
+                in_loop: self.in_loop,
+                unbounded: self.found.times == Quantity::Unbounded,
+            });
+        }
+        self.status = None;
+        self.deeper(|walk| {
+            if walk.state.functions.contains_key(name) {
+                return walk.call(name, arguments, input);
+            }
+            walk.builtin(name, arguments, input).or_else(|| walk.printer(name, arguments)).unwrap_or_else(|| {
+                let output = walk.program(name, arguments, input);
+                walk.status = None;
+                output
+            })
+        })
+    }
+
+    /// The command that a wrapper starts, after any `NAME=value` words. A wrapper cannot see functions.
+    pub(crate) fn wrapped(&mut self, words: &[String], input: Input<'_>) -> String {
+        self.apart(|walk| {
+            let settings = words.iter().map_while(|word| word.split_once('=').filter(|(name, _)| is_name(name)));
+            let mut rest = words;
+            for (name, value) in settings {
+                walk.state.export(name, value.to_owned());
+                walk.environment.push((name.to_owned(), value.to_owned()));
+                rest = &rest[1..];
+            }
+            rest.first().and_then(|name| walk.state.functions.remove(name));
+            walk.command(rest, input)
+        })
+    }
+
+    fn call(&mut self, name: &str, arguments: &[String], input: Input<'_>) -> String {
+        let Some(body) = self.state.functions.get(name).cloned() else { return unknown() };
+        let given = self.state.arguments.iter().take(1).chain(arguments).cloned().collect();
+        let outer = std::mem::replace(&mut self.state.arguments, given);
+        self.hidden.push(Vec::new());
+        let output = self.unless_active(format!("{name}()"), |walk| walk.node(&body, input));
+        for (name, values) in self.hidden.pop().unwrap_or_default().into_iter().rev() {
+            self.restore(name, values);
+        }
+        self.state.arguments = outer;
+        self.returned();
+        output
+    }
+
+    fn returned(&mut self) {
+        self.status = None;
+        if self.flow != Flow::Exit {
+            self.flow = Flow::Next;
+        }
+    }
+
+    fn builtin(&mut self, name: &str, arguments: &[String], input: Input<'_>) -> Option<String> {
+        let mut operands = arguments.iter().filter(|argument| *argument == "-" || !argument.starts_with('-'));
+        match name {
+            "cd" | "pushd" | "popd" => self.move_to(name, operands.next()),
+            "export" | "local" | "declare" | "typeset" | "readonly" => self.declare(name, arguments),
+            "unset" => operands.for_each(|name| self.state.set(name, String::new())),
+            "read" | "mapfile" | "readarray" | "getopts" | "let" => self.read(name, arguments, input),
+            "set" => {
+                if let Some(dashes) = arguments.iter().position(|argument| argument == "--") {
+                    self.state.arguments.truncate(1);
+                    self.state.arguments.extend_from_slice(&arguments[dashes + 1..]);
+                }
+            }
+            "shift" => {
+                for _ in 0..operands.next().and_then(|count| count.parse().ok()).unwrap_or(1_u8) {
+                    if self.state.arguments.len() > 1 && self.state.arguments[1..] != [unknown()] {
+                        self.state.arguments.remove(1);
+                    }
+                }
+            }
+            "trap" => self.traps.extend(operands.next().filter(|text| *text != "-" && arguments.len() > 1).cloned()),
+            "true" | ":" | "false" => self.status = Some(name != "false"),
+            "[" | "test" => self.status = test(&arguments[..arguments.len().saturating_sub((name == "[").into())]),
+            "exit" => self.flow = Flow::Exit,
+            "return" => self.flow = Flow::Return,
+            "break" => self.flow = Flow::Break,
+            "continue" => self.flow = Flow::Continue,
+            "kill" => {
+                let everything = arguments.len() > 1 && matches!(arguments.last()?.as_str(), "-1" | "1");
+                let probes = arguments.first().is_some_and(|signal| signal == "-0");
+                if !probes && (everything || arguments.iter().any(|argument| self.names_processes(argument))) {
+                    self.found.add(Capability::SystemChange, Target::default());
+                }
+            }
+            "eval" => {
+                self.state.unread |= arguments.iter().all(String::is_empty);
+                return Some(self.shell_text(&arguments.join(" ").replace(ITEM, " "), input));
+            }
+            "source" | "." => return Some(self.source(arguments, input)),
+            "builtin" => return Some(self.command(arguments, input)),
+            _ => return None,
+        }
+        Some(String::new())
+    }
+
+    fn move_to(&mut self, name: &str, folder: Option<&String>) {
+        let to = match folder.map(String::as_str) {
+            _ if name == "popd" => self.state.folders.pop(),
+            Some("-") => self.state.variables.get("OLDPWD").map(|values| shared(values)),
+            Some(folder) => Some(folder.to_owned()),
+            None => self.variable("HOME"),
+        };
+        if name == "pushd" {
+            self.state.folders.push(self.state.cwd.clone());
+        }
+        self.state.set("OLDPWD", self.state.cwd.clone());
+        self.enter(&to.unwrap_or_else(unknown));
+    }
+
+    pub(crate) fn enter(&mut self, folder: &str) {
+        self.state.cwd = self.resolve(folder).unwrap_or_else(unknown);
+    }
+
+    fn declare(&mut self, builtin: &str, arguments: &[String]) {
+        for argument in arguments.iter().filter(|argument| !argument.starts_with('-')) {
+            let name = argument.split(['=', '+']).next().unwrap_or_default();
+            self.state.unread |= has_hole(name);
+            if let Some(hidden) = self.hidden.last_mut().filter(|_| builtin == "local") {
+                hidden.push((name.to_owned(), self.state.variables.insert(name.to_owned(), vec![String::new()])));
+            }
+            if builtin == "export" || arguments.iter().any(|flag| flag == "-x") {
+                self.state.exported.insert(name.to_owned());
+            }
+            self.assign(argument);
+        }
+    }
+
+    fn read(&mut self, builtin: &str, arguments: &[String], input: Input<'_>) {
+        let text = input.map_or_else(unknown, |input| self.read_out(input));
+        let names =
+            arguments.iter().filter_map(|argument| argument.split(['=', '+', '-']).next().filter(|name| is_name(name)));
+        let names: Vec<&str> = names.collect();
+        let value = match builtin {
+            "read" if names.len() == 1 && text.lines().count() == 1 => text.trim().to_owned(),
+            "mapfile" | "readarray" => text.trim_end().replace('\n', &ITEM.to_string()),
+            _ if !text.contains(['/', UNKNOWN]) && !text.contains("..") => PLAIN.to_string(),
+            _ => unknown(),
+        };
+        names.into_iter().for_each(|name| self.state.set(name, value.clone()));
+        if builtin == "getopts" {
+            self.state.set("OPTARG", unknown());
+        }
+    }
+
+    fn source(&mut self, arguments: &[String], input: Input<'_>) -> String {
+        let Some(file) = arguments.first() else { return String::new() };
+        let path = absolute(&self.state.cwd, file).unwrap_or_else(|| format!("/{file}"));
+        let is_setup = self.found.listed("setup-scripts", &path) && !self.was_written(file);
+        let text = if file == "/dev/stdin" { input.map(|input| self.read_out(input)) } else { None };
+        let Some(text) = text.or_else(|| if is_setup { None } else { self.file_text(file) }) else {
+            self.state.unread |= !is_setup;
+            return String::new();
+        };
+        self.state.unread |= text.is_empty();
+        let inner = if arguments.len() > 1 { arguments } else { &self.state.arguments };
+        let inner = [file].into_iter().chain(inner.iter().skip(1)).cloned().collect();
+        let outer = std::mem::replace(&mut self.state.arguments, inner);
+        let output = self.unless_active(path, |walk| walk.shell_text(&text, input));
+        self.state.arguments = outer;
+        self.state.variables.retain(|name, _| !is_credential(name, None));
+        self.returned();
+        output
+    }
+}
+
+/// The result of `[ … ]`, if the text shows it.
+pub(super) fn test(words: &[String]) -> Option<bool> {
+    if words.iter().any(|word| has_hole(word) || word.contains(['*', '?', '['])) {
+        return None;
+    }
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let (negated, words) = words.strip_prefix(&["!"]).map_or((false, &words[..]), |rest| (true, rest));
+    let holds = match *words {
+        [value] | ["-n", value] => !value.is_empty(),
+        ["-z", value] => value.is_empty(),
+        [left, "=" | "==", right] => left == right,
+        [left, "!=", right] => left != right,
+        [left, operator, right] => {
+            let order = left.parse::<i64>().ok()?.cmp(&right.parse().ok()?);
+            match operator {
+                "-eq" => order.is_eq(),
+                "-ne" => order.is_ne(),
+                "-lt" => order.is_lt(),
+                "-le" => order.is_le(),
+                "-gt" => order.is_gt(),
+                "-ge" => order.is_ge(),
+                _ => return None,
+            }
+        }
+        _ => return None,
+    };
+    Some(holds != negated)
+}

@@ -1,0 +1,99 @@
+//! What the shell knows at one point: its folder, variables and functions.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::rc::Rc;
+
+use super::syntax::Node;
+use crate::Repository;
+use crate::text::{PLAIN, UNKNOWN, is_hole, unknown};
+
+/// A variable with more possible values than this keeps only what they share.
+const MAX_VALUES: usize = 4;
+
+#[derive(Clone, Default)]
+pub(crate) struct State {
+    pub(crate) cwd: String,
+    /// What `popd` returns to.
+    pub(super) folders: Vec<String>,
+    /// Each variable's possible values: more than one after a branch.
+    pub(super) variables: BTreeMap<String, Vec<String>>,
+    pub(super) exported: BTreeSet<String>,
+    pub(super) functions: BTreeMap<String, Rc<Node>>,
+    /// `$0`, `$1` and so on.
+    pub(super) arguments: Vec<String>,
+    /// Text that was not read may have set any variable.
+    pub(super) unread: bool,
+    /// Repositories as the commands so far would have left them.
+    pub(crate) repositories: Vec<Rc<Repository>>,
+}
+
+impl State {
+    pub(crate) fn set(&mut self, name: &str, value: String) {
+        self.variables.insert(name.to_owned(), vec![value]);
+    }
+
+    pub(crate) fn export(&mut self, name: &str, value: String) {
+        self.set(name, value);
+        self.exported.insert(name.to_owned());
+    }
+
+    /// Roughly what a copy costs.
+    pub(super) fn size(&self) -> usize {
+        let values = self.variables.values().flatten().chain(&self.arguments).chain(&self.folders);
+        values.map(|value| value.len() + 64).sum::<usize>() + 64 * (self.functions.len() + self.exported.len())
+    }
+
+    /// Becomes what is known when either this or the other may be the case.
+    pub(super) fn join(&mut self, mut other: Self, inherited: impl Fn(&str) -> String) {
+        self.cwd = shared(&[std::mem::take(&mut self.cwd), other.cwd]);
+        for name in other.variables.keys() {
+            self.variables.entry(name.clone()).or_insert_with(|| vec![inherited(name)]);
+        }
+        for (name, values) in &mut self.variables {
+            values.extend(other.variables.remove(name).unwrap_or_else(|| vec![inherited(name)]));
+            values.sort();
+            values.dedup();
+            if values.len() > MAX_VALUES {
+                *values = vec![shared(values)];
+            }
+        }
+        if self.arguments != other.arguments {
+            self.arguments.truncate(1);
+            self.arguments.push(unknown());
+        }
+        self.exported.extend(other.exported);
+        self.functions.extend(other.functions);
+        self.unread |= other.unread;
+        let all = self.repositories.clone();
+        self.repositories
+            .extend(other.repositories.iter().filter(|new| all.iter().all(|old| old.root != new.root)).cloned());
+        for mine in &mut self.repositories {
+            let theirs = other.repositories.iter().find(|theirs| theirs.root == mine.root);
+            if let Some(theirs) = theirs.filter(|theirs| *theirs != mine) {
+                let mine = Rc::make_mut(mine);
+                mine.branch.take_if(|branch| theirs.branch.as_ref() != Some(branch));
+                mine.remotes.retain(|remote| theirs.remotes.contains(remote));
+            }
+        }
+    }
+}
+
+/// One value that stands for all of these: itself if they agree, else something beneath their common folder.
+pub(crate) fn shared(values: &[String]) -> String {
+    let Some(first) = values.first() else { return String::new() };
+    if values.iter().all(|value| value == first) {
+        return first.clone();
+    }
+    let anywhere = |value: &String| value.contains("..") || value.starts_with(|start| is_hole(start) && start != PLAIN);
+    if values.iter().any(anywhere) {
+        return unknown();
+    }
+    let common =
+        Path::new(first).ancestors().find(|folder| values.iter().all(|value| Path::new(value).starts_with(folder)));
+    match common.and_then(Path::to_str) {
+        Some("") if !values.iter().any(|value| value.starts_with('/')) => PLAIN.to_string(),
+        Some("" | "/") | None => unknown(),
+        Some(folder) => format!("{folder}/{UNKNOWN}"),
+    }
+}

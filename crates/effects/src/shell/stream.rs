@@ -1,0 +1,177 @@
+//! Follows what commands print. A file is read only if its text comes to matter, and a credential counts as
+//! shown only if it reaches the terminal or a file.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use consent::{Capability, Target};
+
+use super::walk::Walk;
+use crate::Entry;
+use crate::findings::at_path;
+use crate::paths::Change;
+use crate::text::{FIRST_MARK, UNKNOWN, has_hole, unknown};
+
+/// What one private-use character in a value stands for.
+pub(super) enum Mark {
+    File(String),
+    Secret {
+        target: Target,
+        text: Rc<str>,
+        kind: Secret,
+    },
+    /// The ids of processes that were chosen by name.
+    Processes,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Secret {
+    /// A key file, or what a secrets manager prints.
+    Whole,
+    /// Settings, only some of which are credentials.
+    Among,
+    /// Writing a variable into a file hands it to the tool that reads that file.
+    Variable,
+}
+
+impl Walk<'_> {
+    pub(crate) fn resolve(&self, path: &str) -> Option<String> {
+        self.found.resolve(&self.state.cwd, path, true)
+    }
+
+    pub(crate) fn entry(&self, path: &str) -> Option<Entry> {
+        self.found.entry(&self.resolve(path)?)
+    }
+
+    pub(crate) fn change(&mut self, path: &str, change: Change) {
+        if self.spend(2048 + 32 * path.len()) {
+            self.found.change(&self.state.cwd, path, change);
+        }
+    }
+
+    fn mark(&mut self, mark: Mark) -> String {
+        let Some(character) = char::from_u32(FIRST_MARK + self.marks.len() as u32) else {
+            self.spend(usize::MAX);
+            return unknown();
+        };
+        self.marks.push(mark);
+        character.to_string()
+    }
+
+    fn marked(&self, character: char) -> Option<&Mark> {
+        self.marks.get((character as u32).checked_sub(FIRST_MARK)? as usize)
+    }
+
+    pub(crate) fn secret(&mut self, target: Target, kind: Secret) -> String {
+        self.mark(Mark::Secret { target, text: Rc::clone(&self.found.text), kind })
+    }
+
+    pub(crate) fn processes(&mut self) -> String {
+        self.mark(Mark::Processes)
+    }
+
+    pub(super) fn names_processes(&self, text: &str) -> bool {
+        text.chars().any(|character| matches!(self.marked(character), Some(Mark::Processes)))
+    }
+
+    /// What printing a file would print.
+    pub(crate) fn contents(&mut self, written: &str) -> String {
+        let affordable = self.spend(2048 + 32 * written.len());
+        let Some(path) = self.resolve(written).filter(|_| affordable && !self.found.elsewhere) else {
+            return unknown();
+        };
+        if let Some(text) = self.files.get(&path) {
+            return text.clone();
+        }
+        let as_written = crate::paths::absolute(&self.state.cwd, written).filter(|other| *other != path);
+        if !self.found.is_secret(&path) && !as_written.is_some_and(|path| self.found.listed("secret-paths", &path)) {
+            return if path == "/dev/null" { String::new() } else { self.mark(Mark::File(path)) };
+        }
+        let kind = if self.found.listed("secret-settings", &path) { Secret::Among } else { Secret::Whole };
+        self.secret(at_path(Some(crate::paths::known_part(&path).0.to_owned())), kind)
+    }
+
+    /// A file's text as the commands so far would have left it.
+    pub(crate) fn file_text(&mut self, written: &str) -> Option<String> {
+        let path = self.resolve(written).filter(|path| !has_hole(path) && !self.found.elsewhere)?;
+        let text = match self.files.get(&path).cloned() {
+            Some(text) => self.read_out(&text),
+            None => self.found.world.text(Path::new(&path))?,
+        };
+        self.spend(text.len()).then_some(text)
+    }
+
+    pub(crate) fn was_written(&self, path: &str) -> bool {
+        self.resolve(path).is_some_and(|path| self.files.contains_key(&path))
+    }
+
+    /// Output with the text of each file in place of its mark.
+    pub(crate) fn read_out(&mut self, output: &str) -> String {
+        let mut text = String::new();
+        for character in output.chars() {
+            match self.marked(character) {
+                Some(Mark::File(path)) => {
+                    let read = self.found.world.text(Path::new(path)).filter(|_| !has_hole(path));
+                    let read = read.filter(|read| read.len() <= super::MAX_BYTES).unwrap_or_else(unknown);
+                    if !self.spend(1024 + read.len()) {
+                        return unknown();
+                    }
+                    text += &read.replace("\r\n", "\n");
+                }
+                _ => text.push(character),
+            }
+        }
+        text
+    }
+
+    /// Output that goes to a file, given by its resolved path.
+    pub(crate) fn store(&mut self, path: Option<String>, output: &str, append: bool) {
+        if path.as_deref() == Some("/dev/null") || self.found.elsewhere {
+            return;
+        }
+        self.reveal(output, |kind| kind == Secret::Whole);
+        let Some(path) = path else { return };
+        let before = match self.files.remove(&path) {
+            Some(before) if append => before,
+            None if append && self.found.entry(&path).is_some() => self.mark(Mark::File(path.clone())),
+            _ => String::new(),
+        };
+        self.files.insert(path, before + output);
+    }
+
+    /// Records the credentials in some output as shown.
+    pub(crate) fn reveal(&mut self, output: &str, counts: fn(Secret) -> bool) {
+        let mut seen = std::collections::BTreeSet::new();
+        for character in output.chars() {
+            if let Some(Mark::Secret { target, text, kind }) = self.marked(character)
+                && counts(*kind)
+                && seen.insert(character)
+            {
+                let (target, text) = (target.clone(), Rc::clone(text));
+                let outer = std::mem::replace(&mut self.found.text, text);
+                self.found.add(Capability::SecretRead, target);
+                self.found.text = outer;
+            }
+        }
+    }
+
+    /// Something made from this output, which still shows the credentials that `keeps` accepts.
+    pub(crate) fn derived(&self, output: &str, keeps: impl Fn(Secret) -> bool) -> String {
+        let kept = output.chars().filter(|character| match self.marked(*character) {
+            Some(Mark::Secret { kind, .. }) => keeps(*kind),
+            mark => matches!(mark, Some(Mark::Processes)),
+        });
+        [UNKNOWN].into_iter().chain(kept).collect()
+    }
+
+    /// Some of this output's lines. Each keeps its start, which says where a path lies.
+    pub(crate) fn selected(&self, output: &str, keeps: impl Fn(Secret) -> bool) -> String {
+        if output.chars().any(|character| self.marked(character).is_some()) {
+            return self.derived(output, keeps);
+        }
+        output
+            .lines()
+            .map(|line| if has_hole(line) { format!("{line}\n") } else { format!("{line}{UNKNOWN}\n") })
+            .collect()
+    }
+}

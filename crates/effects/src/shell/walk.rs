@@ -1,0 +1,317 @@
+//! Walks the tree as the shell would run it. Each step returns what it would print.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use consent::Quantity;
+
+use super::parse::parse;
+use super::state::State;
+use super::stream::Mark;
+use super::syntax::{Kind, Node, Part, Pipeline, Redirect, Word};
+use super::{Command, MAX_BYTES, MAX_DEPTH};
+use crate::findings::Findings;
+use crate::paths::Change;
+use crate::text::unknown;
+
+/// Work is counted in bytes handled, and each command costs at least `STEP`.
+const FUEL: usize = 40_000 * STEP;
+pub(super) const STEP: usize = 1024;
+
+/// What a command reads, if it is given anything.
+pub(crate) type Input<'a> = Option<&'a str>;
+
+/// Why the rest of a list would not run.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Flow {
+    Next,
+    Continue,
+    Break,
+    Return,
+    Exit,
+}
+
+pub(crate) struct Walk<'a> {
+    pub(crate) found: Findings<'a>,
+    pub(crate) state: State,
+    /// Whether the last command succeeded, if the text shows it.
+    pub(crate) status: Option<bool>,
+    pub(super) flow: Flow,
+    pub(super) marks: Vec<Mark>,
+    /// What the commands so far would have written.
+    pub(super) files: BTreeMap<String, String>,
+    pub(super) traps: Vec<String>,
+    /// What `local` has hidden in each function being walked.
+    pub(super) hidden: Vec<Vec<(String, Option<Vec<String>>)>>,
+    /// The scripts, functions and tasks being walked. One that starts itself is not read again.
+    active: Vec<String>,
+    pub(super) in_loop: bool,
+    /// One pass stands for many, so a test's result on this pass proves nothing.
+    pub(super) approximate: bool,
+    pub(super) trace: Option<Vec<Command>>,
+    pub(super) environment: Vec<(String, String)>,
+    pub(super) line: usize,
+    texts: usize,
+    depth: usize,
+    fuel: usize,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(found: Findings<'a>) -> Self {
+        let mut state = State::default();
+        state.cwd = found.world.cwd().to_string_lossy().into_owned();
+        state.arguments = vec!["bash".into(), unknown()];
+        Self {
+            found,
+            state,
+            status: None,
+            flow: Flow::Next,
+            marks: Vec::new(),
+            files: BTreeMap::new(),
+            traps: Vec::new(),
+            hidden: Vec::new(),
+            active: Vec::new(),
+            in_loop: false,
+            approximate: false,
+            trace: None,
+            environment: Vec::new(),
+            line: 1,
+            texts: 0,
+            depth: 0,
+            fuel: FUEL,
+        }
+    }
+
+    pub(super) fn whole(&mut self, text: &str) {
+        let output = self.shell_text(text, None) + &self.run_traps(0);
+        self.reveal(&output, |_| true);
+        if self.fuel == 0 {
+            self.found.opaque("more work than can be checked");
+        }
+    }
+
+    /// Whether there is enough fuel left.
+    pub(crate) fn spend(&mut self, cost: usize) -> bool {
+        self.fuel = self.fuel.saturating_sub(cost);
+        self.fuel > 0
+    }
+
+    pub(crate) fn deeper(&mut self, walk: impl FnOnce(&mut Self) -> String) -> String {
+        if self.depth >= 2 * MAX_DEPTH {
+            self.fuel = 0;
+        }
+        if !self.spend(STEP) {
+            return String::new();
+        }
+        self.depth += 1;
+        let output = walk(self);
+        self.depth -= 1;
+        if self.spend(output.len()) { output } else { String::new() }
+    }
+
+    pub(crate) fn unless_active(&mut self, name: String, walk: impl FnOnce(&mut Self) -> String) -> String {
+        match self.active.iter().filter(|active| **active == name).count() {
+            0 => self.active.push(name),
+            // The second pass stands for every later one.
+            1 => {
+                self.active.push(name);
+                let output = self.repeatedly(walk);
+                self.active.pop();
+                return output;
+            }
+            _ => return unknown(),
+        }
+        let output = walk(self);
+        self.active.pop();
+        output
+    }
+
+    /// Shell text, in this shell.
+    pub(crate) fn shell_text(&mut self, text: &str, input: Input<'_>) -> String {
+        if text.len() > MAX_BYTES {
+            self.found.opaque("text that is too long");
+            return unknown();
+        }
+        if !self.spend(4 * text.len()) {
+            return unknown();
+        }
+        let (list, fault) = parse(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        self.texts += 1;
+        let output = self.list(&list, input);
+        self.texts -= 1;
+        if let Some(fault) = fault {
+            self.found.opaque(fault.0);
+        }
+        output
+    }
+
+    /// Shell text, in a new shell that is given `$0` and its arguments.
+    pub(crate) fn new_shell(&mut self, text: &str, arguments: &[String], input: Input<'_>) -> String {
+        self.apart(|walk| {
+            let State { variables, exported, .. } = &mut walk.state;
+            variables.retain(|name, _| exported.contains(name) || walk.found.world.variable(name).is_some());
+            walk.state.arguments = if arguments.is_empty() { vec!["bash".into()] } else { arguments.to_vec() };
+            walk.shell_text(text, input)
+        })
+    }
+
+    pub(super) fn copy_state(&mut self) -> State {
+        self.spend(self.state.size());
+        self.state.clone()
+    }
+
+    /// In a process of its own, whose folder and variables do not last.
+    pub(crate) fn apart(&mut self, walk: impl FnOnce(&mut Self) -> String) -> String {
+        let (before, traps) = (self.copy_state(), self.traps.len());
+        let output = walk(self) + &self.run_traps(traps);
+        self.state = State { repositories: std::mem::take(&mut self.state.repositories), ..before };
+        output
+    }
+
+    /// In a container or on another machine.
+    pub(crate) fn elsewhere(&mut self, walk: impl FnOnce(&mut Self) -> String) -> String {
+        let before = std::mem::replace(&mut self.found.elsewhere, true);
+        let output = self.apart(|inner| {
+            inner.state.cwd = unknown();
+            walk(inner)
+        });
+        self.found.elsewhere = before;
+        output
+    }
+
+    /// Any number of times.
+    pub(crate) fn repeatedly(&mut self, walk: impl FnOnce(&mut Self) -> String) -> String {
+        let before = (self.found.times, self.in_loop, self.approximate);
+        (self.found.times, self.in_loop, self.approximate) = (Quantity::Unbounded, true, true);
+        let output = walk(self);
+        (self.found.times, self.in_loop, self.approximate) = before;
+        output
+    }
+
+    fn run_traps(&mut self, from: usize) -> String {
+        let (traps, status) = (self.traps.split_off(from.min(self.traps.len())), self.status);
+        let mut output = String::new();
+        for trap in traps {
+            self.flow = Flow::Next;
+            output += &self.shell_text(&trap, None);
+        }
+        (self.flow, self.status) = (Flow::Next, status);
+        output
+    }
+
+    pub(super) fn pipeline(&mut self, pipeline: &Pipeline, input: Input<'_>) -> String {
+        let mut output = None;
+        if let [node] = pipeline.nodes.as_slice() {
+            output = Some(self.node(node, input));
+        } else {
+            for node in &pipeline.nodes {
+                output = Some(self.apart(|walk| walk.node(node, output.as_deref().or(input))));
+            }
+            self.status = None;
+        }
+        self.status = self.status.map(|succeeded| succeeded != pipeline.negated);
+        output.unwrap_or_default()
+    }
+
+    pub(super) fn node(&mut self, node: &Node, input: Input<'_>) -> String {
+        let (text, line) = (Rc::clone(&self.found.text), self.line);
+        self.found.text = Rc::clone(&node.text);
+        if self.texts == 1 {
+            self.line = node.line;
+        }
+        let output = self.deeper(|walk| walk.for_each_value(node, input));
+        (self.found.text, self.line) = (text, line);
+        output
+    }
+
+    /// A command that uses a variable with several possible values is walked once for each.
+    fn for_each_value(&mut self, node: &Node, input: Input<'_>) -> String {
+        let Kind::Simple { assignments, words } = &node.kind else { return self.redirected(node, input) };
+        let targets = node.redirects.iter().filter_map(|redirect| match redirect {
+            Redirect::Output { to, .. } => Some(to),
+            _ => None,
+        });
+        let several = assignments.iter().chain(words).chain(targets).flatten().find_map(|part| match part {
+            Part::Parameter { name, .. } => {
+                self.state.variables.get_key_value(name.trim_end_matches('@')).filter(|(_, values)| values.len() > 1)
+            }
+            _ => None,
+        });
+        let Some((name, values)) = several.map(|(name, values)| (name.clone(), values.clone())) else {
+            return self.redirected(node, input);
+        };
+        self.one_of(values.len(), |walk, choice| {
+            walk.state.set(&name, values[choice].clone());
+            walk.deeper(|walk| walk.for_each_value(node, input))
+        })
+    }
+
+    fn redirected(&mut self, node: &Node, input: Input<'_>) -> String {
+        let (mut given, mut sink) = (None, None);
+        for redirect in &node.redirects {
+            match redirect {
+                Redirect::Input(path) => {
+                    let path = self.joined(path);
+                    given = Some(self.contents(&path));
+                }
+                Redirect::Document(body) => given = Some(body.get().map(|body| self.joined(body)).unwrap_or_default()),
+                Redirect::HereString(word) => given = Some(self.joined(word) + "\n"),
+                Redirect::Output { to, append, takes_stdout } => {
+                    let path = self.joined(to);
+                    self.change(&path, if *append { Change::Edit } else { Change::Overwrite });
+                    if *takes_stdout && !matches!(path.as_str(), "/dev/stdout" | "/dev/stderr" | "/dev/tty") {
+                        sink = Some((self.resolve(&path), *append));
+                    }
+                }
+                Redirect::Duplicate => {}
+            }
+        }
+        let input = given.as_deref().or(input);
+        let output = match &node.kind {
+            // `$(< file)`
+            Kind::Simple { assignments, words } if assignments.is_empty() && words.is_empty() => {
+                given.unwrap_or_default()
+            }
+            Kind::Simple { assignments, words } => self.simple(assignments, words, input),
+            compound => self.compound(compound, input),
+        };
+        let Some((path, append)) = sink else { return output };
+        self.store(path, &output, append);
+        String::new()
+    }
+
+    fn simple(&mut self, assignments: &[Word], words: &[Word], input: Input<'_>) -> String {
+        self.status = Some(true);
+        let words = self.command_words(words);
+        let mut hidden = Vec::new();
+        for assignment in assignments {
+            let text = self.joined(assignment);
+            let name = text.split(['=', '+', '[']).next().unwrap_or_default().to_owned();
+            let before = self.state.variables.get(&name).cloned();
+            self.assign(&text);
+            if !words.is_empty() {
+                self.environment.push((name.clone(), self.variable(&name).unwrap_or_default()));
+                hidden.push((self.state.exported.insert(name.clone()), name, before));
+            }
+        }
+        if words.is_empty() {
+            return String::new();
+        }
+        let output = self.command(&words, input);
+        self.environment.clear();
+        for (newly_exported, name, before) in hidden.into_iter().rev() {
+            if newly_exported {
+                self.state.exported.remove(&name);
+            }
+            self.restore(name, before);
+        }
+        output
+    }
+
+    pub(super) fn restore(&mut self, name: String, values: Option<Vec<String>>) {
+        match values {
+            Some(values) => self.state.variables.insert(name, values),
+            None => self.state.variables.remove(&name),
+        };
+    }
+}
