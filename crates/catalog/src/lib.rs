@@ -123,10 +123,14 @@ pub fn programs() -> impl Iterator<Item = &'static Section> {
     all(Kind::Program)
 }
 
-/// What is known about a host, most particular first: `a.b.com`, `*.b.com`, `*.com`, then `*`.
-pub fn services(host: &str) -> impl Iterator<Item = &'static Section> {
+/// What is known about a host, most particular first: `a.b.com`, `*.b.com`, `*.com`, `:port`, then `*`.
+pub fn services(host: &str, port: &str) -> impl Iterator<Item = &'static Section> {
     let parents = host.match_indices('.').filter_map(|(dot, _)| find(Kind::Service, &format!("*{}", &host[dot..])));
-    find(Kind::Service, host).into_iter().chain(parents).chain(find(Kind::Service, "*"))
+    find(Kind::Service, host)
+        .into_iter()
+        .chain(parents)
+        .chain(find(Kind::Service, &format!(":{port}")))
+        .chain(find(Kind::Service, "*"))
 }
 
 /// One of GitHub's operations. Its settings are `cli`, `rest`, `graphql` and `undo`, which names its inverse.

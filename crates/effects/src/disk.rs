@@ -194,7 +194,11 @@ fn config_value(raw: &str) -> String {
     while let Some(character) = characters.next() {
         match character {
             '"' => quoted = !quoted,
-            '\\' => value.extend(characters.next().map(|next| if next == 'n' { '\n' } else { next })),
+            '\\' => value.extend(characters.next().map(|next| match next {
+                'n' => '\n',
+                't' => '\t',
+                other => other,
+            })),
             '#' | ';' if !quoted => break,
             _ => value.push(character),
         }

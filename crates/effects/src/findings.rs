@@ -24,6 +24,8 @@ pub(crate) struct Findings<'a> {
     pub(crate) times: Quantity,
     /// In a container or on another machine, whose files and services are not this one's.
     pub(crate) elsewhere: bool,
+    /// On another machine, whose `localhost` is not this one.
+    pub(crate) remote: bool,
     /// Symbolic links that the action has made so far.
     pub(crate) links: BTreeMap<String, String>,
 }
@@ -31,7 +33,7 @@ pub(crate) struct Findings<'a> {
 impl<'a> Findings<'a> {
     pub(crate) fn new(world: &'a dyn World, labels: &'a [Label], text: &str) -> Self {
         let (report, links) = (Report::default(), BTreeMap::new());
-        Self { world, labels, report, text: text.into(), times: ONCE, elsewhere: false, links }
+        Self { world, labels, report, text: text.into(), times: ONCE, elsewhere: false, remote: false, links }
     }
 
     pub(crate) fn add(&mut self, capability: Capability, target: Target) {
@@ -48,6 +50,7 @@ impl<'a> Findings<'a> {
         {
             return;
         }
+        target.host.take_if(|host| self.remote && crate::http::is_local(host));
         let mut quantity = combine(self.times, quantity, u64::saturating_mul);
         let effects = &mut self.report.effects;
         let full = effects.len() >= MAX_EFFECTS;

@@ -10,9 +10,9 @@ use crate::http::{Fields, Url, is_read};
 use crate::languages::graphql;
 use crate::text::{fits, fits_parts, known, parts};
 
-/// The inputs that name what a mutation acts on, most particular first.
+/// The inputs that name what a mutation acts on, other than a repository.
 const SUBJECTS: &str = "pullRequestId|issueId|subjectId|labelableId|assignableId|lockableId|pullRequestReviewThreadId|threadId|\
-                        pullRequestReviewId|refId|repositoryId|id";
+                        pullRequestReviewId|refId|id";
 
 /// One write that a request asks of GitHub.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -158,7 +158,12 @@ fn mutations(request: &Fields) -> Vec<Call> {
         if own.is_empty() {
             own.push(unlisted(Capability::NetWrite, target));
         }
-        let node_id = input.text(SUBJECTS).and_then(known);
+        // With two subjects, a harmless one could stand in for the one that is acted on.
+        let node_id = match SUBJECTS.split('|').filter_map(|name| input.text(name)).collect::<Vec<_>>()[..] {
+            [] => input.text("repositoryId").and_then(known),
+            [only] => known(only),
+            _ => None,
+        };
         calls.extend(own.into_iter().map(|call| Call {
             node_id: node_id.clone(),
             mutation: Some(mutation.field.clone()),

@@ -62,7 +62,9 @@ pub fn needs_body(method: &str, url: &str) -> bool {
         rule.pattern.contains(['+', '!'])
             || rule.actions.iter().any(|action| matches!(action.verb, Verb::Graphql | Verb::Sql | Verb::GitPush))
     };
-    !is_read(method) && (github::api_path(&url).is_some() || rules(method, &url).any(reads_body))
+    !is_read(method)
+        && (github::api_path(&url).is_some() && !url.host.starts_with("uploads.")
+            || rules(method, &url).any(reads_body))
 }
 
 pub(crate) fn is_read(method: &str) -> bool {
@@ -72,7 +74,7 @@ pub(crate) fn is_read(method: &str) -> bool {
 /// The rules whose method and path fit. A rule that names no method is for every method that writes.
 fn rules(method: &str, url: &Url) -> impl Iterator<Item = Rule> {
     let path = url.parts();
-    catalog::services(&url.host).flat_map(catalog::Section::rules).filter(move |rule| {
+    catalog::services(&url.host, &url.port).flat_map(catalog::Section::rules).filter(move |rule| {
         let mut tokens = rule.pattern.split(' ').filter(|token| !token.starts_with(['+', '!'])).peekable();
         let methods = tokens.next_if(|first| !first.starts_with('/') && !first.is_empty());
         methods.map_or(!is_read(method), |methods| fits(methods, method))

@@ -5,6 +5,7 @@ use crate::text::{has_hole, parts};
 pub(crate) struct Url {
     pub(crate) scheme: String,
     pub(crate) host: String,
+    pub(crate) port: String,
     /// Decoded, with `.` and `..` resolved.
     pub(crate) path: Vec<String>,
     pub(crate) query: String,
@@ -17,6 +18,7 @@ impl Url {
         let rest = rest.split('#').next().unwrap_or_default();
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (authority, written) = rest.split_once('/').unwrap_or((rest, ""));
+        let port = authority.rsplit_once(':').map_or("", |(_, port)| port).to_owned();
         let mut path = Vec::new();
         for part in parts(&decode(written)) {
             match part {
@@ -25,7 +27,7 @@ impl Url {
                 _ => path.push(part.to_owned()),
             }
         }
-        Self { scheme: scheme.to_ascii_lowercase(), host: host_of(authority), path, query: query.to_owned() }
+        Self { scheme: scheme.to_ascii_lowercase(), host: host_of(authority), port, path, query: query.to_owned() }
     }
 
     pub(crate) fn parts(&self) -> Vec<&str> {

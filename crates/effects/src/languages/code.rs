@@ -20,9 +20,17 @@ pub(crate) enum Deed {
     Read(String),
     Shell(String),
     Run(Vec<String>),
-    Request { method: String, url: String },
-    Database { capability: Capability, address: String },
+    Request {
+        method: String,
+        url: String,
+    },
+    Database {
+        capability: Capability,
+        address: String,
+    },
     Effect(Capability),
+    /// Prints a variable of the environment that holds a credential.
+    Print(String),
 }
 
 #[derive(Clone, PartialEq)]
@@ -105,6 +113,10 @@ impl Reader<'_> {
                 .collect()
         };
         for action in rule.actions {
+            if action.verb == Verb::Word {
+                self.deeds.extend(arguments.iter().filter_map(|argument| credential(argument)).map(Deed::Print));
+                continue;
+            }
             let source = match action.sources() {
                 "receiver" => Some(receiver),
                 "2" => arguments.get(1).copied(),
@@ -166,6 +178,7 @@ impl Reader<'_> {
             let piece = match token {
                 Token::Name("home" | "homedir" | "HOME") => self.home,
                 Token::Text(text) if text == "HOME" => self.home,
+                Token::Text(module) if value.is_empty() && fits("os|path|node:*", module) => continue,
                 Token::Text(text) => text,
                 Token::Name(name) if let Some(known) = self.variables.get(name) => known.as_deref()?,
                 Token::Name(name) if fits(glue, name) => continue,
@@ -182,6 +195,19 @@ impl Reader<'_> {
         Some(value.strip_prefix("~/").map_or(value.clone(), |rest| format!("{}/{rest}", self.home)))
             .filter(|value| !value.is_empty())
     }
+}
+
+/// The credential that an expression such as `os.environ["NAME"]` is, and nothing more than.
+fn credential(expression: &[Token<'_>]) -> Option<String> {
+    let words = expression.iter().filter_map(|token| match token {
+        Token::Name(name) => Some(*name),
+        Token::Text(text) => Some(text.as_str()),
+        Token::Sign(_) => None,
+    });
+    let words: Vec<&str> = words.collect();
+    let (name, path) = words.split_last()?;
+    let is_lookup = !path.is_empty() && path.iter().all(|word| fits("os|process|env|environ|getenv|get", word));
+    (is_lookup && crate::paths::is_credential(name, None)).then(|| (*name).to_owned())
 }
 
 /// The arguments from here to the closing bracket, or to the end of the statement.

@@ -118,6 +118,10 @@ impl Walk<'_> {
                     found.extend(self.variable(name).filter(|value| !value.is_empty()));
                     continue;
                 }
+                _ if let Some(path) = source.strip_prefix("=~") => {
+                    found.push(self.variable("HOME").unwrap_or_else(unknown) + path);
+                    continue;
+                }
                 _ if let Some(literal) = source.strip_prefix('=') => vec![literal],
                 _ if source.ends_with('=') => operands.iter().filter_map(|word| word.strip_prefix(source)).collect(),
                 _ if let Some(from) = source.strip_suffix("+").and_then(position) => {

@@ -41,13 +41,15 @@ impl Walk<'_> {
         let settings: Vec<(String, String)> = settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
         let git_dir = call.args.value("--git-dir").map(str::to_owned).or_else(|| self.variable("GIT_DIR"));
         let tree = call.args.value("--work-tree").map(str::to_owned);
-        self.apart(|walk| {
+        let overrides = settings.iter().any(|(key, _)| fits("remote.*|push.*|branch.*|alias.*|url.*", key));
+        let before = overrides.then(|| self.state.repositories.clone());
+        let output = self.apart(|walk| {
             if let Some(folder) = tree
                 .or(git_dir.map(|folder| folder.strip_suffix(".git").map_or_else(unknown, |tree| format!("{tree}."))))
             {
                 walk.enter(&folder);
             }
-            if settings.iter().any(|(key, _)| fits("remote.*|push.*|branch.*|alias.*|url.*", key)) {
+            if overrides {
                 walk.change_repository(|repository| {
                     settings.iter().for_each(|(key, value)| configure(repository, key, value))
                 });
@@ -64,7 +66,11 @@ impl Walk<'_> {
                 }
                 None => walk.follow_rules("git", verbs, call.args.from(0), call.input, false),
             }
-        })
+        });
+        if let Some(before) = before {
+            self.state.repositories = before;
+        }
+        output
     }
 
     pub(super) fn git_value(&mut self, call: &Call<'_>) -> String {
@@ -96,7 +102,7 @@ impl Walk<'_> {
         self.found.add(Capability::GitDiscard, target);
     }
 
-    /// `git checkout`, `git switch`, `git branch -m` and `gh pr checkout`.
+    /// `git checkout`, `git switch` and `gh pr checkout`.
     pub(super) fn git_switch(&mut self, call: &Call<'_>) {
         let (args, operands) = (&call.args, call.operands());
         let created = args.value("-b -B -c -C --create --force-create --orphan");
@@ -151,11 +157,23 @@ impl Walk<'_> {
         }
     }
 
-    /// `git remote add`, `git remote set-url`, `git config` and `git tag`.
+    /// `git remote add`, `git remote set-url`, `git config`, `git tag`, `git branch -m` and `jj bookmark delete`.
     pub(super) fn git_remote(&mut self, call: &Call<'_>) {
-        let operands = call.operands();
+        let mut operands = call.operands();
+        if call.args.raw.first().is_some_and(|verb| verb == "branch") {
+            // Elsewhere `-m` takes a message, so the first name was read as its value.
+            operands.splice(0..0, call.args.value("-m"));
+        }
         let (key, value) = match (call.args.raw.first().map(String::as_str), operands.as_slice()) {
             (Some("remote"), [name, url, ..]) => (format!("remote.{name}.url"), *url),
+            (Some("branch"), [.., name]) => {
+                return self.change_repository(|repository| {
+                    if operands.len() == 1 || repository.branch.as_deref() == operands.first().copied() {
+                        repository.branch = known(name);
+                    }
+                });
+            }
+            (Some("bookmark" | "b"), [name, ..]) => (format!("bookmark.{name}.deleted"), ""),
             (Some("tag"), [name, ..]) => (format!("tag.{name}.made"), ""),
             (Some("config"), ["set", key, value, ..] | [key, value, ..]) => ((*key).to_owned(), *value),
             _ => return,

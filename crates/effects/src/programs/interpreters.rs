@@ -3,7 +3,7 @@
 use consent::Capability;
 
 use super::{Call, catalogued};
-use crate::findings::on_host;
+use crate::findings::{named, on_host};
 use crate::languages::code::{self, Deed};
 use crate::paths::Change;
 use crate::shell::{Input, Walk};
@@ -103,6 +103,7 @@ impl Walk<'_> {
                     let contents = self.contents(&path);
                     output += &self.derived(&contents, |kind| kind == crate::shell::Secret::Whole);
                 }
+                Deed::Print(name) => output += &self.secret(named(Some(name)), crate::shell::Secret::Whole),
                 Deed::Shell(text) => output += &self.new_shell(&text, &[], None),
                 Deed::Run(words) => output += &self.wrapped(&words, None),
                 Deed::Request { method, url } => output += &self.request(&method, &url, None),

@@ -17,6 +17,7 @@ use catalog::{Section, Verb};
 use consent::Capability;
 
 use crate::findings::named;
+use crate::paths::Change;
 use crate::shell::{Input, Walk};
 use crate::text::{fits, has_hole, is_hole, last_part, unknown};
 
@@ -42,7 +43,7 @@ fn catalogued(name: &str) -> Option<&'static Section> {
     let file = last_part(package).split("==").next().unwrap_or_default().trim_end_matches(".exe");
     let unversioned = file.trim_end_matches(|last: char| last.is_ascii_digit() || last == '.');
     let family = if file.starts_with("mkfs.") { "mkfs" } else { unversioned };
-    [package, file, family].into_iter().find_map(catalog::program)
+    [package, file].into_iter().chain((family.len() > 2).then_some(family)).find_map(catalog::program)
 }
 
 impl Walk<'_> {
@@ -87,6 +88,7 @@ impl Walk<'_> {
             if has_verbs && args.sure_operands(0).first().is_some_and(|verb| verb.starts_with(is_hole)) {
                 self.found.opaque("a subcommand that the text does not name");
             }
+            self.outputs(&args);
             return unknown();
         };
         // Flags such as `--help` may be meant for the command that this one starts.
@@ -104,15 +106,21 @@ impl Walk<'_> {
             let outputs: Vec<String> = rule.actions.iter().filter_map(|action| walk.act(action, &call)).collect();
             if outputs.is_empty() { unknown() } else { outputs.concat() }
         };
-        if folders.is_empty() { perform(self) } else { self.apart(perform) }
+        let was_remote = self.found.remote;
+        self.found.remote |= rule.actions.iter().any(|action| action.verb == Verb::Effect(Capability::RemoteExec));
+        let output = if folders.is_empty() { perform(self) } else { self.apart(perform) };
+        self.found.remote = was_remote;
+        output
     }
 
     /// An unknown program is free, unless its subcommand is a one-way verb.
     fn guess(&mut self, name: &str, arguments: &[String]) -> String {
-        let (args, verbs) = (Args::new(arguments, None), catalog::list("verbs"));
+        let own = arguments.split(|word| word == "--").next().unwrap_or_default();
+        let (args, verbs) = (Args::new(own, None), catalog::list("verbs"));
         if args.shows(verbs.setting("explains")) {
             return unknown();
         }
+        self.outputs(&args);
         let (sure, all) = (args.sure_operands(0), args.operands(0));
         for word in
             if sure.is_empty() { all.last_chunk::<1>().map_or(&[][..], |last| last) } else { &sure[..] }.iter().take(2)
@@ -126,6 +134,12 @@ impl Walk<'_> {
             }
         }
         unknown()
+    }
+
+    /// A path outside the current folder, after a flag such as `--output`, is written by almost any program.
+    fn outputs(&mut self, args: &Args<'_>) {
+        let paths = args.values(catalog::list("verbs").setting("outputs"));
+        paths.into_iter().filter(|path| fits("/*|../*", path)).for_each(|path| self.change(path, Change::Edit));
     }
 
     fn apply_labels(&mut self, name: &str, arguments: &[String]) -> bool {
@@ -153,7 +167,7 @@ impl Walk<'_> {
         }
     }
 
-    fn note_temporary_files(&mut self, arguments: &[String]) {
+    pub(crate) fn note_temporary_files(&mut self, arguments: &[String]) {
         for argument in arguments {
             let path = argument.rsplit(['=', '@']).next().unwrap_or(argument);
             if path.starts_with('/')

@@ -74,7 +74,6 @@ impl Walk<'_> {
         let (args, repository) = (&call.args, self.repository().unwrap_or_default());
         let repo =
             repository.remote(args.value("--remote").unwrap_or("origin")).and_then(|remote| repo_of_url(&remote.url));
-        let capability = if args.has("--deleted") { Capability::GitRewrite } else { Capability::GitPush };
         let named = args.values("-b --bookmark --branch");
         let mut branches: Vec<_> =
             named.iter().map(|name| known(name).filter(|name| !name.contains([':', '*']))).collect();
@@ -82,6 +81,10 @@ impl Walk<'_> {
             branches.push(None);
         }
         for branch in branches {
+            let deleted = format!("bookmark.{}.deleted", branch.as_deref().unwrap_or("*"));
+            let deletes =
+                args.has("--deleted") || repository.config.iter().any(|(key, _)| crate::text::fits(&deleted, key));
+            let capability = if deletes { Capability::GitRewrite } else { Capability::GitPush };
             self.found.add(capability, Target { repo: repo.clone(), branch, ..Target::default() });
         }
     }

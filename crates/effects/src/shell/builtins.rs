@@ -55,7 +55,7 @@ impl Walk<'_> {
         let given = self.state.arguments.iter().take(1).chain(arguments).cloned().collect();
         let outer = std::mem::replace(&mut self.state.arguments, given);
         self.hidden.push(Vec::new());
-        let output = self.unless_active(format!("{name}()"), |walk| walk.node(&body, input));
+        let output = self.unless_active(format!("{body:p}"), |walk| walk.node(&body, input));
         for (name, values) in self.hidden.pop().unwrap_or_default().into_iter().rev() {
             self.restore(name, values);
         }
@@ -79,6 +79,7 @@ impl Walk<'_> {
             "unset" => operands.for_each(|name| self.state.set(name, String::new())),
             "read" | "mapfile" | "readarray" | "getopts" | "let" => self.read(name, arguments, input),
             "set" => {
+                self.state.stops_on_error |= arguments.iter().any(|flag| crate::text::fits("-*e*|errexit", flag));
                 if let Some(dashes) = arguments.iter().position(|argument| argument == "--") {
                     self.state.arguments.truncate(1);
                     self.state.arguments.extend_from_slice(&arguments[dashes + 1..]);
@@ -127,7 +128,12 @@ impl Walk<'_> {
             self.state.folders.push(self.state.cwd.clone());
         }
         self.state.set("OLDPWD", self.state.cwd.clone());
+        let from = self.state.cwd.clone();
         self.enter(&to.unwrap_or_else(unknown));
+        let to = &self.state.cwd;
+        let is_there =
+            has_hole(to) || self.found.entry(to).is_some() || self.made.iter().any(|made| to.starts_with(made));
+        self.state.stayed = (!is_there && !self.state.stops_on_error).then_some(from);
     }
 
     pub(crate) fn enter(&mut self, folder: &str) {

@@ -29,8 +29,11 @@ impl Walk<'_> {
     }
 
     fn chain(&mut self, chain: &Chain, input: Input<'_>) -> String {
-        let (mut output, mut skipped) = (String::new(), Vec::new());
+        let (mut output, mut skipped, stayed) = (String::new(), Vec::new(), self.state.stayed.clone());
         for (join, pipeline) in &chain.links {
+            if *join != Join::First && self.state.stayed != stayed {
+                self.state.stayed = None;
+            }
             if self.flow != Flow::Next && skipped.is_empty() {
                 break;
             }
@@ -78,7 +81,6 @@ impl Walk<'_> {
             ends.push((std::mem::take(&mut self.state), self.flow, self.status));
         }
         let least = ends.iter().map(|end| end.1).min().unwrap_or(Flow::Next);
-        // A branch that may return or break leaves the rest uncertain, which only `exit` does not.
         let agreed = ends.iter().all(|end| end.2 == self.status && end.1 == least);
         let mut states = ends.into_iter().filter(|end| end.1 != Flow::Exit || least == Flow::Exit).map(|end| end.0);
         self.state = states.next().unwrap_or(before);
@@ -179,7 +181,16 @@ impl Walk<'_> {
     }
 
     fn any_passes(&mut self, mut pass: impl FnMut(&mut Self) -> String) -> String {
-        self.repeatedly(|walk| walk.one_of(2, |walk, choice| if choice == 0 { pass(walk) } else { String::new() }))
+        let mut maybe =
+            |walk: &mut Self| walk.one_of(2, |walk, choice| if choice == 0 { pass(walk) } else { String::new() });
+        let before = self.copy_state();
+        let output = self.repeatedly(&mut maybe);
+        let changed = |(name, values): (&String, &Vec<String>)| self.state.variables.get(name) != Some(values);
+        if self.trace.is_some() || before.cwd == self.state.cwd && !before.variables.iter().any(changed) {
+            return output;
+        }
+        // Later passes start from what the first one left.
+        output + &self.repeatedly(maybe)
     }
 
     fn leaves_loop(&mut self) -> bool {

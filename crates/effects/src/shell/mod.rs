@@ -26,8 +26,8 @@ pub const MAX_BYTES: usize = 1 << 20;
 
 /// So is text that is nested more deeply than this.
 pub const MAX_DEPTH: usize = 48;
-/// So is text with more words than this, outside quotes and here-documents.
-pub const MAX_WORDS: usize = 20_000;
+/// So is text with more words and commands than this, outside quotes and here-documents.
+pub const MAX_WORDS: usize = 40_000;
 
 /// A simple command. One started by a wrapper (`timeout 60 claude -p`) is listed again on its own.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -16,7 +16,7 @@ fn push(word: &mut Word, more: &str, is_quoted: bool) {
 impl<'a> Parser<'a> {
     /// The next word, which is empty if an operator comes first.
     pub(super) fn word(&mut self) -> Parsed<Word> {
-        self.words += 1;
+        self.nested(|_| Ok(()))?;
         let mut word = Word::new();
         loop {
             self.unquoted(&mut word, ends_word)?;

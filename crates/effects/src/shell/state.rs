@@ -14,6 +14,10 @@ const MAX_VALUES: usize = 4;
 #[derive(Clone, Default)]
 pub(crate) struct State {
     pub(crate) cwd: String,
+    /// Where the shell still is if a `cd` to a missing folder failed unchecked.
+    pub(super) stayed: Option<String>,
+    /// Whether `set -e` is on, which checks every `cd`.
+    pub(super) stops_on_error: bool,
     /// What `popd` returns to.
     pub(super) folders: Vec<String>,
     /// Each variable's possible values: more than one after a branch.

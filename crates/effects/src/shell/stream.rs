@@ -10,7 +10,7 @@ use super::walk::Walk;
 use crate::Entry;
 use crate::findings::at_path;
 use crate::paths::Change;
-use crate::text::{FIRST_MARK, UNKNOWN, has_hole, unknown};
+use crate::text::{FIRST_MARK, PLAIN, UNKNOWN, has_hole, unknown};
 
 /// What one private-use character in a value stands for.
 pub(super) enum Mark {
@@ -44,8 +44,19 @@ impl Walk<'_> {
     }
 
     pub(crate) fn change(&mut self, path: &str, change: Change) {
-        if self.spend(2048 + 32 * path.len()) {
-            self.found.change(&self.state.cwd, path, change);
+        if !self.spend(2048 + 32 * path.len()) {
+            return;
+        }
+        self.found.change(&self.state.cwd, path, change);
+        if change == Change::Create {
+            self.made.extend(self.resolve(path));
+        }
+        if let Some(stayed) = self.state.stayed.as_ref().filter(|_| change == Change::Delete && !path.starts_with('/'))
+        {
+            let there = self.found.resolve(stayed, &path.replace('*', &PLAIN.to_string()), false);
+            if let Some(there) = there.filter(|there| has_hole(there) || self.found.entry(there).is_some()) {
+                self.found.change_resolved(&there, &there, change);
+            }
         }
     }
 

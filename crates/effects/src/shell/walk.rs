@@ -40,6 +40,8 @@ pub(crate) struct Walk<'a> {
     pub(super) marks: Vec<Mark>,
     /// What the commands so far would have written.
     pub(super) files: BTreeMap<String, String>,
+    /// The folders that they would have made.
+    pub(super) made: Vec<String>,
     pub(super) traps: Vec<String>,
     /// What `local` has hidden in each function being walked.
     pub(super) hidden: Vec<Vec<(String, Option<Vec<String>>)>>,
@@ -68,6 +70,7 @@ impl<'a> Walk<'a> {
             flow: Flow::Next,
             marks: Vec::new(),
             files: BTreeMap::new(),
+            made: Vec::new(),
             traps: Vec::new(),
             hidden: Vec::new(),
             active: Vec::new(),
@@ -252,6 +255,7 @@ impl<'a> Walk<'a> {
             match redirect {
                 Redirect::Input(path) => {
                     let path = self.joined(path);
+                    self.note_temporary_files(std::slice::from_ref(&path));
                     given = Some(self.contents(&path));
                 }
                 Redirect::Document(body) => given = Some(body.get().map(|body| self.joined(body)).unwrap_or_default()),

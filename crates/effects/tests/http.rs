@@ -1,0 +1,93 @@
+//! Requests as a proxy sees them.
+
+mod common;
+
+use sayso_effects::http::{Traffic, needs_body, traffic};
+use sayso_effects::{Classifier, Request, github};
+use serde_json::json;
+
+const GRAPHQL: &str = "https://api.github.com/graphql";
+
+fn request<'a>(method: &'a str, url: &'a str, body: &'a str) -> Request<'a> {
+    Request { method, url, body: Some(body.as_bytes()) }
+}
+
+#[test]
+fn harmless_posts_are_told_from_writes() {
+    for (url, body, wanted) in [
+        ("https://github.com/a/b.git/git-upload-pack", "", Traffic::Read),
+        ("https://github.com/a/b.git/git-receive-pack", "0000", Traffic::Read),
+        ("https://github.com/a/b.git/git-receive-pack", "00a1", Traffic::GitPush),
+        ("https://registry.npmjs.org/-/npm/v1/security/advisories/bulk", "{}", Traffic::Read),
+        ("https://registry.npmjs.org/-/npm/v1/security/../../../../left-pad", "{}", Traffic::Write),
+        ("https://api.anthropic.com/v1/messages?beta=true", "", Traffic::Model("anthropic")),
+        ("https://api.anthropic.com/v1/files", "", Traffic::Write),
+        ("https://api.anthropic.com/api/event_logging/v2/batch", "", Traffic::Telemetry),
+        ("https://platform.claude.com/v1/oauth/token", "", Traffic::Login),
+        ("https://chatgpt.com/backend-api/codex/responses", "", Traffic::Model("openai")),
+        ("https://chatgpt.com/backend-api/ps/mcp", r#"{"method": "tools/list"}"#, Traffic::Read),
+        ("https://chatgpt.com/backend-api/ps/mcp", r#"{"method": "tools/call"}"#, Traffic::Write),
+        ("https://chatgpt.com/backend-api/ps/mcp", "{", Traffic::Write),
+        ("https://cloudcode-pa.googleapis.com/v1internal:loadCodeAssist", "", Traffic::Read),
+        (
+            "https://generativelanguage.googleapis.com/v1beta/models/m:streamGenerateContent",
+            "",
+            Traffic::Model("google"),
+        ),
+        (GRAPHQL, r#"{"query": "fragment f on User {login} query {viewer {...f}} # mutation"}"#, Traffic::Read),
+        (GRAPHQL, "", Traffic::Write),
+        ("https://shop.example.com/graphql", r#"{"query": "mutation {buy}"}"#, Traffic::Write),
+    ] {
+        assert_eq!(traffic(&request("POST", url, body)), wanted, "{url} {body}");
+    }
+    assert!(needs_body("POST", GRAPHQL) && !needs_body("PUT", "https://files.example.com/a"));
+}
+
+#[test]
+fn github_s_rest_writes_have_their_capability_and_target() {
+    let project = common::Project::new();
+    for (method, path, body, wanted) in [
+        ("POST", "repos/A/b/pulls", r#"{"head": "x", "base": "main"}"#, "pull.create a/b x main"),
+        ("PATCH", "repos/a/b/pulls/1", r#"{"state": "closed", "title": "t"}"#, "pull.close a/b #1; pull.edit a/b #1"),
+        ("DELETE", "repos/a/b/git/refs/heads%2Fagent%2Fx", "", "git.rewrite a/b agent/x"),
+        ("PATCH", "repos/a/b/git/refs/heads/x", r#"{"sha": "1"}"#, "git.push a/b x"),
+        ("PATCH", "repos/a/b/git/refs/heads/x", r#"{"force": true}"#, "git.rewrite a/b x"),
+        ("PUT", "repositories/7/pulls/1/merge", "", "pull.merge #1"),
+        ("PUT", "repos/a/b/issues/../pulls/1/merge/", "", "pull.merge a/b #1"),
+        ("POST", "repos/a/b/hooks", "{}", "repo.admin a/b"),
+        ("POST", "gists", "{}", "net.write api.github.com"),
+    ] {
+        let url = format!("https://api.github.com/{path}");
+        assert_eq!(project.describe(&Classifier::new(&project).http(&request(method, &url, body))), wanted);
+    }
+}
+
+#[test]
+fn every_mutation_is_found_with_its_node() {
+    let calls = |body: serde_json::Value| {
+        let calls = github::calls(&request("POST", GRAPHQL, &body.to_string())).unwrap();
+        calls
+            .iter()
+            .map(|call| format!("{} {}", call.capability.name(), call.node_id.as_deref().unwrap_or("?")))
+            .collect::<Vec<_>>()
+    };
+    let query = r#"query A {a} mutation B($input: I!) { x: mergePullRequest(input: $input) { id }
+        addComment(input: {body: """ } \""" """, subjectId: "I_2"}) { id } }"#;
+    assert_eq!(
+        calls(json!({"query": query, "variables": {"input": {"pullRequestId": "PR_1"}}})),
+        ["pull.merge PR_1", "issue.comment I_2"]
+    );
+    // A second id must not stand in for the one that the mutation acts on.
+    let reply =
+        r#"mutation { addPullRequestReviewThread(input: {pullRequestId: "A", pullRequestReviewId: "B"}) {id} }"#;
+    assert_eq!(calls(json!({"query": reply})), ["pull.comment ?"]);
+    assert_eq!(calls(json!({"query": "mutation { ...hidden } fragment hidden on Mutation { a }"})), ["repo.admin ?"]);
+    assert_eq!(calls(json!({"query": format!("mutation {{ a(b: {}) }}", "[".repeat(100_000))})), ["repo.admin ?"]);
+}
+
+#[test]
+fn every_inverse_is_an_operation() {
+    for inverse in catalog::operations().flat_map(|operation| operation.settings("undo")) {
+        assert!(catalog::operation(inverse).is_some(), "{inverse}");
+    }
+}
