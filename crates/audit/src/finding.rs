@@ -136,7 +136,7 @@ impl Finding {
 
 impl Excerpt {
     pub(crate) fn of(text: &str, place: &Place) -> Self {
-        let line = text.split_inclusive('\n').nth((place.line as usize).saturating_sub(1)).unwrap_or(text);
+        let line = text.split_inclusive('\n').nth((place.line as usize).saturating_sub(1)).unwrap_or_default();
         let offset = text.split_inclusive('\n').take((place.line as usize).saturating_sub(1)).map(str::len).sum();
         let line = line.trim_end();
         let within = |at: usize| line.floor_char_boundary(at.saturating_sub(offset));

@@ -9,7 +9,8 @@ use crate::rules::Rule;
 use crate::sources::Sources;
 
 const MARK: &str = "ax-audit-ignore";
-const COMMENT_OPENERS: [&str; 7] = ["//", "#", "/*", "<!--", "--", ";", "\"\"\""];
+/// The last two are the keys that stand for comments in strict JSON.
+const COMMENT_OPENERS: [&str; 9] = ["//", "#", "/*", "<!--", "--", ";", "\"\"\"", "\"//\"", "\"$comment\""];
 /// A name that shares this many leading bytes with a rule's is a slip. Others belong to the rest of the checklist.
 const SLIP_PREFIX: usize = 13;
 
@@ -104,7 +105,7 @@ fn parse(file: &str, text: &str) -> Vec<Suppression> {
             let range = offset + start..offset + line.len() - rest.len();
             let place = Place { file: file.into(), line: number, range, ..Place::default() };
             let reason = ["*/", "-->", MARK].iter().fold(rest, |rest, end| rest.split(end).next().unwrap_or(rest));
-            let reason = reason.trim_matches(|c: char| c.is_whitespace() || ",:;-\u{2014}".contains(c)).into();
+            let reason = reason.trim_matches(|c: char| c.is_whitespace() || "\",:;-\u{2014}".contains(c)).into();
             found.push(Suppression { place, rule, is_misspelt: Rule::from_name(name).is_none(), reason, lines });
         }
         offset += line.len();

@@ -97,7 +97,11 @@ fn path<'a>(finding: &'a Finding, shown: &mut Shown<'a>) -> Option<String> {
     let own = &hops[..hops.len() - longest.map_or(0, |(steps, _)| steps - 1)];
     let place = |hop: &Hop| plain(&hop.place.to_string());
     let width = own.iter().map(|hop| place(hop).chars().count()).max().unwrap_or(0).min(WIDTH / 2);
-    let mut lines: Vec<String> = own.iter().map(|hop| format!("{:width$}  {}", place(hop), plain(&hop.note))).collect();
+    let mut lines: Vec<String> = Vec::new();
+    for steps in own.chunk_by(|a, b| place(a) == place(b)) {
+        let notes: Vec<String> = steps.iter().map(|hop| plain(&hop.note)).collect();
+        lines.push(format!("{:width$}  {}", place(&steps[0]), notes.join(", and ")));
+    }
     lines
         .extend(longest.map(|(_, earlier)| format!("{DIM}and on as for {} above{DIM:#}", plain(&earlier.to_string()))));
     shown.paths.push(finding);

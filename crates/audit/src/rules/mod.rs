@@ -52,22 +52,23 @@ fn path(run: Option<&Run>, executor: &Executor, gate: Option<&Hop>) -> Vec<Hop> 
     }
     hops.extend(gate.cloned());
     if let Some(tool) = tools_above(executor, Stakes::Draft).first() {
-        hops.extend(tool.defined.clone().map(|place| Hop { place, note: format!("defines the tool `{}`", tool.name) }));
+        let note = format!("defines {}{}", if is_described(tool) { "" } else { "the tool " }, tool_names(&[tool]));
+        hops.extend(tool.defined.clone().map(|place| Hop { place, note }));
         hops.extend(tool.acts.clone());
     }
     hops.dedup();
     hops
 }
 
+/// A registry or a server has a description in place of a name.
+fn is_described(tool: &Tool) -> bool {
+    tool.name.contains(' ') && !tool.name.contains('(')
+}
+
 fn tool_names(tools: &[&Tool]) -> String {
     let mut names: Vec<String> = Vec::new();
     for tool in tools {
-        // A registry or a server is described, not named.
-        let name = if tool.name.contains(' ') && !tool.name.contains('(') {
-            tool.name.clone()
-        } else {
-            format!("`{}`", tool.name)
-        };
+        let name = if is_described(tool) { tool.name.clone() } else { format!("`{}`", tool.name) };
         if !names.contains(&name) {
             names.push(name);
         }

@@ -65,7 +65,7 @@ fn markdown_files(folder: &Path) -> Vec<PathBuf> {
 
 /// Files above the first heading belong to every case, unless it has its own of that path.
 fn parse(markdown: &str) -> Vec<Case> {
-    let mut sections: Vec<(&str, Vec<(&str, Vec<&str>)>)> = vec![("", Vec::new())];
+    let mut sections = vec![("", Vec::<(&str, Vec<&str>)>::new())];
     let mut lines = markdown.lines();
     while let Some(line) = lines.next() {
         if let Some(title) = line.strip_prefix("## ") {
@@ -87,7 +87,8 @@ fn parse(markdown: &str) -> Vec<Case> {
 impl Line {
     fn parse(text: &str) -> Self {
         let starts = ["// ", "# "].into_iter().flat_map(|opener| text.match_indices(opener));
-        let mut marked: Vec<Self> = starts.filter_map(|(at, opener)| Self::marked(&text[..at], &text[at + opener.len()..])).collect();
+        let mut marked: Vec<Self> =
+            starts.filter_map(|(at, opener)| Self::marked(&text[..at], &text[at + opener.len()..])).collect();
         marked.sort_by_key(|line| line.code.len());
         marked.into_iter().next().unwrap_or(Self { code: text.into(), ..Self::default() })
     }
@@ -107,12 +108,11 @@ impl Line {
 }
 
 impl Case {
-    /// A deleted line leaves a blank one, so that line numbers stay.
     fn audit(&self, without: Option<&str>) -> Value {
         let project = Project::new(&[]);
         for (path, lines) in &self.files {
-            let kept = |line: &Line| without.is_none_or(|safeguard| !line.safeguards.contains(&safeguard));
-            let text = lines.iter().flat_map(|line| [if kept(line) { line.code.as_str() } else { "" }, "\n"]);
+            let kept = |line: &&Line| without.is_none_or(|safeguard| !line.safeguards.contains(&safeguard));
+            let text = lines.iter().filter(kept).flat_map(|line| [line.code.as_str(), "\n"]);
             project.write(path, text.collect::<String>());
         }
         project.report(&[])
@@ -166,11 +166,14 @@ fn details(finding: &Value) -> Vec<&str> {
 
 fn matches(finding: &Value, expected: &[String]) -> bool {
     let result = if finding["suppressed"] == true { "suppressed" } else { finding["result"].as_str().unwrap() };
-    result == expected[0] && finding["rule"] == expected[1] && (expected.len() == 2 || details(finding) == expected[2..])
+    result == expected[0]
+        && finding["rule"] == expected[1]
+        && (expected.len() == 2 || details(finding) == expected[2..])
 }
 
 fn failures_naming(report: &Value, safeguard: &str) -> usize {
-    let names = |it: &Value| missing(it).contains(&safeguard) || (safeguard == "gate" && it["rule"] == "comm-no-approval-gate");
+    let names =
+        |it: &Value| missing(it).contains(&safeguard) || (safeguard == "gate" && it["rule"] == "comm-no-approval-gate");
     faults(report).into_iter().filter(|finding| finding["result"] == "fail" && names(finding)).count()
 }
 
