@@ -36,6 +36,8 @@ impl Proxy {
         provider: &'static str,
     ) -> Result<Response<Body>, Rejection> {
         exchange.form = Form::Model;
+        let client = exchange.head.headers.get(hyper::header::USER_AGENT).and_then(|client| client.to_str().ok());
+        self.supervisor.model_called_by(client.unwrap_or_default());
         let subscription = self.authorize(exchange).await;
         self.ask(move |supervisor| {
             price::load();

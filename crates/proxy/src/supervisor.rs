@@ -29,6 +29,9 @@ pub trait Supervisor: Send + Sync {
     /// Quick. Called before the program sees the end of the reply.
     fn spent(&self, spend: Spend);
 
+    /// Quick. Says which program is calling a model, by its `User-Agent`.
+    fn model_called_by(&self, client: &str);
+
     /// Quick.
     fn credential_used(&self, name: &str);
 

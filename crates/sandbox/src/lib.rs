@@ -19,6 +19,7 @@ pub use handle::{Confinement, Remote, Sandbox, Sockets, apparmor_profile};
 pub use init::enter;
 pub use plan::{Access, Layout, Mount, Program};
 pub use rustix::process::Signal;
+pub use sys::set_search_path;
 pub use terminal::Terminal;
 
 /// The argument that makes the binary call [`enter`].

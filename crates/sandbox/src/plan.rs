@@ -1,7 +1,8 @@
 //! What the supervisor asks the helper to build and to start.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +22,14 @@ pub struct Layout {
     pub socket: PathBuf,
     /// Loopback ports whose connections go to the supervisor.
     pub ports: Vec<u16>,
+}
+
+impl Layout {
+    /// Where the writes to a `Layer` mount land.
+    pub fn written_to(scratch: &Path, mount: &Path) -> PathBuf {
+        let name = BuildHasherDefault::<DefaultHasher>::default().hash_one(mount);
+        scratch.join(format!("layer-{name:x}/upper"))
+    }
 }
 
 /// One place in the program's view. The path has no symbolic links in it.

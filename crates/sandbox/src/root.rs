@@ -35,6 +35,8 @@ pub(crate) fn build(layout: &Layout, is_root: bool) -> Result<()> {
     for wanted in mounts {
         let path = &wanted.path;
         match &wanted.access {
+            // A tool folder on a file system that takes no overlay, such as a Windows drive, is left empty.
+            Access::Read if path.iter().count() > 2 => views.show(&root, path, &wanted.access).or(Ok(())),
             Access::Read | Access::Layer => views.show(&root, path, &wanted.access),
             Access::Write => root.bind(path, path),
             Access::Freeze if !root.at(path).exists() => Ok(()),

@@ -54,6 +54,16 @@ pub(crate) fn fork() -> io::Result<Option<Pid>> {
     Ok(Pid::from_raw(checked(unsafe { libc::fork() })? as i32))
 }
 
+/// Changes this process's own `PATH`. It fails if a second thread has been started.
+pub fn set_search_path(path: &std::ffi::OsStr) -> io::Result<()> {
+    if std::fs::read_dir("/proc/self/task")?.count() != 1 {
+        return Err(io::Error::other("PATH cannot be changed once threads have started"));
+    }
+    // SAFETY: there is no other thread to read the environment meanwhile.
+    unsafe { std::env::set_var("PATH", path) };
+    Ok(())
+}
+
 /// Signals every other process, if the caller is process 1 of its namespace.
 pub(crate) fn signal_namespace(signal: Signal) {
     if process::getpid().is_init() {

@@ -48,15 +48,14 @@ impl<'a> Views<'a> {
             return overlay(&root.at(path), [&masks, path], None);
         }
         // Some file systems cannot hold a layer, and then memory must.
-        let layer = format!("layer-{}", self.count);
-        overlay(&root.at(path), [&masks, path], Some(&self.layout.scratch.join(&layer)))
-            .or_else(|_| overlay(&root.at(path), [&masks, path], Some(&self.stage.join(&layer))))
+        overlay(&root.at(path), [&masks, path], Some(&Layout::written_to(&self.layout.scratch, path)))
+            .or_else(|_| overlay(&root.at(path), [&masks, path], Some(&Layout::written_to(self.stage, path))))
     }
 
     /// The kernel refuses an overlay on a folder that has a mount beneath it.
     fn show_each_entry(&mut self, root: &Root, path: &Path, access: &Access) -> Result<()> {
         if *access == Access::Layer {
-            let layer = self.layout.scratch.join(format!("layer-{}/upper", self.count));
+            let layer = Layout::written_to(&self.layout.scratch, path);
             fs::create_dir_all(&layer)?;
             root.bind(&layer, path)?;
         }
@@ -124,7 +123,7 @@ fn white_out(folder: &Path, masks: &Path, relative: &Path) -> Result<()> {
     Ok(())
 }
 
-fn overlay(target: &Path, lower: [&Path; 2], layer: Option<&Path>) -> Result<()> {
+fn overlay(target: &Path, lower: [&Path; 2], upper: Option<&Path>) -> Result<()> {
     // Folders are named by descriptor, so that no character in a path can be taken for an option.
     let mut open: Vec<OwnedFd> = Vec::new();
     let mut name = |path: &Path| -> Result<String> {
@@ -134,12 +133,12 @@ fn overlay(target: &Path, lower: [&Path; 2], layer: Option<&Path>) -> Result<()>
         Ok(name)
     };
     let mut options = format!("userxattr,lowerdir={}:{}", name(lower[0])?, name(lower[1])?);
-    if let Some(layer) = layer {
-        let (upper, work) = (layer.join("upper"), layer.join("work"));
-        fs::create_dir_all(&upper)?;
+    if let Some(upper) = upper {
+        let work = upper.with_file_name("work");
+        fs::create_dir_all(upper)?;
         fs::create_dir(&work)?;
         // Without `volatile`, unmounting flushes the whole disk.
-        options += &format!(",volatile,upperdir={},workdir={}", name(&upper)?, name(&work)?);
+        options += &format!(",volatile,upperdir={},workdir={}", name(upper)?, name(&work)?);
     }
     mount("overlay", target, "overlay", MountFlags::NOSUID | MountFlags::NODEV, CString::new(options)?.as_c_str())
         .context("the kernel refused an overlay (it needs Linux 5.12 or later)")

@@ -1,0 +1,62 @@
+//! Paths with their symbolic links resolved, as the sandbox needs them.
+
+use std::path::{Path, PathBuf};
+
+/// Resolves as much of a path as exists.
+pub(crate) fn resolve(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| resolve_folder(path))
+}
+
+/// Resolves all but the last part, which may itself be a link.
+pub(crate) fn resolve_folder(path: &Path) -> PathBuf {
+    path.parent().zip(path.file_name()).map_or(path.to_owned(), |(folder, name)| resolve(folder).join(name))
+}
+
+/// What a path stands for, if its last part may hold `*`.
+pub(crate) fn matching(pattern: &Path) -> Vec<PathBuf> {
+    let name = pattern.file_name().unwrap_or_default().to_string_lossy();
+    if !name.contains('*') {
+        return vec![pattern.to_owned()];
+    }
+    let entries = pattern.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+    entries
+        .filter(|entry| consent::glob::matches(&name, &entry.file_name().to_string_lossy()))
+        .map(|entry| entry.path())
+        .collect()
+}
+
+/// An absolute path from the environment.
+pub(crate) fn from_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+/// The entries of `PATH`.
+pub(crate) fn search_path() -> Vec<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect()
+}
+
+pub(crate) fn find_program(name: &Path, folders: &[PathBuf]) -> Option<PathBuf> {
+    folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
+/// Where a path that is usually under the home folder is, given the variables that move it.
+pub(crate) fn in_home(home: &Path, relative: &str) -> PathBuf {
+    let fixed = [
+        (".config", "XDG_CONFIG_HOME"),
+        (".local/share", "XDG_DATA_HOME"),
+        (".local/state", "XDG_STATE_HOME"),
+        (".cargo", "CARGO_HOME"),
+    ];
+    let particular = [
+        (".config/gh", "GH_CONFIG_DIR"),
+        (".docker", "DOCKER_CONFIG"),
+        (".gnupg", "GNUPGHOME"),
+        (".npmrc", "NPM_CONFIG_USERCONFIG"),
+    ];
+    let agents = catalog::Agent::all().filter_map(|agent| agent.folders().next().zip(agent.folder_variable()));
+    let moved = particular.into_iter().chain(fixed).chain(agents).find_map(|(usual, variable)| {
+        let rest = Path::new(relative).strip_prefix(usual).ok()?;
+        Some(from_variable(variable)?.iter().chain(rest).collect())
+    });
+    moved.unwrap_or_else(|| home.join(relative))
+}

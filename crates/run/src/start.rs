@@ -1,0 +1,400 @@
+//! One run, from its first check to its closing notice.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use consent::{Capability, Dimension, Standing};
+use gate::{Caller, Gate, Policy, text};
+use ledger::{GrantId, State};
+use proxy::{Authority, Entrance, Origin, Proxy, Upstream};
+use sandbox::{Confinement, Layout, Program, Sandbox, Sockets, Terminal};
+
+use crate::budget::{self, Purse};
+use crate::checkpoint::{Checkpoint, Shared};
+use crate::desk::Desk;
+use crate::environment::{self, Own};
+use crate::secrets::Secrets;
+use crate::site::Site;
+use crate::watch::{self, Event, Watch};
+use crate::workspace::{self, Journal, RunFolder};
+use crate::{HELD, Options, Report, STOPPED, hosts, layout, locked, paths, replay};
+
+/// Supervises a program to its end. An error means that it was never started. `say` shows the owner a line.
+/// Call it before any thread is started.
+pub fn run(gate: &Gate, options: &Options, say: &dyn Fn(&str)) -> Result<Report> {
+    let sandbox = Sandbox::begin(options.confinement)?;
+    let mut run = Run::plan(gate, options)?;
+    let folder = RunFolder::create(gate.home(), &options.run)?;
+    let report = run.carry_out(sandbox, &folder, say);
+    // If the notice could not be closed, the journal stays for the next command.
+    if !report.as_ref().is_ok_and(|report| report.told.is_err()) {
+        folder.remove();
+    }
+    report
+}
+
+struct Run<'a> {
+    gate: &'a Gate,
+    options: &'a Options,
+    site: Site,
+    caller: Caller,
+    policy: Policy,
+    grants: Vec<Standing>,
+    built_on: Vec<GrantId>,
+    secrets: Secrets,
+    exposed_variables: Vec<String>,
+    exposed_paths: Vec<PathBuf>,
+    /// The owner's `PATH`, which the program keeps.
+    path: Vec<PathBuf>,
+    remarks: Vec<String>,
+}
+
+/// A sandbox that is being built.
+struct Prepared {
+    own: Own,
+    authority: Authority,
+    upstream: Upstream,
+    ports: Vec<Origin>,
+    /// An unconfined run's own folder. A socket's path must be short.
+    _temporary: Option<tempfile::TempDir>,
+}
+
+impl<'a> Run<'a> {
+    fn plan(gate: &'a Gate, options: &'a Options) -> Result<Self> {
+        hosts::refuse_hookless(&options.command)?;
+        let mut site = Site::find(&options.folder, gate.home())?;
+        let caller = caller(options, &site);
+        let (policy, grants) = (Policy::load(gate.home(), Some(&site.workspace)), gate.standing(&caller)?);
+        if let Some(fault) = &policy.fault {
+            bail!("{fault}");
+        }
+
+        let exposed = grants.iter().flat_map(|standing| standing.grant.expose.iter().cloned());
+        let (exposed_paths, exposed_variables): (Vec<_>, Vec<_>) = exposed.partition(|name| name.contains('/'));
+        let named = exposed_variables.iter().filter_map(|name| paths::from_variable(name)).filter(|path| path.exists());
+        let exposed_paths =
+            exposed_paths.iter().map(|path| site.home.join(path.trim_start_matches("~/"))).chain(named).collect();
+        let mut secrets = Secrets::gather(&site.home, &exposed_variables);
+        secrets.hidden = layout::hidden_paths(&site.home, &[&secrets.hidden[..], &site.own].concat());
+
+        let (mut built_on, mut remarks) = (Vec::new(), Vec::new());
+        if options.confinement == Confinement::Unconfined {
+            remarks.push(
+                "It was unconfined: the program could read credentials and go around the hook and the proxy.".into(),
+            );
+        } else {
+            for Standing { id, grant, .. } in &grants {
+                if site.grant_paths(grant, &secrets.hidden, &mut remarks) || !grant.expose.is_empty() {
+                    built_on.push(GrantId(*id));
+                }
+            }
+        }
+        let approved = options.replay.iter().flat_map(|question| &question.body.effects);
+        for effect in
+            approved.filter(|effect| !matches!(effect.capability, Capability::GitDiscard | Capability::SecretRead))
+        {
+            if let Some(path) = &effect.target.path {
+                bail!("it changes {path}, which a confined run cannot; approve it without --run, or run it yourself");
+            }
+        }
+
+        // The supervisor starts git, gh and ssh outside the sandbox, so never from where the program can write.
+        let (path, writable) = (paths::search_path(), site.writable());
+        let is_safe = |folder: &&PathBuf| {
+            folder.is_absolute()
+                && !writable.iter().any(|root| folder.starts_with(root) || paths::resolve(folder).starts_with(root))
+        };
+        sandbox::set_search_path(&std::env::join_paths(path.iter().filter(is_safe).chain([&"/usr/bin".into()]))?)?;
+        Ok(Self {
+            gate,
+            options,
+            site,
+            caller,
+            policy,
+            grants,
+            built_on,
+            secrets,
+            exposed_variables,
+            exposed_paths,
+            path,
+            remarks,
+        })
+    }
+
+    fn carry_out(&mut self, sandbox: Sandbox, folder: &RunFolder, say: &dyn Fn(&str)) -> Result<Report> {
+        let (gate, options) = (self.gate, self.options);
+        let (caller, site) = (self.caller.clone(), self.site.clone());
+        let words = caller.command.iter().flatten().map(|word| hook::shell_quote(word)).collect::<Vec<_>>().join(" ");
+        let title = options
+            .replay
+            .as_ref()
+            .and_then(|question| question.body.action.as_ref())
+            .map_or(words, |action| action.text.clone());
+        let (opened, journal, prepared) = std::thread::scope(|scope| {
+            let opened = scope.spawn(|| gate.start_run(&caller, &title));
+            let (saved, saving) = mpsc::channel();
+            let (site, caller) = (&site, &caller);
+            scope.spawn(move || drop(saved.send(Journal::begin(gate.home(), site, caller, folder))));
+            let prepared = self.prepare(&sandbox, folder).and_then(|prepared| Ok((prepared, sandbox.built()?)));
+            (opened.join(), wait_for_snapshot(&saving, say), prepared)
+        });
+        opened.map_err(|_| anyhow!("the ledger failed"))?.map_err(|denial| anyhow!(denial.reason))?;
+        let supervised = journal.and_then(|journal| {
+            let (prepared, sockets) = prepared?;
+            self.supervise(sandbox, sockets, prepared, folder, say).map(|ended| (journal, ended))
+        });
+        let (journal, (status, questions)) = supervised.inspect_err(|error| {
+            // Nobody may be reading the terminal, so the inbox must say that nothing ran.
+            let _ = gate.note_run(&options.run, |notice| notice.remarks.push(format!("It could not start: {error:#}")));
+            let _ = gate.end_run(&options.run, Some(STOPPED.into()));
+        })?;
+
+        let (put_back, deeds) = journal.end(gate.home(), &folder.path);
+        let lost = layout::lost_in_home(&folder.path, &self.site);
+        self.remarks.extend(
+            (!lost.is_empty())
+                .then(|| format!("Written outside the workspace, and not kept: {}.", text::list(&lost, 5))),
+        );
+        let remarks = [put_back, std::mem::take(&mut self.remarks)].concat();
+        Ok(Report {
+            status,
+            told: workspace::close_notice(gate, &journal, remarks, &deeds, Some(status.into())),
+            questions,
+        })
+    }
+
+    fn prepare(&mut self, sandbox: &Sandbox, folder: &RunFolder) -> Result<Prepared> {
+        let (authority, upstream) = (Authority::generate()?, Upstream::from_environment()?);
+        let bundle = authority.certificate() + upstream.roots();
+        let mut layout = Layout { scratch: folder.path.clone(), ..Layout::default() };
+        let mut ports: Vec<Origin> = self.secrets.models.iter().map(|(_, model)| model.origin.clone()).collect();
+        let (mut own, mut temporary) = (Own::in_folder(Path::new(layout::OWN_FOLDER)), None);
+        if self.options.confinement == Confinement::Unconfined {
+            own = Own::in_folder(temporary.insert(tempfile::Builder::new().prefix("sayso-").tempdir()?).path());
+            fs::create_dir(own.folder.join("bin"))?;
+            std::os::unix::fs::symlink(std::env::current_exe()?, &own.binary)?;
+            fs::write(&own.bundle, bundle)?;
+            hosts::give_hook_unconfined(&mut self.secrets, &own, &self.site.home)?;
+        } else {
+            // In the system's own place, it also serves programs whose environment has been stripped.
+            own.bundle = proxy::system_roots().filter(|file| file.starts_with("/etc")).unwrap_or(own.bundle);
+            self.remarks.extend(hosts::give_hook(&mut self.secrets, &own));
+            layout.files = [
+                std::mem::take(&mut self.secrets.files),
+                environment::system_files(),
+                vec![(own.bundle.clone(), bundle)],
+            ]
+            .concat();
+            layout.hidden.clone_from(&self.secrets.hidden);
+            layout::mount(&mut layout, &self.site, self.options, &self.path, &self.exposed_paths)?;
+            self.secrets.environment.insert("TMPDIR".into(), "/tmp".into());
+            let rules = self
+                .grants
+                .iter()
+                .flat_map(|standing| &standing.grant.rules)
+                .filter(|rule| rule.capability == Capability::NetConnect);
+            let granted = rules
+                .flat_map(|rule| rule.scope.get(&Dimension::Host))
+                .flatten()
+                .filter(|address| address.contains(':'));
+            ports.extend(granted.filter_map(|address| Some(Origin::parse(&format!("http://{address}"))?.0)));
+        }
+        ports.retain(Origin::is_loopback);
+        ports.sort_by_key(|origin| origin.port);
+        ports.dedup_by_key(|origin| origin.port);
+        if let Some(question) = &self.options.replay {
+            replay::restore_files(replay::check_replayable(question)?, &folder.path.join("tmp"))?;
+        }
+        sandbox.build(Layout {
+            socket: own.socket.clone(),
+            ports: ports.iter().map(|origin| origin.port).collect(),
+            ..layout
+        });
+        Ok(Prepared { own, authority, upstream, ports, _temporary: temporary })
+    }
+
+    /// Gives the status and the open questions. Nothing here fails once the program has started.
+    fn supervise(
+        &mut self,
+        sandbox: Sandbox,
+        sockets: Sockets,
+        prepared: Prepared,
+        folder: &RunFolder,
+        say: &dyn Fn(&str),
+    ) -> Result<(u8, Vec<ledger::Question>)> {
+        let (events, arrivals) = mpsc::channel();
+        let checkpoint = self.checkpoint(folder, events.clone());
+        let program = self.program(&prepared, &sockets)?;
+        if let Some(question) = &self.options.replay {
+            replay::use_approval(&checkpoint, question, replay::check_replayable(question)?)?;
+        }
+        if !self.secrets.withheld.is_empty() {
+            say(&format!("withholding {}; a grant's --expose hands one over", text::list(&self.secrets.withheld, 5)));
+        }
+        self.remarks.iter().for_each(|remark| say(remark));
+
+        let remotes = self.site.repository.iter().flat_map(|repository| &repository.remotes);
+        let settings = proxy::Settings {
+            authority: prepared.authority,
+            upstream: prepared.upstream,
+            credentials: std::mem::take(&mut self.secrets.credentials),
+            labels: self.policy.labels.clone(),
+            models: self.secrets.models.iter().map(|(_, model)| model.clone()).collect(),
+            git_hosts: remotes.filter_map(|remote| host_of_remote(&remote.url)).collect(),
+        };
+        let proxy = Proxy::new(settings, checkpoint.clone());
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
+        runtime.spawn(proxy.clone().serve(sockets.proxy, Entrance::Proxy));
+        runtime.spawn(proxy.clone().serve(sockets.direct, Entrance::Direct));
+        runtime.spawn(proxy.clone().serve_names(sockets.names));
+        for (listener, origin) in sockets.forwarded.into_iter().zip(prepared.ports) {
+            runtime.spawn(proxy.clone().serve(listener, Entrance::Port(origin)));
+        }
+        let terminal =
+            sockets.terminal.map(Terminal::relay).transpose().context("cannot set up the terminal")?.map(Arc::new);
+        let (remote, handle) = (sandbox.remote(), runtime.handle().clone());
+        runtime.block_on(async { watch::pass_signals(&remote, terminal.as_ref()) })?;
+
+        sandbox.start(program);
+        raise_file_limit();
+        std::thread::spawn(move || events.send(Event::Ended(sandbox.wait())));
+        let journalled = folder.path.clone();
+        runtime.spawn(async move {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            tokio::task::spawn_blocking(move || Journal::sync(&journalled));
+        });
+        std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
+        let desk = Desk::open(checkpoint.clone(), &self.site.workspace, sockets.supervisor);
+
+        let seconds = budget::seconds(&self.grants, self.options.max_seconds);
+        let watch =
+            Watch { checkpoint: &checkpoint, remote, terminal: terminal.as_deref(), seconds, built_on: &self.built_on };
+        let (status, halted) = watch.until_ended(&arrivals);
+        drop((arrivals, terminal));
+        let _ = checkpoint.memory.halted.set(gate::Denial::new(consent::Code::Stopped, "The run has ended."));
+        let _ = handle.block_on(async { tokio::time::timeout(Duration::from_secs(5), proxy.settled()).await });
+        self.remarks.extend(halted);
+        Ok(self.sum_up(status, &checkpoint, &desk))
+    }
+
+    fn checkpoint(&self, folder: &RunFolder, events: mpsc::Sender<Event>) -> Shared {
+        let checkpoint = Checkpoint {
+            gate: self.gate.clone(),
+            caller: self.caller.clone(),
+            policy: self.policy.clone(),
+            allowance: gate::Allowance::default(),
+            read_hosts: self.options.read_hosts.iter().map(|pattern| pattern.to_lowercase()).collect(),
+            objects: self.site.repository.as_ref().map(|repository| repository.common_dir.join("objects")),
+            roots: [self.site.writable(), vec![folder.path.join("tmp")]].concat(),
+            events,
+            purse: Purse { cap: self.options.max_spend, ..Purse::default() }.into(),
+            memory: Default::default(),
+        };
+        checkpoint.remember(
+            self.grants.clone(),
+            self.gate.marked_stops().unwrap_or_default().into_iter().map(|row| row.stop).collect(),
+        );
+        Arc::new(checkpoint)
+    }
+
+    fn program(&mut self, prepared: &Prepared, sockets: &Sockets) -> Result<Program> {
+        let mut variables = std::mem::take(&mut self.secrets.environment);
+        environment::point_at_proxy(
+            &mut variables,
+            &prepared.own,
+            sockets.proxy.local_addr()?,
+            &self.exposed_variables,
+        );
+        for (variable, model) in &self.secrets.models {
+            let forwarded = prepared.ports.iter().zip(&sockets.forwarded).find(|(origin, _)| **origin == model.origin);
+            if let Some((origin, listener)) = forwarded {
+                let host = origin.host.replace("::1", "127.0.0.1");
+                variables.insert(
+                    variable.into(),
+                    format!(
+                        "{}{}",
+                        Origin { tls: origin.tls, host, port: listener.local_addr()?.port() },
+                        model.prefix
+                    )
+                    .into(),
+                );
+            }
+        }
+        let arguments = match &self.options.replay {
+            Some(question) => replay::command(replay::check_replayable(question)?, &self.site.cwd),
+            None => self.options.command.clone(),
+        };
+        Ok(Program { arguments, environment: variables.into_iter().collect(), folder: self.site.cwd.clone() })
+    }
+
+    fn sum_up(&mut self, status: u8, checkpoint: &Checkpoint, desk: &Desk) -> (u8, Vec<ledger::Question>) {
+        let memory = &checkpoint.memory;
+        let recorded =
+            checkpoint.record_progress().and_then(|()| checkpoint.record_spend(&mut locked(&checkpoint.purse)));
+        self.remarks.extend(recorded.err().map(|error| format!("Its last spending could not be recorded: {error}.")));
+        if let covered @ 1.. = memory.subscription_spend.load(Ordering::SeqCst) {
+            self.remarks.push(format!(
+                "A subscription covered model calls worth {} at list prices.",
+                consent::dollars(covered)
+            ));
+        }
+        let heard = locked(&memory.hosts_heard).clone();
+        for host in locked(&memory.hosts_seen).iter().filter(|host| !heard.contains(host)) {
+            self.remarks.push(format!(
+                "{} called a model, but its hook was never heard from. Only the proxy saw what it did.",
+                host.title()
+            ));
+        }
+        let mut raised = locked(&memory.holds).0.clone();
+        raised.extend(locked(&desk.doubts).iter());
+        let mut questions: Vec<_> = raised.iter().filter_map(|&id| self.gate.question(id).ok()).collect();
+        let was_held = questions.iter().any(|question| question.body.action.is_some() && question.state != State::Done);
+        questions.retain(|question| question.state == State::Open);
+        (if status == 0 && was_held { HELD } else { status }, questions)
+    }
+}
+
+fn caller(options: &Options, site: &Site) -> Caller {
+    let origin = ledger::Origin {
+        door: "run".into(),
+        run: Some(options.run.clone()),
+        repository: site.place.clone(),
+        ..Default::default()
+    };
+    let confinement = match options.confinement {
+        Confinement::Confined => consent::Confinement::Confined,
+        Confinement::Unconfined => consent::Confinement::Unconfined,
+    };
+    let command = options.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    Caller { job: options.job.clone(), origin, confinement, command: Some(command) }
+}
+
+fn wait_for_snapshot(saving: &mpsc::Receiver<Result<Journal>>, say: &dyn Fn(&str)) -> Result<Journal> {
+    let (began, mut patience) = (std::time::Instant::now(), Duration::from_secs(1));
+    loop {
+        match saving.recv_timeout(patience) {
+            Err(mpsc::RecvTimeoutError::Timeout) => {
+                say(&format!("taking a snapshot of the workspace ({} s so far)", began.elapsed().as_secs()))
+            }
+            other => return other.context("the snapshot failed")?,
+        }
+        patience = Duration::from_secs(5);
+    }
+}
+
+fn host_of_remote(url: &str) -> Option<String> {
+    let authority =
+        url.split_once("://").map_or(url.split_once(':')?.0, |(_, rest)| rest.split('/').next().unwrap_or(rest));
+    Some(authority.rsplit('@').next()?.split(':').next()?.to_lowercase()).filter(|host| !host.is_empty())
+}
+
+/// Each of the program's connections costs the proxy two descriptors.
+fn raise_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.current.max(limit.maximum.min(Some(8192))), ..limit });
+}

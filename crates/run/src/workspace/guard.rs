@@ -1,0 +1,276 @@
+//! Puts back whatever would start a program at the owner's next `git` or agent command.
+//!
+//! These files cannot simply be read-only: `git push -u` and `git checkout` must write some of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use catalog::Agent;
+use effects::Repository;
+use serde::{Deserialize, Serialize};
+
+use super::git_config;
+use super::place::Place;
+use super::survey::Survey;
+
+const LARGEST_FILE: u64 = 16 << 20;
+const IN_GIT_FOLDER: [&str; 6] = ["config", "config.worktree", "commondir", "hooks", "rebase-merge", "sequencer"];
+
+/// How things stood before the run. It is journalled, so that a later command can finish the job.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Guard {
+    /// The places that the program can write to.
+    pub(crate) roots: Vec<PathBuf>,
+    /// Files and folders beside git's own. The last part of each may hold `*`.
+    watched: Vec<PathBuf>,
+    files: Vec<(OsString, Content)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Content {
+    Text {
+        text: String,
+        mode: u32,
+    },
+    Binary {
+        bytes: Vec<u8>,
+        mode: u32,
+    },
+    Link(OsString),
+    /// Too large to keep, or no ordinary file. Its size and time say whether it changed.
+    Other(u64, Option<std::time::SystemTime>),
+}
+
+impl Content {
+    fn bytes(&self) -> Option<(&[u8], u32)> {
+        match self {
+            Self::Text { text, mode } => Some((text.as_bytes(), *mode)),
+            Self::Binary { bytes, mode } => Some((bytes, *mode)),
+            Self::Link(_) | Self::Other(..) => None,
+        }
+    }
+
+    fn of(path: &Path, file: &fs::Metadata) -> Self {
+        let read = || {
+            let mut bytes = Vec::new();
+            let flags = (rustix::fs::OFlags::NOFOLLOW | rustix::fs::OFlags::NONBLOCK).bits() as i32;
+            fs::File::options()
+                .read(true)
+                .custom_flags(flags)
+                .open(path)
+                .ok()?
+                .take(LARGEST_FILE)
+                .read_to_end(&mut bytes)
+                .ok()?;
+            Some(String::from_utf8(bytes))
+        };
+        let mode = file.permissions().mode() & 0o777;
+        match (fs::read_link(path), (file.is_file() && file.len() < LARGEST_FILE).then(read).flatten()) {
+            (Ok(target), _) => Self::Link(target.into()),
+            (_, Some(Ok(text))) => Self::Text { text, mode },
+            (_, Some(Err(other))) => Self::Binary { bytes: other.into_bytes(), mode },
+            (_, None) => Self::Other(file.len(), file.modified().ok()),
+        }
+    }
+}
+
+impl Guard {
+    /// `folders` are where the owner starts agents: the workspace, and the folder that the run started in.
+    pub(crate) fn new(
+        roots: Vec<PathBuf>,
+        survey: &Survey,
+        folders: &[&Path],
+        repository: Option<&Repository>,
+    ) -> Self {
+        let settings =
+            Agent::all().flat_map(Agent::settings_paths).filter(|path| !path.starts_with('/')).chain(["sayso.toml"]);
+        let mut wanted: Vec<_> =
+            settings.flat_map(|path| folders.iter().map(move |folder| folder.join(path))).collect();
+        for (repository, (key, value)) in
+            repository.iter().flat_map(|one| one.config.iter().map(move |entry| (one, entry)))
+        {
+            match key.as_str() {
+                // husky's `.husky/_` runs the scripts beside it.
+                "core.hookspath" => {
+                    wanted.push(repository.root.join(value.trim_end_matches('/').trim_end_matches("/_")))
+                }
+                "core.fsmonitor" if value.contains('/') => wanted.push(repository.root.join(value)),
+                key if key.starts_with("include") && key.ends_with(".path") => {
+                    wanted.push(repository.common_dir.join(value))
+                }
+                _ => {}
+            }
+        }
+        let mut guard = Self { roots, ..Self::default() };
+        wanted.iter().for_each(|path| guard.watch(path));
+        // A hook is often a link to a script in the work tree.
+        let links: Vec<_> =
+            guard.present(survey).into_iter().filter(|(_, content)| matches!(content, Content::Link(_))).collect();
+        links.iter().filter(|(link, _)| !link.ends_with(".git")).for_each(|(link, _)| guard.watch(link));
+        guard.files = guard.present(survey).into_iter().map(|(path, content)| (path.into(), content)).collect();
+        guard
+    }
+
+    /// Another run may already have changed these files, so what it found at its own start is what counts.
+    pub(crate) fn defer_to(&mut self, earlier: &Self) {
+        let is_shared =
+            |path: &OsString| [&earlier.roots, &self.roots].iter().all(|roots| root_of(roots, path.as_ref()).is_some());
+        let mut files: Vec<_> = self.files.iter().filter(|(path, _)| !is_shared(path)).cloned().collect();
+        files.extend(earlier.files.iter().filter(|(path, _)| is_shared(path)).cloned());
+        let is_theirs = |path: &PathBuf| root_of(&earlier.roots, path).is_some();
+        self.watched.retain(|path| !is_theirs(path));
+        self.watched.extend(earlier.watched.iter().filter(|path| root_of(&self.roots, path).is_some()).cloned());
+        self.files = files;
+    }
+
+    fn watch(&mut self, path: &Path) {
+        for path in [path.to_owned(), crate::paths::resolve(path)] {
+            let is_plain = path.components().all(|part| part != std::path::Component::ParentDir);
+            if is_plain
+                && root_of(&self.roots, &path).is_some_and(|root| *root != path)
+                && !self.watched.contains(&path)
+            {
+                self.watched.push(path);
+            }
+        }
+    }
+
+    fn present(&self, survey: &Survey) -> BTreeMap<PathBuf, Content> {
+        let mut pending = survey.pointers.clone();
+        pending.extend(survey.git_folders.iter().flat_map(|folder| IN_GIT_FOLDER.map(|name| folder.join(name))));
+        for watched in &self.watched {
+            let Some(root) = root_of(&self.roots, watched) else { continue };
+            let above: Vec<_> = watched.ancestors().skip(1).take_while(|folder| folder != root).collect();
+            let obstacle = above.into_iter().rev().find_map(|folder| match folder.symlink_metadata() {
+                Ok(file) if file.is_dir() => None,
+                other => Some((folder, other.is_ok())),
+            });
+            match obstacle {
+                Some((link, exists)) => pending.extend(exists.then(|| link.to_owned())),
+                None => pending.extend(crate::paths::matching(watched)),
+            }
+        }
+        let mut found = BTreeMap::new();
+        while let Some(path) = pending.pop() {
+            let Ok(file) = path.symlink_metadata() else { continue };
+            if !file.is_dir() {
+                found.insert(path.clone(), Content::of(&path, &file));
+            } else if path.ends_with("rebase-merge") || path.ends_with("sequencer") {
+                pending.extend(["git-rebase-todo", "todo"].map(|name| path.join(name)));
+            } else {
+                let entries = fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path());
+                pending.extend(entries.filter(|entry| entry.extension().is_none_or(|ending| ending != "sample")));
+            }
+        }
+        found
+    }
+
+    /// Gives a sentence on each thing put back. What the program wrote is kept under `aside`.
+    pub(crate) fn put_back(&self, survey: &Survey, aside: &Path) -> Vec<String> {
+        let before: BTreeMap<PathBuf, &Content> =
+            self.files.iter().map(|(path, content)| (path.into(), content)).collect();
+        let now = self.present(survey);
+        let mut told: Vec<_> = survey
+            .unread
+            .iter()
+            .map(|folder| format!("Could not check {}. Look at it before you run git there.", folder.display()))
+            .collect();
+        // In order of path, so that a link that took a folder's place goes before the folder's files come back.
+        for path in before.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
+            let (old, new) = (before.get(path).copied(), now.get(path));
+            if old == new || self.may_stay(path, old, new, survey) {
+                continue;
+            }
+            match self.mend(path, old, new, aside) {
+                Ok(sentence) => told.extend(sentence),
+                Err(error) => told.push(format!(
+                    "COULD NOT put back {}: {error:#}. It may start a program: look at it first.",
+                    path.display()
+                )),
+            }
+        }
+        told
+    }
+
+    fn may_stay(&self, path: &Path, old: Option<&Content>, new: Option<&Content>, survey: &Survey) -> bool {
+        let (folder, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+        let is_todo = folder.ends_with("rebase-merge") || folder.ends_with("sequencer");
+        let is_nested_pointer = name.eq_ignore_ascii_case(".git") && !self.roots.iter().any(|root| root == folder);
+        let is_watched = self.watched.iter().any(|watched| {
+            watched.starts_with(path)
+                || path.starts_with(watched)
+                || (watched.parent() == Some(folder) && name != ".git")
+        });
+        match new {
+            // What has gone with its repository or work tree starts nothing.
+            None => {
+                is_todo
+                    || is_nested_pointer
+                    || !(is_watched || name == ".git" || survey.git_folders.iter().any(|git| is_own_file(git, path)))
+            }
+            Some(Content::Text { text, .. }) if is_todo => {
+                !text.lines().any(|line| matches!(line.split_whitespace().next(), Some("exec" | "x")))
+            }
+            Some(Content::Text { text, .. }) if is_nested_pointer => {
+                // A work tree made under the run's own /tmp, and the like, leads nowhere.
+                text.strip_prefix("gitdir: ")
+                    .is_some_and(|target| self.is_inside(&folder.join(target.trim_end_matches('\n'))))
+            }
+            Some(Content::Text { text, .. }) if name == "commondir" => {
+                old.is_none()
+                    && text == "../..\n"
+                    && folder.parent().is_some_and(|all| all.ends_with("worktrees"))
+                    && self.is_inside(&folder.join("../.."))
+            }
+            Some(_) => false,
+        }
+    }
+
+    fn is_inside(&self, path: &Path) -> bool {
+        root_of(&self.roots, &crate::paths::resolve(path)).is_some()
+    }
+
+    fn mend(&self, path: &Path, old: Option<&Content>, new: Option<&Content>, aside: &Path) -> Result<Option<String>> {
+        let (mut wanted, mut what) = (old.cloned(), String::new());
+        let is_config = (path.ends_with("config") || path.ends_with("config.worktree"))
+            && !self.watched.iter().any(|watched| path.starts_with(watched));
+        if let (true, Some((new_bytes, mode))) = (is_config, new.and_then(Content::bytes)) {
+            let old_bytes = old.and_then(Content::bytes).map_or(&[][..], |(bytes, _)| bytes);
+            match git_config::clean(old_bytes, new_bytes, |tree| self.is_inside(&path.with_file_name(tree))) {
+                Ok(None) => return Ok(None),
+                Ok(Some(cleaned)) if old.is_none_or(|old| old.bytes().is_some()) => {
+                    what = format!("{} in ", gate::text::list(&cleaned.keys, 5));
+                    wanted = Some(Content::Binary {
+                        bytes: cleaned.bytes,
+                        mode: old.and_then(Content::bytes).map_or(mode, |(_, mode)| mode),
+                    });
+                }
+                _ => {}
+            }
+        }
+        let copy = aside.join(path.strip_prefix("/")?);
+        let kept = new.and_then(Content::bytes).is_some_and(|(bytes, _)| gate::write_atomically(&copy, bytes).is_ok());
+        let place = Place::open(root_of(&self.roots, path).map_or(path, |root| root), path)?;
+        place.clear()?;
+        match &wanted {
+            Some(Content::Link(target)) => place.link_to(target.as_ref())?,
+            other => other.iter().filter_map(Content::bytes).try_for_each(|(bytes, mode)| place.write(bytes, mode))?,
+        }
+        let verb = if matches!(wanted, None | Some(Content::Other(..))) { "Removed" } else { "Put back" };
+        let kept = if kept { format!(" The run's version is {}.", copy.display()) } else { String::new() };
+        Ok(Some(format!("{verb} {what}{}, which could start a program.{kept}", path.display())))
+    }
+}
+
+fn is_own_file(git_folder: &Path, path: &Path) -> bool {
+    IN_GIT_FOLDER.iter().any(|name| path.starts_with(git_folder.join(name)))
+}
+
+fn root_of<'a>(roots: &'a [PathBuf], path: &Path) -> Option<&'a PathBuf> {
+    roots.iter().find(|root| path.starts_with(root))
+}

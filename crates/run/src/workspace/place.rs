@@ -1,0 +1,76 @@
+//! Changing a file in a tree that a program has had its hands on. No symbolic link on the way is followed.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use rustix::fs::{
+    AtFlags, FileType, Mode, OFlags, fchmod, fstat, mkdirat, openat, renameat, statat, symlinkat, unlinkat,
+};
+use rustix::io::Errno;
+
+pub(crate) struct Place<'a> {
+    folder: OwnedFd,
+    name: &'a OsStr,
+}
+
+impl<'a> Place<'a> {
+    /// Opens the folder of `path`, making what is missing between it and `root`.
+    pub(crate) fn open(root: &Path, path: &'a Path) -> io::Result<Self> {
+        let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let mut names = path.strip_prefix(root).map_err(io::Error::other)?.iter();
+        let name = names.next_back().ok_or(io::ErrorKind::InvalidInput)?;
+        let mut folder = rustix::fs::open(root, flags, Mode::empty())?;
+        for step in names {
+            folder = match openat(&folder, step, flags, Mode::empty()) {
+                Err(Errno::NOENT) => {
+                    unlock(&folder)?;
+                    mkdirat(&folder, step, Mode::from_raw_mode(0o777))?;
+                    openat(&folder, step, flags, Mode::empty())?
+                }
+                opened => opened?,
+            };
+        }
+        unlock(&folder)?;
+        Ok(Self { folder, name })
+    }
+
+    /// A folder is renamed, since it may hold anything.
+    pub(crate) fn clear(&self) -> io::Result<()> {
+        match statat(&self.folder, self.name, AtFlags::SYMLINK_NOFOLLOW)
+            .map(|file| FileType::from_raw_mode(file.st_mode))
+        {
+            Err(Errno::NOENT) => Ok(()),
+            Ok(FileType::Directory) => {
+                let aside = format!("{}.set-aside-{}", self.name.display(), gate::unique_id());
+                Ok(renameat(&self.folder, self.name, &self.folder, aside)?)
+            }
+            _ => Ok(unlinkat(&self.folder, self.name, AtFlags::empty())?),
+        }
+    }
+
+    pub(crate) fn create(&self, mode: u32) -> io::Result<File> {
+        let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
+        let file = openat(&self.folder, self.name, flags, Mode::from_raw_mode(0o600))?;
+        fchmod(&file, Mode::from_raw_mode(mode & 0o777))?;
+        Ok(file.into())
+    }
+
+    pub(crate) fn write(&self, bytes: &[u8], mode: u32) -> io::Result<()> {
+        self.create(mode)?.write_all(bytes)
+    }
+
+    pub(crate) fn link_to(&self, target: &Path) -> io::Result<()> {
+        Ok(symlinkat(target, &self.folder, self.name)?)
+    }
+}
+
+fn unlock(folder: &OwnedFd) -> io::Result<()> {
+    let mode = fstat(folder)?.st_mode;
+    if mode & 0o700 != 0o700 {
+        fchmod(folder, Mode::from_raw_mode(mode | 0o700))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! One walk over the places that a program can write to. It finds every git directory, however it is named, and
+//! takes a fingerprint that says whether anything worth a snapshot has changed.
+
+use std::fs::{self, DirEntry};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Default)]
+pub(crate) struct Survey {
+    pub(crate) git_folders: Vec<PathBuf>,
+    /// Each `.git` that is a file or a link.
+    pub(crate) pointers: Vec<PathBuf>,
+    /// The owner's own folders that could not be read.
+    pub(crate) unread: Vec<PathBuf>,
+    pub(crate) fingerprint: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Locked {
+    Skip,
+    /// git can use a folder that it cannot list, so a closed folder of the owner's is opened.
+    Open,
+}
+
+impl Survey {
+    pub(crate) fn of(roots: &[PathBuf], locked: Locked) -> Self {
+        let mut survey = Self::default();
+        let mut pending: Vec<_> = roots.iter().map(|root| (root.clone(), true)).collect();
+        while let Some((folder, matters)) = pending.pop() {
+            match list(&folder, locked) {
+                Ok(entries) => survey.visit(&folder, matters, &entries, &mut pending),
+                Err(error) if error.kind() == ErrorKind::NotADirectory => {
+                    survey.stamp(&folder, folder.symlink_metadata())
+                }
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => {}
+                Err(_) => survey.unread.push(folder),
+            }
+        }
+        survey
+    }
+
+    fn visit(&mut self, folder: &Path, matters: bool, entries: &[DirEntry], pending: &mut Vec<(PathBuf, bool)>) {
+        let names: Vec<_> = entries.iter().map(DirEntry::file_name).collect();
+        let has = |wanted: &str| names.iter().any(|name| name.eq_ignore_ascii_case(wanted));
+        let is_git = (has("objects") && has("refs")) || (has("HEAD") && has("commondir"));
+        if is_git {
+            self.git_folders.push(folder.to_owned());
+        }
+        let matters = matters && !has("CACHEDIR.TAG") && !has("pyvenv.cfg");
+        if matters {
+            self.stamp(folder, Err(ErrorKind::IsADirectory.into()));
+        }
+        for (entry, name) in entries.iter().zip(&names) {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                pending.push((entry.path(), matters && name != "node_modules" && !(is_git && name == "objects")));
+                continue;
+            }
+            if name.eq_ignore_ascii_case(".git") {
+                self.pointers.push(entry.path());
+            }
+            if matters {
+                self.stamp(&entry.path(), entry.metadata());
+            }
+        }
+    }
+
+    fn stamp(&mut self, path: &Path, file: io::Result<fs::Metadata>) {
+        let mut hasher = DefaultHasher::new();
+        path.as_os_str().hash(&mut hasher);
+        if let Ok(file) = file {
+            (file.ino(), file.size(), file.mode(), file.mtime(), file.mtime_nsec()).hash(&mut hasher);
+            // Linking to a file changes its ctime, and the vault links to git's.
+            if !path.iter().any(|part| part == ".git") {
+                (file.ctime(), file.ctime_nsec()).hash(&mut hasher);
+            }
+            // Where the clock counts whole seconds, a fresh file could change again unseen.
+            if file.ctime_nsec() == 0 && gate::time::now() - file.ctime() < 3 {
+                gate::unique_id().hash(&mut hasher);
+            }
+        }
+        // A sum, so that the order of a folder's entries does not matter.
+        self.fingerprint = self.fingerprint.wrapping_add(hasher.finish());
+    }
+}
+
+fn list(folder: &Path, locked: Locked) -> io::Result<Vec<DirEntry>> {
+    if locked == Locked::Open {
+        let about = folder.symlink_metadata()?;
+        if about.is_dir() && about.mode() & 0o500 != 0o500 {
+            let _ = fs::set_permissions(folder, fs::Permissions::from_mode(about.mode() | 0o500));
+        }
+    }
+    fs::read_dir(folder)?.collect()
+}

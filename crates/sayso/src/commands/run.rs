@@ -1,0 +1,226 @@
+//! `sayso run`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use consent::{Capability, Grant, Limit, Period, Time};
+use gate::{Gate, text, time};
+use ledger::GrantId;
+use run::schedule::Armed;
+use run::{Confinement, Options, Report};
+
+use super::terms::{self, ScopeArgs, Wanted};
+use crate::terminal::{self, Confirm, bold, dim, good, notable, remark, say, typed};
+
+/// No grant can be made to this name, so a run that names no job borrows nobody's.
+const UNNAMED: &str = "(unnamed)";
+const MOST_ITEMS: usize = 20;
+
+const ABOUT: &str = "\
+Examples:
+  sayso run -- npm test
+  sayso run overnight -- claude -p --dangerously-skip-permissions \"work through the open issues\"
+  sayso run --grant git.push,pull.create --branch 'agent/*' -- ./fix.sh
+
+Exit status:
+  75  stopped at a limit; its work is kept
+  76  the program succeeded, but actions were held
+  77  stopped by the owner, or refused to start
+  Any other is the program's own.";
+
+#[derive(clap::Args)]
+#[command(after_help = ABOUT)]
+pub(crate) struct RunArgs {
+    /// The line of work whose grants apply. With none, nothing is granted
+    #[arg(value_parser = super::job_name)]
+    job: Option<String>,
+    #[arg(last = true, required_unless_present_any = ["armed", "apparmor_profile"])]
+    command: Vec<OsString>,
+    /// Lower the limit on dollars spent by API key [default: the grant's, else 20]
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_spend: Option<u64>,
+    /// Lower the limit on time [default: the grant's, else 12h]
+    #[arg(long, value_name = "TIME", value_parser = time::parse_span)]
+    max_time: Option<Time>,
+    /// Read only from these hosts. Model calls still pass
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    read_hosts: Vec<String>,
+    /// Also show this folder, read-only
+    #[arg(long, value_name = "PATH")]
+    read: Vec<PathBuf>,
+    /// Run with the hook and the proxy alone. The program can go around both
+    #[arg(long)]
+    unconfined: bool,
+    /// Print the AppArmor profile that Ubuntu 24.04 and later need
+    #[arg(long, exclusive = true)]
+    apparmor_profile: bool,
+    /// Run the command that `sayso arm` recorded for this job and folder
+    #[arg(long, requires = "job", conflicts_with_all = ["command", "grant"])]
+    armed: bool,
+    /// Sign these capabilities for this run alone
+    #[arg(long, value_name = "CAP", value_parser = terms::capability, value_delimiter = ',', help_heading = "A grant for this run")]
+    grant: Vec<Capability>,
+    /// Most things affected
+    #[arg(long, value_name = "CAP=N", value_parser = terms::count_limit, value_delimiter = ',', requires = "grant", help_heading = "A grant for this run")]
+    max: Vec<Limit>,
+    #[command(flatten)]
+    confirm: Confirm,
+    #[command(flatten)]
+    scope: ScopeArgs,
+}
+
+fn dollars(text: &str) -> Result<u64, String> {
+    let limit = terms::spend_limit(text).ok().filter(|limit| matches!(limit.per, Period::Grant | Period::Run));
+    limit.map(|limit| limit.max).ok_or("write US dollars, like 5 or 2.50".into())
+}
+
+pub(super) fn run(args: RunArgs) -> ExitCode {
+    try_run(args).unwrap_or_else(|error| {
+        terminal::report(&error);
+        ExitCode::from(run::STOPPED)
+    })
+}
+
+fn try_run(args: RunArgs) -> Result<ExitCode> {
+    if args.apparmor_profile {
+        run::apparmor_profile(&std::env::current_exe()?).lines().for_each(|line| say!(line));
+        return Ok(ExitCode::SUCCESS);
+    }
+    ensure!(run::inside::Supervisor::find().is_none(), "this is already inside a run, and runs do not nest");
+    let gate = super::open_gate()?;
+    let mut options = Options {
+        run: gate::unique_id(),
+        job: args.job.clone().unwrap_or(UNNAMED.into()),
+        command: args.command.clone(),
+        folder: std::env::current_dir().context("the current folder cannot be read")?,
+        confinement: if args.unconfined { Confinement::Unconfined } else { Confinement::Confined },
+        max_spend: args.max_spend,
+        max_seconds: args.max_time,
+        read_hosts: args.read_hosts.clone(),
+        read: args.read.clone(),
+        replay: None,
+    };
+    let _turn = args.armed.then(|| take_armed_command(&gate, &mut options)).transpose()?;
+    let signed = sign_for_this_run(&gate, args, &options)?;
+    let status = supervise(&gate, &options);
+    if let Some(grant) = signed {
+        let _ = gate.revoke(grant);
+    }
+    status
+}
+
+fn take_armed_command(gate: &Gate, options: &mut Options) -> Result<std::fs::File> {
+    let found = Armed::all(gate.home())
+        .into_iter()
+        .find(|armed| (&armed.job, &armed.folder) == (&options.job, &options.folder));
+    let mut armed = found.with_context(|| format!("{} is not armed in this folder", options.job))?;
+    // Even with nothing granted, a run spends money, so it ends with its grants.
+    let is_granted = gate.current_grants()?.iter().any(|listed| {
+        listed.state == gate::GrantState::Active
+            && listed.grant.job == armed.job
+            && listed.grant.command.as_ref() == Some(&armed.command)
+    });
+    if !is_granted {
+        let title = format!("Disarmed in {}, because its grant has ended.", terminal::place(&armed.folder));
+        let body = ledger::NoticeBody { title: title.clone(), ..ledger::NoticeBody::default() };
+        gate.write(|book| Ok(book.close_notice(book.open_notice(&armed.job, None, &body)?, &body)?))?;
+        armed.remove(gate.home())?;
+        anyhow::bail!(title);
+    }
+    options.command = armed.command.iter().map(Into::into).collect();
+    armed.start(gate)
+}
+
+fn sign_for_this_run(gate: &Gate, args: RunArgs, options: &Options) -> Result<Option<GrantId>> {
+    let wanted = Wanted::from(args.scope);
+    if args.grant.is_empty() {
+        ensure!(
+            wanted.scope.is_empty() && !wanted.own,
+            "scope flags narrow only --grant; to narrow a job's grant, make a new one"
+        );
+        return Ok(None);
+    }
+    let world = super::here()?;
+    let rules = wanted.rules(&args.grant, &world)?;
+    for limit in &args.max {
+        let is_granted =
+            matches!(limit.meter, consent::Meter::Count(counted) if rules.iter().any(|rule| rule.speaks_of(counted)));
+        ensure!(is_granted, "--max counts {}, which this does not grant", limit.meter.name());
+    }
+    let grant = Grant {
+        job: options.job.clone(),
+        repository: gate::repository_of(&world),
+        rules,
+        limits: args.max,
+        expires: time::now() + time::DAY,
+        run: Some(options.run.clone()),
+        unconfined: args.unconfined,
+        ..Grant::default()
+    };
+    super::grant::sign(gate, grant, None, args.confirm.if_attended()).map(Some)
+}
+
+pub(super) fn supervise(gate: &Gate, options: &Options) -> Result<ExitCode> {
+    let report = run::run(gate, options, &|line| remark!(dim("sayso: "), line))?;
+    show(&report);
+    Ok(report.status.into())
+}
+
+/// On standard error, since standard output is the program's. A run that did nothing worth telling says nothing.
+fn show(Report { told, questions, .. }: &Report) {
+    let told = match told {
+        Ok(told) => told,
+        Err(error) => {
+            return remark!(terminal::bad("sayso: "), format!("the run's notice could not be recorded: {error}"));
+        }
+    };
+    let (notice, items) = (&told.notice, &told.items);
+    let spend = notice.body.spend_micros.map(consent::dollars);
+    if items.is_empty() && questions.is_empty() && notice.body.remarks.is_empty() && spend.is_none() {
+        return;
+    }
+    let counts = [(items.len(), "action"), (questions.len(), "question")].into_iter().filter(|(count, _)| *count > 0);
+    let parts: Vec<_> = counts.map(|(count, noun)| text::count(count, noun)).chain(spend).collect();
+    remark!(
+        dim("sayso: "),
+        bold(format!("run {} ended", notice.id)),
+        if parts.is_empty() { String::new() } else { format!(": {}", parts.join(", ")) }
+    );
+    for item in items.iter().take(MOST_ITEMS) {
+        let note = match (item.deed.outcome, &item.deed.inverse) {
+            (ledger::Outcome::Failed, _) => " (it failed)",
+            (_, None) => " (cannot be undone)",
+            (_, Some(_)) => "",
+        };
+        remark!(good(format!("  {:5} ", item.id)), text::line(&item.deed.summary, 200), dim(note));
+    }
+    for question in questions.iter().take(MOST_ITEMS) {
+        let held = question.body.action.as_ref().map(|_| format!("held: {}", text::list(&question.body.effects, 3)));
+        remark!(
+            notable(format!("  {:5} ", question.id)),
+            text::line(&held.unwrap_or(format!("asks: {}", question.body.text)), 200)
+        );
+    }
+    notice.body.remarks.iter().for_each(|line| remark!("  ", line));
+    if !questions.is_empty() || items.len() > MOST_ITEMS {
+        remark!(dim("  To read it all and answer: "), typed("sayso inbox"));
+    }
+    if items.iter().any(|item| item.deed.inverse.is_some()) {
+        remark!(dim("  To take it back: "), typed(format!("sayso undo {}", notice.id)));
+    }
+}
+
+/// There is no daemon, so each of the owner's commands first catches up on runs that died or never started.
+pub(super) fn catch_up() {
+    let Ok(gate) = super::open_gate() else { return };
+    for told in run::finish_abandoned_runs(&gate) {
+        remark!(
+            dim("sayso: "),
+            format!("tidied up after run {}, whose supervisor died; see ", told.notice.id),
+            typed("sayso inbox")
+        );
+    }
+    run::schedule::report_missed_runs(&gate);
+}
