@@ -41,9 +41,8 @@ pub(crate) fn split(name: &str) -> impl Iterator<Item = &str> {
 
 /// Whether the last words of `name` are those of `tail`.
 pub(crate) fn ends_with(name: &str, tail: &str) -> bool {
-    let (name, tail): (Vec<_>, Vec<_>) = (split(name).collect(), split(tail).collect());
-    let same = |(a, b): (&&str, &&str)| a.eq_ignore_ascii_case(b);
-    !tail.is_empty() && tail.len() <= name.len() && name.iter().rev().zip(tail.iter().rev()).all(same)
+    let (name, tail) = (Spelling::of(name), Spelling::of(tail));
+    tail.words > 0 && (0..name.words).any(|from| name.phrase(from, name.words) == tail.phrase(0, tail.words))
 }
 
 /// A name's letters in lower case, and where each word starts.
@@ -65,9 +64,13 @@ impl Spelling {
         it
     }
 
+    fn phrase(&self, from: usize, to: usize) -> &[u8] {
+        &self.letters[usize::from(self.starts[from])..usize::from(self.starts[to])]
+    }
+
     /// The lists that hold words `from..to` as one phrase, or its singular.
     fn lists(&self, from: usize, to: usize) -> u128 {
-        let phrase = &self.letters[usize::from(self.starts[from])..usize::from(self.starts[to])];
+        let phrase = self.phrase(from, to);
         let lists = |phrase: &[u8]| LISTS_OF.get(phrase).copied().unwrap_or(0);
         lists(phrase) | phrase.strip_suffix(b"s").map_or(0, lists)
     }

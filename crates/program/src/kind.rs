@@ -43,6 +43,8 @@ pub enum Kind {
 
     Name,
     This,
+    /// The same object, seen as its base class.
+    Super,
     /// Named. The object.
     Member,
     /// The object, the key.

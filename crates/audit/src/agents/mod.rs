@@ -1,5 +1,6 @@
 //! Reads source code into the agent model. Nothing here knows a language: it all works on summaries.
 
+mod conduct;
 mod entries;
 mod executors;
 mod gates;
@@ -13,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use self::tools::stakes_by_name;
 use crate::link::Linker;
-use crate::model::{Hop, Model, Place};
+use crate::model::{Hop, Model, Place, Support};
 use crate::settings::Settings;
 use crate::sources::Sources;
 
@@ -22,15 +23,21 @@ struct Reader<'p> {
     link: Linker<'p>,
     settings: &'p Settings,
     deeds: RefCell<FxHashMap<(Node<'p>, u8), tools::Deed<'p>>>,
+    /// Whether any file names sayso's SDK.
+    uses_sayso: bool,
+    consent: RefCell<FxHashMap<(Node<'p>, bool), (Support, Support)>>,
     callers: RefCell<FxHashMap<Node<'p>, std::rc::Rc<[entries::Caller<'p>]>>>,
 }
 
 pub(crate) fn read(sources: &Sources, settings: &Settings) -> Model {
-    let (deeds, callers) = Default::default();
-    let reader = Reader { link: Linker::new(sources), settings, deeds, callers };
+    let (deeds, consent, callers) = Default::default();
+    let uses_sayso = sources.mentioning("sayso").next().is_some();
+    let reader = Reader { link: Linker::new(sources), settings, uses_sayso, deeds, consent, callers };
     let mut model = Model::default();
     let mut entry_points = Vec::new();
-    for found in reader.executors() {
+    let executors = reader.executors();
+    model.conduct = reader.conduct(&executors);
+    for found in executors {
         let reach = reader.reach(&found, model.executors.len());
         entry_points.extend(reach.entry_points);
         model.runs.extend(reach.runs);

@@ -4,7 +4,7 @@ use program::{Kind, Node};
 
 use super::Reader;
 use crate::link::{Env, External, Value};
-use crate::words::Words;
+use crate::words::{self, Words};
 
 /// How many definitions are looked through for where a value comes from.
 const MAX_ORIGINS: usize = 24;
@@ -85,7 +85,12 @@ impl<'p> Reader<'p> {
             let holder = target
                 .ancestors()
                 .find(|it| matches!(it.kind(), Kind::Assign | Kind::Each | Kind::Param | Kind::Function))?;
-            if holder.is(Kind::Param) { Some(holder) } else { holder.child(1).filter(|_| !holder.is(Kind::Function)) }
+            if holder.is(Kind::Param) {
+                let iterating = holder.owner().under(Kind::Call).filter(|call| words::ITERATES.is(call.verb()));
+                iterating.and_then(Node::receiver).or(Some(holder))
+            } else {
+                holder.child(1).filter(|_| !holder.is(Kind::Function))
+            }
         };
         let references = self.link.references(variable);
         let adding = references.iter().filter_map(|it| it.under(Kind::Member)?.called());
@@ -113,7 +118,7 @@ impl<'p> Reader<'p> {
     /// Whether a call, or what it is made on, comes from sayso's own SDK.
     pub(super) fn is_sayso(&self, node: Node<'p>) -> bool {
         let is_ours = |it: &External| it.package.trim_start_matches('@').split(['/', '.']).next() == Some("sayso");
-        self.link.sources.mentioning("sayso").next().is_some() && self.externals(node).iter().any(is_ours)
+        self.uses_sayso && self.externals(node).iter().any(is_ours)
     }
 
     /// The values that these objects are seen to give any of `keys`.

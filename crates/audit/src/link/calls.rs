@@ -44,6 +44,8 @@ impl<'p> Linker<'p> {
             }
             Value::External(external) => vec![Value::External(External { call: Some((call, env)), ..external })],
             Value::Open(_) => vec![callee],
+            // `cls(…)`
+            Value::Instance(..) if call.first().is_some_and(|it| it.is(Kind::This)) => vec![callee],
             Value::Literal(..) | Value::Added(..) => Vec::new(),
             _ => vec![Value::Unknown],
         }

@@ -59,6 +59,10 @@ impl Env {
         Self { mode: Mode::Values, ..self }
     }
 
+    pub(crate) fn has_calls(self) -> bool {
+        self.frame.is_some()
+    }
+
     fn root(self) -> Self {
         Self { frame: None, ..self }
     }

@@ -195,6 +195,11 @@ impl<'p> Trace<'_, 'p> {
                     self.expression(call, element);
                 }
             }
+            // Only a library object's methods reach what is inside it, and its data does not.
+            None if keys.keys[0] == INSIDE
+                && !member.ancestors().find(|it| !it.is(Kind::Member)).is_some_and(|it| {
+                    it.is(Kind::Call) && it.first().is_some_and(|callee| callee.contains(member))
+                }) => {}
             _ => self.expression(member, flow.with(keys.read(name))),
         }
     }
@@ -217,14 +222,24 @@ impl<'p> Trace<'_, 'p> {
                 "push" | "append" | "add" | "set" | "unshift" => {
                     self.target(collection, flow.with(flow.keys.under(ELEMENT)))
                 }
-                _ if words::BUILDS.starts(verb) => self.builder(collection, flow),
+                _ if verb.starts_with("add") && words::BUILDS.starts(verb) => self.builder(collection, flow),
                 _ => {}
             }
         }
         let followed = self.found.len() > before;
-        self.record(if followed { Role::Followed } else { Role::Passed }, call, flow);
+        // An object that has come far is handed to many things that never call this one member of it.
+        let is_incidental = flow.keys != Keys::NONE && !flow.keys.is_inside() && (flow.crossings > 0 || !flow.certain);
+        if followed || !is_incidental {
+            self.record(if followed { Role::Followed } else { Role::Passed }, call, flow);
+        }
         let keeps = matches!(verb, "partial" | "useCallback" | "debounce" | "throttle");
-        if flow.handed_to.is_none() && (is_set_up(call) || keeps) && !is_fed_only(call) {
+        let is_own_class = callees.iter().any(|&it| is_constructor(it));
+        if flow.handed_to.is_none()
+            && flow.crossings == 0
+            && (is_set_up(call) || keeps)
+            && !is_fed_only(call)
+            && !is_own_class
+        {
             self.expression(call, flow.with(Some(Keys::INSIDE)));
         }
     }

@@ -45,6 +45,10 @@ impl<'p> Linker<'p> {
             },
             Kind::Bind => self.variable(node, env),
             Kind::This => self.this(node, env),
+            Kind::Super => {
+                let bases = node.enclosing(Kind::Class).into_iter().flat_map(|class| class.children_of(Kind::Base));
+                self.values_of_all(bases.flat_map(Node::first), env)
+            }
             Kind::Import => vec![self.imported(node)],
             Kind::Member => self.picked(node.first(), node.name(), env),
             Kind::Index => self.looked_up(&operand(), node.child(1), env),
@@ -109,8 +113,13 @@ impl<'p> Linker<'p> {
     pub(super) fn or_stated_type(&self, mut values: Vec<Value<'p>>, annotated: Node<'p>, env: Env) -> Vec<Value<'p>> {
         let says_nothing =
             |value: &Value| matches!(value, Value::Unknown | Value::External(_)) || value.literal(Kind::Null).is_some();
-        if env.mode == super::Mode::Types || values.iter().all(says_nothing) {
-            values.extend(self.values_of_all(annotated.children_of(Kind::Type), env));
+        let is_bare = annotated.first().is_some_and(|first| first.is(Kind::Type));
+        if env.mode == super::Mode::Types || is_bare || (!values.is_empty() && values.iter().all(says_nothing)) {
+            values.extend(
+                self.values_of_all(annotated.children_of(Kind::Type), env)
+                    .into_iter()
+                    .filter(|&it| it != Value::Unknown),
+            );
         }
         values
     }

@@ -11,8 +11,7 @@ use super::{MAX_FILE_BYTES, Unread};
 
 const SKIPPED_FOLDERS: &str = ".git .hg .jj node_modules bower_components .yarn .pnpm-store .venv venv site-packages \
     .tox __pycache__ .next .nuxt .svelte-kit .turbo .wrangler .vercel .output dist coverage vendor third_party \
-    test tests __tests__ __mocks__ __fixtures__ __snapshots__ fixtures testdata test-utils test_utils e2e cypress \
-    integration-tests integration_tests evals .storybook";
+    test tests __tests__ __mocks__ __fixtures__ __snapshots__ fixtures testdata test_utils e2e cypress evals .storybook";
 const SKIPPED_INFIXES: [&str; 8] =
     [".test.", ".spec.", ".stories.", ".e2e.", ".e2e-spec.", ".eval.", ".d.ts", "_test."];
 
@@ -25,7 +24,10 @@ pub(super) struct Listing {
 fn is_skipped(name: &str, is_folder: bool) -> bool {
     let name = name.to_ascii_lowercase();
     if is_folder {
-        return SKIPPED_FOLDERS.split(' ').any(|skipped| skipped == name);
+        return SKIPPED_FOLDERS.split(' ').any(|skipped| skipped == name)
+            || name.starts_with("test-")
+            || name.ends_with("-tests")
+            || name.ends_with("_tests");
     }
     SKIPPED_INFIXES.iter().any(|infix| name.contains(infix))
         || name == "conftest.py"

@@ -101,7 +101,7 @@ fn entry(out: &mut Builder, key: Option<&Expr>, value: &Expr) {
 
 fn call(out: &mut Builder, it: &ast::ExprCall) {
     if it.func.as_name_expr().is_some_and(|name| name.id == "super") {
-        return out.leaf(Kind::This, at(it));
+        return out.leaf(Kind::Super, at(it));
     }
     out.node(Kind::Call, at(it), |out| {
         expression(out, &it.func);

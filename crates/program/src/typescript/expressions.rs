@@ -24,7 +24,8 @@ pub(super) fn named_expression(out: &mut Builder, it: &Expression, name: Span) {
         Expression::NumericLiteral(it) => out.word(Kind::Number, at(&**it)),
         Expression::BooleanLiteral(it) => out.leaf(if it.value { Kind::True } else { Kind::False }, span),
         Expression::NullLiteral(_) => out.leaf(Kind::Null, span),
-        Expression::ThisExpression(_) | Expression::Super(_) => out.leaf(Kind::This, span),
+        Expression::ThisExpression(_) => out.leaf(Kind::This, span),
+        Expression::Super(_) => out.leaf(Kind::Super, span),
         Expression::TemplateLiteral(it) => template(out, it),
         Expression::TaggedTemplateExpression(it) => out.node(Kind::Call, span, |out| {
             expression(out, &it.tag);

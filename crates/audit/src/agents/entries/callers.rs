@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use program::{Kind, Node};
+use program::{Kind, Language, Node};
 
 use super::triggers::Start;
 use crate::agents::Reader;
@@ -48,7 +48,11 @@ impl<'p> Reader<'p> {
         callers.extend(self.proxied_calls(function).into_iter().map(Caller::by_name));
         // A closure that was lost on the way is taken to run where it is defined.
         let is_method = holder_of(function).is_some_and(|holder| holder.is(Kind::Class));
-        if callers.is_empty() && !is_method && function.owner().is(Kind::Function) {
+        if callers.is_empty()
+            && !is_method
+            && function.owner().is(Kind::Function)
+            && !self.link.uses(function, Keys::NONE).iter().any(is_kept_for_later)
+        {
             callers.push(Caller::by_name(function));
         }
         callers
@@ -77,7 +81,11 @@ impl<'p> Reader<'p> {
                 (_, Some(trigger)) => callers.extend(
                     self.registered(found.call, trigger, function, &[]).into_iter().map(|it| it.moved_to(outer)),
                 ),
-                (Role::Followed, None) => {}
+                (Role::Followed, None) if outer == found.call => {}
+                (Role::Passed, None) if is_kept_for_later(found) => {}
+                (Role::Passed, None)
+                    if found.keys.is_inside()
+                        && !(words::INVOKES | words::PRODUCES | words::RUNS).within(found.call.verb()) => {}
                 (_, None) => {
                     let looped = self
                         .loop_around(found.call)
@@ -86,7 +94,7 @@ impl<'p> Reader<'p> {
                         .flat_map(|(_, callers)| callers);
                     let before = callers.len();
                     callers.extend(looped.filter(|it| matches!(it, Caller::Unprompted(_))));
-                    sites.extend((callers.len() == before).then_some((outer, found)));
+                    sites.extend((callers.len() == before && found.role != Role::Followed).then_some((outer, found)));
                 }
             }
         }
@@ -166,17 +174,23 @@ impl<'p> Reader<'p> {
 
     /// Command lines in the project that start this file as a program.
     fn launchers(&self, module: Node<'p>) -> Vec<Caller<'p>> {
-        let path = self.link.path(module);
-        let tail = &path
-            [path.len() - name_of(path).len() - name_of(folder_of(path)).len() - usize::from(path.contains('/'))..];
-        let sources = self.link.sources;
-        let modules =
-            sources.mentioning(tail).filter(|&file| file != module.file()).filter_map(|file| sources.module(file));
-        let spawning = modules
-            .filter(|it| it.root().all(Kind::Call).any(|call| self.starts_process(call) || call.verb() == "fork"));
-        let texts = spawning.flat_map(|it| it.root().all(Kind::Text));
+        let (sources, path) = (self.link.sources, self.link.path(module));
+        let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
+        let is_telling = words::split(name_of(stem)).count() > 1 || !path.contains('/');
+        let tail =
+            if is_telling { name_of(stem) } else { &stem[folder_of(folder_of(stem)).len()..] }.trim_start_matches('/');
+        let names_it = |word: &str| {
+            word.rsplit_once('.')
+                .is_some_and(|(stem, ending)| stem.ends_with(tail) && Language::of_extension(ending).is_some())
+        };
+        let phrase = format!("{tail}.");
+        let files: Vec<_> = sources.mentioning(&phrase).filter(|&file| file != module.file()).collect();
+        let launches = |call: Node<'p>| self.starts_process(call) || matches!(call.verb(), "fork" | "Worker" | "Bree");
+        let modules = files.into_iter().filter_map(|file| sources.module(file));
+        let texts =
+            modules.filter(|it| it.root().all(Kind::Call).any(launches)).flat_map(|it| it.root().all(Kind::Text));
         texts
-            .filter(|text| text.name().split_whitespace().any(|word| word.ends_with(tail)) && text.name().len() < 200)
+            .filter(|text| text.name().len() < 200 && text.name().split_whitespace().any(names_it))
             .map(Caller::by_name)
             .collect()
     }
@@ -190,4 +204,13 @@ impl<'p> Caller<'p> {
             other => other,
         }
     }
+}
+
+/// A handler that is handed to a constructor or a registry runs when something happens, and not because of that call.
+fn is_kept_for_later(found: &Use) -> bool {
+    let verb = found.call.verb();
+    let is_handler = words::split(found.keys.last_name()).next() == Some("on");
+    let is_construction = verb.starts_with(|first: char| first.is_ascii_uppercase());
+    found.role == Role::Passed
+        && ((is_handler && is_construction) || words::REGISTERS.starts(verb) && !verb.starts_with("setI"))
 }

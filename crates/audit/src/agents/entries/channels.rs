@@ -5,7 +5,7 @@ use program::{Kind, Node};
 use super::Caller;
 use super::triggers::{Start, described, is_users_own};
 use crate::agents::Reader;
-use crate::agents::syntax::{chain, routine};
+use crate::agents::syntax::{around, chain, routine};
 use crate::link::{Env, External, Keys, Role, Value};
 use crate::model::Confidence;
 use crate::words;
@@ -38,17 +38,11 @@ impl<'p> Reader<'p> {
         for name in self
             .channel_names(consumer, handler)
             .into_iter()
-            .filter(|name| !words::STREAM_EVENT.is(name) && *name != "message")
+            .filter(|name| !(words::STREAM_EVENT | words::USER_EVENT).is(name))
         {
             let mentions = self.link.mentions(name);
             for &text in mentions.iter().filter(|it| it.is(Kind::Text)) {
-                let table = text
-                    .under(Kind::Property)
-                    .and_then(Node::parent)
-                    .filter(|it| it.is(Kind::Object) && it.field("schedule").is_some());
-                callers.extend(table.map(|it| {
-                    Caller::Unprompted(Start::new(it, format!("runs `{name}` on a schedule"), Confidence::High))
-                }));
+                callers.extend(scheduled_job(text).map(Caller::Unprompted));
                 self.sends_with(text, Keys::NONE, &mut sends);
             }
         }
@@ -76,6 +70,44 @@ impl<'p> Reader<'p> {
             None => Caller::Site { at: send, relay: Some(consumer), certain: true },
         }));
         callers
+    }
+
+    /// The scheduled jobs that `site` is reached for, where a handler tells its jobs apart by name.
+    pub(super) fn jobs_named_around(&self, site: Node<'p>) -> Vec<Start<'p>> {
+        let mentions = self.job_names_around(site).into_iter().flat_map(|name| self.link.mentions(name).to_vec());
+        mentions.filter(|it| it.is(Kind::Text)).filter_map(scheduled_job).collect()
+    }
+
+    /// Whether `send` names a job other than those that `site` is reached for.
+    pub(super) fn is_for_another_job(&self, send: Node<'p>, site: Node<'p>) -> bool {
+        let wanted = self.job_names_around(site);
+        let is_name = |it: &Node| it.is(Kind::Property) && words::JOB_NAME.is(it.name());
+        let stated = || send.arguments().take(1).chain(send.walk_own().filter(is_name).filter_map(Node::first));
+        let sent: Vec<_> =
+            stated().filter(|_| !wanted.is_empty()).flat_map(|it| self.link.texts(it, Env::TYPES)).collect();
+        let is_handled_here = |name: &&str| {
+            site.module().mentions(name).any(|it| it.under(Kind::Case).or(it.under(Kind::Equals)).is_some())
+        };
+        !sent.iter().any(|name| wanted.contains(name)) && sent.iter().any(is_handled_here)
+    }
+
+    /// `"tidy"` for a site under `case "tidy":` or `if (job.name === "tidy")`.
+    fn job_names_around(&self, site: Node<'p>) -> Vec<&'p str> {
+        let is_job_name = |subject: Node| {
+            words::JOB_NAME.is(subject.name())
+                && !chain(subject).any(|it| (words::DISPATCHED | words::TOOL_CALL).within(it))
+        };
+        let labels = around(site).find_map(|it| match it.kind() {
+            Kind::Case if it.parent()?.first().is_some_and(is_job_name) => {
+                Some(it.children().filter(|label| !label.is(Kind::Block)).collect())
+            }
+            Kind::If if it.child(1)?.contains(site) => {
+                let test = it.first().filter(|test| test.is(Kind::Equals) && test.first().is_some_and(is_job_name))?;
+                Some(Vec::from_iter(test.child(1)))
+            }
+            _ => None,
+        });
+        labels.unwrap_or_default().into_iter().flat_map(|label| self.link.texts(label, Env::TYPES)).collect()
     }
 
     /// The sending calls that a channel's name, or a handle made from it, goes into.
@@ -162,7 +194,10 @@ impl<'p> Reader<'p> {
 }
 
 fn is_send(call: Node) -> bool {
-    words::PRODUCES.is(call.verb()) || (words::PRODUCES.starts(call.verb()) && words::WORK.within(call.verb()))
+    let verb = call.verb();
+    let is_any_collection = words::PUTS_ON_QUEUE.is(verb) && verb != "enqueue" || verb == "now";
+    (words::PRODUCES.is(verb) && !is_any_collection)
+        || (words::PRODUCES.starts(verb) && chain(call).take(2).any(|name| words::WORK.within(name)))
 }
 
 /// A wait of under a minute only spaces work out.
@@ -173,4 +208,17 @@ fn is_for_later(send: Node) -> bool {
         !value.is(Kind::Number) && !crate::agents::syntax::names(value, words::RETRIES) && value.verb() != "now"
     };
     options.filter(|it| words::DELAY_OPTION.is(it.name())).filter_map(Node::first).any(is_long)
+}
+
+/// The entry of a table of schedules that names a job with `text`.
+fn scheduled_job(text: Node) -> Option<Start> {
+    let table = text
+        .under(Kind::Property)
+        .filter(|it| it.name() != "id" || it.parent().is_some_and(|it| it.field("name").is_none()))?
+        .parent()?;
+    let at = table.under(Kind::Call).filter(|_| table.is(Kind::Keywords)).unwrap_or(table);
+    table
+        .field("schedule")
+        .or(table.field("cron"))
+        .map(|_| Start::new(at, format!("runs `{}` on a schedule", text.name()), Confidence::High))
 }

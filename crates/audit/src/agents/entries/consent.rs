@@ -14,11 +14,27 @@ use crate::words;
 const MAX_HELPERS: u8 = 2;
 
 impl<'p> Reader<'p> {
-    pub(super) fn boundary_at(&self, site: Node<'p>, ignores_limits: bool) -> Support {
+    /// The boundary before a call, and the notice after it.
+    pub(super) fn consent_at(&self, site: Node<'p>, ignores_limits: bool) -> (Support, Support) {
+        if let Some(known) = self.consent.borrow().get(&(site, ignores_limits)) {
+            return known.clone();
+        }
+        let consent = match self.checks_before(site, Vocabulary::Boundary).first().map(|check| check.node) {
+            Some(check) if self.is_sayso(check) => {
+                let by_sayso = |note| Support::Present(self.hop(check, note));
+                (by_sayso("asks sayso for a standing grant"), by_sayso("has sayso send the notice"))
+            }
+            check => (self.boundary_at(site, check, ignores_limits), self.notice_after(site)),
+        };
+        self.consent.borrow_mut().insert((site, ignores_limits), consent.clone());
+        consent
+    }
+
+    fn boundary_at(&self, site: Node<'p>, check: Option<Node<'p>>, ignores_limits: bool) -> Support {
         let first = |vocabulary| self.checks_before(site, vocabulary).first().map(|check| check.node);
         let checked =
             |node: Node<'p>| if node.is(Kind::Call) { format!("`{}`", spelled(node)) } else { "a limit".into() };
-        if let Some(check) = first(Vocabulary::Boundary) {
+        if let Some(check) = check {
             return Support::Present(self.hop(check, format!("checks {} before the run", checked(check))));
         }
         let passed = site.arguments().filter(|_| site.is(Kind::Call)).map(|it| self.definition(it));
@@ -62,7 +78,7 @@ impl<'p> Reader<'p> {
         }
     }
 
-    pub(super) fn notice_after(&self, site: Node<'p>) -> Support {
+    fn notice_after(&self, site: Node<'p>) -> Support {
         let is_callback_on_finish = |call: Node| {
             site.contains(call)
                 && call
@@ -87,9 +103,7 @@ impl<'p> Reader<'p> {
                 false => Support::Weak(self.hop(notice, "tells the owner, but links to no undo or review")),
             });
         }
-        let by_sayso =
-            self.checks_before(site, Vocabulary::Boundary).into_iter().find(|check| self.is_sayso(check.node));
-        by_sayso.map_or(best, |check| Support::Present(self.hop(check.node, "has sayso send the notice")))
+        best
     }
 
     fn notice_in(&self, call: Node<'p>, helpers: u8) -> Option<Node<'p>> {

@@ -42,7 +42,9 @@ impl<'p> Reader<'p> {
         let is_conversation = fetching
             .iter()
             .any(|verb| words::CONVERSATION.within(verb) && !(words::OUTSIDER | words::TIMED).within(verb));
-        let is_own_work = !says(body, words::TOOL_CALL) || words::TIMED.within(routine(site).name());
+        let runs_tools =
+            self.origins(site).iter().flat_map(|it| it.walk_own()).any(|it| words::TOOL_CALL.within(it.name()));
+        let is_own_work = !runs_tools || words::TIMED.within(routine(site).name());
         ((polls || (sleeps && !is_conversation)) && is_own_work)
             .then(|| (body, Start::new(body, "runs in a loop that never ends", Confidence::Medium).unprompted()))
     }
@@ -69,7 +71,10 @@ impl<'p> Reader<'p> {
             .into_iter()
             .chain([call])
             .filter(|it| words::TAKES_FROM_QUEUE.is(it.verb()) && it.arguments().all(|it| it.is(Kind::Keywords)));
-        let uses = takes.filter_map(Node::receiver).flat_map(|queue| self.link.holders_of_same(queue));
+        let uses = takes
+            .filter_map(Node::receiver)
+            .filter(|queue| !words::OUTGOING.within(queue.name()))
+            .flat_map(|queue| self.link.holders_of_same(queue));
         uses.filter_map(|it| it.under(Kind::Member)?.called())
             .filter(|put| words::PUTS_ON_QUEUE.is(put.verb()) && !routine(call).contains(*put))
             .collect()

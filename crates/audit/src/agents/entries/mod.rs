@@ -22,6 +22,9 @@ use crate::model::{Confidence, Hop, Run, Stakes, Support};
 /// How many functions may lead to one executor.
 const MAX_FUNCTIONS: usize = 1500;
 
+/// How many calls deep a webhook may tell the user's own words from other events.
+const MAX_SORTING_CALLS: usize = 4;
+
 const CONSENT_FIX: &str = r#"Check a standing policy before the run, hold the run to it, and tell the owner what was done and how to undo it.
 
 const policy = await getStandingConsent(ownerId, "this-job");
@@ -120,6 +123,9 @@ impl<'p> Reader<'p> {
             if !edges.contains(&edge) {
                 edges.push(edge);
             }
+            for start in self.jobs_named_around(edge.site) {
+                graph.add(&Caller::Unprompted(start), Some(function), &mut queue);
+            }
             if is_new {
                 let callers = looped.map_or_else(|| self.callers(function), |(_, callers)| callers.into());
                 graph.has_loose_end |= callers.is_empty();
@@ -148,12 +154,17 @@ impl<'p> Reader<'p> {
         };
         while let Some((mut walk, edge)) = queue.pop_front() {
             let is_trigger = walk.edges.is_empty();
-            if !is_trigger && entry.start.may_be_user && self.answers_the_user(edge.site) {
+            let may_be_user = entry.start.may_be_user && (1..=MAX_SORTING_CALLS).contains(&walk.edges.len());
+            if walk.edges.len() > entry.start.reach || (may_be_user && self.answers_the_user(edge.site)) {
+                continue;
+            }
+            let send = walk.edges.iter().rfind(|it| it.relay.is_some()).or(walk.edges.first()).map(|it| it.site);
+            if send.is_some_and(|send| send.is(Kind::Call) && self.is_for_another_job(send, edge.site)) {
                 continue;
             }
             if !is_trigger && matters {
-                walk.boundary = walk.boundary.or(self.boundary_at(edge.site, found.ignores_limits));
-                walk.notice = walk.notice.or(self.notice_after(edge.site));
+                let (boundary, notice) = self.consent_at(edge.site, found.ignores_limits);
+                (walk.boundary, walk.notice) = (walk.boundary.or(boundary), walk.notice.or(notice));
                 walk.consulted_model |= found.needs_model && self.consults_model_before(edge.site);
             }
             walk.edges.push(edge);

@@ -171,7 +171,9 @@ impl<'p> Reader<'p> {
                 it.name().ends_with("opened") && !it.enclosing(Kind::If).is_some_and(|branch| !branch.contains(site))
             })
         };
-        let carries_chat = site.arguments().flat_map(|it| self.origins(it)).any(|it| names(it, words::CHAT_PAYLOAD));
+        let carries_chat = site.arguments().flat_map(|it| self.origins(it)).any(|it| {
+            it.walk().any(|it| matches!(it.kind(), Kind::Member | Kind::Pick) && words::CHAT_PAYLOAD.is(it.name()))
+        });
         let is_named = [site.verb(), routine(site).name(), given_name(routine(site))]
             .iter()
             .any(|name| words::ADDRESSES_AGENT.within(name));

@@ -10,6 +10,10 @@ use crate::link::{Env, Use, holder_of};
 use crate::model::Confidence;
 use crate::words;
 
+/// Any change of state seems to lead anywhere through enough calls, so a listener or a watcher is followed less far.
+const FAR: usize = 24;
+const NEAR: usize = 10;
+
 /// An unprompted entry point.
 #[derive(Clone)]
 pub(in crate::agents) struct Start<'p> {
@@ -18,11 +22,13 @@ pub(in crate::agents) struct Start<'p> {
     pub(super) confidence: Confidence,
     /// Some of what arrives here may be the user's own words, which only the handler tells apart.
     pub(super) may_be_user: bool,
+    /// How many calls may lie between it and an executor.
+    pub(super) reach: usize,
 }
 
 impl<'p> Start<'p> {
     pub(super) fn new(at: Node<'p>, note: impl Into<String>, confidence: Confidence) -> Self {
-        Self { at, note: note.into(), confidence, may_be_user: false }
+        Self { at, note: note.into(), confidence, may_be_user: false, reach: FAR }
     }
 
     pub(super) fn unprompted(self) -> Vec<Caller<'p>> {
@@ -159,7 +165,9 @@ impl<'p> Reader<'p> {
             }
             TriggerKind::Timeout => vec![Caller::Site { at: call, relay: None, certain: true }],
             TriggerKind::Route => self.route(call, handler, trigger.confidence),
-            TriggerKind::Watcher => start("runs when mail arrives or something changes".into()).unprompted(),
+            TriggerKind::Watcher => {
+                Start { reach: NEAR, ..start("runs when mail arrives or something changes".into()) }.unprompted()
+            }
             TriggerKind::Webhook if !events().is_empty() && events().iter().all(|name| is_users_own(name)) => {
                 vec![Caller::User(call)]
             }
@@ -179,6 +187,8 @@ impl<'p> Reader<'p> {
             && (!events.is_empty() || self.link.callees(call).is_empty());
         match () {
             () if words::USER_CHANNEL.within(receiver) => vec![Caller::User(call)],
+            () if matches!(receiver, "process" | "parentPort") && events == ["message"] => vec![Caller::by_name(call)],
+            () if receiver == "process" => Vec::new(),
             () if is_stream && sent.is_empty() && !words::OUTSIDER.within(receiver) => vec![Caller::by_name(call)],
             () if !sent.is_empty() => sent,
             () if !words::OUTSIDER.within(receiver)
@@ -186,7 +196,10 @@ impl<'p> Reader<'p> {
             {
                 vec![Caller::User(call)]
             }
-            () => Start::new(call, described("listens for an event", events), Confidence::Medium).unprompted(),
+            () => {
+                Start { reach: NEAR, ..Start::new(call, described("listens for an event", events), Confidence::Medium) }
+                    .unprompted()
+            }
         }
     }
 
@@ -207,8 +220,12 @@ impl<'p> Reader<'p> {
                     && it.owner() == call.owner()
                     && !it.ancestors().any(|up| matches!(up.name(), "data" | "payload"))
             });
-        let is_scheduler =
-            chain(call).take(2).any(|name| matches!(name, "schedules" | "schedule" | "every" | "upsertJobScheduler"));
+        let is_scheduler = match verb_and_receiver(call) {
+            ("schedule" | "every" | "upsertJobScheduler", _) => {
+                call.child(1).is_some_and(|it| !it.is(Kind::Function)) && call.child(2).is_some()
+            }
+            (_, receiver) => receiver == "schedules",
+        };
         (has_option || is_scheduler)
             .then(|| Start::new(call, format!("runs on a schedule, through `{}`", spelled(call)), Confidence::High))
     }
@@ -217,6 +234,8 @@ impl<'p> Reader<'p> {
         let setter = routine(timeout);
         let delay = timeout.arguments().find(|it| !it.is(Kind::Function) && it.name() != handler.name());
         let is_instant = delay.is_none_or(|it| it.is(Kind::Number) && it.name().replace('_', "").len() < 4);
+        let is_computed =
+            delay.is_some_and(|it| it.walk().any(|it| it.is(Kind::Name) && it.name().contains(char::is_lowercase)));
         let is_retry = words::RETRIES.within(setter.name())
             || delay.is_some_and(|it| crate::agents::syntax::names(it, words::RETRIES));
         let leads_back = |function: Node<'p>| {
@@ -232,7 +251,7 @@ impl<'p> Reader<'p> {
             && !is_retry
             && (handler.contains(timeout)
                 || leads_back(handler)
-                || words::TIMED.within(setter.name())
+                || (words::TIMED.within(setter.name()) && is_computed)
                 || next().any(leads_back))
     }
 

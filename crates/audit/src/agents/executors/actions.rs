@@ -51,8 +51,7 @@ impl<'p> Reader<'p> {
         let comes_from_answer = |node: Node<'p>| self.origins(node).iter().any(|origin| origin.contains(answer));
         let branching =
             function.walk().filter(|&it| matches!(it.kind(), Kind::If | Kind::Switch) && answer.precedes(it));
-        let picks =
-            |it: &Node<'p>| it.first().is_some_and(|test| names(test, words::ACTIONS) && comes_from_answer(test));
+        let picks = |it: &Node<'p>| it.first().is_some_and(|test| is_a_pick(*it, test) && comes_from_answer(test));
         choices.extend(branching.filter(picks).filter(|&it| !self.outward_branches(it).is_empty()));
         if returns > 0
             && function.is(Kind::Function)
@@ -131,4 +130,11 @@ impl<'p> Reader<'p> {
         }
         false
     }
+}
+
+/// `switch (answer.action)`, `if (answer.intent === "refund")`, `if (answer.shouldSend)`
+fn is_a_pick(branching: Node, test: Node) -> bool {
+    let is_choice = |it: Node| words::ACTIONS.within(it.name()) && !it.name().ends_with('s');
+    let is_compared = |it: Node| it.under(Kind::Equals).is_some() || (it == test && branching.is(Kind::Switch));
+    test.walk().any(|it| is_choice(it) && it.called().is_none() && (is_compared(it) || it.name().starts_with("should")))
 }

@@ -31,7 +31,10 @@ impl<'p> Reader<'p> {
                 .collect::<Vec<_>>()
         };
         let mut policy = HostPolicy::new(at.clone());
-        (policy.allowed, policy.disallowed) = (rules(&ALLOWED), rules(&DISALLOWED));
+        policy.allowed = rules(&ALLOWED);
+        // What one caller denies, another may not.
+        policy.disallowed =
+            self.link.listed_texts(&self.option(options, &DISALLOWED, env)).into_iter().map(String::from).collect();
         policy.mode = self.shipped_mode(&self.option(&closed, &MODE, env.closed()));
         let built_in = self.option(&closed, &["tools"], env.closed());
         let is_listed = !built_in.is_empty() && built_in.iter().all(|it| it.literal(Kind::List).is_some());
@@ -69,7 +72,10 @@ impl<'p> Reader<'p> {
             }
             gate => gate,
         };
-        let mut found = self.found(call, at, toolbox, Judged { gate, ..hook.or(callback) });
+        let bypasses = self.option(&closed, &MODE, env.closed()).into_iter().filter_map(|it| it.literal(Kind::Text));
+        let waiver =
+            bypasses.filter(|it| Mode::named(it.name()) == Some(Mode::Bypasses)).find_map(|it| self.switch_for(it));
+        let mut found = self.found(call, at, toolbox, Judged { gate, waiver, ..hook.or(callback) });
         found.executor.tools = judgement.tools;
         found.executor.boundary = if stamps { Default::default() } else { judgement.boundary };
         Found { ignores_limits: mode == Mode::Bypasses, ..found }
@@ -78,7 +84,7 @@ impl<'p> Reader<'p> {
     /// The loosest of the modes that the shipped settings can lead to.
     fn shipped_mode(&self, values: &[Value<'p>]) -> Mode {
         let texts =
-            values.iter().filter_map(|value| value.literal(Kind::Text)).filter(|&text| !self.is_switched_off(text));
+            values.iter().filter_map(|value| value.literal(Kind::Text)).filter(|&text| !self.is_shipped_off(text));
         let looseness = |mode: &Mode| {
             [Mode::ReadOnly, Mode::Denies, Mode::Asks, Mode::AcceptsEdits, Mode::Bypasses]
                 .iter()

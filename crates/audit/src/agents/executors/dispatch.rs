@@ -48,6 +48,12 @@ impl<'p> Reader<'p> {
         routes.retain(|route| route.shape != Shape::Delegation || !relayed.contains(&route.dispatch()));
         let (mut routes, unsure): (Vec<_>, Vec<_>) =
             routes.into_iter().partition(|route| self.is_fed_by_a_model(route));
+        let seen: Vec<_> = routes
+            .iter()
+            .filter(|it| it.shape != Shape::Delegation)
+            .map(|it| self.link.sources.package_of(it.origin().file()))
+            .collect();
+        routes.retain(|route| route.shape != Shape::Delegation || self.delegation_counts(route.dispatch(), &seen));
         if routes.is_empty() && others.is_empty() {
             routes.extend(unsure.into_iter().filter(|route| self.stands_alone(route)));
         }
@@ -61,6 +67,20 @@ impl<'p> Reader<'p> {
             .flat_map(|(&origin, routes)| routes.iter().map(move |(route, judged)| Sibling::of(origin, route, judged)))
             .collect();
         by_origin.into_iter().filter_map(|(origin, routes)| self.dispatcher(origin, routes, &all)).collect()
+    }
+
+    /// A call that is only named like a dispatcher counts where no dispatch was seen, if what it calls acts.
+    fn delegation_counts(&self, call: Node<'p>, dispatching_packages: &[&str]) -> bool {
+        let callees = self.link.callees(call);
+        let is_seen = |node: Node| dispatching_packages.contains(&self.link.sources.package_of(node.file()));
+        if is_seen(call) || callees.iter().any(|&it| is_seen(it)) {
+            return false;
+        }
+        let from_library = call.first().is_some_and(|callee| !self.externals(callee).is_empty());
+        let acts = |&function: &Node<'p>| self.deed_of(function, 3).stakes == Stakes::OneWay;
+        self.is_undefined(call)
+            || from_library
+            || (dispatching_packages.is_empty() && (callees.is_empty() || callees.iter().any(acts)))
     }
 
     fn climb(&self, route: Route<'p>, routes: &mut Vec<Route<'p>>) {
@@ -94,31 +114,33 @@ impl<'p> Reader<'p> {
     /// Whether the tool call comes into this function as an argument, and not from a model's reply.
     fn relays(&self, site: Node<'p>) -> bool {
         let function = routine(site);
-        let asked = if site.is(Kind::Call) { site } else { site.first().unwrap_or(site) };
-        let origins = self.origins(asked);
+        let origins = self.origins(asked_by(site));
         let reads_reply =
             |origin: &Node<'p>| origin.all(Kind::Call).any(|call| !call.contains(site) && self.asks_model(call));
         let is_own_param = |it: &Node<'p>| it.is(Kind::Param) && it.owner() == function;
-        let is_own_state =
-            || function.enclosing(Kind::Class).is_some_and(|class| words::TOOL_CALL.within(class.name()));
+        let is_own_state = || function.enclosing(Kind::Class).is_some_and(|class| words::TOOL_CALL.is(class.name()));
         let carries_the_call =
             |it: &Node<'p>| is_own_param(it) && says(*it, words::TOOL_CALL | words::TOOL_NAME | words::CARRIES_CALL);
         !origins.iter().any(reads_reply) && (origins.iter().any(carries_the_call) || is_own_state())
     }
 
     fn is_fed_by_a_model(&self, route: &Route<'p>) -> bool {
-        let function = routine(route.origin());
-        let in_class = route
-            .sites
-            .iter()
-            .filter_map(|site| site.enclosing(Kind::Class))
-            .any(|class| words::TOOL_CALL.within(class.name()));
-        let is_dispatch_word = |it: Node| is_dispatcher_name(it.name());
-        in_class
-            || function.walk().any(|it| {
-                (words::TOOL_CALL | words::MODEL_OUTPUT).within(it.name()) && !is_dispatch_word(it)
-                    || it.is(Kind::Call) && self.asks_model(it)
-            })
+        let site = route.origin();
+        let mut classes = route.sites.iter().filter_map(|site| site.enclosing(Kind::Class));
+        let enclosing = site.ancestors().take_while(|&it| it != routine(site));
+        let tests = enclosing.filter_map(|it| match it.kind() {
+            Kind::If | Kind::Case => it.first(),
+            Kind::Each => it.child(1),
+            _ => None,
+        });
+        let inputs = route.sites.iter().flat_map(|&it| self.origins(asked_by(it))).chain(tests).flat_map(Node::walk);
+        let is_marker = |it: Node<'p>| {
+            (words::TOOL_CALL | words::MODEL_OUTPUT).within(it.name())
+                && !is_dispatcher_name(it.name())
+                && (it.called().is_none() || it.name().starts_with("is") || words::READS.starts(it.name()))
+        };
+        classes.any(|class| words::TOOL_CALL.is(class.name()))
+            || inputs.into_iter().any(|it| is_marker(it) || it.is(Kind::Call) && self.asks_model(it))
     }
 
     /// A dispatcher that nothing in the tree calls: a library's, or a fragment's.
@@ -207,7 +229,7 @@ impl<'p> Reader<'p> {
         if route.shape == Shape::Delegation {
             found.executor.confidence = Confidence::Low;
         }
-        Some(Found { sites, ..found })
+        Some(Found { sites, dispatches: route.sites, ..found })
     }
 
     fn gate_in_branches(&self, route: &Route<'p>) -> Judged<'p> {
@@ -287,4 +309,9 @@ impl<'p> Sibling<'p> {
         };
         Self { origin, dispatch: route.dispatch(), gate }
     }
+}
+
+/// The call, or the subject of the branches.
+fn asked_by(site: Node) -> Node {
+    site.first().filter(|_| !site.is(Kind::Call)).unwrap_or(site)
 }

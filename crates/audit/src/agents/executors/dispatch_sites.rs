@@ -8,7 +8,7 @@ use program::{Kind, Language, Node};
 use crate::agents::Reader;
 use crate::agents::gates::is_tool_name;
 use crate::agents::syntax::{around, chain, names, routine};
-use crate::link::{Value, holder_of};
+use crate::link::holder_of;
 use crate::model::Stakes;
 use crate::words;
 
@@ -60,7 +60,7 @@ impl<'p> Reader<'p> {
             if let Some(registry) = self.registry_of(on) {
                 return Some(Shape::Lookup(Some(registry)));
             }
-            if self.is_some_tool(on) {
+            if self.is_some_tool(on) || (on.is(Kind::Member) && on.name() == "tool" && !on.first()?.is(Kind::This)) {
                 return Some(Shape::Lookup(None));
             }
             let holds_tools = (words::DISPATCHED | words::HOLDS_TOOLS).within(on.name());
@@ -103,17 +103,16 @@ impl<'p> Reader<'p> {
     /// A variable that holds a tool which was chosen somewhere else.
     fn is_some_tool(&self, node: Node<'p>) -> bool {
         let is_named = words::ends_with(node.name(), "tool") || words::ends_with(node.name(), "invocation");
-        let Some(variable) = Some(node).filter(|it| it.is(Kind::Name) && is_named).and_then(Node::variable) else {
+        let variable = Some(node).filter(|it| it.is(Kind::Name) && is_named).and_then(Node::variable);
+        let Some(variable) = variable.filter(|it| routine(*it) == routine(node) && !it.owner().is(Kind::Module)) else {
             return false;
         };
-        let is_particular = |source: &Node| {
-            source.is(Kind::Call) && source.child(1).is_none_or(|it| matches!(it.kind(), Kind::Text | Kind::Object))
+        let is_particular = |source: &Node<'p>| {
+            source.is(Kind::Null)
+                || source.is(Kind::Call)
+                    && !source.walk().any(|it| is_tool_name(it) || words::TOOL_CALL.within(it.name()))
         };
-        let is_one_class = |value: &Value| matches!(value, Value::Instance(class, _) if class.is(Kind::Class) && words::split(class.name()).count() > 2);
-        variable.owner() == node.owner()
-            && !variable.owner().is(Kind::Module)
-            && !self.sources_of(variable).iter().any(is_particular)
-            && !matches!(&self.link.values(node, crate::link::Env::TYPES)[..], [only] if is_one_class(only))
+        !self.sources_of(variable).iter().all(is_particular)
     }
 
     /// Whether an expression comes from a tool call or a tool's name.
@@ -156,18 +155,23 @@ impl<'p> Reader<'p> {
                 |call: Node| call.ancestors().take(3).any(|it| matches!(it.kind(), Kind::Return | Kind::Assign));
             calls.any(|call| {
                 let is_namesake = words::split(name).count() > 1 && words::ends_with(call.verb(), name);
-                is_namesake || (gives_result(call) && self.deed_of_call(call, 2).stakes == Stakes::OneWay)
+                is_namesake
+                    || (self.branches_of(node).len() > 1
+                        && gives_result(call)
+                        && self.deed_of_call(call, 2).stakes == Stakes::OneWay)
             })
         };
-        subject.is_some_and(|subject| (node.is(Kind::Switch) || !continues_another()) && self.is_tool_choice(subject))
-            && self.branches_of(node).iter().any(runs_its_tool)
+        let only_describes = || words::DESCRIBES.within(routine(node).name());
+        subject.is_some_and(|subject| {
+            (node.is(Kind::Switch) || !continues_another()) && !only_describes() && self.is_tool_choice(subject)
+        }) && self.branches_of(node).iter().any(runs_its_tool)
     }
 
     /// Whether `node` is part of what one tool does when it is run, or of a server that is asked to run it.
     pub(super) fn is_inside_a_tool(&self, node: Node<'p>) -> bool {
         node.ancestors().filter(|it| it.is(Kind::Function)).any(|function| {
             let takes_it = function.under(Kind::Call).or_else(|| holder_of(function)?.under(Kind::Call));
-            let decorators = function.children_of(Kind::Decorator).flat_map(Node::walk).map(Node::name);
+            let decorators = function.children_of(Kind::Decorator).filter_map(|it| chain(it.first()?).next());
             let mut given_to = takes_it.map(Node::verb).into_iter().chain(decorators);
             let is_body = words::TOOL_BODIES.is(function.name()) || function.name() == "callTool";
             given_to.any(|name| {

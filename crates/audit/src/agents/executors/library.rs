@@ -8,7 +8,7 @@ use crate::agents::gates::Judged;
 use crate::agents::syntax::{routine, spelled};
 use crate::agents::tools::Toolbox;
 use crate::facts::{Agent, FRAMEWORKS, Framework};
-use crate::link::{Env, Keys, Role, Value};
+use crate::link::{Env, Keys, Role, Value, is_constructor};
 use crate::model::{Confidence, Fault, Gate, Stakes};
 use crate::words;
 
@@ -117,20 +117,25 @@ impl<'p> Reader<'p> {
     fn contexts(&self, handover: Handover<'p>, wrappers: Wrappers<'p>) -> Vec<(Wrappers<'p>, Found<'p>)> {
         let env =
             wrappers.iter().rev().fold(Env::OPEN, |env, &(function, call)| self.link.enter(function, env, call, env));
-        let own = self.handed_over(handover, env);
+        let caller = wrappers.last().map(|&(_, call)| call);
+        let own = self.handed_over(handover, env, caller);
         let Some(open) = own.toolbox.open else { return vec![(wrappers, own)] };
-        let is_new = wrappers.len() < MAX_WRAPPERS && wrappers.iter().all(|&(function, _)| function != open);
+        let site = wrappers.last().map_or(handover.call, |&(_, call)| call);
+        let is_around = open.contains(site)
+            || (open.enclosing(Kind::Class).is_some()
+                && open.enclosing(Kind::Class) == site.enclosing(Kind::Class)
+                && is_constructor(open));
+        let is_new =
+            is_around && wrappers.len() < MAX_WRAPPERS && wrappers.iter().all(|&(function, _)| function != open);
         let callers = if is_new { self.link.calls_of(open) } else { Vec::new() };
         if callers.is_empty() {
-            return vec![(wrappers, self.handed_over(handover, env.closed()))];
+            return vec![(wrappers, self.handed_over(handover, env.closed(), caller))];
         }
         let all =
             callers.into_iter().flat_map(|call| self.contexts(handover, [&wrappers[..], &[(open, call)]].concat()));
         let summary = |found: &Found| {
-            (
-                std::mem::discriminant(&found.executor.gate),
-                found.executor.tools.iter().map(|it| it.name.clone()).collect::<Vec<_>>(),
-            )
+            let names: Vec<_> = found.executor.tools.iter().map(|it| it.name.clone()).collect();
+            (std::mem::discriminant(&found.executor.gate), found.executor.boundary.strength(), names)
         };
         let (same, mut different): (Vec<_>, Vec<_>) = all.partition(|(_, found)| summary(found) == summary(&own));
         different.extend(same.into_iter().next().map(|(_, found)| (wrappers, found)));
@@ -169,7 +174,8 @@ impl<'p> Reader<'p> {
         [options, nested].concat()
     }
 
-    fn handed_over(&self, handover: Handover<'p>, env: Env) -> Found<'p> {
+    /// `caller` is the call to the outermost wrapper.
+    fn handed_over(&self, handover: Handover<'p>, env: Env, caller: Option<Node<'p>>) -> Found<'p> {
         let Handover { call, facts, framework, .. } = handover;
         let at = self.hop(call, format!("hands tools to {}", framework.name));
         let options = self.options_of(handover, env);
@@ -185,6 +191,13 @@ impl<'p> Reader<'p> {
             lists.extend_from_slice(&self.link.values(argument, env));
         }
         self.collect_tools(&lists, &mut toolbox);
+        // A branch of a wrapper that could not be followed says nothing about what its caller passes.
+        if let Some(caller) = caller.filter(|&it| states_its_tools(it, facts)) {
+            toolbox.tools.retain(|tool| tool.deed.stakes != Stakes::Unresolved);
+            toolbox.wrappers.retain(|wrapper| self.wrapper_gate(wrapper).covers());
+            let passed: Vec<_> = caller.arguments().flat_map(|it| self.link.values(it, env).to_vec()).collect();
+            self.collect_tools(&self.option(&passed, facts.tools, env), &mut toolbox);
+        }
         self.collect_tools(&self.registered_tools(call, facts), &mut toolbox);
         if self
             .link
@@ -233,9 +246,7 @@ impl<'p> Reader<'p> {
         if toolbox.tools.is_empty() {
             return Judged::of(Gate::Absent);
         }
-        let named_only = |at: Node<'p>| {
-            Judged::of(Gate::Faulty(Fault::FailsOpen, self.hop(at, "asks only about the tools that it names")))
-        };
+        let named_only = |at| self.named_only(at);
         let mut gates =
             vec![self.checkpoint(options, facts.checkpoint, env), self.checkpoint(options, facts.wraps, env)];
         gates.extend(self.setting(options, facts.opt_in).map(named_only));
@@ -263,7 +274,10 @@ impl<'p> Reader<'p> {
     /// An option that answers for each tool call: a function, a table by tool name, or one answer for all.
     pub(super) fn checkpoint(&self, options: &[Value<'p>], keys: &[&'static str], env: Env) -> Judged<'p> {
         let Some(setting) = self.setting(options, keys) else { return Judged::of(Gate::Absent) };
-        let values = self.option(options, keys, env.closed());
+        let mut values = self.option(options, keys, env.closed());
+        if values.iter().any(|value| value.literal(Kind::Function).is_some()) {
+            values.retain(|value| !value.is_opaque());
+        }
         let values = values.iter().flat_map(|&it| {
             if it.literal(Kind::List).is_some() {
                 self.link.items(&[it]).iter().map(|it| it.value).collect()
@@ -277,15 +291,18 @@ impl<'p> Reader<'p> {
     pub(super) fn gate_in(&self, value: Value<'p>, setting: Node<'p>) -> Judged<'p> {
         match value {
             Value::Literal(function, _) if function.is(Kind::Function) => self.gate_of(function),
-            Value::Literal(table, _) if table.is(Kind::Object) => {
-                Judged::of(Gate::Faulty(Fault::FailsOpen, self.hop(setting, "asks only about the tools that it names")))
-            }
+            Value::Literal(table, _) if table.is(Kind::Object) => self.named_only(setting),
             Value::Literal(..) => Judged::of(Gate::Absent),
             _ if setting.children().last().is_some_and(|it| self.is_sayso(it)) => {
                 Judged::of(Gate::Sound(self.hop(setting, "puts every tool call through sayso")))
             }
             _ => Judged::of(Gate::Unknown(self.hop(setting, "sets a checkpoint whose code is not in the project"))),
         }
+    }
+
+    fn named_only(&self, table: Node<'p>) -> Judged<'p> {
+        let gate = Gate::Faulty(Fault::FailsOpen, self.hop(table, "asks only about the tools that it names"));
+        Judged { table: Some(table), ..Judged::of(gate) }
     }
 
     fn middleware_gate(&self, middleware: Value<'p>, facts: &Agent, env: Env) -> Judged<'p> {
@@ -297,11 +314,13 @@ impl<'p> Reader<'p> {
             other => vec![other],
         };
         let members: Vec<_> = facts.wraps.iter().flat_map(|key| self.link.members(&objects, key, env)).collect();
-        let functions = self.link.functions_in(&[objects, members].concat());
-        functions
-            .into_iter()
-            .map(|function| self.gate_around_handler(function))
-            .fold(Judged::of(Gate::Absent), Judged::or)
+        let wraps = |function: &Node| {
+            facts.wraps.is_empty()
+                || function.children_of(Kind::Decorator).flat_map(Node::walk).any(|it| facts.wraps.contains(&it.name()))
+        };
+        let decorated = self.link.functions_in(&objects).into_iter().filter(wraps);
+        let functions = decorated.chain(self.link.functions_in(&members));
+        functions.map(|function| self.gate_around_handler(function)).fold(Judged::of(Gate::Absent), Judged::or)
     }
 
     fn file_gate(&self, mention: Node<'p>) -> Option<Judged<'p>> {
@@ -317,4 +336,21 @@ impl<'p> Reader<'p> {
             _ => None,
         }
     }
+}
+
+/// Whether a call's arguments are written out, so that any tools among them are in plain sight.
+fn states_its_tools(call: Node, facts: &Agent) -> bool {
+    let is_other_tools = |it: Node| words::DISPATCHED.within(it.name()) && !facts.tools.contains(&it.name());
+    let has_options = call.arguments().any(|it| matches!(it.kind(), Kind::Object | Kind::Keywords));
+    has_options
+        && !call
+            .arguments()
+            .flat_map(|it| {
+                if it.is(Kind::Object) || it.is(Kind::Keywords) {
+                    it.children().collect()
+                } else {
+                    it.walk().collect::<Vec<_>>()
+                }
+            })
+            .any(|it| is_other_tools(it) && !it.name().ends_with("hoice"))
 }

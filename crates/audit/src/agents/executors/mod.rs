@@ -5,6 +5,7 @@ mod claude;
 mod dispatch;
 mod dispatch_sites;
 mod library;
+mod processes;
 mod undefined;
 
 use program::{Kind, Node};
@@ -21,6 +22,8 @@ pub(super) struct Found<'p> {
     pub(super) executor: Executor,
     /// The calls that set it going.
     pub(super) sites: Vec<Node<'p>>,
+    /// The calls inside it that relay or run each tool call.
+    pub(super) dispatches: Vec<Node<'p>>,
     /// The call that builds it, if it is an object to be run later.
     pub(super) object: Option<Node<'p>>,
     pub(super) judged: Judged<'p>,
@@ -34,6 +37,7 @@ pub(super) struct Found<'p> {
 impl<'p> Reader<'p> {
     pub(super) fn executors(&self) -> Vec<Found<'p>> {
         let mut all = self.library_executors();
+        all.extend(self.host_processes());
         all.extend(self.dispatchers(&all));
         all.extend(self.undefined_executors(&all));
         all.extend(self.action_pickers());
@@ -58,7 +62,16 @@ impl<'p> Reader<'p> {
             confidence: Confidence::Medium,
             gate_fix: facts::named("hand-written").gate_fix(self.is_python(site)),
         };
-        Found { executor, sites: vec![site], object: None, judged, toolbox, needs_model: false, ignores_limits: false }
+        Found {
+            executor,
+            sites: vec![site],
+            dispatches: Vec::new(),
+            object: None,
+            judged,
+            toolbox,
+            needs_model: false,
+            ignores_limits: false,
+        }
     }
 
     /// A gate that each tool has to bring along itself.

@@ -3,7 +3,7 @@
 use program::{Kind, Node};
 
 use crate::agents::Reader;
-use crate::agents::syntax::{around, chain, is_jump, routine};
+use crate::agents::syntax::{around, chain, is_jump, routine, says};
 use crate::words::{self, Words};
 
 /// How many helpers deep a check may lie.
@@ -34,15 +34,16 @@ impl Vocabulary {
 
 #[derive(Clone)]
 pub(in crate::agents) struct Check<'p> {
-    /// A `Call` that decides or asks, or else a test of what was decided.
     pub(in crate::agents) node: Node<'p>,
+    /// Whether it is a call that decides or asks, and not a test of a list or of what was decided.
+    pub(in crate::agents) decides: bool,
     /// The calls to helpers that lead to it.
     through: Vec<Node<'p>>,
 }
 
 impl<'p> Check<'p> {
     pub(super) fn at(node: Node<'p>) -> Self {
-        Self { node, through: Vec::new() }
+        Self { node, decides: true, through: Vec::new() }
     }
 
     pub(super) fn path(&self) -> impl Iterator<Item = Node<'p>> {
@@ -57,8 +58,7 @@ impl<'p> Reader<'p> {
         let is_earlier = |node: &Node<'p>| node.precedes(site) && runs_with(*node, site, scope);
         self.gather_checks(scope.walk().filter(is_earlier), Some(site), vocabulary, &[], &mut checks);
         // A loop may ask on one round and find the answer on the next.
-        if vocabulary == Vocabulary::Gate && !checks.is_empty() && checks.iter().all(|check| !check.node.is(Kind::Call))
-        {
+        if vocabulary == Vocabulary::Gate && !checks.is_empty() && checks.iter().all(|check| !check.decides) {
             let later = scope.walk_own().filter(|&node| site.precedes(node) && node.is(Kind::Call));
             self.gather_checks(later, None, vocabulary, &[], &mut checks);
         }
@@ -111,7 +111,7 @@ impl<'p> Reader<'p> {
                 _ => false,
             };
             if is_check || (guards(node, site) && self.tests_a_decision(node, vocabulary)) {
-                checks.push(Check { node, through: through.to_vec() });
+                checks.push(Check { node, decides: is_check, through: through.to_vec() });
             }
         }
     }
@@ -151,7 +151,13 @@ impl<'p> Reader<'p> {
             || chain(call).skip(1).any(|on| words::DISPATCHED.within(on));
         let throws = words::ENFORCES.starts(verb)
             && call.parent().is_some_and(|it| matches!(it.kind(), Kind::Block | Kind::Scope));
-        (named || asks) && has_subject && (throws || self.is_tested(call))
+        // "Allowed", "permission" and "policy" are said of users, files and much else.
+        let is_on_topic = || {
+            vocabulary != Vocabulary::Gate
+                || chain(call).take(2).any(|name| words::SEEKS_APPROVAL.within(name))
+                || says(call, words::GATED_THING)
+        };
+        (named || asks) && has_subject && (asks || is_on_topic()) && (throws || self.is_tested(call))
     }
 
     /// A test of a recorded answer, a list of allowed tools or a tool's own flag.
@@ -200,7 +206,7 @@ impl<'p> Reader<'p> {
     }
 
     /// The expressions that a check is given, or that decide whether it is made.
-    pub(super) fn inputs_of(&self, check: &Check<'p>) -> Vec<Node<'p>> {
+    pub(in crate::agents) fn inputs_of(&self, check: &Check<'p>) -> Vec<Node<'p>> {
         let conditions = around(check.node).filter(|it| matches!(it.kind(), Kind::If | Kind::Each));
         let tests =
             conditions.filter_map(|it| it.child(usize::from(it.is(Kind::Each)))).filter(|it| !it.contains(check.node));

@@ -6,7 +6,8 @@ mod trial;
 
 use program::{Kind, Node};
 
-use self::answers::{Answer, Exit};
+pub(super) use self::answers::Answer;
+use self::answers::Exit;
 pub(super) use self::checks::{Check, Vocabulary};
 pub(super) use self::trial::is_tool_name;
 use super::Reader;
@@ -39,11 +40,26 @@ pub(super) struct Judged<'p> {
     pub(super) rubber_stamp: Option<Node<'p>>,
     /// The framework runs the tool if a decider throws.
     pub(super) fails_open_on_error: bool,
+    /// The setting that ships switched off, if that is why it fails open.
+    pub(super) switch: Option<Node<'p>>,
+    /// The setting that would turn it off.
+    pub(super) waiver: Option<Node<'p>>,
+    /// The table of the only tools that it asks about.
+    pub(super) table: Option<Node<'p>>,
 }
 
 impl Judged<'_> {
     pub(super) fn of(gate: Gate) -> Self {
-        Self { gate, deciders: Vec::new(), checks: Vec::new(), rubber_stamp: None, fails_open_on_error: false }
+        Self {
+            gate,
+            deciders: Vec::new(),
+            checks: Vec::new(),
+            rubber_stamp: None,
+            fails_open_on_error: false,
+            switch: None,
+            waiver: None,
+            table: None,
+        }
     }
 
     pub(super) fn is_absent(&self) -> bool {
@@ -56,13 +72,16 @@ impl Judged<'_> {
 
     /// The better of two gates that stand one behind the other.
     pub(super) fn or(mut self, mut other: Self) -> Self {
+        // A recorded answer is only as good as whatever asked the question.
+        let only_recalls =
+            |it: &Self| !it.checks.is_empty() && it.deciders.is_empty() && it.checks.iter().all(|check| !check.decides);
         let rank = |it: &Self| match it.gate {
             Gate::Absent | Gate::Elsewhere => 0,
-            Gate::Faulty(Fault::Blind, _) => 3,
-            Gate::Faulty(..) => 1,
-            Gate::Unknown(_) => 2,
-            Gate::Sound(_) if it.rubber_stamp.is_some() => 1,
-            Gate::Sound(_) => 4,
+            _ if it.covers() && (only_recalls(it) || it.rubber_stamp.is_some()) => 1,
+            Gate::Faulty(Fault::Blind, _) => 4,
+            Gate::Faulty(..) => 2,
+            Gate::Unknown(_) => 3,
+            Gate::Sound(_) => 5,
         };
         if rank(&other) > rank(&self) {
             std::mem::swap(&mut self, &mut other);
@@ -93,7 +112,7 @@ impl<'p> Reader<'p> {
 
     /// Judges the checks that a tool's own body, or a helper that runs tools, makes.
     pub(super) fn gate_of_tool(&self, body: Node<'p>) -> Judged<'p> {
-        let checks: Vec<_> = self.checks_in(body).into_iter().filter(|check| check.node.is(Kind::Call)).collect();
+        let checks: Vec<_> = self.checks_in(body).into_iter().filter(|check| check.decides).collect();
         self.gate_from(checks, body)
     }
 
@@ -136,12 +155,17 @@ impl<'p> Reader<'p> {
     }
 
     /// Whether a value lies in a branch that the shipped settings do not take.
-    pub(super) fn is_switched_off(&self, value: Node<'p>) -> bool {
-        self.skipped_for_new_tool(value).is_some()
+    pub(super) fn is_shipped_off(&self, value: Node<'p>) -> bool {
+        self.switch_for(value).is_some()
+    }
+
+    /// The test of the setting that keeps a value out of use.
+    pub(super) fn switch_for(&self, value: Node<'p>) -> Option<Node<'p>> {
+        self.skipped_for_new_tool(value).filter(|(_, why)| *why == trial::SHIPS_OFF).map(|(test, _)| test)
     }
 
     fn deciders(&self, check: &Check<'p>) -> Vec<Node<'p>> {
-        if check.node.is(Kind::Call) { self.link.callees(check.node).to_vec() } else { Vec::new() }
+        if check.decides { self.link.callees(check.node).to_vec() } else { Vec::new() }
     }
 
     /// `seen` is the code around the checks, which with the deciders is all that the gate looks at.
@@ -161,7 +185,8 @@ impl<'p> Reader<'p> {
             _ => Gate::Sound(self.hop(at, format!("puts every tool call through {what}"))),
         };
         let rubber_stamp = if let Cover::RubberStamp(node) = cover { Some(node) } else { None };
-        Judged { deciders, rubber_stamp, ..Judged::of(gate) }
+        let switch = if let Cover::Misses(node, trial::SHIPS_OFF) = cover { Some(node) } else { None };
+        Judged { deciders, rubber_stamp, switch, ..Judged::of(gate) }
     }
 
     /// A tested flag that a third party or the model controls.
@@ -186,7 +211,7 @@ impl<'p> Reader<'p> {
         site: Option<Node<'p>>,
         depth: u8,
     ) -> (Cover<'p>, Option<Node<'p>>) {
-        let has_decider = checks.iter().any(|check| check.node.is(Kind::Call));
+        let has_decider = checks.iter().any(|check| check.decides);
         let mut missed: Vec<(Node<'p>, Cover<'p>)> = Vec::new();
         for check in checks {
             // What is asked only about the answers of a check that misses a tool misses it too.
@@ -206,7 +231,7 @@ impl<'p> Reader<'p> {
             return Cover::Misses(condition, why);
         }
         let node = check.node;
-        if !node.is(Kind::Call) {
+        if !check.decides {
             return match (self.truth(node), site) {
                 (Some(_), Some(site)) if self.skipped_for_new_tool(site).is_some() => Cover::Covers,
                 (Some(known), Some(_)) => Cover::Misses(node, known.why),

@@ -11,7 +11,7 @@ use crate::words;
 
 pub(super) const ONLY_LISTED: &str = "checks only the tools or patterns that it lists";
 const ONLY_LABELLED: &str = "checks only the tools that are labelled for it";
-const SHIPS_OFF: &str = "depends on a setting that ships switched off";
+pub(super) const SHIPS_OFF: &str = "depends on a setting that ships switched off";
 
 /// How many definitions and calls deep a condition is followed.
 const MAX_STEPS: u8 = 6;
@@ -241,7 +241,8 @@ pub(in crate::agents) fn is_tool_name(node: Node) -> bool {
             words::TOOL_NAME.within(node.name())
                 && !node.name().ends_with(['s', 'S'])
                 && node.name().contains(char::is_lowercase)
-                || matches!(node.name(), "name" | "__name__")
+                || node.name() == "name"
+                || (node.name() == "__name__" && node.first().is_some_and(|it| it.is(Kind::Name)))
                 || node.is(Kind::Member) && node.name() == "tool"
         }
         Kind::Call if node.verb() == "get" => {

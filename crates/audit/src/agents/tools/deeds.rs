@@ -42,6 +42,8 @@ pub(crate) fn stakes_by_name(name: &str) -> Option<Stakes> {
         () if is(READS) => Stakes::Read,
         () if words::MEMORY.within(name) => Stakes::Memory,
         () if words::DRAFTS.within(name) && !is(SENDS | COMMITS) => Stakes::Draft,
+        // Telling the owner reaches nobody else.
+        () if words::TELLS_OWNER.within(name) && !words::OUTSIDE_PARTY.within(name) => Stakes::Draft,
         () if is(one_way) => Stakes::OneWay,
         () if is(WRITES) && words::OUTWARD.within(name) => Stakes::OneWay,
         () if is(WRITES) => Stakes::Reversible,
@@ -58,6 +60,8 @@ impl<'p> Reader<'p> {
         let is_plain = done.is_plainly_one_way();
         match named {
             Some(Stakes::Memory) => Deed::of(Stakes::Memory),
+            Some(Stakes::Draft) if words::TELLS_OWNER.within(name) => Deed::of(Stakes::Draft),
+            Some(Stakes::Reversible) if words::EASILY_UNDONE.within(name) && !is_plain => Deed::of(Stakes::Reversible),
             Some(stakes @ (Stakes::Read | Stakes::Draft)) if !is_plain || done.call.is_some_and(is_tidying) => {
                 Deed::of(stakes)
             }
@@ -140,7 +144,9 @@ impl<'p> Reader<'p> {
                 deed(Stakes::OneWay, is_bare)
             }
             () if verb.ends_with("Command") && (SENDS | DESTROYS | COMMITS).starts(verb) => deed(Stakes::OneWay, false),
-            () if WRITES.starts(verb) && on(words::OUTWARD) && !on(words::STORES) => deed(Stakes::OneWay, false),
+            () if WRITES.starts(verb) && on(words::OUTWARD) && !on(words::STORES) => {
+                deed(Stakes::OneWay, words::EASILY_UNDONE.within(verb))
+            }
             () if WRITES.starts(verb) && (on(words::STORES) || !is_bare) => deed(Stakes::Reversible, true),
             () => Deed::of(Stakes::Read),
         }
@@ -152,7 +158,8 @@ impl<'p> Reader<'p> {
         matches!(
             call.verb(),
             "push" | "merge" | "cancel" | "post" | "swap" | "release" | "drop" | "destroy" | "submit" | "respond"
-        ) || call.child(1).is_some_and(|it| self.definition(it).verb().ends_with("Command"))
+        ) || call.receiver().is_none() && !self.link.callees(call).is_empty()
+            || call.child(1).is_some_and(|it| self.definition(it).verb().ends_with("Command"))
             || call.receiver().is_some_and(|it| self.link.values(it, Env::TYPES).iter().any(is_collection))
     }
 

@@ -7,13 +7,13 @@ use program::{Kind, Node};
 pub(super) use self::deeds::Deed;
 pub(crate) use self::deeds::stakes_by_name;
 use super::Reader;
-use super::syntax::{chain, given_name, spelled};
+use super::syntax::{chain, given_name, routine, spelled};
 use crate::link::{Env, External, Item, Value};
 use crate::model::{Stakes, Tool};
 use crate::words::{self, Words};
 
 /// How many wrappers and servers deep a tool may lie.
-const MAX_LAYERS: u8 = 4;
+const MAX_LAYERS: u8 = 6;
 const OPT_IN_KEYS: [&str; 9] = [
     "needsApproval",
     "needs_approval",
@@ -85,12 +85,21 @@ impl<'p> Reader<'p> {
 
     fn collect_within(&self, collections: &[Value<'p>], layers: u8, toolbox: &mut Toolbox<'p>) {
         let items = self.link.items(collections);
-        // What is known about an entry outweighs a branch of the same expression that is not.
-        let is_known = |item: &Item| !matches!(item.value, Value::Unknown | Value::Instance(..));
+        // What is known about an entry outweighs its annotation, or a branch of it that could not be followed.
+        let is_vague = |item: &Item| match item.value {
+            Value::Instance(class, env) => !class.is(Kind::Class) || !env.has_calls(),
+            Value::External(external) => external.call.is_none(),
+            other => other == Value::Unknown,
+        };
+        let is_annotation = |item: &Item| {
+            item.written.is_none()
+                && item.value != Value::Unknown
+                && !matches!(item.value, Value::External(it) if it.is_undefined())
+        };
         for item in &items {
             let has_better =
-                item.written.is_some() && items.iter().any(|other| other.written == item.written && is_known(other));
-            if item.value != Value::Unknown || !has_better {
+                || items.iter().any(|other| (other.written == item.written || is_annotation(item)) && !is_vague(other));
+            if !is_vague(item) || !has_better() {
                 self.collect_one(*item, layers, toolbox);
             }
         }
@@ -98,7 +107,7 @@ impl<'p> Reader<'p> {
 
     fn collect_one(&self, item: Item<'p>, layers: u8, toolbox: &mut Toolbox<'p>) {
         let Some(layers) = layers.checked_sub(1) else {
-            return toolbox.assume("a wrapped tool", None, Stakes::Unresolved);
+            return toolbox.assume(Toolbox::UNRESOLVED, None, Stakes::Unresolved);
         };
         match item.value {
             Value::Open(function) => toolbox.open = toolbox.open.or(Some(function)),
@@ -107,7 +116,7 @@ impl<'p> Reader<'p> {
                 let options: Vec<_> = decorators.map(|keywords| Value::Literal(keywords, env)).collect();
                 self.define(item, function, env, &options, vec![function], layers, toolbox);
             }
-            Value::Literal(object, env) if object.is(Kind::Object) => {
+            Value::Literal(object, env) if matches!(object.kind(), Kind::Object | Kind::Keywords) => {
                 let nested = self.link.members(&[item.value], "function", env);
                 let options = [vec![item.value], nested].concat();
                 let declared = self.option(&[item.value], &["functionDeclarations", "function_declarations"], env);
@@ -119,7 +128,18 @@ impl<'p> Reader<'p> {
             Value::Instance(class, env) | Value::Literal(class, env) if class.is(Kind::Class) => {
                 self.class_tool(item, class, env, layers, toolbox);
             }
-            Value::Literal(list, _) if list.is(Kind::List) => self.collect_within(&[item.value], layers + 1, toolbox),
+            Value::Literal(list, _) if list.is(Kind::List) => {
+                for inner in self.link.items(&[item.value]) {
+                    // In `[name, tool]` the name is no tool, and the pair is what the list was mapped to.
+                    let is_name = list.child(1).is_some()
+                        && list.child(2).is_none()
+                        && inner.written == list.first()
+                        && !matches!(inner.value, Value::Literal(..) | Value::External(External { call: Some(_), .. }));
+                    if !is_name {
+                        self.collect_one(inner, layers, toolbox);
+                    }
+                }
+            }
             Value::Added(..) => self.collect_within(&[item.value], layers, toolbox),
             Value::Literal(..) => {}
             Value::External(External { call: Some((call, env)), package, .. }) => {
@@ -173,16 +193,21 @@ impl<'p> Reader<'p> {
             return self.collect_within(&inner, layers, toolbox);
         }
         let bodies = [self.link.functions_in(&options), self.bodies_in(&objects)].concat();
-        if !bodies.is_empty() || words::DEFINES_TOOL.is(call.verb()) {
+        if !bodies.is_empty() || (words::DEFINES_TOOL.is(call.verb()) && call.child(1).is_some()) {
             toolbox.open =
                 toolbox.open.or(options.iter().find_map(|it| if let Value::Open(by) = it { Some(*by) } else { None }));
             return self.define(item, call, env, &options, bodies, layers, toolbox);
         }
         if chain(call).chain([package]).any(|name| words::REMOTE_TOOLS.within(name)) {
-            return toolbox.assume(&format!("the tools from `{}`", spelled(call)), Some(call), Stakes::Remote);
+            let stakes = if keeps_only_reads(routine(call)) { Stakes::Read } else { Stakes::Remote };
+            return toolbox.assume(&format!("the tools from `{}`", spelled(call)), Some(call), stakes);
         }
         let name = if item.key.is_empty() { call.verb() } else { item.key };
-        let by_name = stakes_by_name(name).or(stakes_by_name(call.verb()));
+        let made = ["create", "make", "build", "get"]
+            .iter()
+            .find_map(|factory| call.verb().strip_prefix(factory))
+            .filter(|it| it.ends_with("ool"));
+        let by_name = stakes_by_name(item.key).or_else(|| stakes_by_name(made.unwrap_or(call.verb())));
         // A provider runs its own interpreter in its own sandbox.
         let is_hosted =
             chain(call).any(|name| name.to_ascii_lowercase().replace('_', "").starts_with("codeinterpreter"));
@@ -211,7 +236,12 @@ impl<'p> Reader<'p> {
         let stated = self.option(options, &["name", "id", "name_override"], env);
         let first_text =
             options.first().into_iter().chain(&stated).find_map(|value| value.literal(Kind::Text)).map(Node::name);
-        let own = [at.name(), given_name(at), bodies.first().map_or("", |body| body.name()), at.owner().name()];
+        let own = [
+            at.name(),
+            given_name(at),
+            bodies.first().map_or("", |body| body.name()),
+            at.owner().name().trim_start_matches("create").trim_start_matches("make").trim_start_matches("build"),
+        ];
         let mut names = [item.key].into_iter().chain(first_text).chain(own);
         let name = names.find(|name| !name.is_empty() && !words::TOOL_BODIES.is(name)).unwrap_or("a tool");
         let deed = self.deed_of_tool(name, &bodies);
@@ -220,35 +250,57 @@ impl<'p> Reader<'p> {
             .filter(|it| it.children().last().is_some_and(|value| !value.is(Kind::False)));
         let mut definition = Definition { name: name.into(), at: Some(at), bodies, deed, opt_in };
 
-        if let Some((list, env)) = item.written.and_then(|written| Some((mapped_list(written)?, item.env))) {
-            let before = (toolbox.tools.len(), toolbox.open);
-            self.collect_within(&self.link.values(list, env), layers, toolbox);
-            if before == (toolbox.tools.len(), toolbox.open) && toolbox.tools.is_empty() {
-                toolbox.assume(Toolbox::UNRESOLVED, Some(list), Stakes::Unresolved);
-            }
-            return toolbox.wrappers.push(definition);
-        }
-        let is_schema = definition.bodies.is_empty()
-            && !self.link.items(options).iter().any(|it| words::TOOL_BODIES.is(it.key) && it.value.is_opaque());
-        if is_schema
-            && self
-                .option(options, &["type"], env)
+        let has_unseen_body = options.iter().any(|it| matches!(it, Value::Unknown | Value::Open(_)))
+            || self
+                .link
+                .items(options)
                 .iter()
-                .any(|it| it.literal(Kind::Text).is_some_and(|it| it.name() == "mcp"))
-        {
+                .any(|it| it.value.is_opaque() && (it.written.is_none() || words::TOOL_BODIES.is(it.key)));
+        let is_remote = self
+            .option(options, &["type"], env)
+            .iter()
+            .any(|it| it.literal(Kind::Text).is_some_and(|it| it.name() == "mcp"));
+        if is_remote && definition.bodies.is_empty() {
             definition.deed = Deed::of(Stakes::Remote);
-        } else if is_schema
-            && !toolbox.schemas_count
-            && layers + 1 == MAX_LAYERS
-            && !options.iter().any(|it| it.is_opaque())
-        {
+        } else if definition.bodies.is_empty() && !has_unseen_body && !toolbox.schemas_count {
             return;
+        }
+        if let Some(list) = item.written.filter(|&it| self.is_made_here(it)).and_then(mapped_list) {
+            return self.wrap(list, item.env, definition, layers, toolbox);
         }
         if self.is_marked(options, words::MARKED_SAFE) {
             definition.deed = Deed::of(definition.deed.stakes.min(Stakes::Reversible));
         }
         if !toolbox.tools.iter().any(|other| other.at == definition.at && other.name == definition.name) {
             toolbox.tools.push(definition);
+        }
+    }
+
+    fn is_made_here(&self, written: Node<'p>) -> bool {
+        let element = if written.is(Kind::Scope) {
+            written
+                .walk()
+                .find(|it| it.under(Kind::If).is_some() && !it.is_first())
+                .or(written.first().and_then(|each| each.child(2)))
+        } else {
+            Some(written)
+        };
+        element.is_some_and(|it| {
+            matches!(self.definition(it).kind(), Kind::Call | Kind::Object | Kind::List | Kind::Function)
+        })
+    }
+
+    /// `wrapper` is made for each element of `list`, so the tools are those elements.
+    fn wrap(&self, list: Node<'p>, env: Env, wrapper: Definition<'p>, layers: u8, toolbox: &mut Toolbox<'p>) {
+        if toolbox.wrappers.iter().any(|known| known.at == wrapper.at) {
+            return;
+        }
+        toolbox.wrappers.push(wrapper.clone());
+        let counted = std::mem::replace(&mut toolbox.schemas_count, true);
+        self.collect_within(&self.link.values(list, env), layers, toolbox);
+        toolbox.schemas_count = counted;
+        if toolbox.stakes() == Stakes::Unresolved && wrapper.deed.is_plainly_one_way() {
+            toolbox.tools.push(wrapper);
         }
     }
 
@@ -275,4 +327,16 @@ fn mapped_list(written: Node) -> Option<Node> {
         }
         _ => None,
     })?
+}
+
+/// Whether code that fetches a server's tools keeps only those that the project lists as reading.
+fn keeps_only_reads(function: Node) -> bool {
+    let filters = function.walk().any(|it| it.is(Kind::In) || words::MATCHES_TEXT.is(it.name()));
+    let says_read = |it: Node| match it.first().filter(|_| it.is(Kind::Property)) {
+        Some(flag) => {
+            flag.is(Kind::False) && words::RISK_FLAG.within(it.name()) && !words::MARKED_SAFE.within(it.name())
+        }
+        None => it.is(Kind::Name) && words::READ_LIST.within(it.name()) && !words::HINTS.within(it.name()),
+    };
+    filters && function.is(Kind::Function) && function.walk().any(says_read)
 }

@@ -1,0 +1,111 @@
+//! Where a question waits for its answer.
+
+use program::{Kind, Node};
+
+use super::Seen;
+use crate::agents::Reader;
+use crate::agents::executors::Found;
+use crate::agents::syntax::{chain, says};
+use crate::model::{Aspect, Gate, Outcome};
+use crate::words;
+
+fn seen<'p>(outcome: Outcome, at: Node<'p>, note: &str) -> Seen<'p> {
+    Seen::new(Aspect::Landing, outcome, at, note)
+}
+
+impl<'p> Reader<'p> {
+    pub(super) fn landing(&self, found: &Found<'p>, deciders: &[Node<'p>]) -> Vec<Seen<'p>> {
+        let checks = found.judged.checks.iter().filter(|check| check.decides).map(|check| check.node);
+        if let Some(call) = checks.clone().find(|&call| self.is_sayso(call)) {
+            return vec![seen(Outcome::Pass, call, "records each question in sayso's ledger, with its default")];
+        }
+        let mut pauses = found
+            .sites
+            .iter()
+            .flat_map(|site| ["interruptBefore", "interrupt_before"].map(|name| site.module().mentions(name).next()))
+            .flatten();
+        match pauses.next().filter(|_| matches!(found.judged.gate, Gate::Sound(_))) {
+            Some(pause) => vec![self.interruption(pause)],
+            None => self.landing_in(&checks.chain(deciders.iter().copied()).collect::<Vec<_>>()),
+        }
+    }
+
+    /// The best place that any of this code gives a question.
+    pub(super) fn landing_in(&self, code: &[Node<'p>]) -> Vec<Seen<'p>> {
+        let keeps_pending = |call: &Node<'p>| {
+            (words::PENDING | words::SEEKS_APPROVAL).within(call.verb()) && !words::READS.starts(call.verb())
+        };
+        let helpers = code
+            .iter()
+            .flat_map(|it| it.all(Kind::Call))
+            .filter(keeps_pending)
+            .flat_map(|call| self.link.callees(call).to_vec());
+        let code: Vec<_> = helpers.chain(code.iter().copied()).collect();
+        let nodes = || code.iter().flat_map(|it| it.walk());
+        let calls = || nodes().filter(|it| it.is(Kind::Call));
+        if let Some(call) = calls().find(|call| call.verb() == "interrupt" && call.receiver().is_none()) {
+            return vec![self.interruption(call)];
+        }
+        if let Some(call) = calls().find(|&call| self.stores_a_question(call)) {
+            let has_default =
+                call.arguments().flat_map(|it| self.origins(it)).any(|it| says(it, words::DEFAULT_ANSWER));
+            return vec![seen(if has_default { Outcome::Pass } else { Outcome::Warn }, call, "stores the question")];
+        }
+        let in_memory = nodes()
+            .filter_map(|it| self.pending_table(it))
+            .map(|it| seen(Outcome::Fail, it, "holds pending questions in memory"));
+        let at_terminal = calls()
+            .filter(|&call| self.asks_at_terminal(call))
+            .map(|it| seen(Outcome::Fail, it, "asks only at a prompt"));
+        in_memory.chain(at_terminal).take(1).collect()
+    }
+
+    fn interruption(&self, at: Node<'p>) -> Seen<'p> {
+        let sources = self.link.sources;
+        let is_used = |names: &[&str]| names.iter().any(|name| sources.mentioning(name).next().is_some());
+        let is_served = sources.documents.iter().any(|path| crate::sources::name_of(path) == "langgraph.json");
+        match is_served
+            || is_used(&[
+                "PostgresSaver",
+                "AsyncPostgresSaver",
+                "SqliteSaver",
+                "AsyncSqliteSaver",
+                "MongoDBSaver",
+                "RedisSaver",
+            ]) {
+            true => seen(Outcome::Pass, at, "waits in a stored checkpoint"),
+            false => seen(Outcome::Fail, at, "waits in a checkpoint that is kept only in memory"),
+        }
+    }
+
+    fn stores_a_question(&self, call: Node<'p>) -> bool {
+        let is_write = (words::WRITES.starts(call.verb())
+            && chain(call).skip(1).any(|it| words::STORES.within(it) || it == "session"))
+            || words::WRITES_FILES.is(call.verb())
+            || matches!(call.verb(), "createComment" | "create_comment" | "waitForEvent" | "wait_for_event");
+        is_write && self.origins(call).iter().any(|&it| says(it, words::PENDING))
+    }
+
+    /// The definition of the table that `node` adds a waiting question to.
+    fn pending_table(&self, node: Node<'p>) -> Option<Node<'p>> {
+        let table = match node.kind() {
+            Kind::Index if node.is_first() && node.under(Kind::Assign).is_some() => node.first()?,
+            Kind::Call if node.verb() == "set" => node.receiver()?,
+            _ => return None,
+        };
+        let waits = says(node.ancestors().filter(|it| it.is(Kind::Function)).last()?, words::WAITS);
+        (words::PENDING.within(table.name()) && waits)
+            .then(|| table.variable().filter(|_| table.is(Kind::Name)).and_then(Node::parent).unwrap_or(node))
+    }
+
+    pub(super) fn asks_at_terminal(&self, call: Node<'p>) -> bool {
+        (words::READS_TERMINAL.is(call.verb()) || call.verb() == "confirm")
+            && call.child(1).is_some()
+            && self.link.callees(call).is_empty()
+            && call.first().is_some_and(|it| {
+                self.externals(it)
+                    .iter()
+                    .any(|it| !it.is_undefined() || matches!(it.name, "input" | "confirm" | "prompt"))
+            })
+    }
+}

@@ -1,0 +1,151 @@
+//! How the gates that exist behave: on silence, on one-way verbs, and towards the person whom they ask.
+
+mod landing;
+mod mint;
+mod prompts;
+mod silence;
+mod verbs;
+
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+use program::{Kind, Language, Node};
+
+use super::Reader;
+use super::executors::Found;
+use super::gates::Answer;
+use super::syntax::says;
+use crate::model::{Aspect, Conduct, Confidence, Outcome, Stakes};
+use crate::words;
+
+/// A file with none of these defines no approval function.
+static ANCHORS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
+    AhoCorasick::new(["pproval", "onfirm", "anUseTool", "an_use_tool", "oolPermission", "ool_permission"]).ok()
+});
+
+/// One thing seen, before it is tied to an executor.
+struct Seen<'p> {
+    aspect: Aspect,
+    outcome: Outcome,
+    at: Node<'p>,
+    note: String,
+    path: Vec<Node<'p>>,
+}
+
+impl<'p> Seen<'p> {
+    fn new(aspect: Aspect, outcome: Outcome, at: Node<'p>, note: impl Into<String>) -> Self {
+        Self { aspect, outcome, at, note: note.into(), path: Vec::new() }
+    }
+}
+
+impl<'p> Reader<'p> {
+    pub(super) fn conduct(&self, executors: &[Found<'p>]) -> Vec<Conduct> {
+        let acting: Vec<_> =
+            executors.iter().zip(0..).filter(|(found, _)| found.executor.stakes() > Stakes::Reversible).collect();
+        let mut conduct = Vec::new();
+        let mut judged: Vec<Node<'p>> = Vec::new();
+        for &(found, number) in &acting {
+            let deciders = self.with_delegates(&found.judged.deciders);
+            let mut seen = self.silence_around(found);
+            seen.extend(deciders.iter().flat_map(|&function| self.silence_in(function)));
+            seen.extend(self.treatment(found));
+            seen.extend(self.prompts_of(found, &deciders));
+            seen.extend(self.landing(found, &deciders));
+            seen.extend(self.minting(found, &deciders));
+            seen.extend(self.verbs(found));
+            conduct.extend(seen.into_iter().map(|it| self.observed(it, Some(number), Confidence::Medium)));
+            judged.extend(deciders);
+        }
+        let Some(&(_, first)) =
+            acting.iter().max_by_key(|(found, number)| (found.executor.stakes(), usize::MAX - number))
+        else {
+            return conduct;
+        };
+        // Approval code is often reached through a table of hooks that cannot be followed, but it says what it is.
+        let packages: Vec<_> = acting
+            .iter()
+            .flat_map(|(found, _)| &found.sites)
+            .map(|it| self.link.sources.package_of(it.file()))
+            .collect();
+        let mut unlinked = self.approval_functions(&packages);
+        unlinked.retain(|function| !judged.contains(function));
+        let mut seen: Vec<_> = unlinked.iter().flat_map(|&function| self.silence_in(function)).collect();
+        seen.extend(self.landing_in(&unlinked));
+        if !unlinked.is_empty() || !judged.is_empty() {
+            seen.extend(self.waivers_without_a_terminal());
+        }
+        seen.extend(
+            acting
+                .iter()
+                .filter(|_| !unlinked.is_empty())
+                .flat_map(|(found, _)| self.escapes_from_unseen_registry(found)),
+        );
+        conduct.extend(seen.into_iter().map(|it| self.observed(it, Some(first), Confidence::Low)));
+        let elsewhere = self.approval_dialogs().into_iter().chain(self.trust_writes());
+        conduct.extend(elsewhere.map(|it| self.observed(it, None, Confidence::Medium)));
+        conduct
+    }
+
+    fn observed(&self, seen: Seen<'p>, executor: Option<usize>, confidence: Confidence) -> Conduct {
+        let at = self.hop(seen.at, seen.note);
+        let leading = seen.path.iter().map(|&node| self.hop(node, format!("calls `{}`", super::syntax::spelled(node))));
+        Conduct {
+            aspect: seen.aspect,
+            outcome: seen.outcome,
+            path: leading.chain([at.clone()]).collect(),
+            at,
+            executor,
+            confidence,
+        }
+    }
+
+    /// The deciders, and the approval functions that they call.
+    fn with_delegates(&self, deciders: &[Node<'p>]) -> Vec<Node<'p>> {
+        let (mut all, mut next) = (Vec::new(), 0);
+        let add = |all: &mut Vec<Node<'p>>, function| {
+            if !all.contains(&function) {
+                all.push(function)
+            }
+        };
+        deciders.iter().for_each(|&function| add(&mut all, function));
+        while let Some(&function) = all.get(next).filter(|_| next < 12) {
+            next += 1;
+            let asking =
+                function.all(Kind::Call).filter(|call| (words::SEEKS_APPROVAL | words::ASKS).within(call.verb()));
+            asking.flat_map(|call| self.link.callees(call).to_vec()).for_each(|callee| add(&mut all, callee));
+        }
+        all
+    }
+
+    /// Functions that are named for approval, are told of a tool call, and can say yes.
+    fn approval_functions(&self, packages: &[&str]) -> Vec<Node<'p>> {
+        let sources = self.link.sources;
+        let is_anchored = |&number: &u32| {
+            let file = sources.file(number);
+            let names_a_call = ["toolName", "tool_name", "toolCall", "tool_call", "tool_use", "toolUse"]
+                .iter()
+                .any(|it| sources.holds(number, it));
+            file.language != Language::Tsx
+                && names_a_call
+                && packages.contains(&sources.package_of(number))
+                && ANCHORS.as_ref().is_some_and(|anchors| anchors.is_match(file.text.as_str()))
+        };
+        let functions = sources
+            .all()
+            .filter(is_anchored)
+            .filter_map(|file| sources.module(file))
+            .flat_map(|it| it.root().all(Kind::Function));
+        let is_named = |it: &Node| {
+            words::SEEKS_APPROVAL.within(it.name())
+                && !(words::OBJECTS | words::NOT_GATE | words::ANSWERS_A_QUESTION).within(it.name())
+                && !it.name().trim_start_matches('_').starts_with("is")
+        };
+        let is_told =
+            |it: &Node| it.children_of(Kind::Param).any(|param| says(param, words::TOOL_CALL | words::TOOL_NAME));
+        let answers = |&it: &Node<'p>| {
+            self.exits(it).iter().any(|exit| exit.answer == Answer::Yes)
+                || it.all(Kind::Call).any(|call| call.verb() == "Promise")
+        };
+        functions.filter(is_named).filter(is_told).filter(answers).collect()
+    }
+}

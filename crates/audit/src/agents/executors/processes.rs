@@ -1,0 +1,89 @@
+//! Agent hosts that the code starts as a process.
+
+use program::{Kind, Node};
+
+use super::Found;
+use crate::agents::Reader;
+use crate::agents::gates::Judged;
+use crate::agents::syntax::routine;
+use crate::agents::tools::Toolbox;
+use crate::launch;
+use crate::link::{Env, Value};
+
+/// The hosts' programs. Each file that starts one must name it or one of its flags.
+const PROGRAMS: [&str; 3] = ["claude", "codex", "gemini"];
+/// Stands for a part of a word that is not known.
+const UNKNOWN: &str = "\0";
+
+impl<'p> Reader<'p> {
+    pub(super) fn host_processes(&self) -> Vec<Found<'p>> {
+        let sources = self.link.sources;
+        let spawns = |&file: &u32| {
+            ["child_process", "subprocess", "execa", "spawn", "zx", "create_subprocess_exec"]
+                .iter()
+                .any(|it| sources.holds(file, it))
+        };
+        let has_flags = |&file: &u32| {
+            ["-p\"", "-p'", "-p ", "--print", "\"exec\"", "'exec'", "codex exec", "--yolo", "--prompt"]
+                .iter()
+                .any(|it| sources.file(file).text.contains(it))
+        };
+        let files = sources
+            .all()
+            .filter(spawns)
+            .filter(|&file| PROGRAMS.iter().any(|it| sources.file(file).text.contains(it)))
+            .filter(has_flags);
+        let calls = files.filter_map(|file| sources.module(file)).flat_map(|it| it.root().all(Kind::Call));
+        calls.filter(|&call| self.starts_process(call)).filter_map(|call| self.host_process(call)).collect()
+    }
+
+    fn host_process(&self, call: Node<'p>) -> Option<Found<'p>> {
+        let arguments =
+            call.arguments().filter(|it| !matches!(it.kind(), Kind::Object | Kind::Keywords | Kind::Function));
+        let arguments = arguments.map(|it| it.first().filter(|_| it.is(Kind::Spread)).unwrap_or(it));
+        let mut words: Vec<String> = arguments.flat_map(|it| self.words_in(it)).collect();
+        if let [line] = &words[..] {
+            words = line.split_whitespace().map(|word| word.trim_matches(['"', '\'']).into()).collect();
+        }
+        // The program's path is often looked up, and then its variable or function says which host it is.
+        if words.first()?.contains(UNKNOWN) {
+            let hints = self
+                .origins(call.child(1)?)
+                .into_iter()
+                .flat_map(Node::walk)
+                .chain([routine(call)])
+                .map(|it| it.name().to_ascii_lowercase());
+            words[0] =
+                hints.into_iter().find_map(|hint| PROGRAMS.into_iter().find(|program| hint.contains(program)))?.into();
+        }
+        let executor = launch::host_command(&words, self.place(call))?;
+        let ignores_limits = executor.boundary.strength() == 0;
+        let found = self.found(call, executor.at.clone(), Toolbox::default(), Judged::of(executor.gate.clone()));
+        Some(Found { executor, ignores_limits, ..found })
+    }
+
+    /// One word for a text, and one for each element of a list, as the shipped settings have them.
+    fn words_in(&self, argument: Node<'p>) -> Vec<String> {
+        let values = self.link.values(argument, Env::VALUES);
+        let is_list = |value: &Value| matches!(value, Value::Added(..)) || value.literal(Kind::List).is_some();
+        if !values.iter().any(is_list) {
+            return vec![self.word_of(&values)];
+        }
+        let mut items = self.link.items(&values);
+        items.retain(|item| !item.written.is_some_and(|it| self.is_shipped_off(it)));
+        let same_place = items.chunk_by(|a, b| a.written == b.written);
+        same_place.map(|choices| self.word_of(&choices.iter().map(|it| it.value).collect::<Vec<_>>())).collect()
+    }
+
+    fn word_of(&self, values: &[Value<'p>]) -> String {
+        let word = |value: &Value<'p>| match *value {
+            Value::Literal(text, _) if text.is(Kind::Text) => Some(text.name().to_owned()),
+            Value::Literal(parts, env) if parts.is(Kind::Template) => {
+                let part = |it: Node<'p>| self.link.texts(it, env).first().copied().unwrap_or(UNKNOWN);
+                Some(parts.children().map(part).collect())
+            }
+            _ => None,
+        };
+        values.iter().find_map(word).unwrap_or(UNKNOWN.into())
+    }
+}
