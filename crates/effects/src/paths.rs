@@ -10,6 +10,7 @@ use crate::findings::{Findings, ONCE, at_path, on_host};
 use crate::text::{PLAIN, fits, fits_parts, has_hole, is_hole, known, last_part, parts};
 
 const MAX_PATH_BYTES: usize = 4096;
+const MAX_PARTS: usize = 64;
 const MAX_LINKS: usize = 40;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -250,8 +251,9 @@ pub(crate) fn is_credential(name: &str, value: Option<&str>) -> bool {
 /// A path joined to the current folder, unless it could start anywhere.
 pub(crate) fn absolute(cwd: &str, path: &str) -> Option<String> {
     let full = if path.starts_with('/') { path.to_owned() } else { format!("{cwd}/{path}") };
+    let is_short = full.len() <= MAX_PATH_BYTES && full.matches('/').count() <= MAX_PARTS;
     let anywhere = path.starts_with(|first| is_hole(first) && first != PLAIN);
-    (!anywhere && full.starts_with('/') && full.len() <= MAX_PATH_BYTES).then_some(full)
+    (!anywhere && full.starts_with('/') && is_short).then_some(full)
 }
 
 /// The deepest part of an absolute path that is known, and whether the path goes on beneath it.

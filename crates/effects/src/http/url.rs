@@ -51,6 +51,7 @@ pub(crate) fn host_of(address: &str) -> String {
     match host.unwrap_or_default() {
         // A socket's path, or `postgres:///name`.
         "" if address.starts_with('/') => "localhost".into(),
+        host if host.len() > 255 => crate::text::unknown(),
         host => host.trim_end_matches('.').to_lowercase(),
     }
 }

@@ -145,8 +145,10 @@ impl Walk<'_> {
     fn targets(&self, sources: &str, call: &Call<'_>) -> Vec<Option<String>> {
         let values = self.values(if sources.is_empty() { call.program.setting("target") } else { sources }, call);
         let (all, sure) = (call.operands(), call.args.sure_operands(call.taken));
+        let is_clear = all.len() == sure.len();
         let is_doubtful = |value: &str| {
-            all.len() > 1
+            !is_clear
+                && all.len() > 1
                 && all.contains(&value)
                 && !sure.contains(&value)
                 && !sources.starts_with('-')
@@ -267,6 +269,9 @@ impl Walk<'_> {
                 _ => value,
             };
             let (text, style) = (self.read_out(&text), call.program.setting("style"));
+            if !self.spend(16 * text.len()) {
+                return;
+            }
             let capabilities = match action.verb {
                 Verb::Redis => text.lines().filter_map(redis).collect(),
                 Verb::Console => code::on_database(&text),

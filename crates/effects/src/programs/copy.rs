@@ -26,6 +26,9 @@ impl Walk<'_> {
             self.found.add(Capability::NetWrite, on_host(host));
         }
         for source in sources {
+            if !self.spend(4096) {
+                return;
+            }
             if kind == "move" || call.args.has("--remove-source-files") && !is_remote(source) {
                 self.change(source, Change::Delete);
             }

@@ -85,8 +85,12 @@ impl Walk<'_> {
         });
         let Some((rule, taken)) = matched else {
             let has_verbs = program.rules().any(|rule| rule.pattern.starts_with(char::is_alphabetic));
-            if has_verbs && args.sure_operands(0).first().is_some_and(|verb| verb.starts_with(is_hole)) {
-                self.found.opaque("a subcommand that the text does not name");
+            match args.sure_operands(0).first().filter(|_| has_verbs && !labelled) {
+                Some(verb) if verb.starts_with(is_hole) => {
+                    self.found.opaque("a subcommand that the text does not name")
+                }
+                Some(verb) if fits(catalog::list("verbs").setting("anywhere"), verb) => return self.guess(name, raw),
+                _ => {}
             }
             self.outputs(&args);
             return unknown();
@@ -116,15 +120,13 @@ impl Walk<'_> {
     /// An unknown program is free, unless its subcommand is a one-way verb.
     fn guess(&mut self, name: &str, arguments: &[String]) -> String {
         let own = arguments.split(|word| word == "--").next().unwrap_or_default();
-        let (args, verbs) = (Args::new(own, None), catalog::list("verbs"));
+        let verbs = catalog::list("verbs");
+        let args = Args::new(own, Some(verbs));
         if args.shows(verbs.setting("explains")) {
             return unknown();
         }
         self.outputs(&args);
-        let (sure, all) = (args.sure_operands(0), args.operands(0));
-        for word in
-            if sure.is_empty() { all.last_chunk::<1>().map_or(&[][..], |last| last) } else { &sure[..] }.iter().take(2)
-        {
+        for word in args.sure_operands(0).into_iter().take(2) {
             if fits(verbs.setting("harmless"), word) || word.contains(['/', '.', ' ']) {
                 break;
             }

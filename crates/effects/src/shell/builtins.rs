@@ -137,6 +137,7 @@ impl Walk<'_> {
     }
 
     pub(crate) fn enter(&mut self, folder: &str) {
+        self.spend(32 * (self.state.cwd.len() + folder.len()));
         self.state.cwd = self.resolve(folder).unwrap_or_else(unknown);
     }
 
@@ -158,7 +159,8 @@ impl Walk<'_> {
         let text = input.map_or_else(unknown, |input| self.read_out(input));
         let names =
             arguments.iter().filter_map(|argument| argument.split(['=', '+', '-']).next().filter(|name| is_name(name)));
-        let names: Vec<&str> = names.collect();
+        let names: Vec<&str> = names.take(16).collect();
+        self.spend(names.len() * text.len());
         let value = match builtin {
             "read" if names.len() == 1 && text.lines().count() == 1 => text.trim().to_owned(),
             "mapfile" | "readarray" => text.trim_end().replace('\n', &ITEM.to_string()),

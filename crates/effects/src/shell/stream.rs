@@ -16,7 +16,7 @@ use crate::text::{FIRST_MARK, PLAIN, UNKNOWN, has_hole, unknown};
 pub(super) enum Mark {
     File(String),
     Secret {
-        target: Target,
+        target: Box<Target>,
         text: Rc<str>,
         kind: Secret,
     },
@@ -74,7 +74,7 @@ impl Walk<'_> {
     }
 
     pub(crate) fn secret(&mut self, target: Target, kind: Secret) -> String {
-        self.mark(Mark::Secret { target, text: Rc::clone(&self.found.text), kind })
+        self.mark(Mark::Secret { target: Box::new(target), text: Rc::clone(&self.found.text), kind })
     }
 
     pub(crate) fn processes(&mut self) -> String {
@@ -158,7 +158,7 @@ impl Walk<'_> {
                 && counts(*kind)
                 && seen.insert(character)
             {
-                let (target, text) = (target.clone(), Rc::clone(text));
+                let (target, text) = (Target::clone(target), Rc::clone(text));
                 let outer = std::mem::replace(&mut self.found.text, text);
                 self.found.add(Capability::SecretRead, target);
                 self.found.text = outer;

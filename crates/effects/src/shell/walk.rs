@@ -60,9 +60,8 @@ pub(crate) struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub(super) fn new(found: Findings<'a>) -> Self {
-        let mut state = State::default();
-        state.cwd = found.world.cwd().to_string_lossy().into_owned();
-        state.arguments = vec!["bash".into(), unknown()];
+        let cwd = found.world.cwd().to_string_lossy().into_owned();
+        let state = State { cwd, arguments: vec!["bash".into(), unknown()], ..State::default() };
         Self {
             found,
             state,
