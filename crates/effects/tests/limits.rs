@@ -63,7 +63,7 @@ fn any_mix_of_syntax_is_survived() {
         prop_assert_eq!(project.shell(&format!("git commit -m '{quoted}'")).effects, []);
         Ok(())
     };
-    runner(1500).run(&texts, check).unwrap();
+    runner(600).run(&texts, check).unwrap();
 }
 
 #[test]

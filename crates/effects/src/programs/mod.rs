@@ -96,8 +96,10 @@ impl Walk<'_> {
             return unknown();
         };
         // Flags such as `--help` may be meant for the command that this one starts.
-        let delegates =
-            rule.actions.iter().any(|action| matches!(action.verb, Verb::Run | Verb::RunElsewhere | Verb::As));
+        let delegates = rule
+            .actions
+            .iter()
+            .any(|action| matches!(action.verb, Verb::Run | Verb::RunElsewhere | Verb::As | Verb::Task));
         let call = Call { name, program, args, taken, input };
         if !delegates && only_explains(&call)
             || labelled && rule.actions.iter().any(|action| action.verb == Verb::Guess)

@@ -63,8 +63,16 @@ impl Walk<'_> {
             } else {
                 self.member_packages(&root, &filters)
             };
+        // npm keeps every flag before `--` for itself, so `npm run deploy --dry-run` deploys.
+        let kept = if call.program.name() == "npm" {
+            arguments.len().saturating_sub(call.args.after_dashes().len())
+        } else {
+            0
+        };
+        let passed =
+            arguments.iter().enumerate().filter(|(at, word)| *word != "--" && !(*at < kept && word.starts_with('-')));
         let arguments: Vec<String> =
-            [name.to_owned()].into_iter().chain(arguments.iter().filter(|word| *word != "--").cloned()).collect();
+            [name.to_owned()].into_iter().chain(passed.map(|(_, word)| word.clone())).collect();
         let mut output = None::<String>;
         for (folder, package) in packages {
             let scripts = package.get("scripts").or(package.get("tasks")).and_then(Value::as_object);

@@ -74,6 +74,9 @@ impl Walk<'_> {
     fn builtin(&mut self, name: &str, arguments: &[String], input: Input<'_>) -> Option<String> {
         let mut operands = arguments.iter().filter(|argument| *argument == "-" || !argument.starts_with('-'));
         match name {
+            "set" | "export" | "declare" if arguments.iter().all(|flag| flag == "-p") => {
+                return self.printer("env", &[]);
+            }
             "cd" | "pushd" | "popd" => self.move_to(name, operands.next()),
             "export" | "local" | "declare" | "typeset" | "readonly" => self.declare(name, arguments),
             "unset" => operands.for_each(|name| self.state.set(name, String::new())),
