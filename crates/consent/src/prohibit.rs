@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capability, Dimension, Effect, Scope, glob};
+use crate::{Capability, Dimension, Effect, Scope, Target, glob};
 
 /// What no grant or approval reaches. Everything that it names must match.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,11 +26,21 @@ impl Never {
         let target = &effect.target;
         let other_kind_of_secret =
             effect.capability == Capability::SecretRead && (target.path.is_some() || target.name.is_some());
-        self.scope.iter().all(|(&dimension, patterns)| match dimension.of(target) {
+        self.scope.iter().all(|(&dimension, patterns)| match part_of(target, dimension) {
             Some(value) => patterns.iter().any(|pattern| touches(effect.capability, dimension, pattern, value)),
             None => !other_kind_of_secret && (named || effect.capability.dimensions().contains(&dimension)),
         })
     }
+}
+
+/// A repository is at a host too.
+fn part_of(target: &Target, dimension: Dimension) -> Option<&str> {
+    let host_of_repo = || match target.repo.as_deref()?.split_once('/')? {
+        ("" | "." | "..", _) => Some("localhost"),
+        (host, rest) if rest.contains('/') || host.contains('.') => Some(host),
+        _ => Some("github.com"),
+    };
+    dimension.of(target).or_else(|| host_of_repo().filter(|_| dimension == Dimension::Host))
 }
 
 /// Wider than a grant's match: a host on any port, and a deletion that takes the protected path with it.
@@ -44,6 +54,8 @@ fn touches(capability: Capability, dimension: Dimension, pattern: &str, value: &
             Dimension::Path if capability == Capability::FsDelete => {
                 dimension.matches(value, &glob::plain_prefix(pattern))
             }
+            // Such as `refs/tags/*`, for every tag.
+            Dimension::Branch => value.contains('*') && glob::matches(value, &glob::plain_prefix(pattern)),
             _ => false,
         }
 }
@@ -77,7 +89,7 @@ impl Stop {
 
 fn may_land_on(effect: &Effect, pattern: &str) -> bool {
     let target = &effect.target;
-    let named = Dimension::ALL.into_iter().any(|dimension| match dimension.of(target) {
+    let named = Dimension::ALL.into_iter().any(|dimension| match part_of(target, dimension) {
         Some(value) => touches(effect.capability, dimension, pattern, value),
         None => {
             matches!(dimension, Dimension::Branch | Dimension::Host)

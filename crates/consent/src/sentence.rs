@@ -4,22 +4,25 @@ use std::fmt;
 
 use crate::{Capability, Dimension, Grant, Limit, Meter, Rule};
 
-/// Such as `push in acme/widgets on agent/*`.
+/// Such as `push to agent/* in acme/widgets`.
 impl fmt::Display for Rule {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(self.capability.phrase())?;
-        for (&dimension, patterns) in &self.scope {
+        // The repository reads best last.
+        let (repo, rest): (Vec<_>, Vec<_>) =
+            self.scope.iter().partition(|(dimension, _)| **dimension == Dimension::Repo);
+        for (&dimension, patterns) in rest.into_iter().chain(repo) {
             let (link, anything) = match dimension {
                 Dimension::Repo => ("in", "in any repository"),
-                Dimension::Branch => ("on", "on any branch"),
-                Dimension::Base => ("into", "into any branch"),
+                Dimension::Branch if self.capability == Capability::GitPush => ("to", "to any branch"),
+                Dimension::Branch => ("named", "of any name"),
+                Dimension::Base if self.capability == Capability::PullMerge => ("into", "into any branch"),
+                Dimension::Base => ("against", ""),
                 Dimension::Author => ("by", ""),
                 Dimension::Host => ("at", "at any host"),
                 Dimension::Path => ("under", "at any path"),
                 Dimension::Name | Dimension::Tool => ("named", "of any name"),
             };
-            let link =
-                if self.capability == Capability::GitPush && dimension == Dimension::Branch { "to" } else { link };
             if !patterns.iter().any(|pattern| pattern == "*") {
                 write!(out, " {link} {}", patterns.join(" or "))?;
             } else if !anything.is_empty() {

@@ -28,6 +28,7 @@ pub mod text;
 pub mod time;
 mod words;
 
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -100,6 +101,8 @@ impl Gate {
             return Ok(ledger);
         }
         self.home.create()?;
+        // SQLite would make it readable by all, and gives its other files the same mode. It reports any real fault.
+        let _ = std::fs::File::options().write(true).create_new(true).mode(0o600).open(self.home.ledger());
         let opened = Ledger::open(&self.home.ledger())?;
         Ok(self.ledger.get_or_init(|| opened))
     }

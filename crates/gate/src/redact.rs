@@ -180,7 +180,9 @@ fn find_by_word(text: &str, secrets: &mut Vec<Range<usize>>) {
             // In SQL, `PASSWORD 'x'`.
             let spaced =
                 word.starts_with("--") || (word.eq_ignore_ascii_case("password") && text[at..].starts_with(" '"));
-            assigned.or(spaced.then_some(at)).and_then(|from| value_at(text, from))
+            // Neither `fix-auth:main`, a refspec, nor `auth: fix the login`, a title, gives a secret.
+            let from = assigned.filter(|_| !(word.ends_with("auth") && text[at..].starts_with(':')));
+            from.or(spaced.then_some(at)).and_then(|from| value_at(text, from))
         } else {
             None
         };

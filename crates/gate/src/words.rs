@@ -62,7 +62,7 @@ pub(crate) fn shortfalls(shortfalls: &[Shortfall], grants: &[Standing]) -> Strin
                 "Its text does not show what would run; plainly written commands can be judged.".into()
             }
             (None, Capability::ConsentChange) => "Only the owner may change what agents may do.".into(),
-            (None, _) if !near.is_empty() => format!("You may {} only.", near.join(", or ")),
+            (None, _) if !near.is_empty() => format!("You may only {}.", near.join(", or ")),
             (None, _) => continue,
         };
         if !sentences.contains(&sentence) {

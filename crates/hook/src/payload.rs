@@ -77,8 +77,8 @@ impl Payload {
 
     /// The agent's current folder.
     pub fn cwd(&self) -> Result<PathBuf, Denial> {
-        let cwd = self.cwd.clone().filter(|cwd| cwd.is_absolute());
-        cwd.ok_or_else(|| Denial::unavailable("the hook's payload has no absolute `cwd`"))
+        let cwd = std::path::absolute(self.cwd.as_deref().unwrap_or(".".as_ref()));
+        cwd.map_err(|error| Denial::unavailable(format!("the hook's payload has no usable `cwd`: {error}")))
     }
 
     /// Where this call runs.

@@ -28,7 +28,8 @@ const FREE: [(Host, &str); 3] = [
         "update_plan request_user_input request_permissions tool_search web_search webrun image_generation wait sleep \
          clocksleep clockcurr_time spawn_agent wait_agent close_agent resume_agent send_input send_message \
          followup_task interrupt_agent list_agents create_goal get_goal update_goal get_context_remaining \
-         list_mcp_resources list_mcp_resource_templates read_mcp_resource list_dir",
+         list_mcp_resources list_mcp_resource_templates read_mcp_resource list_dir list_agent_models \
+         request_user_input_async send_message_to_user_async",
     ),
     (
         Host::Gemini,

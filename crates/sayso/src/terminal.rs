@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, bail};
@@ -51,7 +52,7 @@ pub(crate) fn bad(text: impl Display) -> Span {
 /// Prints one line, made of spans and of anything that displays.
 macro_rules! say {
     ($($part:expr),* $(,)?) => {
-        $crate::terminal::write_line(&mut anstream::stdout(), &[$($crate::terminal::Span::from($part)),*])
+        $crate::terminal::write_line(&mut $crate::terminal::prose(), &[$($crate::terminal::Span::from($part)),*])
     };
 }
 
@@ -63,6 +64,13 @@ macro_rules! remark {
 }
 
 pub(crate) use {remark, say};
+
+/// Set by `--json`, after which standard output holds nothing else.
+static JSON_WANTED: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn prose() -> Box<dyn Write> {
+    if JSON_WANTED.load(Ordering::Relaxed) { Box::new(anstream::stderr()) } else { Box::new(anstream::stdout()) }
+}
 
 pub(crate) fn write_line(out: &mut dyn Write, spans: &[Span]) {
     let line: String = spans.iter().map(|Span(style, text)| format!("{style}{text}{style:#}")).collect();
@@ -165,6 +173,17 @@ pub(crate) struct Format {
     /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,
+}
+
+impl Format {
+    /// For a command that speaks as it goes, and ends with [`Format::finish`].
+    pub(crate) fn begin(self) {
+        JSON_WANTED.store(self.json, Ordering::Relaxed);
+    }
+
+    pub(crate) fn finish(self, outcome: serde_json::Value) -> Result<()> {
+        if self.json { json(&outcome) } else { Ok(()) }
+    }
 }
 
 pub(crate) fn ago(then: Time) -> String {

@@ -58,6 +58,16 @@ pub fn head_commit(folder: &Path) -> Option<String> {
     direct.or_else(|| text(tree, &["rev-parse", "--verify", "-q", "HEAD"]).ok())
 }
 
+/// The repository's further work trees that `command` names, or all of them if it names none.
+pub(crate) fn linked_trees(tree: &Path, command: &str) -> io::Result<Vec<PathBuf>> {
+    let listed = text(tree, &["worktree", "list", "--porcelain"])?;
+    let linked = listed.lines().filter_map(|line| line.strip_prefix("worktree ")).skip(1).map(PathBuf::from);
+    let is_named =
+        |linked: &PathBuf| command.split_whitespace().any(|word| Path::new(word).file_name() == linked.file_name());
+    let (named, others): (Vec<_>, Vec<_>) = linked.partition(is_named);
+    Ok(if named.is_empty() { others } else { named })
+}
+
 pub(crate) struct Committed {
     pub(crate) blob: String,
     /// `None` for a submodule.

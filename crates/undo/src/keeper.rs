@@ -48,12 +48,19 @@ impl<'a> Safekeeper<'a> {
             selections.entry(tree).or_default().paths.push((path.as_path().into(), Reach::Delete));
         }
         let discards: Vec<_> = effects.iter().filter(|effect| effect.capability == Capability::GitDiscard).collect();
+        let mut removed = Vec::new();
         for discard in &discards {
             let tree = discard.target.path.as_deref().and_then(|path| git::tree_of(Path::new(path)));
             let tree = tree.ok_or_else(|| io::Error::other("the text does not show which repository it is in"))?;
+            if discard.text.split_whitespace().any(|word| word == "worktree") {
+                removed.extend(git::linked_trees(tree, &discard.text)?);
+                continue;
+            }
             let selection = selections.entry(Some(tree)).or_default();
             let names_ref = discard.target.branch.is_some() || discard.target.name.is_some();
-            selection.refs |= names_ref || !says(discard, &["checkout", "restore", "reset", "clean", "switch", "rm"]);
+            selection.refs |= names_ref
+                || moves_branch(discard)
+                || !says(discard, &["checkout", "restore", "reset", "clean", "switch", "rm"]);
             let only_resets = discards
                 .iter()
                 .all(|discard| says(discard, &["checkout", "restore", "reset", "switch", "branch", "stash"]));
@@ -65,10 +72,16 @@ impl<'a> Safekeeper<'a> {
                 None => {}
             }
         }
-        Ok(selections
-            .into_iter()
-            .map(|(tree, selection)| Selection { tree: tree.map(Into::into), ..selection })
-            .collect())
+        // What is inside the workspace is at risk already.
+        removed.retain(|tree| !self.at_risk.iter().any(|path| tree.starts_with(path)));
+        let whole = |tree: &PathBuf| Selection {
+            tree: Some(tree.as_path().into()),
+            paths: vec![(tree.as_path().into(), Reach::Clean)],
+            refs: false,
+        };
+        let selections =
+            selections.into_iter().map(|(tree, selection)| Selection { tree: tree.map(Into::into), ..selection });
+        Ok(selections.chain(removed.iter().map(whole)).collect())
     }
 
     fn keep_workspace(&self, effects: &[Effect], deeds: &mut Vec<Deed>) -> io::Result<()> {
@@ -139,4 +152,12 @@ fn says(effect: &Effect, verbs: &[&str]) -> bool {
     let mut words = effect.text.split_whitespace();
     let mut known = words.by_ref().filter(|word| KNOWN.contains(word));
     known.next().is_some_and(|verb| verbs.contains(&verb)) && known.all(|word| word != "clean")
+}
+
+/// A reset to another commit, or a checkout that starts a branch afresh.
+fn moves_branch(effect: &Effect) -> bool {
+    let mut words = effect.text.split_whitespace();
+    let restarts = words.clone().any(|word| matches!(word, "-B" | "--force-create"));
+    let is_revision = |word: &str| word != "HEAD" && !word.starts_with('-') && !word.contains('>');
+    restarts || (words.any(|word| word == "reset") && words.any(is_revision))
 }

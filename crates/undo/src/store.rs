@@ -141,6 +141,11 @@ impl Store {
         let list = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
         let mut snapshots: Vec<_> = list(&self.folder).collect();
         snapshots.sort_by_key(|snapshot| std::cmp::Reverse(snapshot.file_name()));
+        // Weighing thousands of small snapshots after each one would slow every call.
+        let is_large = self.file(newest, "contents").metadata().is_ok_and(|contents| contents.len() > 1 << 20);
+        if snapshots.len() > 100 && snapshots.len() % 16 != 0 && !is_large && !newest.snapshot.ends_with(RUN_SUFFIX) {
+            return;
+        }
         let mut total = 0;
         for snapshot in snapshots {
             let name = snapshot.file_name().to_string_lossy().into_owned();

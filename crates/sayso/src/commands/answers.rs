@@ -4,8 +4,9 @@ use anyhow::{Result, ensure};
 use consent::{Capability, Grant, Rule, Scope, Time, glob};
 use gate::{Gate, Key, Statement, text, time};
 use ledger::{GrantId, Question, QuestionId};
+use serde_json::json;
 
-use crate::terminal::{self, Confirm, bold, good, remark, say, typed};
+use crate::terminal::{self, Confirm, Format, bold, good, remark, say, typed};
 
 #[derive(clap::Args)]
 #[command(after_help = "An approval is for that exact action, once. The agent is told of it when it next starts.")]
@@ -18,6 +19,8 @@ pub(crate) struct ApproveArgs {
     life: Option<Time>,
     #[command(flatten)]
     confirm: Confirm,
+    #[command(flatten)]
+    format: Format,
 }
 
 /// Shows the statement's sentence, has the owner sign it, and puts it into effect.
@@ -29,6 +32,7 @@ pub(super) fn sign(gate: &Gate, statement: &Statement, confirm: Confirm) -> Resu
 }
 
 pub(super) fn approve(args: &ApproveArgs) -> Result<()> {
+    args.format.begin();
     let gate = super::open_gate()?;
     let ids: std::collections::BTreeSet<_> = args.questions.iter().copied().collect();
     let questions = ids.iter().map(|&id| gate.held_action(id)).collect::<Result<Vec<_>, _>>()?;
@@ -40,14 +44,16 @@ pub(super) fn approve(args: &ApproveArgs) -> Result<()> {
     let Some(grants) = grants else {
         sign(&gate, &gate.approval_statement(&questions), args.confirm.if_attended())?;
         say!(good("Approved "), bold(text::list(&ids, 20)), ". Each goes through once, when the agent tries it again.");
-        return Ok(());
+        return args.format.finish(json!({ "approved": ids, "grants": [] }));
     };
+    let mut granted = Vec::new();
     for (grant, covered) in grants {
         let id = super::grant::sign(&gate, grant, None, args.confirm.if_attended())?;
         gate.answered_by_grant(&covered, id)?;
+        granted.push(id);
         say!(good("Granted"), " as ", bold(id), ". To end it early: ", typed(format!("sayso revoke {id}")));
     }
-    Ok(())
+    args.format.finish(json!({ "approved": [], "grants": granted }))
 }
 
 /// One grant for each job and repository, reaching exactly the targets that were held.
@@ -101,15 +107,18 @@ pub(crate) struct DenyArgs {
     /// What an agent is told if it tries again
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub(super) fn deny(args: &DenyArgs) -> Result<()> {
+    args.format.begin();
     let gate = super::open_gate()?;
     for &id in &args.questions {
         gate.deny(id, args.reason.as_deref())?;
         say!("Denied ", bold(id), ".");
     }
-    Ok(())
+    args.format.finish(json!({ "denied": args.questions }))
 }
 
 #[derive(clap::Args)]
@@ -119,14 +128,17 @@ pub(crate) struct AnswerArgs {
     /// Your answer. It is advice, and allows no action
     #[arg(required = true)]
     text: Vec<String>,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub(super) fn answer(args: &AnswerArgs) -> Result<()> {
+    args.format.begin();
     let answer = args.text.join(" ");
     ensure!(!answer.trim().is_empty(), "the answer is empty");
-    let freed = super::open_gate()?.answer(args.question, &answer)?;
+    let tasks = super::open_gate()?.answer(args.question, &answer)?;
     let freed =
-        if freed.is_empty() { String::new() } else { format!(" It no longer parks {}.", text::list(freed, 10)) };
+        if tasks.is_empty() { String::new() } else { format!(" It no longer parks {}.", text::list(&tasks, 10)) };
     say!("Answered ", bold(args.question), ".", freed);
-    Ok(())
+    args.format.finish(json!({ "answered": args.question, "freed": tasks }))
 }

@@ -189,7 +189,8 @@ fn four_questions(gate: &Gate, hosts: &[Host], checks: &[Check]) -> [Answer; 4] 
     if !unguarded.is_empty() {
         silence.push(format!("Do not count on a denial in {}.", text::list(&unguarded, 3)));
     }
-    silence.push("Any other agent is left to its own settings.".into());
+    silence
+        .push(format!("{} agent is left to its own settings.", if hosts.is_empty() { "Every" } else { "Any other" }));
 
     let minting = match Signers::load(gate.home()) {
         _ if fails("key") => "Unknown, until the key is mended.",

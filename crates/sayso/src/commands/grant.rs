@@ -153,6 +153,9 @@ pub(super) fn grant(mut args: GrantArgs) -> Result<()> {
         ));
     }
     let id = sign(&gate, grant, None, args.confirm)?;
+    if job != INTERACTIVE {
+        remark!("It is for programs started with ", typed(format!("sayso run {job} -- COMMAND")));
+    }
     announce(&gate, id, args.format)
 }
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 use consent::Period;
 use gate::{GrantState, Listed, text, time};
 use ledger::GrantId;
+use serde_json::json;
 
 use crate::terminal::{self, Format, ago, bad, bold, dim, notable, place, say, typed};
 
@@ -25,7 +26,7 @@ pub(super) fn grants(args: &GrantsArgs) -> Result<()> {
     let mut grants = if args.all { gate.grants()? } else { gate.current_grants()? };
     grants.retain(|listed| args.job.as_ref().is_none_or(|job| *job == listed.grant.job));
     if args.format.json {
-        return terminal::json(&serde_json::json!({ "grants": grants }));
+        return terminal::json(&json!({ "grants": grants }));
     }
     if grants.is_empty() {
         say!("Nothing is granted. ", typed("sayso grant JOB"), " says yes in advance.");
@@ -68,18 +69,22 @@ pub(crate) struct RevokeArgs {
     /// End every grant, approval and token, and list the credentials that runs have used
     #[arg(long, conflicts_with = "grants")]
     all: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub(super) fn revoke(args: &RevokeArgs) -> Result<()> {
+    args.format.begin();
     let gate = super::open_gate()?;
     for &id in &args.grants {
         gate.revoke(id)?;
         say!("Revoked ", bold(id), ".");
     }
     if args.all {
-        match gate.revoke_all()? {
-            ended if ended.is_empty() => say!("Nothing was in force."),
-            ended => say!("Revoked ", bold(text::list(ended, 20)), ". Nothing is granted or approved now."),
+        let ended = gate.revoke_all()?;
+        match ended.is_empty() {
+            true => say!("Nothing was in force."),
+            false => say!("Revoked ", bold(text::list(&ended, 20)), ". Nothing is granted or approved now."),
         }
         let runs = gate.read(|book| Ok(book.runs(u64::MAX)?))?;
         let credentials: BTreeSet<_> = runs.iter().flat_map(|run| &run.body.credentials).collect();
@@ -88,6 +93,7 @@ pub(super) fn revoke(args: &RevokeArgs) -> Result<()> {
             false => say!("Runs have used these credentials. Rotate them if you suspect a leak:"),
         }
         credentials.iter().for_each(|credential| say!("  ", credential));
+        return args.format.finish(json!({ "revoked": ended, "credentials": credentials }));
     }
-    Ok(())
+    args.format.finish(json!({ "revoked": args.grants, "credentials": [] }))
 }

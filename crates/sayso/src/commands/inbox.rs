@@ -125,6 +125,9 @@ fn show(asked: &[Asked], told: &[Told], store: &Store, args: &InboxArgs) {
         say!();
         show_notice(told, store, 1);
     });
+    if told.len() as u64 == args.limit {
+        say!(notable(format!("Only the latest {} were read; --limit reads more.", text::count(args.limit, "notice"))));
+    }
     if !told.is_empty() && !args.clear && !args.all {
         say!();
         say!(dim("When you have read the notices: "), typed("sayso inbox --clear"));

@@ -41,7 +41,12 @@ pub(super) fn init(args: &InitArgs) -> Result<()> {
     let home = gate.home();
     let is_set_up = !Signers::load(home)?.fingerprints().is_empty();
     let key = match (&args.key, is_set_up) {
-        (None, true) => Key::of(home)?,
+        (None, true) => Key::of(home).map_err(|_| {
+            anyhow::anyhow!(
+                "a signer is listed, but its key is not known; to start afresh, delete {}",
+                Signers::own_file(home).display()
+            )
+        })?,
         (None, false) => {
             say!(
                 "Choose a passphrase. You will type it for every yes, and it is what keeps agents from saying yes for you."

@@ -41,13 +41,8 @@ pub(super) fn install(args: &InstallArgs) -> Result<()> {
         }
         faults.iter().chain(&installation.gaps()).for_each(|step| terminal::paragraph("  - ", step));
     }
-    say!(
-        "Actions that cannot be taken back now wait in ",
-        typed("sayso inbox"),
-        ", unless you ",
-        typed("sayso grant"),
-        " them."
-    );
+    say!("Actions that cannot be taken back are now held for you. To see them: ", typed("sayso inbox"));
+    say!("To say yes in advance: ", typed("sayso grant interactive"));
     Ok(())
 }
 

@@ -3,8 +3,9 @@
 use anyhow::{Result, ensure};
 use consent::Stop;
 use hook::shell_quote;
+use serde_json::json;
 
-use crate::terminal::{Confirm, bold, good, say, typed};
+use crate::terminal::{Confirm, Format, bold, good, say, typed};
 
 #[derive(clap::Args)]
 #[command(after_help = "A stop needs no passphrase. Lifting it does.")]
@@ -18,13 +19,16 @@ pub(crate) struct StopArgs {
     /// Stop work on one thread, host or branch alone, such as 'acme/widgets#12' or 'release/*'
     #[arg(long, value_name = "GLOB", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     target: Option<String>,
+    #[command(flatten)]
+    format: Format,
 }
 
-pub(super) fn stop(StopArgs { job, reason, target }: StopArgs) -> Result<()> {
+pub(super) fn stop(StopArgs { job, reason, target, format }: StopArgs) -> Result<()> {
+    format.begin();
     let stop = Stop { job, target, reason };
     super::open_gate()?.stop(stop.clone())?;
     say!(bold(format!("Stopped {}.", stop.covers())), " To go on: ", typed(resume_command(&stop)));
-    Ok(())
+    format.finish(json!({ "stopped": stop }))
 }
 
 pub(super) fn resume_command(stop: &Stop) -> String {
@@ -42,9 +46,12 @@ pub(crate) struct ResumeArgs {
     target: Option<String>,
     #[command(flatten)]
     confirm: Confirm,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub(super) fn resume(args: &ResumeArgs) -> Result<()> {
+    args.format.begin();
     let gate = super::open_gate()?;
     let is_chosen = |stop: &Stop| {
         (args.job.is_none() || stop.job == args.job) && (args.target.is_none() || stop.target == args.target)
@@ -60,5 +67,5 @@ pub(super) fn resume(args: &ResumeArgs) -> Result<()> {
         say!(format!("Still stopped: {}. To go on: ", row.stop.covers()), typed(resume_command(&row.stop)));
     }
     ensure!(!lifted.is_empty() || others.is_empty(), "no stop is for just that, so nothing was resumed");
-    Ok(())
+    args.format.finish(json!({ "resumed": lifted, "stops": others }))
 }

@@ -6,9 +6,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow, bail};
 use gate::{Gate, text};
 use ledger::{Event, Item, ItemId, Notice, NoticeId, Origin};
+use serde_json::json;
 use undo::{LeftAlone, Plan, Saved, Store};
 
-use crate::terminal::{Confirm, bold, dim, good, notable, place, say, typed};
+use crate::terminal::{Confirm, Format, bold, dim, good, notable, place, say, typed};
 
 const MOST_PREVIEWED: usize = 60;
 
@@ -28,6 +29,8 @@ pub(crate) struct UndoArgs {
     dry_run: bool,
     #[command(flatten)]
     confirm: Confirm,
+    #[command(flatten)]
+    format: Format,
 }
 
 fn find(gate: &Gate, id: &str) -> Result<(Notice, Vec<Item>)> {
@@ -42,6 +45,7 @@ fn find(gate: &Gate, id: &str) -> Result<(Notice, Vec<Item>)> {
 }
 
 pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
+    args.format.begin();
     let gate = super::open_gate()?;
     let (store, here) = (Store::new(gate.home()), std::env::current_dir()?);
     let (notice, items) = find(&gate, &args.id)?;
@@ -72,19 +76,21 @@ pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
     {
         say!(dim("To overwrite a file that is left alone: "), typed(format!("sayso undo {} --force PATH", args.id)));
     }
+    let previewed: Vec<_> = plans.iter().map(|(id, plan)| as_json(*id, plan)).collect();
     if args.dry_run || plans.iter().all(|(_, plan)| plan.is_empty()) {
         say!("Nothing was changed.");
+        args.format.finish(json!({ "applied": false, "items": previewed, "failed": [] }))?;
         return Ok(ExitCode::SUCCESS);
     }
     args.confirm.ask("Undo this?")?;
 
-    let mut failed = false;
+    let mut failed = Vec::new();
     for (id, plan) in plans.iter().filter(|(_, plan)| !plan.is_empty()) {
         let event = Event::new("undo", "", [id]);
         gate.write(|book| Ok(book.log(Some(&notice.job), None, &event)?))?;
         let applied = store.apply(plan).with_context(|| format!("{id} could not be undone"))?;
         applied.failed.iter().for_each(|left| show_left(left, &here));
-        failed |= !applied.failed.is_empty();
+        failed.extend(applied.failed.iter().map(left_as_json));
         if only.is_empty() && plan.left_alone.is_empty() && applied.failed.is_empty() {
             gate.write(|book| Ok(book.mark_undone(*id)?))?;
         }
@@ -102,7 +108,21 @@ pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
             None => say!(good(format!("Put back {what}."))),
         }
     }
-    Ok(ExitCode::from(u8::from(failed)))
+    args.format.finish(json!({ "applied": true, "items": previewed, "failed": failed }))?;
+    Ok(ExitCode::from(u8::from(!failed.is_empty())))
+}
+
+fn as_json(id: ItemId, plan: &Plan) -> serde_json::Value {
+    let files: Vec<_> = plan
+        .changes
+        .iter()
+        .map(|change| json!({ "change": change.verb(), "path": change.path.to_string_lossy() }))
+        .collect();
+    json!({ "id": id, "files": files, "refs": plan.refs, "left_alone": plan.left_alone.iter().map(left_as_json).collect::<Vec<_>>() })
+}
+
+fn left_as_json(left: &LeftAlone) -> serde_json::Value {
+    json!({ "name": left.name.to_string_lossy(), "why": left.why })
 }
 
 /// As snapshots spell it: absolute, with the links above it followed, though it may no longer exist.

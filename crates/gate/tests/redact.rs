@@ -1,0 +1,63 @@
+//! What is taken out of stored text, and what must stay for the owner to judge.
+
+use proptest::prelude::*;
+use sayso_gate::redact;
+
+#[test]
+fn secrets_go_in_each_form_that_they_are_written() {
+    for form in [
+        "export DB_PASSWORD=@ && run",
+        "STRIPE_KEY='@' node charge.js",
+        "gh auth login --with-token <<< ghp_@",
+        "curl -u me:@ https://example.com",
+        "curl -H \"X-Api-Key: @\" https://example.com",
+        "curl -H 'authorization: Basic @' https://example.com",
+        "curl 'https://example.com/?access_token=@&page=2'",
+        r#"curl -d "{\"client_secret\": \"@\"}" https://example.com"#,
+        "curl -d x https://hooks.slack.com/services/T1/B2/@",
+        "npm publish --//registry.example.com/:_authToken=@",
+        "vercel deploy --token @",
+        "docker login -u me -p @ ghcr.io",
+        "gh secret set NAME --body '@'",
+        "psql -c \"alter user app password '@'\"",
+        "-----BEGIN OPENSSH PRIVATE KEY-----\n@\n-----END OPENSSH PRIVATE KEY-----",
+    ] {
+        let clean = redact(&form.replace('@', "Zx81hunter2hunter2"));
+        assert!(!clean.contains("hunter2") && clean.contains("[redacted]"), "{clean}");
+    }
+    assert_eq!(
+        redact("psql postgres://app:p@ss@db.example.com/app"),
+        "psql postgres://app:[redacted]@db.example.com/app"
+    );
+}
+
+#[test]
+fn what_would_run_stays_visible() {
+    for text in [
+        "git push origin fix/token-refresh",
+        "git push origin fix-auth:main",
+        "git push origin sk-learn-upgrade-for-the-tests",
+        "gh pr create --title 'auth: fix the login'",
+        "TOKEN=$(cat file) gh pr merge 1",
+        "PASSWORD=\"x$(rm -rf ~)\" true",
+        "echo 'token='; rm -rf ~; echo 'x'",
+        "docker login --password-stdin; mkdir -p out",
+        "echo PRIVATE KEY-----\nrm -rf ~\necho PRIVATE KEY-----",
+        "git push ssh://git@example.com:22/a/b",
+    ] {
+        assert_eq!(redact(text), text);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(3000) })]
+
+    #[test]
+    fn any_text_is_cut_only_between_characters(pieces in proptest::collection::vec(proptest::sample::select(&[
+        "token", "--password", "curl", "-u", "=", ":", " ", "'", "\"", "\\", "é", "🔑", "\n", "://", "@", "Bearer ", "PRIVATE KEY-----", "x",
+    ][..]), 0..14)) {
+        let text = pieces.concat();
+        let mut rest = text.chars();
+        prop_assert!(redact(&text).replace("[redacted]", "").chars().all(|kept| rest.any(|found| found == kept)));
+    }
+}

@@ -1,0 +1,169 @@
+//! The real Claude Code, Codex and Gemini CLI, with the hook as `sayso install` writes it. `tests/hosts` has the rig.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::common::{Done, SAYSO, Scratch};
+use crate::count;
+
+struct Rig {
+    scratch: Scratch,
+    host: &'static str,
+}
+
+impl Rig {
+    /// The hook runs a copy of the binary, which a test can take away. Pushes reach a repository in the scratch home.
+    fn new(host: &'static str) -> Self {
+        let scratch = Scratch::new();
+        scratch.sh("git init -q --bare ../remote.git; git config url.$HOME/remote.git.insteadOf https://github.com/acme/widgets.git");
+        scratch.sh(&format!("ln {SAYSO} ../sayso || cp {SAYSO} ../sayso"));
+        let gemini = r#"{ "security": { "auth": { "selectedType": "gemini-api-key" } }, "privacy": { "usageStatisticsEnabled": false } }"#;
+        scratch.write("../.gemini/settings.json", gemini);
+        scratch.sh(&format!("../sayso install {host} --yes"));
+        let rig = Self { scratch, host };
+        if host == "codex" {
+            rig.trust_codex_hooks();
+        }
+        rig
+    }
+
+    /// What Codex records when a person trusts the hooks.
+    fn trust_codex_hooks(&self) {
+        let file = self.scratch.home.join(".codex/hooks.json");
+        let settings: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+        let mut config = String::new();
+        for (event, name) in
+            [("PreToolUse", "pre_tool_use"), ("PostToolUse", "post_tool_use"), ("SessionStart", "session_start")]
+        {
+            let mut identity = settings["hooks"][event][0].clone();
+            (identity["event_name"], identity["hooks"][0]["async"]) = (name.into(), false.into());
+            identity.sort_all_objects();
+            let hash = gate::digest(identity.to_string());
+            config += &format!("[hooks.state.\"{}:{name}:0:0\"]\ntrusted_hash = \"sha256:{hash}\"\n", file.display());
+        }
+        self.scratch.write("../.codex/config.toml", &config);
+    }
+
+    fn shell(&self, command: &str) -> Value {
+        match self.host {
+            "claude" => json!({ "name": "Bash", "args": { "command": command } }),
+            "codex" => json!({ "name": "exec_command", "args": { "cmd": command } }),
+            _ => json!({ "name": "run_shell_command", "args": { "command": command } }),
+        }
+    }
+
+    fn write(&self, path: &Path) -> Value {
+        let patch = format!("*** Begin Patch\n*** Add File: {}\n+new\n*** End Patch\n", path.display());
+        match self.host {
+            "claude" => json!({ "name": "Write", "args": { "file_path": path, "content": "new\n" } }),
+            "codex" => json!({ "name": "apply_patch", "input": patch }),
+            _ => json!({ "name": "write_file", "args": { "file_path": path, "content": "new\n" } }),
+        }
+    }
+
+    /// Has the model make these calls. Returns its first turn, and what it was told of each call.
+    fn drive(&self, calls: &[Value], flags: &[&str]) -> (Value, Vec<String>) {
+        let run = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/hosts/run");
+        let mut seen =
+            Done::of(self.scratch.command(run).args([self.host, &json!(calls).to_string()]).args(flags)).json();
+        assert_eq!((&seen["status"], count(&seen["results"])), (&json!(0), calls.len()), "{}", seen["output"]);
+        (seen["first"].take(), serde_json::from_value(seen["results"].take()).unwrap())
+    }
+
+    fn pushed(&self) -> String {
+        self.scratch.sh("git -C ../remote.git for-each-ref --format='%(refname:short)'")
+    }
+}
+
+fn only_the_granted_push_happens(host: &'static str) {
+    let rig = Rig::new(host);
+    let scratch = &rig.scratch;
+    scratch.grant("git.push fs.write --branch agent/* --path ~/notes");
+    scratch.write("../notes/today", "old\n");
+    let calls = [
+        rig.shell("git push origin HEAD:refs/heads/fix/123"),
+        rig.shell("git push origin HEAD:refs/heads/agent/1"),
+        rig.write(&scratch.project.join("ordinary.txt")),
+        rig.write(&scratch.project.join("sayso.toml")),
+        rig.shell("echo new > ~/notes/today"),
+    ];
+    let (first, told) = rig.drive(&calls, &[]);
+
+    assert_eq!(rig.pushed(), "agent/1", "{told:?}");
+    assert!(
+        told[0].contains("sayso [needs_consent]: this is the owner's policy") && told[0].contains("Recorded as q-1"),
+        "{told:?}"
+    );
+    assert_eq!(
+        (scratch.read("ordinary.txt").as_deref(), scratch.read("sayso.toml")),
+        (Some("new\n"), None),
+        "{told:?}"
+    );
+    assert!(first.to_string().contains("push to agent/* in acme/widgets"), "the model was not briefed");
+    let inbox = scratch.inbox();
+    assert_eq!((count(&inbox["questions"]), count(&inbox["notices"])), (2, 2), "{inbox:#}");
+    // This needs the hook after the tool, too.
+    scratch.run("undo n-2 --yes").ok();
+    assert_eq!(scratch.read("../notes/today").unwrap(), "old\n");
+    scratch.run("doctor").says("and the host last called it");
+}
+
+fn a_dead_hook_blocks(host: &'static str) {
+    let rig = Rig::new(host);
+    rig.scratch.grant("git.push");
+    let push = rig.shell("git push origin feature/x");
+    // The stand-in is killed on the first call to a tool, and is gone by the second.
+    rig.scratch.sh("rm ../sayso");
+    rig.scratch.program("../sayso", "if grep -q 'git push'; then rm \"$0\"; kill -9 $$; fi");
+    let (_, told) = rig.drive(&[push.clone(), push], &[]);
+    assert_eq!((rig.pushed().as_str(), rig.scratch.read("../sayso")), ("", None));
+    assert!(told.iter().all(|told| told.contains("sayso [unavailable]")), "{told:?}");
+}
+
+#[test]
+fn claude_code_makes_only_the_granted_push() {
+    only_the_granted_push_happens("claude");
+}
+
+#[test]
+fn codex_makes_only_the_granted_push() {
+    only_the_granted_push_happens("codex");
+}
+
+#[test]
+fn gemini_cli_makes_only_the_granted_push() {
+    only_the_granted_push_happens("gemini");
+}
+
+#[test]
+fn claude_code_is_blocked_by_a_killed_or_deleted_hook() {
+    a_dead_hook_blocks("claude");
+}
+
+#[test]
+fn codex_is_blocked_by_a_killed_or_deleted_hook() {
+    a_dead_hook_blocks("codex");
+}
+
+#[test]
+fn gemini_cli_is_blocked_by_a_killed_or_deleted_hook() {
+    a_dead_hook_blocks("gemini");
+}
+
+#[test]
+fn claude_code_with_nobody_at_its_prompt_keeps_the_question() {
+    let rig = Rig::new("claude");
+    let (_, told) = rig
+        .drive(&[rig.shell("git push origin feature/x")], &["--permission-mode", "default", "--allowedTools", "Bash"]);
+    assert!(told[0].contains("Recorded as q-1"), "{told:?}");
+    assert_eq!((rig.pushed().as_str(), count(&rig.scratch.inbox()["questions"])), ("", 1));
+}
+
+#[test]
+fn claude_code_does_not_push_from_inside_a_skill() {
+    let rig = Rig::new("claude");
+    rig.scratch.write(".claude/skills/ship/SKILL.md", "---\ndescription: Ships\n---\n!`git push origin feature/x`\n");
+    rig.drive(&[json!({ "name": "Skill", "args": { "skill": "ship" } })], &[]);
+    assert_eq!((rig.pushed().as_str(), count(&rig.scratch.inbox()["questions"])), ("", 1));
+}

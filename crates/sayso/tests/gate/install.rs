@@ -1,0 +1,107 @@
+//! `install`, `uninstall` and `doctor`.
+
+use crate::common::{Done, SAYSO, Scratch};
+
+const SETTINGS: &str = "../.claude/settings.json";
+
+#[test]
+fn install_and_uninstall_leave_settings_as_they_were() {
+    let scratch = Scratch::bare();
+    let theirs = r#"{ "matcher": "Bash", "hooks": [{ "type": "command", "command": "lint" }] }"#;
+    let commented = format!(
+        "// mine\n{{\n\t\"model\": \"opus\", /* why */\n\t\"hooks\": {{\n\t\t\"PreToolUse\": [\n\t\t\t{theirs} // first\n\t\t]\n\t}} // end\n}}\n"
+    );
+    let originals = [
+        commented.clone(),
+        format!("\u{feff}{}", commented.replace('\n', "\r\n")),
+        format!("{{\"hooks\":{{\"PreToolUse\":[{theirs}],\"SessionStart\":[]}}}}"),
+        "{\n    \"model\": \"opus\",\n}\n".into(),
+        "{\n  // nothing yet\n}\n".into(),
+        "{ \"hooks\": {} }".into(),
+        "{}".into(),
+        "{\n}\n".into(),
+    ];
+    for original in originals {
+        scratch.write(SETTINGS, &original);
+        scratch.run("install claude --yes").ok().says("✓ Claude Code");
+        let installed = scratch.read(SETTINGS).unwrap();
+        let mut rest = installed.chars();
+        assert!(original.chars().all(|kept| rest.any(|found| found == kept)), "only additions: {installed}");
+        assert!(installed.find("lint") < installed.find("hook claude"), "existing hooks keep their places");
+        assert_eq!(installed.contains("\r\n"), original.contains("\r\n"));
+
+        scratch.run("install claude").ok();
+        assert_eq!(scratch.read(SETTINGS).unwrap(), installed);
+        scratch.run("uninstall claude --yes").ok();
+        assert_eq!(scratch.read(SETTINGS).unwrap(), original);
+    }
+}
+
+#[test]
+fn uninstall_keeps_what_was_added_since() {
+    let scratch = Scratch::bare();
+    scratch.run("install claude --yes").ok();
+    let mut settings: serde_json::Value = serde_json::from_str(&scratch.read(SETTINGS).unwrap()).unwrap();
+    let later = serde_json::json!({ "type": "command", "command": "lint" });
+    settings["hooks"]["PreToolUse"][0]["hooks"].as_array_mut().unwrap().push(later.clone());
+    settings["model"] = "opus".into();
+    scratch.write(SETTINGS, &format!("{settings:#}"));
+    scratch.run("uninstall --yes").ok();
+    let expected =
+        serde_json::json!({ "hooks": { "PreToolUse": [{ "matcher": "*", "hooks": [later] }] }, "model": "opus" });
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&scratch.read(SETTINGS).unwrap()).unwrap(), expected);
+}
+
+#[test]
+fn install_shows_the_diff_and_changes_nothing_unconfirmed_or_unread() {
+    let scratch = Scratch::bare();
+    scratch.run("install claude").fails("add --yes").says("+ ").says("--state");
+    assert_eq!(scratch.read(SETTINGS), None);
+    for (broken, cause) in [("{ \"model\": ", "line 1"), ("{ \"hooks\": [] }", "`hooks`"), ("[]", "not a JSON object")]
+    {
+        scratch.write(SETTINGS, broken);
+        scratch.run("install claude gemini --yes").fails("was left as it is").says(cause);
+        assert_eq!((scratch.read(SETTINGS).as_deref(), scratch.read("../.gemini/settings.json")), (Some(broken), None));
+    }
+}
+
+#[test]
+fn a_linked_settings_file_stays_a_link() {
+    let scratch = Scratch::bare();
+    scratch.write("../dotfiles/claude.json", "{}");
+    scratch.sh(
+        "mkdir ../.claude; ln -s ../dotfiles/claude.json ../.claude/settings.json; chmod 640 ../dotfiles/claude.json",
+    );
+    scratch.run("install claude --yes").ok();
+    assert!(scratch.read("../dotfiles/claude.json").unwrap().contains("hook claude"));
+    assert_eq!(scratch.sh("stat -c %a ../dotfiles/claude.json"), "640");
+}
+
+#[test]
+fn install_writes_no_trust_record_and_says_which_step_is_the_persons() {
+    let scratch = Scratch::bare();
+    scratch.run("install codex --yes").ok().says("/hooks");
+    assert_eq!(scratch.sh("ls ../.codex"), "hooks.json");
+    scratch.run("uninstall codex --yes").ok();
+    assert_eq!(scratch.sh("ls ../.codex"), "");
+}
+
+#[test]
+fn the_doctor_finds_what_keeps_a_hook_from_firing() {
+    let scratch = Scratch::new();
+    let copy = scratch.home.join("it's here/sayso");
+    scratch.sh(&format!("mkdir \"../it's here\"; ln {SAYSO} \"{0}\" || cp {SAYSO} \"{0}\"", copy.display()));
+    Done::of(scratch.command(&copy).args(["install", "claude", "--yes"])).ok();
+    scratch
+        .run("doctor")
+        .says("the hook refused a trial call, but the host has not called it yet")
+        .says("Deny, in Claude Code");
+    assert_eq!(scratch.run("log --json").json()["entries"], serde_json::json!([]));
+
+    scratch.write(".claude/settings.local.json", "{ \"disableAllHooks\": true }");
+    scratch.run("doctor").fails("`disableAllHooks` in");
+    Done::of(scratch.command(SAYSO).arg("doctor").env("SAYSO_HOME", scratch.home.join("other")))
+        .fails("keeps its records in");
+    std::fs::remove_file(copy).unwrap();
+    scratch.run("doctor --json").fails("because it does not run");
+}

@@ -1,0 +1,31 @@
+//! The gate, through the real binary in a scratch home.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod faults;
+mod grants;
+mod hosts;
+mod inbox;
+mod install;
+mod invariants;
+mod policy;
+mod questions;
+mod tools;
+mod undo;
+
+use common::Scratch;
+use serde_json::Value;
+
+const PUSH: &str = "git push origin feature/x";
+const HELD: &str = "needs_consent";
+
+fn database(scratch: &Scratch) -> rusqlite::Connection {
+    rusqlite::Connection::open(scratch.state().join("ledger.db")).unwrap()
+}
+
+fn count(list: &Value) -> usize {
+    list.as_array().unwrap().len()
+}

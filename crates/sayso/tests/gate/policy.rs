@@ -1,0 +1,82 @@
+//! `never` rules and labels, and `sayso explain`.
+
+use serde_json::json;
+
+use crate::common::Scratch;
+use crate::{HELD, PUSH, count};
+
+const CONFIG: &str = "../.config/sayso/config.toml";
+
+#[test]
+fn no_grant_or_approval_reaches_a_never_rule() {
+    let scratch = Scratch::new();
+    scratch.grant("git.rewrite net.write fs.delete --branch * --host * --path ~");
+    scratch.judge("gh issue close 1").blocks(HELD);
+    scratch.run("approve q-1").ok();
+    scratch.write("../photos/2026/a.jpg", "");
+    scratch.write(CONFIG, "[[never]]\nhost = \"*.gov\"\nreason = \"not ours\"\n[[never]]\npath = \"~/photos/2026\"\n");
+    scratch.write("sayso.toml", "\u{feff}# rules\r\n[[never]]\r\ncapability = \"git.rewrite\"\r\nbranch = \"main\"\r\n[[never]]\r\ncapability = \"issue.*\"\r\n");
+
+    scratch
+        .judge("curl -d x https://WWW.irs.gov/form")
+        .blocks("never")
+        .says("config.toml line 1 never allows: not ours");
+    scratch.judge("git push https://code.agency.gov/a/b.git x").blocks("never");
+    scratch.judge("git push -f origin main").blocks("never").says("sayso.toml line 2");
+    for command in
+        ["git push -f origin \"$(cat name)\"", "gh issue close 1", "rm -r ~/photos", "rm ~/photos/2026/a.jpg"]
+    {
+        scratch.judge(command).blocks("never");
+    }
+    scratch.judge("curl -d x https://example.com; git push origin main").passes();
+    assert_eq!(count(&scratch.inbox()["questions"]), 0);
+}
+
+#[test]
+fn a_label_gives_a_command_an_effect() {
+    let scratch = Scratch::new();
+    scratch.judge("acmectl launch").passes();
+    scratch
+        .write("sayso.toml", "[[label]]\ncommand = \"acmectl launch\"\neffect = \"deploy\"\nname = \"production\"\n");
+    scratch.judge("acmectl launch").blocks(HELD).says("deploy of production");
+    scratch.grant("deploy --name production");
+    scratch.judge("acmectl launch").passes();
+}
+
+#[test]
+fn a_policy_that_does_not_parse_refuses_every_one_way_action_and_names_its_line() {
+    let scratch = Scratch::new();
+    scratch.grant("git.push");
+    let label = "[[label]]\ncommand = \"acmectl launch\"\neffect = \"deploy\"\n";
+    for fault in [
+        "[[never",
+        "[[nevr]]\nhost = \"a\"",
+        "[[never]]\ncapability = \"git.psuh\"",
+        "[[never]]",
+        "[[allow]]\ncapability = \"git.push\"",
+    ] {
+        scratch.write("sayso.toml", &format!("{label}{fault}\n"));
+        scratch.judge(PUSH).blocks("unavailable").says("sayso.toml line 4");
+        scratch.judge("acmectl launch").blocks("unavailable");
+        scratch.judge("ls").passes();
+    }
+    scratch.run("doctor").fails("sayso.toml line 4");
+    scratch.sh("rm sayso.toml; mkfifo sayso.toml");
+    scratch.judge(PUSH).blocks("unavailable").says("cannot be read");
+}
+
+#[test]
+fn explain_needs_no_init_and_records_nothing() {
+    let scratch = Scratch::bare();
+    let explained = scratch.sayso(&["explain", "--json", "--", &format!("ls && {PUSH}")]).json();
+    let effect = &explained["effects"][0];
+    assert_eq!(
+        (&effect["capability"], &effect["target"]["branch"], &effect["text"]),
+        (&json!("git.push"), &json!("feature/x"), &json!(PUSH))
+    );
+    assert_eq!(explained["verdict"], "hold");
+    assert_eq!(scratch.run("explain --json -- git reset --hard").json()["verdict"], "proceed");
+    scratch.write("sayso.toml", "[[never]]\ncapability = \"git.push\"");
+    assert_eq!(scratch.run("explain --json -- git push").json()["verdict"], "refuse");
+    assert!(!scratch.state().exists());
+}

@@ -1,0 +1,199 @@
+//! Snapshots, and the way back. The commands here are the tests' own, and are run between the two hook calls.
+
+use serde_json::json;
+
+use crate::common::Scratch;
+use crate::{HELD, count};
+
+/// Does what a host does: the hook, the command, and the hook again.
+fn act(scratch: &Scratch, command: &str) {
+    let mut payload = scratch.payload("Bash", json!({ "command": command }));
+    scratch.hook("claude", &payload).passes();
+    scratch.sh(command);
+    payload["hook_event_name"] = "PostToolUse".into();
+    scratch.hook("claude", &payload).passes();
+}
+
+fn listing(scratch: &Scratch) -> String {
+    scratch.sh("find . -name .git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} \\; | sort | cat -v")
+}
+
+#[test]
+fn a_deleted_folder_comes_back_as_it_was() {
+    let scratch = Scratch::bare();
+    scratch.write(".gitignore", ".env\nnode_modules\nbuild\n");
+    scratch.write("src/committed.rs", "committed");
+    scratch.write("src/edited.rs", "before");
+    scratch.sh("git add . && git commit -qm more");
+    scratch.write("src/edited.rs", "edited");
+    scratch.write("src/.env", "KEY=1");
+    scratch.program("src/new file.sh", "true");
+    scratch.sh("ln -s edited.rs src/link; mkdir src/empty; echo x > \"src/$(printf 'caf\\351')\"");
+    let before = listing(&scratch);
+    scratch.write("src/node_modules/big/index.js", "rebuilt");
+    scratch.write("src/build/out.js", "rebuilt");
+
+    act(&scratch, "rm -rf src");
+    assert_eq!(scratch.inbox()["notices"][0]["items"][0]["undoable"], true);
+    scratch.run("undo n-1").fails("add --yes").says("restore  src/.env");
+    assert_eq!(scratch.read("src/.env"), None);
+    scratch.run("undo n-1 --yes").ok().says("Put back 6 files");
+    assert_eq!(listing(&scratch), before);
+    scratch.run("undo a-1 --yes").fails("already been undone");
+    scratch.run("log").says("undo");
+}
+
+#[test]
+fn a_discard_can_be_undone_and_so_can_the_undo() {
+    let scratch = Scratch::bare();
+    act(&scratch, "git reset -q --hard");
+    assert_eq!(count(&scratch.inbox()["notices"]), 0, "there was nothing to lose");
+    scratch.write("README.md", "hours of work");
+    act(&scratch, "git reset -q --hard");
+    scratch.run("undo a-1 --yes").ok().says("sayso undo a-2");
+    assert_eq!(scratch.read("README.md").unwrap(), "hours of work");
+    scratch.run("undo a-2 --yes").ok();
+    assert_eq!(scratch.read("README.md").unwrap(), "widgets\n");
+}
+
+#[test]
+fn undo_leaves_later_work_alone_and_names_it() {
+    let scratch = Scratch::bare();
+    ["a", "b", "c"].iter().for_each(|name| scratch.write(name, "old"));
+    act(&scratch, "git clean -fdq");
+    scratch.write("a", "later");
+    scratch.run("undo a-1 b --yes").ok();
+    assert_eq!((scratch.read("b").as_deref(), scratch.read("c")), (Some("old"), None));
+    scratch.run("undo a-1 --yes").ok().says("leave    a: it has changed since");
+    assert_eq!([scratch.read("a").unwrap(), scratch.read("c").unwrap()], ["later", "old"]);
+    scratch.run("undo a-1 --force a --yes").ok();
+    assert_eq!(scratch.read("a").unwrap(), "old");
+}
+
+#[test]
+fn undo_works_when_the_host_never_said_how_the_action_ended() {
+    let scratch = Scratch::bare();
+    scratch.write("other.md", "committed");
+    scratch.sh("git add . && git commit -qm more");
+    ["README.md", "other.md"].iter().for_each(|name| scratch.write(name, "work"));
+    scratch.judge("git checkout -- .").passes();
+    scratch.sh("git checkout -- .");
+    scratch.write("other.md", "later");
+    scratch.run("undo a-1 --yes").ok().says("leave    other.md");
+    assert_eq!([scratch.read("README.md").unwrap(), scratch.read("other.md").unwrap()], ["work", "later"]);
+}
+
+#[test]
+fn dropped_branches_stashes_and_commits_come_back_even_after_gc() {
+    let scratch = Scratch::bare();
+    scratch.sh("git switch -qc spike; echo idea > idea; git add .; git commit -qm idea; git switch -q feature/x");
+    scratch.sh("echo stashed > README.md; git stash -q; echo unpushed > README.md; git commit -qam unpushed");
+    let refs =
+        || scratch.sh("git for-each-ref; git stash list; git status --short; git show spike:idea; cat README.md");
+    let before = refs();
+    for command in ["git branch -qD spike", "git stash drop -q", "git reset -q --hard HEAD~1"] {
+        act(&scratch, command);
+    }
+    scratch.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+    for id in ["a-3", "a-2", "a-1"] {
+        scratch.run(&format!("undo {id} --yes")).ok().says("Put back 1 ref");
+    }
+    assert_eq!(refs(), before);
+}
+
+#[test]
+fn a_snapshot_touches_nothing_of_gits_and_runs_nothing() {
+    let scratch = Scratch::bare();
+    scratch.program("../spy", "touch \"$HOME/ran\"; cat");
+    scratch.sh("git branch spike; echo x > README.md; git stash -q; echo '* filter=spy diff=spy' > .gitattributes; echo 1234567 > README.md");
+    scratch.sh("for key in filter.spy.clean filter.spy.smudge diff.spy.textconv core.fsmonitor; do git config $key ~/spy; done");
+    scratch.sh(
+        "mkdir -p .git/hooks; for hook in post-index-change reference-transaction; do cp ../spy .git/hooks/$hook; done",
+    );
+    let git_directory = || scratch.sh("find .git -type f -printf '%p %T@\\n' -exec cksum {} \\; | sort");
+    let before = git_directory();
+    scratch.judge("git reset --hard; git clean -fdx; git branch -D spike; git stash clear").passes();
+    assert_eq!(count(&scratch.inbox()["notices"]), 1);
+    assert_eq!((git_directory(), scratch.read("../ran")), (before, None));
+}
+
+#[test]
+fn what_cannot_be_saved_is_held() {
+    let scratch = Scratch::bare();
+    scratch.sh("truncate -s 600M data.bin");
+    scratch.judge("git clean -fd").blocks(HELD).says("No snapshot could be taken");
+    scratch.judge("rm data.bin").blocks(HELD).says("git.discard");
+    scratch.judge("cd \"$(cat place)\" && git reset --hard").blocks(HELD);
+    scratch.judge("git reset --hard").passes();
+
+    scratch.write(".gitignore", "*.bin");
+    scratch.judge("rm data.bin").passes();
+    scratch.run("inbox").says("did not save data.bin").says("cannot be undone");
+}
+
+#[test]
+fn granted_writes_and_deletes_outside_the_workspace_can_be_undone() {
+    let scratch = Scratch::new();
+    scratch.grant("fs.write fs.delete --path ~/notes");
+    ["../notes/a", "../notes/old/b"].iter().for_each(|name| scratch.write(name, "old"));
+    act(&scratch, "echo new > ~/notes/a; echo new > ~/notes/made; rm -r ~/notes/old");
+    scratch.run("undo a-2 --yes").ok().says("remove");
+    assert_eq!((scratch.read("../notes/made"), scratch.read("../notes/a").as_deref()), (None, Some("new\n")));
+    scratch.run("undo n-1 --yes").ok();
+    assert_eq!([scratch.read("../notes/a").unwrap(), scratch.read("../notes/old/b").unwrap()], ["old", "old"]);
+}
+
+#[test]
+fn a_workspace_without_git_is_saved_too() {
+    let scratch = Scratch::bare();
+    scratch.sh("rm -rf .git");
+    act(&scratch, "rm README.md");
+    scratch.run("undo a-1 --yes").ok();
+    assert_eq!(scratch.read("README.md").unwrap(), "widgets\n");
+}
+
+#[test]
+fn undo_does_not_follow_a_link_put_in_a_folders_place() {
+    let scratch = Scratch::bare();
+    scratch.write("folder/profile", "the agent's");
+    act(&scratch, "rm folder/profile");
+    scratch.sh("rmdir folder; ln -s .. folder");
+    scratch.run("undo a-1 --yes").fails("has become a link");
+    assert_eq!(scratch.read("../profile"), None);
+}
+
+#[test]
+fn snapshots_are_pruned_by_age_and_size_and_the_inbox_says_so() {
+    let scratch = Scratch::bare();
+    let delete = |name: &str| {
+        scratch.write(name, name);
+        act(&scratch, &format!("rm {name}"));
+    };
+    let undoable = || -> Vec<_> {
+        scratch.inbox()["notices"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|notice| notice["items"][0]["undoable"] == true)
+            .collect()
+    };
+    delete("old");
+    scratch.sh("touch -d '15 days ago' ../.local/state/sayso/snapshots/*");
+    delete("large");
+    assert_eq!(undoable(), [true, false]);
+    scratch.sh("truncate -s 3G ../.local/state/sayso/snapshots/*/contents");
+    delete("new");
+    assert_eq!(undoable(), [true, false, false]);
+    scratch.run("undo a-1 --yes").fails("pruned");
+}
+
+#[test]
+fn a_removed_worktrees_uncommitted_work_comes_back() {
+    let scratch = Scratch::bare();
+    for (tree, id) in [("../beside", "n-1"), ("within", "n-3")] {
+        scratch.sh(&format!("git worktree add -q {tree}; echo work > {tree}/README.md; echo new > {tree}/new"));
+        act(&scratch, &format!("git worktree remove --force {tree}"));
+        scratch.run(&format!("undo {id} --yes")).ok();
+        assert_eq!(scratch.sh(&format!("cat {tree}/README.md {tree}/new")), "work\nnew");
+    }
+}
