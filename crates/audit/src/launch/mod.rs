@@ -1,21 +1,135 @@
 //! Reads launch configuration into the agent model: scripts, schedules, host settings and workflows.
 
-use crate::model::{Executor, Model, Place};
-use crate::sources::{Sources, Unread};
+mod allowed;
+mod document;
+mod fixes;
+mod hooks;
+mod invocation;
+mod permissions;
+mod programs;
+mod reader;
+mod recipes;
+mod schedules;
+mod settings;
+mod shell;
+mod signs;
+mod supervised;
+mod survey;
+mod tree;
+mod workflow;
+
+use std::collections::{BTreeSet, HashSet};
+
+use self::invocation::Invocation;
+use self::permissions::Permissions;
+use self::reader::{Reader, Start};
+use self::schedules::{Job, Passage};
+use self::shell::Trace;
+use self::survey::Kind;
+pub(crate) use self::survey::seems_to_launch;
+use self::tree::Tree;
+use crate::model::{Confidence, Executor, Hop, Model, Place, Run, Support};
+use crate::sources::{Sources, Unread, name_of};
 
 /// What was read beside source code.
-#[derive(Default)]
 pub(crate) struct Launched {
     pub(crate) files: usize,
     pub(crate) unread: Vec<Unread>,
 }
 
 /// Adds to the model of the source code.
-pub(crate) fn read(_: &Sources, _: &mut Model) -> Launched {
-    Launched::default()
+pub(crate) fn read(sources: &Sources, model: &mut Model) -> Launched {
+    let tree = Tree::new(sources);
+    let survey = survey::survey(&tree, !model.executors.is_empty());
+    let runs_in_source = model.runs.len();
+    let mut reader = Reader::new(&tree, model);
+    let (mut jobs, mut scripts, mut entered) = (Vec::new(), Vec::new(), HashSet::new());
+    for &(file, kind) in &survey.relevant {
+        match kind {
+            Kind::Settings => settings::read(&tree, file, reader.model),
+            Kind::Workflow => entered.extend(workflow::read(&mut reader, file)),
+            Kind::Crontab | Kind::Unit | Kind::Plist | Kind::Compose => jobs.extend(schedules::read(&tree, file, kind)),
+            // What is kept there is run by workflows, and judged with them.
+            _ if file.starts_with(".github/") => {}
+            Kind::Script if name_of(file).split(['.', '-', '_']).any(|word| word == "test") => {}
+            _ => scripts.extend(recipes::read(&tree, file, kind).into_iter().map(|recipe| {
+                (recipes::id(file, &recipe.name), shell::trace(&tree, file, recipe.line, &recipe.text, &[]))
+            })),
+        }
+    }
+    jobs.extend(scripts.iter().flat_map(|(_, trace)| installed(trace)));
+    for Job { trigger, periodic, at, command, variables, notice } in jobs {
+        let trace = shell::trace(&tree, &at.place.file, at.place.line, &command, &variables);
+        reader.script(&trace.steps, Some(&Start { trigger, path: Vec::new(), periodic, notice }));
+        entered.extend(trace.entered);
+    }
+    // A script that something else starts is judged as started there.
+    scripts.sort_by_key(|(_, trace)| std::cmp::Reverse(trace.entered.len()));
+    for (id, mut trace) in scripts {
+        if entered.contains(&id) {
+            trace.steps.retain(|step| !reader.has_seen(step));
+        }
+        reader.script(&trace.steps, None);
+        entered.extend(trace.entered);
+    }
+    reader.finish();
+    let triggers: BTreeSet<String> =
+        model.runs[runs_in_source..].iter().map(|run| run.trigger.place.to_string()).collect();
+    model.entry_points += triggers.len();
+    tree.finish(survey.files)
+}
+
+/// The crontab lines, units and launchd jobs that a script writes out.
+fn installed(trace: &Trace) -> Vec<Job> {
+    let uses_cron = trace.steps.iter().any(|step| step.source.contains("cron"));
+    let passages = trace.steps.iter().filter(|step| matches!(step.program(), "cat" | "tee" | "echo" | "crontab"));
+    let passages = passages.filter_map(|step| match step.words.last() {
+        _ if !step.input.is_empty() => Some(Passage {
+            file: &step.file,
+            line: step.line + u32::from(step.source.contains("<<")),
+            text: &step.input,
+        }),
+        last => last.filter(|_| uses_cron).map(|text| Passage { file: &step.file, line: step.line, text }),
+    });
+    let (mut jobs, mut seen) = (schedules::installed(&passages.collect::<Vec<_>>()), HashSet::new());
+    jobs.retain(|job| seen.insert((job.command.clone(), job.periodic)));
+    jobs
 }
 
 /// Judges one argument vector, if it starts an agent host. `'\0'` stands for a part whose value is not known.
-pub(crate) fn host_command(_words: &[String], _at: Place) -> Option<Executor> {
-    None
+pub(crate) fn host_command(words: &[String], at: Place) -> Option<Executor> {
+    let (words, is_supervised) = shell::launch(words);
+    let invocation = Invocation::of(words)?;
+    let at = Hop { place: at, note: starts(&invocation) };
+    let mut permissions = Permissions::default();
+    permissions.add_flags(&invocation, &at);
+    let confidence = if invocation.guessed { Confidence::Medium } else { Confidence::High };
+    let mut executor = permissions.executor(invocation.agent, at.clone(), confidence);
+    if is_supervised {
+        supervised::guard(&mut executor, &Hop { note: shell::SUPERVISES.into(), ..at });
+    }
+    Some(executor)
+}
+
+fn starts(invocation: &Invocation) -> String {
+    let title = invocation.agent.title();
+    match invocation.agent.bypass_flags().find(|flag| invocation.has(flag)) {
+        Some(flag) => format!("starts {title} with `{flag}`"),
+        None => format!("starts {title}"),
+    }
+}
+
+/// A place here is a whole line.
+fn hop(file: &str, line: u32, note: impl Into<String>) -> Hop {
+    Hop { place: Place { file: file.into(), line, ..Place::default() }, note: note.into() }
+}
+
+fn run(trigger: Hop, executor: usize, confidence: Confidence) -> Run {
+    let (path, boundary, notice) = (Vec::new(), Support::Missing, Support::Missing);
+    Run { trigger, executor, path, boundary, notice, in_workflow: false, confidence, consent_fix: fixes::CONSENT }
+}
+
+/// Whether `text` holds one of the space-separated `parts`.
+fn holds_any(text: &str, parts: &str) -> bool {
+    parts.split(' ').any(|part| text.contains(part))
 }

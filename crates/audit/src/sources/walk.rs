@@ -85,7 +85,8 @@ pub(super) fn read(path: &Path) -> Result<String, Refusal> {
     let text = encoding_rs::UTF_8.decode(&bytes).0;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         let reason = format!("larger than {} MiB", MAX_FILE_BYTES >> 20);
-        return Err(Refusal { reason, matters: crate::facts::imports_an_agent(&text) });
+        let matters = crate::facts::imports_an_agent(&text) || crate::launch::seems_to_launch(&text);
+        return Err(Refusal { reason, matters });
     }
     Ok(text.into_owned())
 }

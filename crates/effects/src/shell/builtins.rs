@@ -198,7 +198,7 @@ impl Walk<'_> {
 }
 
 /// The result of `[ … ]`, if the text shows it.
-pub(super) fn test(words: &[String]) -> Option<bool> {
+pub fn test(words: &[String]) -> Option<bool> {
     if words.iter().any(|word| has_hole(word) || word.contains(['*', '?', '['])) {
         return None;
     }

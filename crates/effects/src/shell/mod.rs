@@ -9,11 +9,12 @@ mod patterns;
 mod printers;
 mod state;
 mod stream;
-mod syntax;
+pub mod syntax;
 mod walk;
 
+pub use builtins::test;
 pub(crate) use parse_word::unescape;
-pub(crate) use patterns::name_fits;
+pub use patterns::name_fits;
 pub(crate) use stream::Secret;
 pub(crate) use walk::{Input, Walk};
 

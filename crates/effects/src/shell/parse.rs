@@ -20,6 +20,7 @@ pub(super) struct Parser<'a> {
     pub(super) at: usize,
     pub(super) depth: usize,
     pub(super) words: usize,
+    most_words: usize,
     /// An offset, and the line that it is on.
     pub(super) counted: (usize, usize),
     documents: Vec<Document>,
@@ -34,14 +35,18 @@ struct Document {
 
 /// The commands up to the first fault, and that fault.
 pub(super) fn parse(source: &str) -> (List, Option<Fault>) {
-    let (mut parser, mut list) = (Parser::new(source), List::new());
+    parse_up_to(source, MAX_WORDS)
+}
+
+pub(super) fn parse_up_to(source: &str, most_words: usize) -> (List, Option<Fault>) {
+    let (mut parser, mut list) = (Parser { most_words, ..Parser::new(source) }, List::new());
     let fault = parser.list_into(&mut list).err();
     (list, fault.or((parser.at < source.len()).then_some(MALFORMED)))
 }
 
 impl<'a> Parser<'a> {
     pub(super) fn new(source: &'a str) -> Self {
-        Self { source, at: 0, depth: 0, words: 0, counted: (0, 1), documents: Vec::new() }
+        Self { source, at: 0, depth: 0, words: 0, most_words: MAX_WORDS, counted: (0, 1), documents: Vec::new() }
     }
 
     pub(super) fn rest(&self) -> &'a str {
@@ -63,7 +68,7 @@ impl<'a> Parser<'a> {
         if self.depth >= MAX_DEPTH {
             return Err(Fault("text that is nested too deeply"));
         }
-        if self.words > MAX_WORDS {
+        if self.words > self.most_words {
             return Err(Fault("text with too many words"));
         }
         self.depth += 1;
@@ -381,7 +386,13 @@ impl<'a> Parser<'a> {
 
     /// Parses other text under this parser's limits.
     pub(super) fn within<T>(&mut self, text: &str, line: usize, parse: fn(&mut Parser<'_>) -> Parsed<T>) -> Parsed<T> {
-        let mut inner = Parser { depth: self.depth, words: self.words, counted: (0, line), ..Parser::new(text) };
+        let mut inner = Parser {
+            depth: self.depth,
+            words: self.words,
+            most_words: self.most_words,
+            counted: (0, line),
+            ..Parser::new(text)
+        };
         let parsed = inner.nested(parse)?;
         self.words = inner.words;
         if inner.rest().is_empty() { Ok(parsed) } else { Err(MALFORMED) }

@@ -72,7 +72,7 @@ fn items(inside: &str) -> Option<Vec<String>> {
 }
 
 /// Whether a name fits a pattern with `*`, `?` and `[a-z]`.
-pub(crate) fn name_fits(pattern: &str, name: &str) -> bool {
+pub fn name_fits(pattern: &str, name: &str) -> bool {
     let (mut pieces, mut rest) = (Vec::new(), pattern);
     while let Some(first) = rest.chars().next() {
         let class = rest.find(']').filter(|close| first == '[' && *close > 1);

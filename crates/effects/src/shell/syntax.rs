@@ -3,34 +3,40 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-pub(crate) type List = Vec<Chain>;
+/// A whole script, of any number of words: its commands up to the first fault, and what that fault is.
+pub fn parse(source: &str) -> (List, Option<&'static str>) {
+    let (list, fault) = super::parse::parse_up_to(source, usize::MAX);
+    (list, fault.map(|fault| fault.0))
+}
+
+pub type List = Vec<Chain>;
 
 /// Pipelines joined by `&&` and `||`.
-pub(crate) struct Chain {
-    pub(crate) links: Vec<(Join, Pipeline)>,
-    pub(crate) background: bool,
+pub struct Chain {
+    pub links: Vec<(Join, Pipeline)>,
+    pub background: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Join {
+pub enum Join {
     First,
     And,
     Or,
 }
 
-pub(crate) struct Pipeline {
-    pub(crate) negated: bool,
-    pub(crate) nodes: Vec<Node>,
+pub struct Pipeline {
+    pub negated: bool,
+    pub nodes: Vec<Node>,
 }
 
-pub(crate) struct Node {
-    pub(crate) kind: Kind,
-    pub(crate) redirects: Vec<Redirect>,
-    pub(crate) text: Rc<str>,
-    pub(crate) line: usize,
+pub struct Node {
+    pub kind: Kind,
+    pub redirects: Vec<Redirect>,
+    pub text: Rc<str>,
+    pub line: usize,
 }
 
-pub(crate) enum Kind {
+pub enum Kind {
     Simple {
         assignments: Vec<Word>,
         words: Vec<Word>,
@@ -70,13 +76,13 @@ pub(crate) enum Kind {
     Arithmetic(Word),
 }
 
-pub(crate) struct Arm {
-    pub(crate) patterns: Vec<Word>,
-    pub(crate) body: List,
-    pub(crate) falls_through: bool,
+pub struct Arm {
+    pub patterns: Vec<Word>,
+    pub body: List,
+    pub falls_through: bool,
 }
 
-pub(crate) enum Redirect {
+pub enum Redirect {
     Input(Word),
     /// A here-document, whose body comes after the line that names it.
     Document(Rc<OnceCell<Word>>),
@@ -90,9 +96,9 @@ pub(crate) enum Redirect {
     Duplicate,
 }
 
-pub(crate) type Word = Vec<Part>;
+pub type Word = Vec<Part>;
 
-pub(crate) enum Part {
+pub enum Part {
     Text {
         text: String,
         quoted: bool,
@@ -115,7 +121,7 @@ pub(crate) enum Part {
 }
 
 /// A word's text, if it is written with no quotes or expansions.
-pub(crate) fn bare(word: &Word) -> Option<&str> {
+pub fn bare(word: &Word) -> Option<&str> {
     match word.as_slice() {
         [Part::Text { text, quoted: false }] => Some(text),
         _ => None,

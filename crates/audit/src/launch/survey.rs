@@ -1,0 +1,154 @@
+//! Picks out the files that may lead to an agent, without parsing any. In most trees there are none.
+
+use aho_corasick::AhoCorasick;
+use catalog::Agent;
+
+use super::tree::Tree;
+use super::{holds_any, settings};
+use crate::sources::{folder_of, name_of};
+
+/// How many files may stand between a schedule and the script that starts the host.
+const MAX_RELAYS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Script,
+    Crontab,
+    Unit,
+    Plist,
+    Package,
+    Makefile,
+    Dockerfile,
+    Compose,
+    Procfile,
+    Workflow,
+    Action,
+    Settings,
+}
+
+pub(super) struct Survey<'s> {
+    pub(super) relevant: Vec<(&'s str, Kind)>,
+    pub(super) files: usize,
+}
+
+/// By name alone. A file with no ending counts as a script until its first line is seen.
+fn kind(path: &str) -> Option<Kind> {
+    let (name, folder) = (name_of(path), folder_of(path));
+    let (stem, ending) = name.rsplit_once('.').unwrap_or((name, ""));
+    if matches!(ending, "md" | "png" | "svg" | "mdx") {
+        return None;
+    }
+    let (stem, ending) = (stem.to_ascii_lowercase(), ending.to_ascii_lowercase());
+    Some(match (stem.as_str(), ending.as_str()) {
+        (_, "json" | "toml") if settings::owner(path).is_some() => Kind::Settings,
+        (_, "sh" | "bash" | "zsh" | "command") | ("", "bashrc" | "zshrc" | "bash_aliases") => Kind::Script,
+        (_, "service") => Kind::Unit,
+        (_, "plist") => Kind::Plist,
+        (_, "template" | "tmpl" | "example" | "in" | "j2") if stem.contains('.') => {
+            return kind(path.rsplit_once('.')?.0);
+        }
+        ("package", "json") => Kind::Package,
+        ("makefile" | "gnumakefile" | "justfile", "") | (_, "mk") => Kind::Makefile,
+        ("dockerfile" | "containerfile", _) | (_, "dockerfile") => Kind::Dockerfile,
+        ("procfile", "") => Kind::Procfile,
+        (_, "yml" | "yaml") if folder == ".github/workflows" || folder.ends_with("/.github/workflows") => {
+            Kind::Workflow
+        }
+        ("action", "yml" | "yaml") => Kind::Action,
+        (_, "yml" | "yaml") if stem.contains("compose") => Kind::Compose,
+        (_, "cron" | "crontab") => Kind::Crontab,
+        (_, "" | "txt" | "conf" | "example" | "template")
+            if stem.contains("cron") || name_of(folder).starts_with("cron") =>
+        {
+            Kind::Crontab
+        }
+        (_, "") => Kind::Script,
+        _ => return None,
+    })
+}
+
+pub(super) fn is_shell_script(path: &str, text: &str) -> bool {
+    let first = text.lines().next().unwrap_or_default();
+    let runs_a_shell = first.split(['/', ' ']).any(|word| matches!(word, "sh" | "bash" | "zsh" | "dash" | "ksh"));
+    if first.starts_with("#!") { runs_a_shell } else { name_of(path).contains('.') && kind(path) == Some(Kind::Script) }
+}
+
+/// Whether a host's name is followed by a flag. A script that shows none may fail to parse and lose nothing.
+pub(crate) fn seems_to_launch(text: &str) -> bool {
+    let starts_with = |program: &str, next| text.contains(&format!("{program} {next}"));
+    text.contains("--dangerously")
+        || Agent::all().flat_map(Agent::programs).any(|it| starts_with(it, "-") || starts_with(it, "exec"))
+}
+
+/// The part of a file that can start anything. A package's dependencies cannot.
+fn commands_in(kind: Kind, text: &str) -> &str {
+    match (kind, text.split_once("\"scripts\"")) {
+        (Kind::Package, Some((_, scripts))) => scripts.split("ependencies\"").next().unwrap_or(scripts),
+        (Kind::Package, None) => "",
+        _ => text,
+    }
+}
+
+/// Whether one of the names stands as a word outside a comment.
+fn mentions(names: &AhoCorasick, text: &str) -> bool {
+    let is_edge = |c: Option<char>| c.is_none_or(|c| !c.is_alphanumeric() && c != '&');
+    names.find_overlapping_iter(text).any(|found| {
+        let line = text[..found.start()].rsplit('\n').next().unwrap_or_default();
+        is_edge(line.chars().next_back())
+            && is_edge(text[found.end()..].chars().next())
+            && !line.trim_start().starts_with('#')
+    })
+}
+
+/// `has_programs` says whether the source code holds an agent, which any schedule might then start.
+pub(super) fn survey<'s>(tree: &Tree<'s>, has_programs: bool) -> Survey<'s> {
+    let mut rest = Vec::new();
+    for (path, kind) in tree.sources.documents.iter().filter_map(|path| Some((path.as_str(), kind(path)?))) {
+        let has_ending = name_of(path).contains('.');
+        let Some(text) = (if has_ending { tree.text(path) } else { tree.sources.text(path).ok() }) else { continue };
+        match kind {
+            _ if is_shell_script(path, &text) => rest.push((path, Kind::Script, text)),
+            Kind::Script => {}
+            _ => rest.push((path, kind, text)),
+        }
+    }
+    let (mut relevant, files) = (Vec::new(), rest.len());
+    let mut names: Vec<&str> = Agent::all().flat_map(Agent::programs).collect();
+    names.extend(["CLAUDE", "CODEX", "sayso", "dangerously", "bypassPermissions"]);
+    for round in 0..=MAX_RELAYS {
+        let Some(finder) = (!rest.is_empty() && !names.is_empty()).then(|| AhoCorasick::new(&names).ok()).flatten()
+        else {
+            break;
+        };
+        let runs_a_program = |kind, text: &str| {
+            let on_a_schedule = match kind {
+                Kind::Workflow => text.contains("cron"),
+                Kind::Script => holds_any(text, "crontab OnCalendar StartInterval"),
+                _ => matches!(kind, Kind::Crontab | Kind::Unit | Kind::Plist),
+            };
+            on_a_schedule && has_programs
+        };
+        let found = rest.extract_if(.., |(_, kind, text)| {
+            mentions(&finder, commands_in(*kind, text))
+                || (round == 0 && (*kind == Kind::Settings || runs_a_program(*kind, text)))
+        });
+        let found: Vec<(&str, Kind)> = found.map(|(path, kind, _)| (path, kind)).collect();
+        names = found.iter().flat_map(|&(path, kind)| called_by(path, kind)).collect();
+        names.sort_unstable();
+        names.dedup();
+        relevant.extend(found);
+    }
+    relevant.sort_by_key(|(path, _)| *path);
+    Survey { relevant, files }
+}
+
+/// The words with which another file would start this one.
+fn called_by(path: &str, kind: Kind) -> Vec<&str> {
+    match kind {
+        Kind::Script | Kind::Workflow => vec![name_of(path)],
+        Kind::Action if path.contains('/') => vec![folder_of(path)],
+        Kind::Package => vec!["npm", "pnpm", "yarn", "bun"],
+        Kind::Makefile => vec!["make", "just"],
+        _ => Vec::new(),
+    }
+}
