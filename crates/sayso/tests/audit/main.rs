@@ -1,5 +1,12 @@
 //! `sayso audit`, through the real binary.
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail the test")]
 
+mod adoption;
+mod bad_input;
+mod formats;
 mod project;
+mod samples;
+mod settings;
 mod specification;
+mod suppression;
+mod verdict;

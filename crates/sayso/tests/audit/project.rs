@@ -65,7 +65,12 @@ impl Output {
 
 /// The failures and warnings of a JSON report, suppressed ones included.
 pub(crate) fn faults(report: &Value) -> Vec<&Value> {
-    report["findings"].as_array().unwrap().iter().filter(|it| it["result"] == "fail" || it["result"] == "warn").collect()
+    report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["result"] == "fail" || it["result"] == "warn")
+        .collect()
 }
 
 /// Each failure and warning as `FILE:LINE RESULT RULE`.

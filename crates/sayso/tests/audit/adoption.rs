@@ -1,0 +1,137 @@
+//! Baselines, `--diff`, the GitHub Action and the pre-commit hook.
+
+use std::fs;
+use std::path::Path;
+
+use crate::project::{Output, Project, faults, installed, repository_file, summary};
+use crate::samples::{CONSENT, GATE, GATED, TYPESCRIPT, UNGATED, UNNOTICED};
+
+const BASELINE: [&str; 2] = ["--baseline", "accepted.json"];
+
+fn accepted(files: &[(&str, &str)]) -> Project {
+    let project = Project::new(files);
+    assert_eq!(project.audit(&["--write-baseline", "accepted.json"]).status, 0);
+    project
+}
+
+fn git(project: &Project, arguments: &[&str]) {
+    let identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
+    let output = Output::of(project.command("git").args(identity).args(arguments));
+    assert_eq!(output.status, 0, "{}", output.stderr);
+}
+
+fn committed(files: &[(&str, &str)]) -> Project {
+    let project = Project::new(files);
+    [&["init"][..], &["add", "."], &["commit", "-m", "Start"]].iter().for_each(|arguments| git(&project, arguments));
+    project
+}
+
+#[test]
+fn a_baseline_survives_moved_lines_and_a_new_finding_still_fails() {
+    let project = accepted(&[("fix.sh", UNGATED), ("agent.ts", TYPESCRIPT)]);
+    project.write("fix.sh", UNGATED.replace("\nclaude", "\nset -e\n\n    claude").replace('\n', "\r\n"));
+    project.write("agent.ts", format!("// The chat route.\n\n{TYPESCRIPT}"));
+    assert_eq!(project.audit(&BASELINE).status, 0);
+    let report = project.report(&BASELINE);
+    assert_eq!(faults(&report).iter().map(|finding| &finding["baselined"]).collect::<Vec<_>>(), [true, true]);
+
+    project.write("fix.sh", UNGATED.repeat(2));
+    assert_eq!(project.audit(&BASELINE).status, 1);
+}
+
+#[test]
+fn a_finding_that_grows_worse_is_new() {
+    let job = |flags: &str| format!("claude -p tidy {flags}\n# ax-audit-ignore:{GATE}, judged by its schedule\n");
+    let project = accepted(&[("crontab", "0 3 * * * ./job.sh\n"), ("job.sh", &job("--allowedTools 'Bash(git push)'"))]);
+    project.write("job.sh", job("--dangerously-skip-permissions"));
+    assert_eq!(project.audit(&BASELINE).status, 1);
+}
+
+#[test]
+fn a_stored_baseline_keeps_its_meaning() {
+    let project = Project::new(&[("fix.sh", UNGATED), ("accepted.json", include_str!("baseline-1.json"))]);
+    assert_eq!(project.audit(&BASELINE).status, 0);
+}
+
+#[test]
+fn a_bad_baseline_is_an_error() {
+    let project = Project::new(&[("fix.sh", GATED)]);
+    let complaint = || Some(project.audit(&BASELINE)).filter(|output| output.status == 2).unwrap().stderr;
+    assert!(complaint().contains("cannot read the baseline accepted.json"));
+    project.write("accepted.json", "<<<<<<< HEAD");
+    assert!(complaint().contains("not a baseline"));
+    project.write("accepted.json", r#"{"version": 2}"#);
+    assert!(complaint().contains("needs a later release"));
+}
+
+#[test]
+fn diff_reports_what_is_new_even_on_an_untouched_line() {
+    let project =
+        committed(&[("app/old.sh", UNGATED), ("app/crontab", "0 3 * * * ./job.sh\n"), ("app/job.sh", "make\n")]);
+    let since = ["app", "--diff", "HEAD"];
+    git(&project, &["mv", "app/old.sh", "app/renamed.sh"]);
+    let output = project.audit(&since);
+    assert_eq!((output.status, output.stdout.lines().next()), (0, Some("ready: 1 not new")));
+
+    project.write("app/job.sh", UNGATED);
+    assert_eq!(
+        summary(&project.report(&since)),
+        [format!("crontab:1 fail {CONSENT}"), format!("job.sh:2 fail {GATE}")]
+    );
+    project.write("new/fix.sh", UNGATED);
+    assert_eq!(project.audit(&["new", "--diff", "HEAD"]).status, 1);
+}
+
+#[test]
+fn diff_needs_a_commit() {
+    for (project, reference, cause) in [
+        (committed(&[("fix.sh", GATED)]), "--diff=origin/main", "no such commit"),
+        (committed(&[("fix.sh", GATED)]), "--diff=--all", "no such commit"),
+        (Project::new(&[]), "--diff=HEAD", "not a git repository"),
+    ] {
+        let output = project.audit(&[reference]);
+        assert!(output.status == 2 && output.stderr.contains(cause), "{}", output.stderr);
+    }
+}
+
+#[test]
+fn the_action_and_its_documented_use_pass_actionlint() {
+    let manual = fs::read_to_string(repository_file("docs/adopting.md")).unwrap();
+    let workflow =
+        manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap().replace("OWNER/sayso@COMMIT", "./");
+    let action = fs::read_to_string(repository_file("action.yml")).unwrap();
+    let project = committed(&[("action.yml", &action), (".github/workflows/audit.yml", &workflow)]);
+    let output = Output::of(&mut project.command(installed("bin/actionlint")));
+    assert_eq!(output.status, 0, "{}{}", output.stdout, output.stderr);
+}
+
+#[test]
+fn the_action_annotates_summarises_and_fails() {
+    let action = fs::read_to_string(repository_file("action.yml")).unwrap();
+    let project = committed(&[("my app/crontab", UNNOTICED)]);
+    let folder = Path::new(env!("CARGO_BIN_EXE_sayso")).parent().unwrap();
+    let mut step = project.command("bash");
+    step.args(["-eo", "pipefail", "-c", action.rsplit("run: |").next().unwrap()]);
+    step.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
+    step.envs([
+        ("AUDIT_PATH", "my app"),
+        ("FAIL_ON", "fix-this-sprint"),
+        ("SARIF", "out.sarif"),
+        ("GITHUB_STEP_SUMMARY", "summary.md"),
+    ]);
+    let output = Output::of(&mut step);
+    assert_eq!(output.status, 1, "{}", output.stderr);
+    assert!(output.stdout.starts_with("::warning file=my app/crontab,line=1,"), "{}", output.stdout);
+    let written = |file| fs::read_to_string(project.root().join(file)).unwrap();
+    assert!(written("summary.md").starts_with("# sayso audit: ready"));
+    assert!(written("out.sarif").contains("my%20app/crontab"));
+    assert_eq!(Output::of(step.env("DIFF", "HEAD")).status, 0);
+}
+
+#[test]
+fn the_pre_commit_hook_stops_a_commit_with_a_blocker() {
+    let definition = fs::read_to_string(repository_file(".pre-commit-hooks.yaml")).unwrap();
+    let entry = definition.lines().find_map(|line| line.trim().strip_prefix("entry: sayso ")).unwrap();
+    assert!(definition.contains("pass_filenames: false"));
+    assert_eq!(Output::of(Project::new(&[("fix.sh", UNGATED)]).sayso().args(entry.split(' '))).status, 1);
+}
