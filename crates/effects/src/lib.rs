@@ -5,7 +5,7 @@
 //! - [`World`] supplies facts on request. [`Disk`] is the real machine. No answer means an unknown target.
 //! - [`Label`] gives a project's own commands and endpoints an effect.
 //! - [`http::traffic`] and [`github::calls`] tell a proxy what a request is.
-//! - [`shell::commands`] lists the simple commands of a script, with their words resolved.
+//! - [`shell::syntax`] is the shell parser, which the audit shares.
 //!
 //! Nothing here fails: text that cannot be read, or that passes a limit, has the effect `opaque`.
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use common::Project;
 use consent::Capability;
-use sayso_effects::{Classifier, Disk, Label, RefChange, RefUpdate, World, shell};
+use sayso_effects::{Classifier, Disk, Label, RefChange, RefUpdate, World};
 
 #[test]
 fn a_push_names_the_branch_that_it_would_move() {
@@ -260,14 +260,4 @@ fn the_workspace_is_never_the_home_folder() {
     project.git("worktree add -q ../tree -b other");
     let repository = project.repository(&project.home.join("tree")).unwrap();
     assert_eq!((repository.branch.as_deref(), repository.repo().as_deref()), (Some("other"), Some("acme/widgets")));
-}
-
-#[test]
-fn commands_are_listed_with_their_lines_and_loops() {
-    let text = "flags='-p --yolo'\nwhile :; do\n  A=1 timeout 5 claude $flags \"$(cat p)\"\ndone\n";
-    let commands = shell::commands(text, &Project::new());
-    let launch = commands.iter().find(|command| command.words[0] == "claude").unwrap();
-    assert_eq!(launch.words, ["claude", "-p", "--yolo", &shell::UNKNOWN.to_string()]);
-    assert_eq!((launch.line, launch.in_loop, launch.unbounded), (3, true, true));
-    assert_eq!(launch.environment, [("A".to_owned(), "1".to_owned())]);
 }

@@ -1,27 +1,16 @@
 //! Starts a simple command, and carries out those that change the shell itself.
 
-use consent::{Capability, Quantity, Target};
+use consent::{Capability, Target};
 
-use super::Command;
 use super::state::shared;
 use super::walk::{Flow, Input, Walk};
 use crate::paths::{absolute, is_credential};
-use crate::text::{ITEM, PLAIN, UNKNOWN, has_hole, is_hole, is_name, unknown};
+use crate::text::{ITEM, PLAIN, UNKNOWN, has_hole, is_name, unknown};
 
 impl Walk<'_> {
     /// A function, builtin or program, given as its resolved words.
     pub(crate) fn command(&mut self, words: &[String], input: Input<'_>) -> String {
         let Some((name, arguments)) = words.split_first() else { return String::new() };
-        if let Some(trace) = &mut self.trace {
-            let plain = |text: &String| text.replace(is_hole, &unknown());
-            trace.push(Command {
-                words: words.iter().map(plain).collect(),
-                environment: self.environment.iter().map(|(name, value)| (name.clone(), plain(value))).collect(),
-                line: self.line,
-                in_loop: self.in_loop,
-                unbounded: self.found.times == Quantity::Unbounded,
-            });
-        }
         self.status = None;
         self.deeper(|walk| {
             if walk.state.functions.contains_key(name) {
@@ -42,7 +31,6 @@ impl Walk<'_> {
             let mut rest = words;
             for (name, value) in settings {
                 walk.state.export(name, value.to_owned());
-                walk.environment.push((name.to_owned(), value.to_owned()));
                 rest = &rest[1..];
             }
             rest.first().and_then(|name| walk.state.functions.remove(name));

@@ -169,14 +169,14 @@ impl Walk<'_> {
         if items.len() > MAX_PASSES {
             (items, counted) = (vec![shared(&items)], false);
         }
-        let (outer, mut output) = (std::mem::replace(&mut self.in_loop, true), String::new());
+        let mut output = String::new();
         for item in &items {
             output += &if counted { pass(self, item) } else { self.any_passes(|walk| pass(walk, item)) };
             if self.leaves_loop() {
                 break;
             }
         }
-        (self.in_loop, self.status) = (outer, None);
+        self.status = None;
         output
     }
 
@@ -186,7 +186,7 @@ impl Walk<'_> {
         let before = self.copy_state();
         let output = self.repeatedly(&mut maybe);
         let changed = |(name, values): (&String, &Vec<String>)| self.state.variables.get(name) != Some(values);
-        if self.trace.is_some() || before.cwd == self.state.cwd && !before.variables.iter().any(changed) {
+        if before.cwd == self.state.cwd && !before.variables.iter().any(changed) {
             return output;
         }
         // Later passes start from what the first one left.

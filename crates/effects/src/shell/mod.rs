@@ -30,30 +30,6 @@ pub const MAX_DEPTH: usize = 48;
 /// So is text with more words and commands than this, outside quotes and here-documents.
 pub const MAX_WORDS: usize = 40_000;
 
-/// A simple command. One started by a wrapper (`timeout 60 claude -p`) is listed again on its own.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Command {
-    /// The program and its arguments, with quotes removed and variables expanded.
-    /// [`UNKNOWN`] stands for each part whose value the text does not show.
-    pub words: Vec<String>,
-    /// Variables set in front of it, or by `env`.
-    pub environment: Vec<(String, String)>,
-    /// Counted from 1. A command inside `bash -c '…'` or another script has the line that started it.
-    pub line: usize,
-    pub in_loop: bool,
-    /// Whether a loop around it has no length that the text shows.
-    pub unbounded: bool,
-}
-
-/// The simple commands that some text could run, in order. Text that does not parse gives those before the fault.
-/// A loop over known items gives its commands once for each.
-pub fn commands(text: &str, world: &dyn World) -> Vec<Command> {
-    let mut walk = Walk::new(Findings::new(world, &[], ""));
-    walk.trace = Some(Vec::new());
-    walk.whole(text);
-    walk.trace.unwrap_or_default()
-}
-
 pub(crate) fn classify(text: &str, world: &dyn World, labels: &[Label]) -> Report {
     let mut walk = Walk::new(Findings::new(world, labels, &text[..text.floor_char_boundary(parse::SHOWN_BYTES)]));
     walk.whole(text);

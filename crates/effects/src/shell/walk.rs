@@ -9,7 +9,7 @@ use super::parse::parse;
 use super::state::State;
 use super::stream::Mark;
 use super::syntax::{Kind, Node, Part, Pipeline, Redirect, Word};
-use super::{Command, MAX_BYTES, MAX_DEPTH};
+use super::{MAX_BYTES, MAX_DEPTH};
 use crate::findings::Findings;
 use crate::paths::Change;
 use crate::text::unknown;
@@ -47,13 +47,8 @@ pub(crate) struct Walk<'a> {
     pub(super) hidden: Vec<Vec<(String, Option<Vec<String>>)>>,
     /// The scripts, functions and tasks being walked. One that starts itself is not read again.
     active: Vec<String>,
-    pub(super) in_loop: bool,
     /// One pass stands for many, so a test's result on this pass proves nothing.
     pub(super) approximate: bool,
-    pub(super) trace: Option<Vec<Command>>,
-    pub(super) environment: Vec<(String, String)>,
-    pub(super) line: usize,
-    texts: usize,
     depth: usize,
     fuel: usize,
 }
@@ -73,12 +68,7 @@ impl<'a> Walk<'a> {
             traps: Vec::new(),
             hidden: Vec::new(),
             active: Vec::new(),
-            in_loop: false,
             approximate: false,
-            trace: None,
-            environment: Vec::new(),
-            line: 1,
-            texts: 0,
             depth: 0,
             fuel: FUEL,
         }
@@ -138,9 +128,7 @@ impl<'a> Walk<'a> {
             return unknown();
         }
         let (list, fault) = parse(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
-        self.texts += 1;
         let output = self.list(&list, input);
-        self.texts -= 1;
         if let Some(fault) = fault {
             self.found.opaque(fault.0);
         }
@@ -183,10 +171,10 @@ impl<'a> Walk<'a> {
 
     /// Any number of times.
     pub(crate) fn repeatedly(&mut self, walk: impl FnOnce(&mut Self) -> String) -> String {
-        let before = (self.found.times, self.in_loop, self.approximate);
-        (self.found.times, self.in_loop, self.approximate) = (Quantity::Unbounded, true, true);
+        let before = (self.found.times, self.approximate);
+        (self.found.times, self.approximate) = (Quantity::Unbounded, true);
         let output = walk(self);
-        (self.found.times, self.in_loop, self.approximate) = before;
+        (self.found.times, self.approximate) = before;
         output
     }
 
@@ -216,13 +204,9 @@ impl<'a> Walk<'a> {
     }
 
     pub(super) fn node(&mut self, node: &Node, input: Input<'_>) -> String {
-        let (text, line) = (Rc::clone(&self.found.text), self.line);
-        self.found.text = Rc::clone(&node.text);
-        if self.texts == 1 {
-            self.line = node.line;
-        }
+        let text = std::mem::replace(&mut self.found.text, Rc::clone(&node.text));
         let output = self.deeper(|walk| walk.for_each_value(node, input));
-        (self.found.text, self.line) = (text, line);
+        self.found.text = text;
         output
     }
 
@@ -293,7 +277,6 @@ impl<'a> Walk<'a> {
             let before = self.state.variables.get(&name).cloned();
             self.assign(&text);
             if !words.is_empty() {
-                self.environment.push((name.clone(), self.variable(&name).unwrap_or_default()));
                 hidden.push((self.state.exported.insert(name.clone()), name, before));
             }
         }
@@ -301,7 +284,6 @@ impl<'a> Walk<'a> {
             return String::new();
         }
         let output = self.command(&words, input);
-        self.environment.clear();
         for (newly_exported, name, before) in hidden.into_iter().rev() {
             if newly_exported {
                 self.state.exported.remove(&name);
