@@ -196,10 +196,7 @@ impl<'p> Trace<'_, 'p> {
                 }
             }
             // Only a library object's methods reach what is inside it, and its data does not.
-            None if keys.keys[0] == INSIDE
-                && !member.ancestors().find(|it| !it.is(Kind::Member)).is_some_and(|it| {
-                    it.is(Kind::Call) && it.first().is_some_and(|callee| callee.contains(member))
-                }) => {}
+            None if keys.keys[0] == INSIDE && !leads_to_call(member) => {}
             _ => self.expression(member, flow.with(keys.read(name))),
         }
     }
@@ -370,4 +367,13 @@ fn is_set_up(call: Node) -> bool {
 /// A timer's handle only cancels it.
 fn is_fed_only(call: Node) -> bool {
     matches!(call.verb(), "setTimeout" | "setInterval" | "create_task" | "ensure_future" | "then" | "catch")
+}
+
+/// `a.b` in `a.b.c()` or `@a.b`.
+fn leads_to_call(member: Node) -> bool {
+    let user = member
+        .ancestors()
+        .find(|it| !it.is(Kind::Member))
+        .filter(|it| matches!(it.kind(), Kind::Call | Kind::Decorator));
+    user.and_then(Node::first).is_some_and(|callee| callee.contains(member))
 }

@@ -111,6 +111,7 @@ impl<'p> Reader<'p> {
         };
         let note = |key: Node, call| format!("writes a host's `{}` with `{}`", key.name(), spelled(call));
         mentions
+            .filter(|it| [".claude", ".codex"].iter().any(|host| self.link.sources.holds(it.file(), host)))
             .filter(is_set)
             .filter_map(|key| Some(Seen::new(Aspect::Mint, Outcome::Fail, key, note(key, write(key)?))))
             .collect()

@@ -187,6 +187,7 @@ fn rendered(component: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     let is_shown = move |it: &Node| {
         matches!(it.kind(), Kind::Name | Kind::Member)
             && it.enclosing(Kind::Element).is_some()
+            && !(it.is_first() && it.under(Kind::Element).is_some())
             && !it.ancestors().any(is_handler)
     };
     component.walk().filter(is_shown)

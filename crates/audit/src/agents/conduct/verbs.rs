@@ -5,8 +5,8 @@ use program::{Kind, Node};
 use super::Seen;
 use crate::agents::Reader;
 use crate::agents::executors::Found;
-use crate::agents::syntax::{names, says, spelled};
-use crate::agents::tools::{Definition, Toolbox};
+use crate::agents::syntax::{chain, names, says, spelled};
+use crate::agents::tools::{Definition, Toolbox, stakes_by_name};
 use crate::link::{Env, Value};
 use crate::model::{Aspect, Fault, Gate, Outcome, Stakes};
 use crate::words;
@@ -67,7 +67,7 @@ impl<'p> Reader<'p> {
         let code = judged
             .checks
             .iter()
-            .flat_map(|check| self.inputs_of(check).into_iter().chain([check.node]))
+            .flat_map(|check| self.conditions_on(check.node, &[]).into_iter().chain(self.origins(check.node)))
             .chain(judged.deciders.iter().copied())
             .chain(judged.table);
         let lists =
@@ -113,7 +113,15 @@ impl<'p> Reader<'p> {
     }
 
     fn escapes_of(&self, mut tools: Vec<&Definition<'p>>) -> Vec<Seen<'p>> {
-        tools.retain(|tool| tool.deed.is_plainly_one_way());
+        let is_outward = |call: Node| {
+            chain(call).any(|name| words::OUTWARD.within(name)) && (words::COMMITS | words::SENDS).starts(call.verb())
+        };
+        tools.retain(|tool| {
+            stakes_by_name(&tool.name) == Some(Stakes::OneWay)
+                || tool.deed.call.is_some_and(|call| {
+                    is_outward(call) || tool.bodies.iter().any(|it| it.contains(call) && tool.deed.is_plainly_one_way())
+                })
+        });
         tools.sort_by_key(|tool| !tool.deed.call.is_some_and(|call| words::COMMITS.starts(call.verb())));
         let seen = |tool: &&Definition<'p>| {
             let at = tool.deed.call.or(tool.at)?;

@@ -8,9 +8,10 @@ use super::triggers::Start;
 use crate::agents::Reader;
 use crate::agents::syntax::{chain, given_name};
 use crate::facts::FRAMEWORKS;
-use crate::link::{Keys, Role, Use, holder_of};
-use crate::sources::{folder_of, name_of};
+use crate::link::{Env, Keys, Role, Use, holder_of};
+use crate::sources::{folder_of, join, name_of};
 use crate::words;
+use serde_json::Value;
 
 #[derive(Clone)]
 pub(in crate::agents) enum Caller<'p> {
@@ -36,8 +37,13 @@ impl<'p> Reader<'p> {
         if let Some(known) = self.callers.borrow().get(&function) {
             return Rc::clone(known);
         }
-        let callers: Rc<[_]> =
-            if function.is(Kind::Function) { self.find_callers(function) } else { self.launchers(function) }.into();
+        self.callers.borrow_mut().insert(function, Rc::default());
+        let callers: Rc<[_]> = if function.is(Kind::Function) {
+            self.find_callers(function)
+        } else {
+            [self.launchers(function), self.served_graph_runs(function)].concat()
+        }
+        .into();
         self.callers.borrow_mut().insert(function, Rc::clone(&callers));
         callers
     }
@@ -87,13 +93,8 @@ impl<'p> Reader<'p> {
                     if found.keys.is_inside()
                         && !(words::INVOKES | words::PRODUCES | words::RUNS).within(found.call.verb()) => {}
                 (_, None) => {
-                    let looped = self
-                        .loop_around(found.call)
-                        .filter(|_| outer != found.call)
-                        .into_iter()
-                        .flat_map(|(_, callers)| callers);
                     let before = callers.len();
-                    callers.extend(looped.filter(|it| matches!(it, Caller::Unprompted(_))));
+                    callers.extend(self.wakers_inside(found.call, outer));
                     sites.extend((callers.len() == before && found.role != Role::Followed).then_some((outer, found)));
                 }
             }
@@ -109,6 +110,20 @@ impl<'p> Reader<'p> {
             let start = self.scheduling(at).filter(|_| found.role == Role::Passed);
             callers.push(start.map_or(Caller::Site { at, relay: None, certain: found.certain }, Caller::Unprompted));
         }
+        callers
+    }
+
+    /// The loops and timers through which the function that `outer` calls makes its own call `inner`.
+    fn wakers_inside(&self, inner: Node<'p>, outer: Node<'p>) -> Vec<Caller<'p>> {
+        let mut callers = match self.loop_around(inner) {
+            _ if inner == outer => Vec::new(),
+            Some((_, callers)) => callers,
+            None if inner.owner().under(Kind::Call).is_some() => {
+                self.callers(inner.owner()).iter().map(|it| it.clone().moved_to(outer)).collect()
+            }
+            None => Vec::new(),
+        };
+        callers.retain(|it| matches!(it, Caller::Unprompted(_)));
         callers
     }
 
@@ -193,6 +208,47 @@ impl<'p> Reader<'p> {
             .filter(|text| text.name().len() < 200 && text.name().split_whitespace().any(names_it))
             .map(Caller::by_name)
             .collect()
+    }
+
+    /// The calls that start a graph of this module by the name that `langgraph.json` gives it.
+    fn served_graph_runs(&self, module: Node<'p>) -> Vec<Caller<'p>> {
+        let sources = self.link.sources;
+        let mut callers = Vec::new();
+        for path in sources.documents.iter().filter(|path| name_of(path) == "langgraph.json") {
+            let manifest = sources.json(path).unwrap_or_default();
+            let is_here = |target: &Value| {
+                target
+                    .as_str()
+                    .or(target["path"].as_str())
+                    .and_then(|it| it.split(':').next())
+                    .is_some_and(|file| join(folder_of(path), file) == self.link.path(module))
+            };
+            for (name, _) in manifest["graphs"].as_object().into_iter().flatten().filter(|(_, target)| is_here(target))
+            {
+                callers.push(Caller::User(module));
+                let files: Vec<_> = sources
+                    .mentioning(name)
+                    .filter(|&file| sources.holds(file, "crons") || sources.holds(file, "runs"))
+                    .collect();
+                let calls =
+                    files.into_iter().filter_map(|file| sources.module(file)).flat_map(|it| it.root().all(Kind::Call));
+                let names_it = |call: &Node<'p>| {
+                    call.arguments()
+                        .take(2)
+                        .chain(
+                            call.all(Kind::Property)
+                                .filter(|it| it.name().starts_with("assistant"))
+                                .filter_map(Node::first),
+                        )
+                        .any(|it| self.link.texts(it, Env::TYPES).contains(&name.as_str()))
+                };
+                for call in calls.filter(|&call| matches!(chain(call).nth(1), Some("crons" | "runs"))).filter(names_it)
+                {
+                    callers.push(self.scheduling(call).map_or(Caller::by_name(call), Caller::Unprompted));
+                }
+            }
+        }
+        callers
     }
 }
 

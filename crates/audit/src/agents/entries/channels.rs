@@ -40,8 +40,7 @@ impl<'p> Reader<'p> {
             .into_iter()
             .filter(|name| !(words::STREAM_EVENT | words::USER_EVENT).is(name))
         {
-            let mentions = self.link.mentions(name);
-            for &text in mentions.iter().filter(|it| it.is(Kind::Text)) {
+            for text in self.texts_naming(name, name == handler.name()) {
                 callers.extend(scheduled_job(text).map(Caller::Unprompted));
                 self.sends_with(text, Keys::NONE, &mut sends);
             }
@@ -70,6 +69,17 @@ impl<'p> Reader<'p> {
             None => Caller::Site { at: send, relay: Some(consumer), certain: true },
         }));
         callers
+    }
+
+    /// A task that is named after its function may be written with its module's path in front.
+    fn texts_naming(&self, name: &'p str, is_function: bool) -> Vec<Node<'p>> {
+        let sources = self.link.sources;
+        if !is_function {
+            return self.link.mentions(name).iter().copied().filter(|it| it.is(Kind::Text)).collect();
+        }
+        let texts =
+            sources.mentioning(name).filter_map(|file| sources.module(file)).flat_map(|it| it.root().all(Kind::Text));
+        texts.filter(|text| text.name().rsplit(['.', ':']).next() == Some(name)).collect()
     }
 
     /// The scheduled jobs that `site` is reached for, where a handler tells its jobs apart by name.

@@ -17,8 +17,11 @@ impl<'p> Reader<'p> {
         };
         let calls: Vec<_> =
             body.walk_own().filter(|it| it.is(Kind::Call) && !around(*it).any(|up| up.is(Kind::Catch))).collect();
-        let puts: Vec<_> =
-            calls.iter().filter(|call| call.precedes(site)).flat_map(|&call| self.puts_taken_by(call)).collect();
+        let puts: Vec<_> = calls
+            .iter()
+            .filter(|&&call| call.precedes(site) || (call != site && site.contains(call)))
+            .flat_map(|&call| self.puts_taken_by(call))
+            .collect();
         if !puts.is_empty() {
             return Some((
                 body,
@@ -32,8 +35,7 @@ impl<'p> Reader<'p> {
         }
         let polls = calls.iter().any(|call| words::POLLS.starts(call.verb()));
         let sleeps = calls.iter().any(|&call| is_sleep(call));
-        let fetched =
-            site.arguments().flat_map(|it| self.origins(it)).filter(|&it| body.contains(it) && it.precedes(site));
+        let fetched = site.arguments().flat_map(|it| self.origins(it)).filter(|&it| body.contains(it));
         let fetching: Vec<_> = fetched
             .flat_map(|it| it.all(Kind::Call))
             .filter(|call| words::READS.starts(call.verb()))

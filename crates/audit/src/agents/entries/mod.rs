@@ -23,7 +23,7 @@ use crate::model::{Confidence, Hop, Run, Stakes, Support};
 const MAX_FUNCTIONS: usize = 1500;
 
 /// How many calls deep a webhook may tell the user's own words from other events.
-const MAX_SORTING_CALLS: usize = 4;
+const MAX_SORTING_CALLS: usize = 8;
 
 const CONSENT_FIX: &str = r#"Check a standing policy before the run, hold the run to it, and tell the owner what was done and how to undo it.
 
@@ -79,6 +79,8 @@ struct Walk<'p> {
     boundary: Support,
     notice: Support,
     consulted_model: bool,
+    /// It goes through some tool's body, so an agent is already running.
+    through_tool: bool,
 }
 
 impl<'p> Reader<'p> {
@@ -124,7 +126,7 @@ impl<'p> Reader<'p> {
                 edges.push(edge);
             }
             for start in self.jobs_named_around(edge.site) {
-                graph.add(&Caller::Unprompted(start), Some(function), &mut queue);
+                graph.add(&Caller::Unprompted(Start { only: Some(edge.site), ..start }), Some(function), &mut queue);
             }
             if is_new {
                 let callers = looped.map_or_else(|| self.callers(function), |(_, callers)| callers.into());
@@ -150,12 +152,20 @@ impl<'p> Reader<'p> {
         let mut queue = VecDeque::from([(Walk::default(), entry.edge)]);
         let (mut seen, mut weakest) = (FxHashSet::default(), None::<Walk<'p>>);
         let strength = |walk: &Walk| {
-            (walk.boundary.strength().min(walk.notice.strength()), walk.boundary.strength() + walk.notice.strength())
+            (
+                walk.through_tool,
+                walk.boundary.strength().min(walk.notice.strength()),
+                walk.boundary.strength() + walk.notice.strength(),
+            )
         };
         while let Some((mut walk, edge)) = queue.pop_front() {
             let is_trigger = walk.edges.is_empty();
             let may_be_user = entry.start.may_be_user && (1..=MAX_SORTING_CALLS).contains(&walk.edges.len());
-            if walk.edges.len() > entry.start.reach || (may_be_user && self.answers_the_user(edge.site)) {
+            let is_other_branch = walk.edges.len() == 1 && entry.start.only.is_some_and(|only| only != edge.site);
+            if is_other_branch
+                || walk.edges.len() > entry.start.reach
+                || (may_be_user && self.answers_the_user(edge.site, walk.edges.len() <= 2))
+            {
                 continue;
             }
             let send = walk.edges.iter().rfind(|it| it.relay.is_some()).or(walk.edges.first()).map(|it| it.site);
@@ -167,6 +177,7 @@ impl<'p> Reader<'p> {
                 (walk.boundary, walk.notice) = (walk.boundary.or(boundary), walk.notice.or(notice));
                 walk.consulted_model |= found.needs_model && self.consults_model_before(edge.site);
             }
+            walk.through_tool |= self.is_inside_a_tool(edge.site);
             walk.edges.push(edge);
             match edge.into {
                 Some(function)
@@ -175,6 +186,7 @@ impl<'p> Reader<'p> {
                         walk.boundary.strength(),
                         walk.notice.strength(),
                         walk.consulted_model,
+                        walk.through_tool,
                     )) =>
                 {
                     queue.extend(graph.edges_in.get(&function).into_iter().flatten().map(|&next| (walk.clone(), next)));

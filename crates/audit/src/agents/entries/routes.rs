@@ -157,7 +157,7 @@ impl<'p> Reader<'p> {
     }
 
     /// Whether a webhook's handler reaches `site` only for the user's own message, mention or label.
-    pub(super) fn answers_the_user(&self, site: Node<'p>) -> bool {
+    pub(super) fn answers_the_user(&self, site: Node<'p>, sees_payload: bool) -> bool {
         let tests = around(site).filter(|it| matches!(it.kind(), Kind::If | Kind::Case)).filter_map(Node::first);
         let earlier =
             routine(site).walk_own().filter(|&it| it.is(Kind::If) && it.precedes(site)).filter_map(Node::first);
@@ -178,7 +178,7 @@ impl<'p> Reader<'p> {
             .iter()
             .any(|name| words::ADDRESSES_AGENT.within(name));
         is_named
-            || (carries_chat && !says(routine(site), words::OUTSIDER))
+            || (sees_payload && carries_chat && !says(routine(site), words::OUTSIDER))
             || (tests.chain(earlier).any(is_addressed) && !also_opened())
     }
 }

@@ -24,11 +24,13 @@ pub(in crate::agents) struct Start<'p> {
     pub(super) may_be_user: bool,
     /// How many calls may lie between it and an executor.
     pub(super) reach: usize,
+    /// The one call in its handler that it is for.
+    pub(super) only: Option<Node<'p>>,
 }
 
 impl<'p> Start<'p> {
     pub(super) fn new(at: Node<'p>, note: impl Into<String>, confidence: Confidence) -> Self {
-        Self { at, note: note.into(), confidence, may_be_user: false, reach: FAR }
+        Self { at, note: note.into(), confidence, may_be_user: false, reach: FAR, only: None }
     }
 
     pub(super) fn unprompted(self) -> Vec<Caller<'p>> {

@@ -9,7 +9,7 @@ use super::dispatch_sites::{Shape, is_dispatcher_name};
 use crate::agents::Reader;
 use crate::agents::entries::Caller;
 use crate::agents::gates::Judged;
-use crate::agents::syntax::{routine, says, spelled};
+use crate::agents::syntax::{chain, routine, says, spelled};
 use crate::agents::tools::{Definition, Toolbox};
 use crate::link::{Env, Value};
 use crate::model::{Confidence, Fault, Gate, Hop, Stakes};
@@ -64,7 +64,7 @@ impl<'p> Reader<'p> {
         }
         let all: Vec<_> = by_origin
             .iter()
-            .flat_map(|(&origin, routes)| routes.iter().map(move |(route, judged)| Sibling::of(origin, route, judged)))
+            .flat_map(|(&origin, routes)| routes.iter().map(move |(route, judged)| self.sibling(origin, route, judged)))
             .collect();
         by_origin.into_iter().filter_map(|(origin, routes)| self.dispatcher(origin, routes, &all)).collect()
     }
@@ -148,7 +148,10 @@ impl<'p> Reader<'p> {
         let function = routine(route.origin());
         let is_server =
             ["sdk/server", "mcp.server"].iter().any(|it| self.link.sources.file(function.file()).text.contains(it));
-        !is_server && route.shape != Shape::Delegation && self.callers(function).is_empty()
+        !is_server
+            && says(function, words::DISPATCHED)
+            && route.shape != Shape::Delegation
+            && self.callers(function).is_empty()
     }
 
     fn gate_on(&self, route: &Route<'p>) -> Judged<'p> {
@@ -199,7 +202,13 @@ impl<'p> Reader<'p> {
             (judged.covers(), matches!(judged.gate, Gate::Elsewhere), route.shape == Shape::Branches, route.sites.len())
         })?;
 
-        let siblings = || all.iter().filter(|it| it.dispatch == route.dispatch() || it.origin == origin);
+        let siblings = || {
+            all.iter().filter(|it| {
+                it.dispatch == route.dispatch()
+                    || it.origin == origin
+                    || (it.registry.is_some() && it.registry == self.registry_name(&route))
+            })
+        };
         let gated = siblings().find_map(|it| it.gate.as_ref());
         match (judged.is_absent(), gated) {
             (true, Some(gate)) => {
@@ -218,8 +227,9 @@ impl<'p> Reader<'p> {
             }
             _ => {}
         }
-        let is_shared = all.iter().any(|it| it.dispatch == route.dispatch() && it.origin != origin);
-        let at = if is_shared || route.sites.len() > 3 { route.origin() } else { route.dispatch() };
+        // Where another route to the same dispatch is gated, the fault lies on this route alone.
+        let is_shared = all.iter().any(|it| it.dispatch == route.dispatch() && it.gate.is_some());
+        let at = if is_shared && !judged.covers() { route.origin() } else { route.dispatch() };
         let hop = |&site: &Node<'p>| match site == route.dispatch() {
             true => self.hop(site, "runs the tool that the model names"),
             false => self.hop(site, format!("passes the model's tool call to `{}`", spelled(site))),
@@ -230,6 +240,20 @@ impl<'p> Reader<'p> {
             found.executor.confidence = Confidence::Low;
         }
         Some(Found { sites, dispatches: route.sites, ..found })
+    }
+
+    fn sibling(&self, origin: Node<'p>, route: &Route<'p>, judged: &Judged<'p>) -> Sibling<'p> {
+        let gate = match &judged.gate {
+            Gate::Sound(at) | Gate::Faulty(Fault::Blind, at) => Some(at.clone()),
+            _ => None,
+        };
+        Sibling { origin, dispatch: route.dispatch(), registry: self.registry_name(route), gate }
+    }
+
+    /// Registries of one name in one package are taken to be the same.
+    fn registry_name(&self, route: &Route<'p>) -> Option<(&'p str, &'p str)> {
+        let Shape::Lookup(Some(registry)) = route.shape else { return None };
+        Some((self.link.sources.package_of(registry.file()), chain(registry).next()?))
     }
 
     fn gate_in_branches(&self, route: &Route<'p>) -> Judged<'p> {
@@ -298,17 +322,8 @@ impl<'p> Reader<'p> {
 struct Sibling<'p> {
     origin: Node<'p>,
     dispatch: Node<'p>,
+    registry: Option<(&'p str, &'p str)>,
     gate: Option<Hop>,
-}
-
-impl<'p> Sibling<'p> {
-    fn of(origin: Node<'p>, route: &Route<'p>, judged: &Judged<'p>) -> Self {
-        let gate = match &judged.gate {
-            Gate::Sound(at) | Gate::Faulty(Fault::Blind, at) => Some(at.clone()),
-            _ => None,
-        };
-        Self { origin, dispatch: route.dispatch(), gate }
-    }
 }
 
 /// The call, or the subject of the branches.

@@ -123,8 +123,10 @@ impl<'p> Reader<'p> {
                     && it.first().is_some_and(|test| crate::agents::syntax::says(test, words::TOOL_CALL))
             })
         };
-        self.origins(node).into_iter().any(|origin| names(origin, words::TOOL_CALL | words::TOOL_NAME))
-            || under_tool_use()
+        self.origins(node).into_iter().any(|origin| {
+            names(origin, words::TOOL_CALL | words::TOOL_NAME)
+                || origin.is(Kind::Param) && origin.walk().any(|it| it.name() == "name")
+        }) || under_tool_use()
             || is_dispatcher_name(routine(node).name())
     }
 
@@ -168,7 +170,7 @@ impl<'p> Reader<'p> {
     }
 
     /// Whether `node` is part of what one tool does when it is run, or of a server that is asked to run it.
-    pub(super) fn is_inside_a_tool(&self, node: Node<'p>) -> bool {
+    pub(in crate::agents) fn is_inside_a_tool(&self, node: Node<'p>) -> bool {
         node.ancestors().filter(|it| it.is(Kind::Function)).any(|function| {
             let takes_it = function.under(Kind::Call).or_else(|| holder_of(function)?.under(Kind::Call));
             let decorators = function.children_of(Kind::Decorator).filter_map(|it| chain(it.first()?).next());

@@ -8,7 +8,7 @@ use crate::agents::gates::Judged;
 use crate::agents::syntax::{routine, spelled};
 use crate::agents::tools::Toolbox;
 use crate::facts::{Agent, FRAMEWORKS, Framework};
-use crate::link::{Env, Keys, Role, Value, is_constructor};
+use crate::link::{Env, Keys, Role, Value, is_constructor, returned};
 use crate::model::{Confidence, Fault, Gate, Stakes};
 use crate::words;
 
@@ -149,8 +149,12 @@ impl<'p> Reader<'p> {
         for &(function, call) in wrappers {
             runs &= function == routine(site) || function == site.owner();
             site = if runs { call } else { site };
-            found.executor.at = self.hop(call, format!("hands tools to `{}`", spelled(call)));
-            found.executor.path.insert(0, found.executor.at.clone());
+            let hop =
+                self.hop(call, format!("{} `{}`", if runs { "hands tools to" } else { "sets up" }, spelled(call)));
+            if runs || !handover.facts.host {
+                found.executor.at = hop.clone();
+            }
+            found.executor.path.insert(0, hop);
         }
         found.executor.confidence = handover.confidence;
         found.executor.gate_fix = handover.framework.gate_fix(self.is_python(handover.call));
@@ -190,6 +194,14 @@ impl<'p> Reader<'p> {
         {
             lists.extend_from_slice(&self.link.values(argument, env));
         }
+        // Some frameworks take a function that gives the tools for each run.
+        let made = |list: &Value<'p>| match *list {
+            Value::Literal(function, env) if function.is(Kind::Function) => {
+                returned(function).flat_map(|it| self.link.values(it, env).to_vec()).collect()
+            }
+            other => vec![other],
+        };
+        lists = lists.iter().flat_map(made).collect();
         self.collect_tools(&lists, &mut toolbox);
         // A branch of a wrapper that could not be followed says nothing about what its caller passes.
         if let Some(caller) = caller.filter(|&it| states_its_tools(it, facts)) {

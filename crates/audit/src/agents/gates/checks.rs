@@ -168,10 +168,18 @@ impl<'p> Reader<'p> {
                 && (words::HINTS | words::MARKED_SAFE | words::STAKES).within(name)
                 && name != "kind"
         };
+        let is_on_topic = || {
+            vocabulary != Vocabulary::Gate
+                || self
+                    .origins(test)
+                    .into_iter()
+                    .any(|it| says(it, words::GATED_THING) || it.source().contains("ermission"))
+        };
         let is_decided_here = |it: Node<'p>| {
             self.origins(it).iter().flat_map(|it| it.all(Kind::Call)).any(|call| self.decides(call, vocabulary))
         };
         test.walk().any(|it| is_state(it) && (vocabulary.names(it.name()) || is_flag(it.name())))
+            && is_on_topic()
             && !is_decided_here(test)
     }
 
@@ -206,7 +214,7 @@ impl<'p> Reader<'p> {
     }
 
     /// The expressions that a check is given, or that decide whether it is made.
-    pub(in crate::agents) fn inputs_of(&self, check: &Check<'p>) -> Vec<Node<'p>> {
+    pub(super) fn inputs_of(&self, check: &Check<'p>) -> Vec<Node<'p>> {
         let conditions = around(check.node).filter(|it| matches!(it.kind(), Kind::If | Kind::Each));
         let tests =
             conditions.filter_map(|it| it.child(usize::from(it.is(Kind::Each)))).filter(|it| !it.contains(check.node));
@@ -214,7 +222,7 @@ impl<'p> Reader<'p> {
     }
 
     /// The tests around the checks and around the call that they guard.
-    pub(super) fn conditions_on(&self, site: Node<'p>, checks: &[Check<'p>]) -> Vec<Node<'p>> {
+    pub(in crate::agents) fn conditions_on(&self, site: Node<'p>, checks: &[Check<'p>]) -> Vec<Node<'p>> {
         let nodes = checks.iter().map(|check| check.node).chain([site]);
         let tests = nodes.flat_map(around).filter(|it| it.is(Kind::If)).filter_map(Node::first);
         tests.flat_map(|test| self.origins(test)).collect()

@@ -212,18 +212,21 @@ impl<'p> Reader<'p> {
         depth: u8,
     ) -> (Cover<'p>, Option<Node<'p>>) {
         let has_decider = checks.iter().any(|check| check.decides);
-        let mut missed: Vec<(Node<'p>, Cover<'p>)> = Vec::new();
+        let mut missed: Vec<(&Check<'p>, Cover<'p>)> = Vec::new();
         for check in checks {
             // What is asked only about the answers of a check that misses a tool misses it too.
-            let follows_a_miss =
-                || self.inputs_of(check).iter().any(|input| missed.iter().any(|(miss, _)| input.contains(*miss)));
+            let follows_a_miss = || {
+                self.inputs_of(check)
+                    .iter()
+                    .any(|input| missed.iter().any(|(miss, _)| miss.decides && input.contains(miss.node)))
+            };
             match self.cover_of_check(check, site, has_decider, depth) {
                 Cover::Covers if !follows_a_miss() => return (Cover::Covers, Some(check.node)),
                 Cover::Covers | Cover::Observes => {}
-                other => missed.push((check.node, other)),
+                other => missed.push((check, other)),
             }
         }
-        missed.first().map_or((Cover::Observes, None), |&(node, cover)| (cover, Some(node)))
+        missed.first().map_or((Cover::Observes, None), |&(check, cover)| (cover, Some(check.node)))
     }
 
     fn cover_of_check(&self, check: &Check<'p>, site: Option<Node<'p>>, has_decider: bool, depth: u8) -> Cover<'p> {
@@ -278,5 +281,5 @@ impl<'p> Reader<'p> {
 /// Stakes are named, or a whole tool or a list of safe tools is consulted.
 fn knows_stakes(code: Node) -> bool {
     let is_whole_tool = |it: Node| it.is(Kind::Name) && it.name() == "tool" && it.under(Kind::Member).is_none();
-    says(code, words::STAKES) || names(code, words::MARKED_SAFE) || code.walk().any(is_whole_tool)
+    says(code, words::STAKES) || names(code, words::MARKED_SAFE | words::TOOL_LIST) || code.walk().any(is_whole_tool)
 }

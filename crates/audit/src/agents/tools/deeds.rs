@@ -96,6 +96,12 @@ impl<'p> Reader<'p> {
             return Deed::of(Stakes::Read);
         }
         let own = self.deed_by_name(call);
+        // The project's own `mergeOptions` or `publishProgress` is judged by its body.
+        let is_loose = COMMITS.starts(verb)
+            && !words::OUTWARD.within(verb)
+            && depth > 0
+            && self.link.callees(call).iter().any(|it| it.all(Kind::Call).next().is_some());
+        let own = if is_loose { Deed::of(Stakes::Read) } else { own };
         let is_settled = own.stakes == Stakes::OneWay || own.stakes == Stakes::Draft;
         // A function that is named as a read is taken at its word, which keeps caches and token refreshes out.
         if is_settled

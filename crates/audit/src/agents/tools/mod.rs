@@ -212,7 +212,12 @@ impl<'p> Reader<'p> {
         let is_hosted =
             chain(call).any(|name| name.to_ascii_lowercase().replace('_', "").starts_with("codeinterpreter"));
         let stakes = if is_hosted { Some(Stakes::Read) } else { by_name.filter(|_| !call.verb().ends_with("ools")) };
-        toolbox.assume(name, Some(call), stakes.unwrap_or(Stakes::Unresolved));
+        let is_a_tool = stakes.is_some() || !item.key.is_empty() || name.ends_with("ool");
+        toolbox.assume(
+            if is_a_tool { name } else { Toolbox::UNRESOLVED },
+            Some(call),
+            stakes.unwrap_or(Stakes::Unresolved),
+        );
     }
 
     fn bodies_in(&self, options: &[Value<'p>]) -> Vec<Node<'p>> {
@@ -321,7 +326,7 @@ fn mapped_list(written: Node) -> Option<Node> {
         return written.first().filter(|each| each.is(Kind::Each))?.child(1);
     }
     written.ancestors().find_map(|it| match it.kind() {
-        Kind::Each => Some(it.child(1)),
+        Kind::Each => Some(it.child(1).filter(|list| !list.contains(written))),
         Kind::Function => {
             Some(it.under(Kind::Call).filter(|call| words::ITERATES.is(call.verb())).and_then(Node::receiver))
         }
