@@ -162,11 +162,8 @@ pub fn decide(facts: &Facts<'_>) -> Decision {
         if facts.is_free(effect) {
             continue;
         }
-        match take(&mut tally, facts, effect, unknown) {
-            Ok((grant, meters, amount)) if index < facts.effects.len() => {
-                charges.push(Charge { effect: index, grant, meters, amount });
-            }
-            Ok(_) => {}
+        match take(&mut tally, facts, (index, effect), unknown) {
+            Ok(charge) => charges.extend((unknown == Unknown::NeedsStar).then_some(charge)),
             Err(limit) => shortfalls.push(Shortfall { effect: effect.clone(), limit }),
         }
     }
@@ -202,9 +199,9 @@ impl Facts<'_> {
 fn take(
     tally: &mut [Standing],
     facts: &Facts<'_>,
-    effect: &Effect,
+    (index, effect): (usize, &Effect),
     unknown: Unknown,
-) -> Result<(i64, Vec<Meter>, u64), Option<(Limit, u64)>> {
+) -> Result<Charge, Option<(Limit, u64)>> {
     let amount = match (effect.quantity, unknown) {
         (Quantity::Exactly(count), _) => Some(count),
         (Quantity::Unbounded, Unknown::CheckedLater) => Some(1),
@@ -231,7 +228,7 @@ fn take(
         for (at, _) in applying {
             used[at] = used[at].saturating_add(amount);
         }
-        return Ok((*id, meters, amount));
+        return Ok(Charge { effect: index, grant: *id, meters, amount });
     }
     Err(in_the_way)
 }

@@ -86,6 +86,7 @@ impl fmt::Display for Effect {
         };
         write!(out, "{}", self.capability)?;
         match self.target.to_string() {
+            known if !known.is_empty() && self.capability == Opaque => write!(out, " ({known})")?,
             known if !known.is_empty() => write!(out, " {link} {known}")?,
             _ if !self.capability.dimensions().is_empty() => write!(out, " {link} an unknown target")?,
             _ => {}

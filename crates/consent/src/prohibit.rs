@@ -43,12 +43,13 @@ fn part_of(target: &Target, dimension: Dimension) -> Option<&str> {
     dimension.of(target).or_else(|| host_of_repo().filter(|_| dimension == Dimension::Host))
 }
 
-/// Wider than a grant's match: a host on any port, and a deletion that takes the protected path with it.
+/// Wider than a grant's match: any letter case, a host on any port, and a deletion that takes the protected path with it.
 fn touches(capability: Capability, dimension: Dimension, pattern: &str, value: &str) -> bool {
+    let (pattern, value) = (&pattern.to_lowercase(), &value.to_lowercase());
     dimension.matches(pattern, value)
         || match dimension {
             Dimension::Host => {
-                let host = value.rsplit_once(':').map_or(value, |(host, _port)| host);
+                let host = value.rsplit_once(':').map_or(value.as_str(), |(host, _port)| host);
                 dimension.matches(pattern, host.trim_end_matches('.'))
             }
             Dimension::Path if capability == Capability::FsDelete => {

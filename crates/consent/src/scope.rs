@@ -54,6 +54,23 @@ impl Dimension {
         .as_deref()
     }
 
+    /// A pattern as a person wrote it, in the form that targets have. One that could match nothing is an error.
+    pub fn pattern(self, written: &str) -> Result<String, String> {
+        let pattern = written.trim();
+        let is_address = pattern.contains("://") || pattern.starts_with("git@");
+        match self {
+            _ if pattern.is_empty() => Err(format!("the {} is empty", self.name())),
+            Self::Host if pattern.contains('/') => {
+                Err("a host is written like example.com, with no scheme or path".into())
+            }
+            Self::Repo if is_address || !pattern.contains(['/', '*']) => {
+                Err("a repo is written like owner/name on GitHub, and host/owner/name elsewhere".into())
+            }
+            Self::Branch | Self::Base => Ok(pattern.strip_prefix("refs/heads/").unwrap_or(pattern).into()),
+            _ => Ok(pattern.into()),
+        }
+    }
+
     /// A folder's pattern takes in all that lies under it. Repositories, authors and hosts have no letter case.
     pub(crate) fn matches(self, pattern: &str, value: &str) -> bool {
         match self {

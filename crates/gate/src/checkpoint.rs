@@ -31,6 +31,8 @@ impl Permit {
 /// The slow work that an action needs before it may proceed. It is done outside the ledger's lock.
 #[derive(Default)]
 struct Prepared {
+    /// Of the action as it arrived.
+    fingerprint: String,
     kept: Option<Kept>,
     /// Each reviewer's command, and its objection.
     reviews: Vec<(String, Option<String>)>,
@@ -61,6 +63,7 @@ impl Gate {
             }
             prepared.keep(kept, &mut request);
         }
+        prepared.fingerprint = request.fingerprint();
         if let Some(fault) = &request.policy.fault {
             return Err(self.refuse(&request, Denial::unavailable(fault)));
         }
@@ -105,7 +108,8 @@ impl Gate {
         };
         let (grants, mut remarks) = standing(book, signers, &self.owner, caller, relevant)?;
         let stops: Vec<_> = book.stops()?.into_iter().map(|row| row.stop).collect();
-        let question = book.latest_question(&caller.job, &request.fingerprint())?;
+        let fingerprint = prepared.fingerprint(request);
+        let question = book.latest_question(&caller.job, &fingerprint)?;
         let mut question = question.filter(|question| !matches!(question.state, State::Done | State::Answered));
         if let Some(approved) = question.as_mut().filter(|question| question.state == State::Approved)
             && let Some(lapse) = questions::lapse(book, signers, &self.owner, approved, &request.action)?
@@ -139,7 +143,8 @@ impl Gate {
             }
             Decision::Hold(shortfalls) => {
                 remarks.insert(0, words::shortfalls(&shortfalls, &grants));
-                return hold(book, request, question, Denial::new(code, remarks.join(" "))).map(Step::Deny);
+                return hold(book, request, &fingerprint, question, Denial::new(code, remarks.join(" ")))
+                    .map(Step::Deny);
             }
             Decision::Proceed(charges) => charges,
             Decision::Approved => Vec::new(),
@@ -153,7 +158,7 @@ impl Gate {
                 Some((_, Some(objection))) => {
                     let reason =
                         format!("It is granted only if the owner's reviewer agrees, and the reviewer {objection}");
-                    return hold(book, request, question, Denial::new(code, reason)).map(Step::Deny);
+                    return hold(book, request, &fingerprint, question, Denial::new(code, reason)).map(Step::Deny);
                 }
                 None => reviewers.push(command.clone()),
             }
@@ -163,8 +168,11 @@ impl Gate {
         }
 
         // Deferred effects have yet to pass the wire, so only an approval settles their question here.
-        if let Some(question) = question.filter(|_| approval.is_some() || request.deferred.is_empty()) {
-            book.set_state(question.id, State::Done, None, question.statement.as_deref())?;
+        if approval.is_some() || request.deferred.is_empty() {
+            let while_saved = failure.map(|_| book.latest_question(&caller.job, &prepared.fingerprint)).transpose()?;
+            for settled in question.into_iter().chain(while_saved.flatten()) {
+                book.set_state(settled.id, State::Done, None, settled.statement.as_deref())?;
+            }
         }
         let kept = prepared.kept.clone().unwrap_or_default();
         Ok(Step::Proceed(record(book, request, &charges, approval.or(prepared.allowed_by), kept)?, approval))
@@ -180,6 +188,14 @@ impl Gate {
 }
 
 impl Prepared {
+    /// A yes that counted on a snapshot is no yes to going ahead without one, so that is another question.
+    fn fingerprint(&self, request: &Request<'_>) -> String {
+        match self.kept.as_ref().is_some_and(|kept| kept.failure.is_some()) && request.retry_of.is_none() {
+            true => crate::digest(format!("unsaved {}", self.fingerprint)),
+            false => self.fingerprint.clone(),
+        }
+    }
+
     /// Deleting what could not be saved is a discard, even inside the workspace.
     fn keep(&mut self, kept: Kept, request: &mut Request<'_>) {
         if kept.failure.is_some() && !request.effects.iter().any(|effect| effect.capability == Capability::GitDiscard) {
@@ -231,7 +247,13 @@ fn record(
     Ok(Permit { items })
 }
 
-fn hold(book: &Book<'_>, request: &Request<'_>, earlier: Option<Question>, mut denial: Denial) -> Result<Denial> {
+fn hold(
+    book: &Book<'_>,
+    request: &Request<'_>,
+    fingerprint: &str,
+    earlier: Option<Question>,
+    mut denial: Denial,
+) -> Result<Denial> {
     let body = QuestionBody {
         text: denial.reason.clone(),
         default: "not done".into(),
@@ -241,7 +263,7 @@ fn hold(book: &Book<'_>, request: &Request<'_>, earlier: Option<Question>, mut d
         origin: request.caller.origin.clone(),
     };
     denial.question = Some(match earlier {
-        None => book.add_question(&request.caller.job, &request.fingerprint(), &body)?,
+        None => book.add_question(&request.caller.job, fingerprint, &body)?,
         Some(question) => {
             book.repeat_question(question.id, &body)?;
             if question.state == State::Denied {

@@ -115,13 +115,15 @@ fn never(table: toml::Table, workspace: Option<&Path>) -> Result<Never, String> 
                 }
                 rule.capabilities.extend(named);
             }
-        } else if key == "path" {
-            let patterns = texts.iter().map(|text| path_pattern(text, workspace.unwrap_or(Path::new("/"))));
-            rule.scope.insert(Dimension::Path, patterns.collect());
         } else {
             let known = "capability, repo, branch, base, author, host, path, name, tool or reason";
             let dimension = Dimension::ALL.into_iter().find(|dimension| dimension.name() == key);
-            rule.scope.insert(dimension.ok_or_else(|| format!("unknown key `{key}`, expected {known}"))?, texts);
+            let dimension = dimension.ok_or_else(|| format!("unknown key `{key}`, expected {known}"))?;
+            let pattern = |text: &String| match dimension.pattern(text)? {
+                path if dimension == Dimension::Path => Ok(path_pattern(&path, workspace.unwrap_or(Path::new("/")))),
+                other => Ok(other),
+            };
+            rule.scope.insert(dimension, texts.iter().map(pattern).collect::<Result<_, String>>()?);
         }
     }
     if rule.capabilities.is_empty() && rule.scope.is_empty() {

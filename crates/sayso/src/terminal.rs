@@ -94,7 +94,7 @@ pub(crate) fn fold(prose: &str, indent: usize) -> Vec<String> {
     let (mut lines, mut rest) = (Vec::new(), prose.as_str());
     while let Some((end, _)) = rest.char_indices().nth(room) {
         let cut = rest[..end].rfind(' ').filter(|&space| space > end / 3).map_or(end, |space| space + 1);
-        lines.push(rest[..cut].to_owned());
+        lines.push(rest[..cut].trim_end().to_owned());
         rest = &rest[cut..];
     }
     lines.push(rest.to_owned());
@@ -201,4 +201,9 @@ pub(crate) fn place(path: impl AsRef<Path>) -> String {
         Some(rest) => Path::new("~").join(rest).display().to_string(),
         None => path.display().to_string(),
     }
+}
+
+/// Prose with the paths in it shortened as [`place`] would.
+pub(crate) fn with_tildes(prose: &str) -> String {
+    std::env::home_dir().map_or(prose.to_owned(), |home| prose.replace(&format!(" {}/", home.display()), " ~/"))
 }

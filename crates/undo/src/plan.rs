@@ -86,12 +86,14 @@ impl Store {
                 && (only.is_empty() || only.iter().any(|part| path.starts_with(part)))
         };
         let committed = std::cell::LazyCell::new(|| plan.tree.as_deref().map(|tree| Known::of(tree, &[]).committed));
-        let rewound = self.plan_refs(&before, is_settled.then_some(&after), plan.tree.as_deref(), only)?;
+        let (rewound, moved_on) = plan_refs(&before, is_settled.then_some(&after));
 
         for path in old.keys().chain(new.keys()).copied().filter(|path| chosen(path)).collect::<BTreeSet<_>>() {
             let (wanted, left) = (old.get(path).copied(), new.get(path).map(|entry| &entry.state));
             let wanted_state = wanted.map(|entry| &entry.state);
-            if alike(wanted_state, left) || (wanted.is_none() && path.ancestors().any(|part| unsaved.contains(part))) {
+            // A command can go on in the background, so a file that is asked for by name is always looked at.
+            let is_untouched = alike(wanted_state, left) && !only.iter().any(|named| named == path);
+            if is_untouched || (wanted.is_none() && path.ancestors().any(|part| unsaved.contains(part))) {
                 continue;
             }
             let found = State::of(path);
@@ -101,7 +103,7 @@ impl Store {
                 Some(entry) => {
                     let at_head = || Some(&committed.as_ref()?.get(path)?.blob);
                     entry.committed.as_ref() == Some(&found.blob)
-                        || (!rewound.0.is_empty() && at_head() == Some(&found.blob))
+                        || (!rewound.is_empty() && at_head() == Some(&found.blob))
                 }
                 None => false,
             };
@@ -121,28 +123,16 @@ impl Store {
         let lost = before.too_large.iter().map(|path| &path.0).filter(|path| chosen(path) && !path.exists());
         plan.left_alone
             .extend(lost.map(|path| LeftAlone { name: path.clone(), why: "it was too large to save".into() }));
-        plan.left_alone.extend(rewound.1);
-        plan.refs = rewound.0;
+        if only.is_empty() {
+            plan.left_alone.extend(moved_on);
+            plan.refs = rewound;
+        }
         Ok(plan)
     }
+}
 
-    fn plan_refs(
-        &self,
-        before: &Manifest,
-        after: Option<&Manifest>,
-        tree: Option<&Path>,
-        only: &[PathBuf],
-    ) -> io::Result<(Vec<RefChange>, Vec<LeftAlone>)> {
-        let (Some(refs), Some(tree), []) = (&before.refs, tree, only) else { return Ok(Default::default()) };
-        Ok(match refs.plan(after.and_then(|after| after.refs.as_ref()), tree) {
-            Ok((changes, moved_on)) => {
-                let left = |(name, commit): (String, String)| LeftAlone {
-                    name: name.into(),
-                    why: format!("it has moved on since it was at {commit}"),
-                };
-                (changes, moved_on.into_iter().map(left).collect())
-            }
-            Err(error) => (Vec::new(), vec![LeftAlone { name: "the branches".into(), why: error.to_string() }]),
-        })
-    }
+fn plan_refs(before: &Manifest, after: Option<&Manifest>) -> (Vec<RefChange>, Vec<LeftAlone>) {
+    let (Some(refs), Some(tree)) = (&before.refs, &before.selection.tree) else { return Default::default() };
+    refs.plan(after.and_then(|after| after.refs.as_ref()), &tree.0)
+        .unwrap_or_else(|error| (Vec::new(), vec![LeftAlone { name: "the branches".into(), why: error.to_string() }]))
 }

@@ -8,7 +8,7 @@ use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
 
-use crate::git;
+use crate::{LeftAlone, git};
 
 const MAX_PACK_BYTES: u64 = 512 << 20;
 
@@ -66,11 +66,7 @@ impl Refs {
     }
 
     /// How to get back what was lost between `self` and `after`, and the refs that have moved on since.
-    pub(crate) fn plan(
-        &self,
-        after: Option<&Self>,
-        tree: &Path,
-    ) -> io::Result<(Vec<RefChange>, Vec<(String, String)>)> {
+    pub(crate) fn plan(&self, after: Option<&Self>, tree: &Path) -> io::Result<(Vec<RefChange>, Vec<LeftAlone>)> {
         let now = Self::of(tree)?;
         let precedes = |old: &str, new: &str| git::text(tree, &["merge-base", "--is-ancestor", old, new]).is_ok();
         let (mut changes, mut moved_on) = (Vec::new(), Vec::new());
@@ -84,7 +80,8 @@ impl Refs {
                 Some(current) if left_at.map_or_else(|| precedes(current, saved), |at| at == Some(current)) => {
                     changes.push(RefChange::MoveBack { name, from: current.clone(), commit });
                 }
-                Some(_) => moved_on.push((name, commit)),
+                Some(_) => moved_on
+                    .push(LeftAlone { name: name.into(), why: format!("it has moved on since it was at {commit}") }),
             }
         }
         for (commit, message) in self.stashes.iter().rev() {

@@ -50,7 +50,7 @@ fn show(Listed { id, state, grant, used, .. }: &Listed) {
     let repository =
         grant.repository.as_ref().map(|repository| format!(" · {}", place(repository))).unwrap_or_default();
     say!(bold(format!("{id:5} {}", grant.job)), dim(format!("{repository} · ")), standing);
-    grant.clauses().iter().for_each(|clause| terminal::paragraph("      may ", clause));
+    grant.clauses().iter().for_each(|clause| terminal::paragraph("      may ", &terminal::with_tildes(clause)));
     grant.command.iter().for_each(|command| say!("      only when it runs ", command.join(" ")));
     grant.review.iter().for_each(|reviewer| say!("      reviewed by ", reviewer));
     for (limit, &used) in grant.limits.iter().zip(used).filter(|(limit, _)| limit.per != Period::Run) {

@@ -210,19 +210,28 @@ pub(super) fn show_notice(Told { notice, items }: &Told, store: &Store, most_ite
         say!(INDENT, notable(format!("Unusual: {}, where this job's median is {median}.", tally(*capability, *count))));
     }
     for item in items.iter().take(most_items) {
-        let authority = item.deed.grant.map(|grant| format!(" · under {grant}"));
-        let authority = authority.or(item.deed.question.map(|question| format!(" · your yes to {question}")));
-        let outcome = if item.deed.outcome == Outcome::Failed { " · the command failed" } else { "" };
-        let back: Span = way_back(item, store).map_or_else(dim, |()| typed(format!("sayso undo {}", item.id)));
-        say!(
-            INDENT,
-            text::line(&item.deed.summary, 200),
-            dim(format!("{}{outcome} · ", authority.unwrap_or_default())),
-            back
-        );
+        show_item(item, store);
     }
     if items.len() > most_items {
         say!(INDENT, dim(format!("… and {} more: ", items.len() - most_items)), typed("sayso inbox --all"));
     }
     body.remarks.iter().for_each(|remark| terminal::paragraph(INDENT, remark));
+}
+
+fn show_item(item: &Item, store: &Store) {
+    let summary = text::line(&terminal::with_tildes(&item.deed.summary), 240);
+    let authority = item.deed.grant.map(|grant| format!("under {grant} · "));
+    let authority = authority.or(item.deed.question.map(|question| format!("your yes to {question} · ")));
+    let outcome = if item.deed.outcome == Outcome::Failed { "the command failed · " } else { "" };
+    let about = authority.unwrap_or_default() + outcome;
+    let (back, style): (String, fn(String) -> Span) = match way_back(item, store) {
+        Ok(()) => (format!("sayso undo {}", item.id), typed),
+        Err(why) => (why.into(), dim),
+    };
+    if format!("{INDENT}{summary} · {about}{back}").chars().count() <= terminal::width() {
+        say!(INDENT, summary, dim(format!(" · {about}")), style(back));
+    } else {
+        terminal::paragraph(INDENT, &summary);
+        say!(INDENT, "  ", dim(about), style(back));
+    }
 }

@@ -38,11 +38,10 @@ pub(super) fn log(args: &LogArgs) -> Result<()> {
             "refuse" | "stop" => bad(name),
             _ => name.into(),
         };
-        let lead =
-            format!("{} {:job_width$} ", time::local(*at, "%Y-%m-%d %H:%M:%S"), job.as_deref().unwrap_or_default());
+        let lead = format!("{} {:job_width$} ", time::local(*at, "%b %e %H:%M"), job.as_deref().unwrap_or_default());
         let code = event.code.map(|code| code.name().to_owned());
         let tail = text::line(&code.iter().chain(&event.ids).cloned().collect::<Vec<_>>().join(" "), 40);
-        let room = terminal::width().saturating_sub(lead.len() + tail.len() + 11).clamp(30, 400);
+        let room = terminal::width().saturating_sub(lead.len() + tail.len() + 11).clamp(20, 400);
         say!(dim(lead), name, text::line(&event.text, room), dim(format!("  {tail}")));
     }
     Ok(())

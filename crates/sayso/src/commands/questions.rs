@@ -113,12 +113,12 @@ pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
             }
             let mut needs: Vec<_> = body.effects.iter().map(ToString::to_string).collect();
             needs.dedup();
-            field("needs", &text::list(needs, most_lines));
+            field("needs", &terminal::with_tildes(&text::list(needs, most_lines)));
             // The reason was written for the agent. What it adds to the effects is worth the owner's eye.
             let why =
                 body.text.strip_prefix("It needs ").map_or(Some(&*body.text), |rest| Some(rest.split_once(". ")?.1));
             let name = if body.code == Some(Code::OverLimit) { "limit" } else { "told" };
-            why.iter().for_each(|why| field(name, why));
+            why.iter().for_each(|why| field(name, &terminal::with_tildes(why)));
         }
     }
     if !parks.is_empty() {

@@ -25,6 +25,8 @@ pub(crate) struct StopArgs {
 
 pub(super) fn stop(StopArgs { job, reason, target, format }: StopArgs) -> Result<()> {
     format.begin();
+    let is_address = target.as_ref().is_some_and(|target| target.contains("://"));
+    ensure!(!is_address, "nothing was stopped; write the target like 'acme/widgets#12', example.com or 'release/*'");
     let stop = Stop { job, target, reason };
     super::open_gate()?.stop(stop.clone())?;
     say!(bold(format!("Stopped {}.", stop.covers())), " To go on: ", typed(resume_command(&stop)));

@@ -61,10 +61,9 @@ impl Wanted {
     /// A flag that narrows none of the capabilities is an error, since its owner believes that it narrows something.
     pub(crate) fn rules(&self, capabilities: &[Capability], world: &dyn World) -> Result<Vec<Rule>> {
         let listed = gate::text::list(capabilities, usize::MAX);
-        for (dimension, patterns) in &self.scope {
+        for dimension in self.scope.keys() {
             let is_used = capabilities.iter().any(|capability| capability.dimensions().contains(dimension));
             ensure!(is_used, "--{} does not narrow {listed}", dimension.name());
-            ensure!(patterns.iter().all(|pattern| !pattern.trim().is_empty()), "--{} is empty", dimension.name());
         }
         ensure!(!self.own || capabilities.iter().copied().any(has_creator), "--own does not narrow {listed}");
         capabilities.iter().map(|&capability| self.rule(capability, world)).collect()
@@ -75,7 +74,10 @@ impl Wanted {
             Rule { capability, scope: Scope::new(), except: Scope::new(), own: self.own && has_creator(capability) };
         let repository = world.workspace().and_then(|workspace| world.repository(workspace));
         for &dimension in capability.dimensions() {
-            let patterns = match (self.scope.get(&dimension), dimension) {
+            let tidy =
+                |given: &Vec<String>| given.iter().map(|text| dimension.pattern(text)).collect::<Result<Vec<_>, _>>();
+            let given = self.scope.get(&dimension).map(tidy).transpose().map_err(anyhow::Error::msg)?;
+            let patterns = match (given, dimension) {
                 (Some(given), Dimension::Path) => {
                     given.iter().map(|pattern| gate::path_pattern(pattern, world.cwd())).collect()
                 }
@@ -84,9 +86,9 @@ impl Wanted {
                         given.iter().all(|host| host.contains(':') || host == "*"),
                         "net.connect needs a port, as in --host db.example.com:5432"
                     );
-                    given.clone()
+                    given
                 }
-                (Some(given), _) => given.clone(),
+                (Some(given), _) => given,
                 (None, Dimension::Repo) => {
                     let repo = repository.as_ref().and_then(effects::Repository::repo);
                     vec![glob::escape(

@@ -15,7 +15,7 @@ fn no_grant_or_approval_reaches_a_never_rule() {
     scratch.run("approve q-1").ok();
     scratch.write("../photos/2026/a.jpg", "");
     scratch.write(CONFIG, "[[never]]\nhost = \"*.gov\"\nreason = \"not ours\"\n[[never]]\npath = \"~/photos/2026\"\n");
-    scratch.write("sayso.toml", "\u{feff}# rules\r\n[[never]]\r\ncapability = \"git.rewrite\"\r\nbranch = \"main\"\r\n[[never]]\r\ncapability = \"issue.*\"\r\n");
+    scratch.write("sayso.toml", "\u{feff}# rules\r\n[[never]]\r\ncapability = \"git.rewrite\"\r\nbranch = \"refs/heads/Main\"\r\n[[never]]\r\ncapability = \"issue.*\"\r\n");
 
     scratch
         .judge("curl -d x https://WWW.irs.gov/form")
@@ -53,6 +53,8 @@ fn a_policy_that_does_not_parse_refuses_every_one_way_action_and_names_its_line(
         "[[nevr]]\nhost = \"a\"",
         "[[never]]\ncapability = \"git.psuh\"",
         "[[never]]",
+        "[[never]]\nbranch = \"\"",
+        "[[never]]\nhost = \"https://irs.gov\"",
         "[[allow]]\ncapability = \"git.push\"",
     ] {
         scratch.write("sayso.toml", &format!("{label}{fault}\n"));

@@ -74,3 +74,14 @@ fn the_workspace_is_where_the_session_started() {
     payload["cwd"] = json!(elsewhere);
     scratch.hook("codex", &payload).blocks(HELD).says("fs.delete");
 }
+
+/// Relocations and libraries are what would slow the hook as the binary grows. `bench/hook.py` has the timings.
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn the_binary_starts_without_relocating_itself_or_loading_more_than_the_c_library() {
+    let headers = Scratch::bare().sh(&format!("readelf --file-header --dynamic {}", crate::common::SAYSO));
+    assert!(headers.contains("EXEC (Executable file)"), "{headers}");
+    for needed in headers.lines().filter(|line| line.contains("(NEEDED)")) {
+        assert!(["[libc.", "[libm.", "[ld-linux"].iter().any(|name| needed.contains(name)), "{needed}");
+    }
+}

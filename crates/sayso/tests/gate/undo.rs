@@ -197,3 +197,17 @@ fn a_removed_worktrees_uncommitted_work_comes_back() {
         assert_eq!(scratch.sh(&format!("cat {tree}/README.md {tree}/new")), "work\nnew");
     }
 }
+
+#[test]
+fn an_approval_does_not_cover_a_snapshot_that_then_fails() {
+    let scratch = Scratch::new();
+    scratch.sh("truncate -s 600M data.bin");
+    let command = "git clean -fd && git push origin feature/x";
+    scratch.judge(command).blocks(HELD).says("q-1");
+    scratch.run("approve q-1").ok();
+    scratch.judge(command).blocks(HELD).says("No snapshot could be taken").says("q-2");
+    scratch.run("approve q-2").ok();
+    scratch.judge(command).passes();
+    scratch.sh("rm data.bin");
+    scratch.judge(command).blocks(HELD).says("q-3");
+}
