@@ -10,7 +10,7 @@ use clap::Parser;
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
     // The hook runs before every tool call, and must fail in its host's terms, so it comes before the parser.
-    if let Some(status) = commands::hook::intercept(&arguments) {
+    if let Some(status) = run::inside::play_part().or_else(|| commands::hook::intercept(&arguments)) {
         return status;
     }
     commands::Cli::parse_from(arguments).run().unwrap_or_else(|error| {

@@ -1,7 +1,9 @@
 //! The subcommands, and what they share.
 
 mod answers;
+mod arm;
 mod ask;
+mod audit;
 mod doctor;
 mod explain;
 mod form;
@@ -13,6 +15,7 @@ mod init;
 mod install;
 mod log;
 mod questions;
+mod run;
 mod stop;
 mod terms;
 mod undo;
@@ -42,6 +45,10 @@ pub(crate) struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Find where an agent in a codebase can act unasked
+    Audit(audit::AuditArgs),
+    /// List the audit's rules, or explain one
+    Rules(audit::RulesArgs),
     /// Make the key that signs your yes
     Init(init::InitArgs),
     /// Add the hook to Claude Code, Codex and Gemini CLI
@@ -60,6 +67,12 @@ enum Command {
     Renew(grant::RenewArgs),
     /// End a grant, or everything that you have signed
     Revoke(grants::RevokeArgs),
+    /// Run a program confined, with a job's grants, a budget and a way back
+    Run(Box<run::RunArgs>),
+    /// Run a job's command on a schedule
+    Arm(arm::ArmArgs),
+    /// End a job's schedule
+    Disarm(arm::DisarmArgs),
     /// See what waits for you, and what was done
     Inbox(inbox::InboxArgs),
     /// Say yes to held actions
@@ -93,7 +106,12 @@ enum Command {
 
 impl Cli {
     pub(crate) fn run(self) -> Result<ExitCode> {
+        if !matches!(self.command, Command::Audit(_) | Command::Explain(_) | Command::Hook(_) | Command::Stop(_)) {
+            run::catch_up();
+        }
         match self.command {
+            Command::Audit(args) => return audit::audit(&args),
+            Command::Rules(args) => return audit::rules(&args),
             Command::Init(args) => init::init(&args)?,
             Command::Install(args) => install::install(&args)?,
             Command::Uninstall(args) => install::uninstall(&args)?,
@@ -103,6 +121,9 @@ impl Cli {
             Command::Grants(args) => grants::grants(&args)?,
             Command::Renew(args) => grant::renew(&args)?,
             Command::Revoke(args) => grants::revoke(&args)?,
+            Command::Run(args) => return Ok(run::run(*args)),
+            Command::Arm(args) => arm::arm(args)?,
+            Command::Disarm(args) => arm::disarm(&args)?,
             Command::Inbox(args) => inbox::inbox(&args)?,
             Command::Approve(args) => answers::approve(&args)?,
             Command::Deny(args) => answers::deny(&args)?,
