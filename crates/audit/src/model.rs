@@ -36,7 +36,7 @@ pub(crate) struct Hop {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Confidence {
+pub(crate) enum Confidence {
     /// Recognised by names alone.
     Low,
     /// Recognised by shape, or linked in part by names.
@@ -184,7 +184,7 @@ pub(crate) enum Aspect {
 /// From worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub(crate) enum Outcome {
     Fail,
     Warn,
     Unknown,

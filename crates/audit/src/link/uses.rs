@@ -138,6 +138,8 @@ impl<'p> Trace<'_, 'p> {
             Kind::Call => self.passed(node, parent, flow),
             Kind::Element if node.is(Kind::Object) => self.record(Role::Passed, parent, flow),
             Kind::Member => self.member(parent, flow),
+            // `Agent[Context](…)`
+            Kind::Index if node.is_first() && keys == Keys::NONE => self.expression(parent, Some(flow)),
             Kind::Index if node.is_first() => self.expression(parent, flow.with(keys.read(ELEMENT))),
             Kind::Assign if !node.is_first() => parent.first().into_iter().for_each(|to| self.target(to, Some(flow))),
             Kind::Each if parent.child(1) == Some(node) => {

@@ -51,6 +51,9 @@ impl<'p> Linker<'p> {
             }
             Kind::Import => vec![self.imported(node)],
             Kind::Member => self.picked(node.first(), node.name(), env),
+            Kind::Index if node.called().is_some() && operand().iter().all(|it| it.literal(Kind::Class).is_some()) => {
+                operand()
+            }
             Kind::Index => self.looked_up(&operand(), node.child(1), env),
             Kind::Call => self.result(node, env),
             Kind::Type => self.instances(node, env),

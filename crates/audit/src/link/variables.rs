@@ -43,6 +43,10 @@ impl<'p> Linker<'p> {
             Kind::Param => self.parameter(parent, env),
             Kind::Pick => self.or_default(self.unpacked(parent, env), parent, env),
             Kind::Rest | Kind::RestKeywords => match parent.parent() {
+                // What is left of a tool without its body is no longer that tool.
+                Some(unpack) if unpack.children_of(Kind::Pick).any(|it| it.name() == "execute") => {
+                    vec![Value::Literal(parent, env)]
+                }
                 Some(unpack) if unpack.is(Kind::Unpack) => self.bound(unpack, env),
                 _ => self.bound(parent, env),
             },

@@ -31,11 +31,11 @@ pub(crate) struct File {
 
 /// A file that could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-pub struct Unread {
-    pub file: String,
-    pub reason: String,
+pub(crate) struct Unread {
+    pub(crate) file: String,
+    pub(crate) reason: String,
     /// Whether it may hold an agent or a path to one.
-    pub matters: bool,
+    pub(crate) matters: bool,
 }
 
 pub(crate) struct Sources {

@@ -89,9 +89,7 @@ impl<'p> Reader<'p> {
                 ),
                 (Role::Followed, None) if outer == found.call => {}
                 (Role::Passed, None) if is_kept_for_later(found) => {}
-                (Role::Passed, None)
-                    if found.keys.is_inside()
-                        && !(words::INVOKES | words::PRODUCES | words::RUNS).within(found.call.verb()) => {}
+                (_, None) if found.keys.is_inside() && !sets_going(found) => {}
                 (_, None) => {
                     let before = callers.len();
                     callers.extend(self.wakers_inside(found.call, outer));
@@ -269,4 +267,10 @@ fn is_kept_for_later(found: &Use) -> bool {
     let is_construction = verb.starts_with(|first: char| first.is_ascii_uppercase());
     found.role == Role::Passed
         && ((is_handler && is_construction) || words::REGISTERS.starts(verb) && !verb.starts_with("setI"))
+}
+
+/// Whether a call to an object, or with it, may run what is inside it.
+fn sets_going(found: &Use) -> bool {
+    let is_called_itself = found.role == Role::Called && found.call.receiver().is_none();
+    is_called_itself || (words::INVOKES | words::PRODUCES | words::RUNS | words::BUILDS).within(found.call.verb())
 }

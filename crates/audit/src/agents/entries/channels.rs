@@ -52,7 +52,9 @@ impl<'p> Reader<'p> {
                 .for_each(|(made, _)| self.sends_with(made, Keys::INSIDE, &mut sends));
         }
         sends.extend(self.sends_by_binding(consumer));
-        sends.retain(|&send| send != consumer && send.under(Kind::Decorator).is_none());
+        sends.retain(|&send| {
+            send != consumer && send.under(Kind::Decorator).is_none() && !self.are_other_emitters(consumer, send)
+        });
         sends.sort_unstable();
         sends.dedup();
         let package = |node: Node| self.link.sources.package_of(node.file());
@@ -139,6 +141,24 @@ impl<'p> Reader<'p> {
                 handles.into_iter().for_each(|handle| self.sends_with(handle, Keys::INSIDE, sends));
             }
         }
+    }
+
+    /// Two classes of the project that each emit an event of the same name.
+    fn are_other_emitters(&self, consumer: Node<'p>, send: Node<'p>) -> bool {
+        let classes = |call: Node<'p>| -> Vec<Node<'p>> {
+            let values = call.receiver().map(|it| self.link.values(it, Env::TYPES)).unwrap_or_default();
+            values
+                .iter()
+                .filter_map(|it| if let Value::Instance(class, _) = it { Some(*class) } else { None })
+                .filter(|it| it.is(Kind::Class))
+                .collect()
+        };
+        let (listening, sending) = (classes(consumer), classes(send));
+        let related = |a: Node<'p>, b: Node<'p>| self.link.lineage(a).contains(&b) || self.link.lineage(b).contains(&a);
+        send.verb() == "emit"
+            && !listening.is_empty()
+            && !sending.is_empty()
+            && !listening.iter().any(|&a| sending.iter().any(|&b| related(a, b)))
     }
 
     /// A Worker's `queue` handler takes what is sent to a queue binding, whose name is only in its configuration.

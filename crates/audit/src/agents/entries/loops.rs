@@ -29,8 +29,12 @@ impl<'p> Reader<'p> {
             ));
         }
         let reads_terminal =
-            calls.iter().any(|call| words::READS_TERMINAL.is(call.verb()) || chain(*call).any(|it| it == "stdin"));
-        if reads_terminal || self.is_chat_code(site) || self.is_in_browser(site) {
+            calls.iter().any(|call| words::READS_TERMINAL.starts(call.verb()) || chain(*call).any(|it| it == "stdin"));
+        if reads_terminal
+            || words::DRAWS.within(routine(site).name())
+            || self.is_chat_code(site)
+            || self.is_in_browser(site)
+        {
             return Some((body, vec![Caller::User(body)]));
         }
         let polls = calls.iter().any(|call| words::POLLS.starts(call.verb()));
@@ -88,7 +92,7 @@ fn is_sleep(call: Node) -> bool {
         call.all(Kind::Property).any(|it| it.name() == "timeout")
             && call.walk().any(|it| words::KEEPS_RUNNING.within(it.name()))
     };
-    words::SLEEPS.is(call.verb())
+    (words::SLEEPS.is(call.verb()) && call.child(1).is_some())
         || (call.verb() == "Promise" && names(call, words::SLEEPS))
         || (call.verb().starts_with("wait")
             && (waits_with_limit() || chain(call).any(|it| words::KEEPS_RUNNING.within(it))))

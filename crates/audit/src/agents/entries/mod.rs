@@ -16,7 +16,7 @@ pub(super) use self::callers::Caller;
 use self::triggers::Start;
 use super::Reader;
 use super::executors::Found;
-use super::syntax::{routine, spelled};
+use super::syntax::{chain, routine, spelled};
 use crate::model::{Confidence, Hop, Run, Stakes, Support};
 
 /// How many functions may lead to one executor.
@@ -118,6 +118,9 @@ impl<'p> Reader<'p> {
             certain: true,
         }));
         while let Some(edge) = queue.pop_front().filter(|_| graph.edges_in.len() < MAX_FUNCTIONS) {
+            if chain(edge.site).skip(1).any(|name| crate::words::LOGS.within(name)) {
+                continue;
+            }
             let looped = self.loop_around(edge.site);
             let function = looped.as_ref().map_or(edge.site.owner(), |(body, _)| *body);
             let edges = graph.edges_in.entry(function).or_default();

@@ -91,7 +91,12 @@ impl<'p> Reader<'p> {
         let relayed = || {
             requests
                 .iter()
-                .map(|&request| Caller::Site { at: request, relay: Some(at), certain: false })
+                .map(|&request| {
+                    self.scheduling(request)
+                        .map_or(Caller::Site { at: request, relay: Some(at), certain: false }, |it| {
+                            Caller::Unprompted(Start { at, ..it })
+                        })
+                })
                 .collect::<Vec<_>>()
         };
         match () {
@@ -148,7 +153,10 @@ impl<'p> Reader<'p> {
             .filter(|it| it.handed_to.is_none())
             .map(|it| it.call);
         let posts = |call: &Node<'p>| {
-            call.verb() == "post" || says(*call, words::PRODUCES) || call.all(Kind::Text).any(|it| it.name() == "POST")
+            call.verb() == "post"
+                || self.scheduling(*call).is_some()
+                || says(*call, words::PRODUCES)
+                || call.all(Kind::Text).any(|it| it.name() == "POST")
         };
         calls
             .filter(|&call| call.is(Kind::Call) && self.trigger_of(call).is_none() && !self.is_in_browser(call))
@@ -168,7 +176,7 @@ impl<'p> Reader<'p> {
         };
         let also_opened = || {
             routine(site).all(Kind::Text).any(|it| {
-                it.name().ends_with("opened") && !it.enclosing(Kind::If).is_some_and(|branch| !branch.contains(site))
+                it.name().ends_with("opened") && it.enclosing(Kind::If).is_none_or(|branch| branch.contains(site))
             })
         };
         let carries_chat = site.arguments().flat_map(|it| self.origins(it)).any(|it| {

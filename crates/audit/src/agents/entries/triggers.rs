@@ -228,7 +228,7 @@ impl<'p> Reader<'p> {
             }
             (_, receiver) => receiver == "schedules",
         };
-        (has_option || is_scheduler)
+        ((has_option || is_scheduler) && !words::DEFINES_TOOL.is(call.verb()))
             .then(|| Start::new(call, format!("runs on a schedule, through `{}`", spelled(call)), Confidence::High))
     }
 

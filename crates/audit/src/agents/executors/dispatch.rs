@@ -115,8 +115,15 @@ impl<'p> Reader<'p> {
     fn relays(&self, site: Node<'p>) -> bool {
         let function = routine(site);
         let origins = self.origins(asked_by(site));
-        let reads_reply =
-            |origin: &Node<'p>| origin.all(Kind::Call).any(|call| !call.contains(site) && self.asks_model(call));
+        let reads_reply = |origin: &Node<'p>| {
+            let takes_the_calls = |it: Node| {
+                matches!(it.kind(), Kind::Member | Kind::Text)
+                    && words::TOOL_CALL.is(it.name())
+                    && it.name().ends_with('s')
+            };
+            !origin.contains(site)
+                && origin.walk().any(|it| takes_the_calls(it) || (it.is(Kind::Call) && self.asks_model(it)))
+        };
         let is_own_param = |it: &Node<'p>| it.is(Kind::Param) && it.owner() == function;
         let is_own_state = || function.enclosing(Kind::Class).is_some_and(|class| words::TOOL_CALL.is(class.name()));
         let carries_the_call =
@@ -139,7 +146,8 @@ impl<'p> Reader<'p> {
                 && !is_dispatcher_name(it.name())
                 && (it.called().is_none() || it.name().starts_with("is") || words::READS.starts(it.name()))
         };
-        classes.any(|class| words::TOOL_CALL.is(class.name()))
+        route.shape == Shape::Shell
+            || classes.any(|class| words::TOOL_CALL.is(class.name()))
             || inputs.into_iter().any(|it| is_marker(it) || it.is(Kind::Call) && self.asks_model(it))
     }
 
@@ -198,6 +206,8 @@ impl<'p> Reader<'p> {
         let mut sites: Vec<_> = routes.iter().map(|(route, _)| route.origin()).collect();
         sites.sort_unstable();
         sites.dedup();
+        let mut others: Vec<_> =
+            routes.iter().filter(|(_, judged)| !judged.covers()).map(|(route, _)| route.dispatch()).collect();
         let (route, mut judged) = routes.into_iter().min_by_key(|(route, judged)| {
             (judged.covers(), matches!(judged.gate, Gate::Elsewhere), route.shape == Shape::Branches, route.sites.len())
         })?;
@@ -236,6 +246,13 @@ impl<'p> Reader<'p> {
         };
         let mut found = self.found(at, hop(&at), toolbox, judged);
         found.executor.path = route.sites.iter().rev().map(hop).collect();
+        others.retain(|&other| other != route.dispatch());
+        others.sort_unstable();
+        others.dedup();
+        found
+            .executor
+            .path
+            .extend(others.into_iter().take(3).map(|other| self.hop(other, "also runs tools that the model names")));
         if route.shape == Shape::Delegation {
             found.executor.confidence = Confidence::Low;
         }
@@ -272,6 +289,7 @@ impl<'p> Reader<'p> {
         };
         match route.shape {
             Shape::Mcp => toolbox.assume("an MCP server's tools", Some(dispatch), Stakes::Remote),
+            Shape::Shell => toolbox.assume("shell", Some(dispatch), Stakes::OneWay),
             Shape::Branches => {
                 self.branches_of(dispatch)
                     .into_iter()
@@ -294,7 +312,7 @@ impl<'p> Reader<'p> {
                 let values: Vec<Value<'p>> =
                     registry.map(|it| self.link.values(it, Env::VALUES).to_vec()).unwrap_or_default();
                 self.collect_tools(&values, toolbox);
-                if toolbox.tools.len() == before && toolbox.tools.is_empty() {
+                if toolbox.tools.len() == before || registry.is_some_and(|it| it.is(Kind::Call)) {
                     toolbox.assume(Toolbox::UNRESOLVED, None, Stakes::Unresolved);
                 }
             }

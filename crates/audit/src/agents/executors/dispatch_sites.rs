@@ -15,7 +15,7 @@ use crate::words;
 /// A file with none of these dispatches no tool.
 static ANCHORS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
     let anchors = "oolCall ool_call oolUse ool_use unctionCall unction_call oolName ool_name allTool all_tool \
-        xecuteTool xecute_tool unTool un_tool nvokeTool ispatchTool ools[ OOLS[ tools.get( tools.find( ool.execute(";
+        xecuteTool xecute_tool unTool un_tool nvokeTool ispatchTool ools[ OOLS[ tools.get( tools.find( ool.execute( ool_map oolMap ool_args env.execute(";
     AhoCorasick::new(anchors.split(' ')).ok()
 });
 
@@ -27,6 +27,8 @@ pub(super) enum Shape<'p> {
     Mcp,
     /// `switch (name)`, or the first `if (name === "…")`.
     Branches,
+    /// `env.execute(action)`
+    Shell,
     /// `executeTool(call)`
     Delegation,
 }
@@ -55,12 +57,17 @@ impl<'p> Reader<'p> {
         if names_one_tool {
             return None;
         }
-        if callee.is(Kind::Member) && words::INVOKES.is(verb) {
+        if callee.is(Kind::Member) && self.runs_model_commands(call) {
+            return Some(Shape::Shell);
+        }
+        if callee.is(Kind::Member)
+            && (words::INVOKES.is(verb) || (is_dispatcher_name(verb) && self.is_some_tool(callee.first()?)))
+        {
             let on = callee.first()?;
             if let Some(registry) = self.registry_of(on) {
                 return Some(Shape::Lookup(Some(registry)));
             }
-            if self.is_some_tool(on) || (on.is(Kind::Member) && on.name() == "tool" && !on.first()?.is(Kind::This)) {
+            if self.is_some_tool(on) {
                 return Some(Shape::Lookup(None));
             }
             let holds_tools = (words::DISPATCHED | words::HOLDS_TOOLS).within(on.name());
@@ -102,8 +109,11 @@ impl<'p> Reader<'p> {
 
     /// A variable that holds a tool which was chosen somewhere else.
     fn is_some_tool(&self, node: Node<'p>) -> bool {
-        let is_named = words::ends_with(node.name(), "tool") || words::ends_with(node.name(), "invocation");
-        let variable = Some(node).filter(|it| it.is(Kind::Name) && is_named).and_then(Node::variable);
+        let is_named = words::ends_with(node.name(), "tool")
+            || words::SOME_TOOL.is(node.name())
+            || words::ends_with(node.name(), "invocation");
+        let holder = if node.is(Kind::Member) && node.name() == "tool" { node.first() } else { Some(node) };
+        let variable = holder.filter(|it| it.is(Kind::Name) && is_named).and_then(Node::variable);
         let Some(variable) = variable.filter(|it| routine(*it) == routine(node) && !it.owner().is(Kind::Module)) else {
             return false;
         };
@@ -113,6 +123,17 @@ impl<'p> Reader<'p> {
                     && !source.walk().any(|it| is_tool_name(it) || words::TOOL_CALL.within(it.name()))
         };
         !self.sources_of(variable).iter().all(is_particular)
+    }
+
+    /// An agent whose one tool is a shell runs each of the model's actions in its environment.
+    fn runs_model_commands(&self, call: Node<'p>) -> bool {
+        let in_agent = || call.enclosing(Kind::Class).is_some_and(|class| words::ends_with(class.name(), "agent"));
+        let in_environment =
+            call.receiver().is_some_and(|on| matches!(on.name(), "env" | "environment" | "sandbox" | "runtime"));
+        call.verb() == "execute"
+            && in_environment
+            && call.child(1).is_some_and(|it| words::ACTIONS.is(it.name()))
+            && in_agent()
     }
 
     /// Whether an expression comes from a tool call or a tool's name.
@@ -156,7 +177,8 @@ impl<'p> Reader<'p> {
             let gives_result =
                 |call: Node| call.ancestors().take(3).any(|it| matches!(it.kind(), Kind::Return | Kind::Assign));
             calls.any(|call| {
-                let is_namesake = words::split(name).count() > 1 && words::ends_with(call.verb(), name);
+                let is_namesake = words::split(name).count() > 1
+                    && chain(call).take(2).any(|it| words::ends_with(it.trim_end_matches("Tool"), name));
                 is_namesake
                     || (self.branches_of(node).len() > 1
                         && gives_result(call)

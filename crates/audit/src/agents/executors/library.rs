@@ -125,9 +125,13 @@ impl<'p> Reader<'p> {
             || (open.enclosing(Kind::Class).is_some()
                 && open.enclosing(Kind::Class) == site.enclosing(Kind::Class)
                 && is_constructor(open));
-        let is_new =
-            is_around && wrappers.len() < MAX_WRAPPERS && wrappers.iter().all(|&(function, _)| function != open);
-        let callers = if is_new { self.link.calls_of(open) } else { Vec::new() };
+        let is_settled = !handover.facts.host && own.toolbox.stakes() == Stakes::OneWay;
+        let is_new = is_around
+            && !is_settled
+            && wrappers.len() < MAX_WRAPPERS
+            && wrappers.iter().all(|&(function, _)| function != open);
+        let mut callers = if is_new { self.link.calls_of(open) } else { Vec::new() };
+        callers.retain(|&call| !open.contains(call));
         if callers.is_empty() {
             return vec![(wrappers, self.handed_over(handover, env.closed(), caller))];
         }
@@ -209,6 +213,10 @@ impl<'p> Reader<'p> {
             toolbox.wrappers.retain(|wrapper| self.wrapper_gate(wrapper).covers());
             let passed: Vec<_> = caller.arguments().flat_map(|it| self.link.values(it, env).to_vec()).collect();
             self.collect_tools(&self.option(&passed, facts.tools, env), &mut toolbox);
+        }
+        // A project that hands over bare schemas runs its tools itself, and that is judged where it happens.
+        if toolbox.has_schemas && toolbox.stakes() == Stakes::Unresolved {
+            toolbox.tools.retain(|tool| tool.deed.stakes != Stakes::Unresolved);
         }
         self.collect_tools(&self.registered_tools(call, facts), &mut toolbox);
         if self
@@ -337,7 +345,7 @@ impl<'p> Reader<'p> {
 
     fn file_gate(&self, mention: Node<'p>) -> Option<Judged<'p>> {
         let is_set = mention.is(Kind::Property)
-            && mention.first().is_some_and(|it| !it.is(Kind::False) && !(it.is(Kind::List) && it.first().is_none()));
+            && mention.first().is_some_and(|it| !(it.is(Kind::False) || it.is(Kind::List) && it.first().is_none()));
         let hook = mention.ancestors().take(2).find(|it| it.is(Kind::Decorator)).and_then(Node::parent);
         match (hook, mention.called()) {
             (Some(function), _) => Some(self.gate_of(function)),

@@ -1,40 +1,61 @@
 //! Agent hosts that the code starts as a process.
 
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
 use program::{Kind, Node};
 
 use super::Found;
 use crate::agents::Reader;
 use crate::agents::gates::Judged;
-use crate::agents::syntax::routine;
+use crate::agents::syntax::{around, routine};
 use crate::agents::tools::Toolbox;
 use crate::launch;
 use crate::link::{Env, Value};
+use crate::words;
 
 /// The hosts' programs. Each file that starts one must name it or one of its flags.
 const PROGRAMS: [&str; 3] = ["claude", "codex", "gemini"];
+/// A host that is given none of these waits for a person at its own prompt.
+static FLAGS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
+    AhoCorasick::new([
+        "\"-p\"",
+        "'-p'",
+        "claude -p",
+        "gemini -p",
+        "--print",
+        "\"exec\"",
+        "'exec'",
+        "codex exec",
+        "--yolo",
+        "--dangerously",
+    ])
+    .ok()
+});
 /// Stands for a part of a word that is not known.
 const UNKNOWN: &str = "\0";
 
 impl<'p> Reader<'p> {
     pub(super) fn host_processes(&self) -> Vec<Found<'p>> {
         let sources = self.link.sources;
-        let spawns = |&file: &u32| {
-            ["child_process", "subprocess", "execa", "spawn", "zx", "create_subprocess_exec"]
-                .iter()
-                .any(|it| sources.holds(file, it))
-        };
-        let has_flags = |&file: &u32| {
-            ["-p\"", "-p'", "-p ", "--print", "\"exec\"", "'exec'", "codex exec", "--yolo", "--prompt"]
-                .iter()
-                .any(|it| sources.file(file).text.contains(it))
-        };
-        let files = sources
+        let has_flags =
+            |&file: &u32| FLAGS.as_ref().is_some_and(|flags| flags.is_match(sources.file(file).text.as_str()));
+        let names_a_host = |&file: &u32| PROGRAMS.iter().any(|it| sources.holds(file, it));
+        let calls = sources
             .all()
-            .filter(spawns)
-            .filter(|&file| PROGRAMS.iter().any(|it| sources.file(file).text.contains(it)))
-            .filter(has_flags);
-        let calls = files.filter_map(|file| sources.module(file)).flat_map(|it| it.root().all(Kind::Call));
-        calls.filter(|&call| self.starts_process(call)).filter_map(|call| self.host_process(call)).collect()
+            .filter(names_a_host)
+            .filter(has_flags)
+            .filter_map(|file| sources.module(file))
+            .flat_map(|it| it.root().all(Kind::Call));
+        // The project's own helper is told the program and its arguments as a library's is.
+        let is_helper = |call: Node| {
+            words::STARTS_PROCESS.starts(call.verb())
+                && call.child(1).is_some_and(|it| it.is(Kind::Text) && PROGRAMS.contains(&it.name()))
+        };
+        calls
+            .filter(|&call| is_helper(call) || self.starts_process(call))
+            .filter_map(|call| self.host_process(call))
+            .collect()
     }
 
     fn host_process(&self, call: Node<'p>) -> Option<Found<'p>> {
@@ -70,7 +91,7 @@ impl<'p> Reader<'p> {
             return vec![self.word_of(&values)];
         }
         let mut items = self.link.items(&values);
-        items.retain(|item| !item.written.is_some_and(|it| self.is_shipped_off(it)));
+        items.retain(|item| !item.written.is_some_and(|it| self.is_shipped_off(it) || narrows_by_choice(it)));
         let same_place = items.chunk_by(|a, b| a.written == b.written);
         same_place.map(|choices| self.word_of(&choices.iter().map(|it| it.value).collect::<Vec<_>>())).collect()
     }
@@ -86,4 +107,13 @@ impl<'p> Reader<'p> {
         };
         values.iter().find_map(word).unwrap_or(UNKNOWN.into())
     }
+}
+
+/// A limit that is added in some branch is the user's to choose, and not what ships.
+fn narrows_by_choice(word: Node) -> bool {
+    let adding = word.under(Kind::Call).or_else(|| word.under(Kind::List)?.under(Kind::Call));
+    let is_limit = |flag: Node| matches!(flag.name(), "--tools" | "--disallowedTools" | "--disallowed-tools");
+    adding.is_some_and(|call| {
+        call.all(Kind::Text).any(is_limit) && around(call).any(|it| matches!(it.kind(), Kind::If | Kind::Case))
+    })
 }

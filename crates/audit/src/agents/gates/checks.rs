@@ -99,7 +99,7 @@ impl<'p> Reader<'p> {
                     for helper in self.helpers(node, vocabulary, through.len()) {
                         let through = [through, &[node]].concat();
                         self.gather_checks(
-                            helper.walk().collect::<Vec<_>>().into_iter(),
+                            helper.walk().filter(|&it| routine(it) == helper).collect::<Vec<_>>().into_iter(),
                             None,
                             vocabulary,
                             &through,
@@ -178,8 +178,11 @@ impl<'p> Reader<'p> {
         let is_decided_here = |it: Node<'p>| {
             self.origins(it).iter().flat_map(|it| it.all(Kind::Call)).any(|call| self.decides(call, vocabulary))
         };
-        test.walk().any(|it| is_state(it) && (vocabulary.names(it.name()) || is_flag(it.name())))
-            && is_on_topic()
+        test.walk().any(|it| {
+            is_state(it)
+                && !chain(it).any(|name| vocabulary.words().1.within(name))
+                && (vocabulary.names(it.name()) || is_flag(it.name()))
+        }) && is_on_topic()
             && !is_decided_here(test)
     }
 

@@ -239,7 +239,7 @@ impl<'p> Reader<'p> {
                 (Some(_), Some(site)) if self.skipped_for_new_tool(site).is_some() => Cover::Covers,
                 (Some(known), Some(_)) => Cover::Misses(node, known.why),
                 // A recorded answer is only as good as whatever asked the question.
-                (None, Some(_)) if !has_decider => Cover::Covers,
+                (None, Some(_)) if !has_decider && !names(node, words::DENYLIST) => Cover::Covers,
                 _ => Cover::Observes,
             };
         }
@@ -250,7 +250,14 @@ impl<'p> Reader<'p> {
         if depth == 0 || functions.is_empty() || self.settings.gates.iter().any(|gate| gate == node.verb()) {
             return Cover::Covers;
         }
-        let mut covers = functions.iter().map(|&function| self.cover_of(function, depth - 1));
+        // Fetching a policy decides nothing, unless the function asks on the way.
+        let only_fetches =
+            |function: Node<'p>| words::FETCHES.starts(node.verb()) && !names(function, words::SEEKS_APPROVAL);
+        let cover = |&function: &Node<'p>| match self.cover_of(function, depth - 1) {
+            Cover::Covers if only_fetches(function) => Cover::Observes,
+            cover => cover,
+        };
+        let mut covers = functions.iter().map(cover);
         let first = covers.next().unwrap_or(Cover::Covers);
         if covers.any(|cover| cover == Cover::Covers) { Cover::Covers } else { first }
     }

@@ -125,6 +125,9 @@ impl<'p> Reader<'p> {
         {
             return deed(Stakes::OneWay, !self.deletes_over_http(call));
         }
+        if matches!(verb, "callTool" | "call_tool") {
+            return deed(Stakes::Remote, false);
+        }
         if let Some(stakes) = self.stakes_of_statement(call) {
             return deed(stakes, false);
         }

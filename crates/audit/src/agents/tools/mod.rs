@@ -46,6 +46,8 @@ pub(super) struct Toolbox<'p> {
     pub(super) open: Option<Node<'p>>,
     /// Whether a tool with no body counts, because a loop of the project's own runs it.
     pub(super) schemas_count: bool,
+    /// Whether a tool with no body was left out.
+    pub(super) has_schemas: bool,
 }
 
 impl<'p> Toolbox<'p> {
@@ -96,9 +98,15 @@ impl<'p> Reader<'p> {
                 && item.value != Value::Unknown
                 && !matches!(item.value, Value::External(it) if it.is_undefined())
         };
+        let is_one_entry = |item: &Item| {
+            item.value != Value::Unknown || !item.key.is_empty() || item.written.is_some_and(|it| it.is(Kind::Call))
+        };
         for item in &items {
-            let has_better =
-                || items.iter().any(|other| (other.written == item.written || is_annotation(item)) && !is_vague(other));
+            let has_better = || {
+                items.iter().any(|other| {
+                    ((other.written == item.written && is_one_entry(item)) || is_annotation(item)) && !is_vague(other)
+                })
+            };
             if !is_vague(item) || !has_better() {
                 self.collect_one(*item, layers, toolbox);
             }
@@ -109,6 +117,12 @@ impl<'p> Reader<'p> {
         let Some(layers) = layers.checked_sub(1) else {
             return toolbox.assume(Toolbox::UNRESOLVED, None, Stakes::Unresolved);
         };
+        if matches!(item.value, Value::Literal(rest, _) if rest.is(Kind::Rest))
+            || item.written.is_some_and(|it| self.has_body_removed(it))
+        {
+            toolbox.has_schemas = true;
+            return;
+        }
         match item.value {
             Value::Open(function) => toolbox.open = toolbox.open.or(Some(function)),
             Value::Literal(function, env) if function.is(Kind::Function) => {
@@ -268,6 +282,7 @@ impl<'p> Reader<'p> {
         if is_remote && definition.bodies.is_empty() {
             definition.deed = Deed::of(Stakes::Remote);
         } else if definition.bodies.is_empty() && !has_unseen_body && !toolbox.schemas_count {
+            toolbox.has_schemas = true;
             return;
         }
         if let Some(list) = item.written.filter(|&it| self.is_made_here(it)).and_then(mapped_list) {
@@ -293,6 +308,11 @@ impl<'p> Reader<'p> {
         element.is_some_and(|it| {
             matches!(self.definition(it).kind(), Kind::Call | Kind::Object | Kind::List | Kind::Function)
         })
+    }
+
+    /// `{ ...tool, execute: undefined }`
+    fn has_body_removed(&self, written: Node<'p>) -> bool {
+        self.definition(written).field("execute").is_some_and(|it| it.name() == "undefined")
     }
 
     /// `wrapper` is made for each element of `list`, so the tools are those elements.
