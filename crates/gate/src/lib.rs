@@ -9,15 +9,18 @@
 //! A [`Gate`] is cheap to clone and may be shared between threads. Its calls block.
 
 mod agent;
+mod announce;
 mod checkpoint;
 mod foresee;
 mod grants;
 mod home;
 mod key;
 mod notices;
+mod passkey;
 mod policy;
 mod questions;
 mod redact;
+mod relayed;
 mod request;
 mod review;
 mod runs;
@@ -26,6 +29,7 @@ mod statement;
 mod stops;
 pub mod text;
 pub mod time;
+mod trust;
 mod words;
 
 use std::os::unix::fs::OpenOptionsExt;
@@ -35,16 +39,20 @@ use std::sync::{Arc, OnceLock};
 use ledger::{Book, Ledger};
 
 pub use agent::Doubt;
+pub use announce::on_announcement;
 pub use checkpoint::Permit;
 pub use grants::{GrantState, Listed};
 pub use home::{Home, write_atomically};
 pub use key::Key;
 pub use notices::Told;
+pub use passkey::{Enrolled, Passkey};
 pub use policy::{Policy, path_pattern};
 pub use redact::redact;
+pub use relayed::Relayed;
 pub use request::{Allowance, Caller, Denial, INTERACTIVE, Keeper, Kept, Request, repository_of};
 pub use signers::Signers;
 pub use statement::{Approval, Claim, Statement};
+pub use trust::Trust;
 
 /// The owner of everything on a person's own machine.
 pub const LOCAL_OWNER: &str = "local";
@@ -116,7 +124,12 @@ impl Gate {
     /// One durable transaction. Text from an agent must pass through [`redact`] on its way in.
     pub fn write<T>(&self, work: impl FnOnce(&Book<'_>) -> Result<T>) -> Result<T> {
         self.record_spooled()?;
-        self.ledger()?.write(&self.owner, time::now(), work)
+        let work = |book: &Book<'_>| work(book).map(|value| (value, book.has_announced()));
+        let (value, has_announced) = self.ledger()?.write(&self.owner, time::now(), work)?;
+        if has_announced {
+            self.announce();
+        }
+        Ok(value)
     }
 }
 

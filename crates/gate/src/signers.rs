@@ -22,6 +22,7 @@ const USER_PRESENT: u8 = 1;
 pub struct Signers {
     keys: Vec<PublicKey>,
     pub file: PathBuf,
+    pub(crate) passkeys: PathBuf,
 }
 
 impl Signers {
@@ -49,7 +50,7 @@ impl Signers {
             PublicKey::from_openssh(line)
                 .map_err(|_| Error::Refused(format!("{} line {number} is not an OpenSSH public key", file.display())))
         });
-        Ok(Self { keys: keys.collect::<Result<_>>()?, file })
+        Ok(Self { keys: keys.collect::<Result<_>>()?, file, passkeys: crate::passkey::folder(home) })
     }
 
     pub fn own_file(home: &Home) -> PathBuf {
@@ -70,6 +71,9 @@ impl Signers {
 
     /// The statement, if a listed key signed exactly this for `owner`.
     pub fn verify(&self, signed: &Signed, owner: &str) -> Result<Statement, String> {
+        if signed.scheme == crate::passkey::SCHEME {
+            return self.verify_passkey(signed, owner);
+        }
         if signed.scheme != SSH_SCHEME {
             return Err("it is signed in a way that this release does not know".into());
         }

@@ -35,6 +35,18 @@ pub enum Claim {
     Resume {
         stops: Vec<String>,
     },
+    AddPasskey {
+        passkey: crate::Passkey,
+    },
+    /// Lets the web inbox take these actions back on a remote, once.
+    Undo {
+        items: Vec<ledger::ItemId>,
+    },
+    /// These tools of an MCP server only read. Each name has the digest of its definition.
+    Trust {
+        server: String,
+        tools: std::collections::BTreeMap<String, String>,
+    },
     /// Lets one more key sign.
     AddSigner {
         key: String,
@@ -104,6 +116,21 @@ impl Gate {
                 book.add_statement("resume", signed)?;
                 stops.iter().try_for_each(|stop| book.lift_stop(stop, &signed.digest))?;
                 book.log(None, None, &Event::new("resume", sentence, [""; 0]))?;
+                Ok(None)
+            }
+            Claim::AddPasskey { passkey } => {
+                book.add_statement("add_passkey", signed)?;
+                book.log(None, None, &Event::new("passkey", sentence, [passkey.code()]))?;
+                self.file_enrolment(passkey, signed).map(|()| None)
+            }
+            Claim::Undo { items } => {
+                book.add_statement("undo", signed)?;
+                book.log(None, None, &Event::new("approve", sentence, items))?;
+                Ok(None)
+            }
+            Claim::Trust { .. } => {
+                book.add_statement("trust", signed)?;
+                book.log(None, None, &Event::new("trust", sentence, [""; 0]))?;
                 Ok(None)
             }
             Claim::AddSigner { .. } => {

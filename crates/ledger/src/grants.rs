@@ -61,6 +61,7 @@ impl Book<'_> {
 
     /// Ends every statement, of whatever kind.
     pub fn revoke_all(&self) -> Result<()> {
+        self.end_logins()?;
         let sql = "UPDATE statements SET revoked_at = $2 WHERE owner = $1 AND revoked_at IS NULL";
         self.execute(sql, &[self.now.into()]).map(drop)
     }

@@ -4,24 +4,30 @@
 //! SQLite and PostgreSQL both accept, and a [`sql::Database`] is all that differs. Calls block, so async code makes
 //! them from a blocking thread.
 
+mod activity;
 mod grants;
 mod id;
 mod log;
+mod logins;
 mod notices;
+mod outbox;
 mod questions;
 pub mod sql;
 mod sqlite;
 mod stops;
 mod tasks;
 
+use std::cell::Cell;
 use std::path::Path;
 
 use consent::Time;
 
+pub use activity::Tally;
 pub use grants::{GrantRow, Signed};
 pub use id::{GrantId, ItemId, NoticeId, QuestionId};
 pub use log::{Entry, Event};
 pub use notices::{Deed, Inverse, Item, Notice, NoticeBody, Outcome, Unusual};
+pub use outbox::{Batch, ChannelState, Failure};
 pub use questions::{Action, Attachment, Origin, Question, QuestionBody, State};
 pub use stops::StopRow;
 
@@ -93,7 +99,7 @@ impl Ledger {
         work: impl FnOnce(&Book<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
         let session = self.0.begin(access, owner)?;
-        let value = work(&Book { session: &*session, owner, now })?;
+        let value = work(&Book { session: &*session, owner, now, announced: &Cell::default() })?;
         session.commit()?;
         Ok(value)
     }
@@ -104,6 +110,7 @@ pub struct Book<'a> {
     session: &'a dyn Session,
     owner: &'a str,
     now: Time,
+    announced: &'a Cell<bool>,
 }
 
 impl Book<'_> {
@@ -146,6 +153,7 @@ impl Book<'_> {
     }
 
     fn announce(&self, subject: impl ToString) -> Result<()> {
+        self.announced.set(true);
         let sql = "INSERT INTO outbox (owner, subject, created_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
         self.execute(sql, &[subject.to_string().into(), self.now.into()]).map(drop)
     }

@@ -37,9 +37,9 @@ pub struct Entry {
     pub event: Event,
 }
 
-const ENTRIES: &str = "SELECT id, at, job, run, body FROM log WHERE owner = $1";
+pub(crate) const ENTRIES: &str = "SELECT id, at, job, run, body FROM log WHERE owner = $1";
 
-fn entry(row: &mut Row) -> Result<Entry> {
+pub(crate) fn entry(row: &mut Row) -> Result<Entry> {
     let (id, at) = (row.integer()?, row.integer()?);
     Ok(Entry { id, at, job: row.optional_text()?, run: row.optional_text()?, event: row.json()? })
 }

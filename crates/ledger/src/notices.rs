@@ -92,10 +92,11 @@ pub struct Item {
     pub undone_at: Option<Time>,
 }
 
-const NOTICES: &str = "SELECT id, job, run, body, created_at, closed_at FROM notices WHERE owner = $1";
+pub(crate) const NOTICES: &str =
+    "SELECT id, job, run, body, created_at, closed_at FROM notices WHERE owner = $1";
 const ITEMS: &str = "SELECT id, notice, body, undone_at FROM items WHERE owner = $1";
 
-fn notice(row: &mut Row) -> Result<Notice> {
+pub(crate) fn notice(row: &mut Row) -> Result<Notice> {
     Ok(Notice {
         id: NoticeId(row.integer()?),
         job: row.text()?,
@@ -128,6 +129,7 @@ impl Book<'_> {
     pub fn close_notice(&self, id: NoticeId, body: &NoticeBody) -> Result<()> {
         let sql = "UPDATE notices SET body = $3, closed_at = $4 WHERE owner = $1 AND id = $2";
         self.execute(sql, &[id.0.into(), Value::json(body)?, self.now.into()])?;
+        self.tally(id, body)?;
         self.announce(id)
     }
 

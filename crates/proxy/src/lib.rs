@@ -8,8 +8,10 @@
 mod address;
 mod authority;
 mod body;
+mod client;
 mod credentials;
 mod door;
+mod errand;
 mod git;
 mod github;
 mod inverse;
@@ -30,6 +32,7 @@ use tokio::sync::{RwLock, Semaphore};
 
 pub use address::Origin;
 pub use authority::Authority;
+pub use client::Client;
 pub use credentials::{Credential, Credentials, GIT_PLACEHOLDER, Secret};
 pub use door::Entrance;
 pub use git::ssh::relay_from_inside as ssh_from_inside;
@@ -54,7 +57,7 @@ pub struct Settings {
     pub credentials: Credentials,
     pub labels: Vec<effects::Label>,
     pub models: Vec<ModelAddress>,
-    /// The hosts of the workspace's remotes when the run began.
+    /// The host of the workspace's main remote.
     pub git_hosts: Vec<String>,
 }
 

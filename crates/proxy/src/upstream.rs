@@ -95,7 +95,7 @@ impl Upstream {
         Ok(Way::Direct(found.with_context(|| format!("cannot resolve {}", origin.host))?.collect()))
     }
 
-    fn tls(&self) -> Result<Arc<ClientConfig>> {
+    pub(crate) fn tls(&self) -> Result<Arc<ClientConfig>> {
         let make = || {
             let mut roots = RootCertStore::empty();
             roots.add_parsable_certificates(CertificateDer::pem_slice_iter(self.roots().as_bytes()).flatten());
@@ -193,7 +193,7 @@ async fn first_to_answer(addresses: &[SocketAddr]) -> Result<TcpStream> {
 pub(crate) struct Link {
     pub(crate) origin: Origin,
     way: Way,
-    sender: Option<SendRequest<Body>>,
+    pub(crate) sender: Option<SendRequest<Body>>,
 }
 
 impl Link {

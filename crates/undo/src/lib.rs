@@ -10,6 +10,7 @@
 mod git;
 mod keeper;
 mod manifest;
+mod outgoing;
 mod plan;
 mod refs;
 mod restore;
@@ -18,6 +19,7 @@ mod store;
 
 pub use git::head_commit;
 pub use keeper::Safekeeper;
+pub use outgoing::Outgoing;
 pub use plan::{Change, LeftAlone, Plan};
 pub use refs::RefChange;
 pub use restore::Applied;

@@ -76,6 +76,28 @@ CREATE TABLE outbox (
   PRIMARY KEY (owner, subject)
 ) WITHOUT ROWID;
 
+-- What each of the owner's channels has yet to receive.
+CREATE TABLE deliveries (
+  owner TEXT NOT NULL, channel TEXT NOT NULL, subject TEXT NOT NULL, created_at BIGINT NOT NULL,
+  PRIMARY KEY (owner, channel, subject)
+) WITHOUT ROWID;
+
+CREATE TABLE channels (
+  owner TEXT NOT NULL, channel TEXT NOT NULL, body TEXT NOT NULL,
+  PRIMARY KEY (owner, channel)
+) WITHOUT ROWID;
+
+-- Closed notices added up by the hour, so that a chart reads none of them.
+CREATE TABLE tallies (
+  owner TEXT NOT NULL, hour BIGINT NOT NULL, job TEXT NOT NULL, actions BIGINT NOT NULL, spend BIGINT NOT NULL,
+  PRIMARY KEY (owner, hour, job)
+) WITHOUT ROWID;
+
+CREATE TABLE logins (
+  owner TEXT NOT NULL, digest TEXT NOT NULL, body TEXT NOT NULL, expires_at BIGINT NOT NULL,
+  PRIMARY KEY (owner, digest)
+) WITHOUT ROWID;
+
 CREATE TABLE stops (
   owner TEXT NOT NULL, id TEXT NOT NULL, body TEXT NOT NULL, created_at BIGINT NOT NULL, resumed_by TEXT,
   PRIMARY KEY (owner, id)
