@@ -13,6 +13,7 @@ use program::{Kind, Language, Node};
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::tools::stakes_by_name;
+use crate::facts::FRAMEWORKS;
 use crate::link::Linker;
 use crate::model::{Hop, Model, Place, Support};
 use crate::settings::Settings;
@@ -25,6 +26,8 @@ struct Reader<'p> {
     deeds: RefCell<FxHashMap<(Node<'p>, u8), tools::Deed<'p>>>,
     /// Whether any file names sayso's SDK.
     uses_sayso: bool,
+    /// The files that call functions through stand-ins of the same names.
+    files_with_proxies: Vec<u32>,
     consent: RefCell<FxHashMap<(Node<'p>, bool), (Support, Support)>>,
     callers: RefCell<FxHashMap<Node<'p>, std::rc::Rc<[entries::Caller<'p>]>>>,
 }
@@ -32,7 +35,10 @@ struct Reader<'p> {
 pub(crate) fn read(sources: &Sources, settings: &Settings) -> Model {
     let (deeds, consent, callers) = Default::default();
     let uses_sayso = sources.mentioning("sayso").next().is_some();
-    let reader = Reader { link: Linker::new(sources), settings, uses_sayso, deeds, consent, callers };
+    let files_with_proxies =
+        FRAMEWORKS.iter().flat_map(|it| it.proxies).flat_map(|it| sources.mentioning(it)).collect();
+    let reader =
+        Reader { link: Linker::new(sources), settings, uses_sayso, files_with_proxies, deeds, consent, callers };
     let mut model = Model::default();
     let mut entry_points = Vec::new();
     let executors = reader.executors();

@@ -105,6 +105,9 @@ pub(super) fn survey<'s>(tree: &Tree<'s>, has_programs: bool) -> Survey<'s> {
     let mut rest = Vec::new();
     for (path, kind) in tree.sources.documents.iter().filter_map(|path| Some((path.as_str(), kind(path)?))) {
         let has_ending = name_of(path).contains('.');
+        if !has_ending && kind == Kind::Script && !tree.sources.starts_with(path, b"#!") {
+            continue;
+        }
         let Some(text) = (if has_ending { tree.text(path) } else { tree.sources.text(path).ok() }) else { continue };
         match kind {
             _ if is_shell_script(path, &text) => rest.push((path, Kind::Script, text)),

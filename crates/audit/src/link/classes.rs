@@ -1,11 +1,12 @@
 //! Fields and methods, through inheritance, and by name where no type says more.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use program::{Kind, Node};
 
 use super::variables::is_assigned;
-use super::{Env, Linker, Value};
+use super::{Env, Linker, Value, Values};
 use crate::words;
 
 /// A method name that more classes than this define says nothing about which is meant.
@@ -50,7 +51,11 @@ impl<'p> Linker<'p> {
         self.declared_member(class, "constructor").or_else(|| self.declared_member(class, "__init__"))?.first()
     }
 
-    pub(super) fn class_member(&self, class: Node<'p>, key: &'p str, env: Env) -> Vec<Value<'p>> {
+    pub(super) fn class_member(&self, class: Node<'p>, key: &'p str, env: Env) -> Values<'p> {
+        self.memory.members.get((class, key, env), || self.find_member(class, key, env))
+    }
+
+    fn find_member(&self, class: Node<'p>, key: &'p str, env: Env) -> Vec<Value<'p>> {
         let declared = self.declared_member(class, key);
         if let Some(method) = declared.and_then(Node::first).filter(|value| value.is(Kind::Function)) {
             return if is_getter(method) { self.returns(method, env) } else { vec![Value::Literal(method, env)] };
@@ -73,10 +78,22 @@ impl<'p> Linker<'p> {
     }
 
     /// Every method with this name and a body.
-    pub(super) fn methods_named(&self, name: &'p str) -> Vec<Node<'p>> {
-        let mentions = self.mentions(name);
-        let properties = mentions.iter().filter(|node| node.is(Kind::Property));
-        properties.filter_map(|it| it.first()).filter(|it| it.is(Kind::Function) && !is_abstract(*it)).collect()
+    pub(super) fn methods_named(&self, name: &'p str) -> Rc<[Node<'p>]> {
+        let heads_a_method = |_, before: &str, after: &str| {
+            let modifier =
+                before.rsplit(['\n', '{', ',', ';']).next().and_then(|head| head.split_whitespace().next_back());
+            let is_head = modifier.is_none_or(|it| {
+                matches!(it, "def" | "async" | "public" | "private" | "protected" | "static" | "override" | "*")
+            });
+            is_head
+                && (after.starts_with(['(', '<'])
+                    || [": (", ": async", ": function", " = (", " = async"].iter().any(|it| after.starts_with(it)))
+        };
+        self.memory.methods.get(name, || {
+            let properties =
+                self.mentions_where(name, heads_a_method).into_iter().filter(|node| node.is(Kind::Property));
+            properties.filter_map(Node::first).filter(|it| it.is(Kind::Function) && !is_abstract(*it)).collect()
+        })
     }
 
     /// Whether the name alone is enough to say that `access` means the member of `holder`.
@@ -115,10 +132,35 @@ impl<'p> Linker<'p> {
     /// The expressions and patterns that read member `name` of `holder`, each with whether types confirm it.
     pub(super) fn accesses(&self, holder: Node<'p>, name: &'p str) -> Rc<[(Node<'p>, bool)]> {
         self.memory.accesses.get((holder, name), || {
-            let mentions = self.mentions(name);
-            let reads =
-                mentions.iter().filter(|&&node| matches!(node.kind(), Kind::Member | Kind::Pick) && !is_assigned(node));
-            reads.filter_map(|&access| Some((access, self.reads_from(access, holder)?))).collect()
+            let is_telling = words::split(name).count() > 1 && !words::COMMON_METHOD.is(name);
+            let lineage = self.lineage(holder);
+            // A name such as `run` is everywhere, so something else in the file must point to the class.
+            let classes = || lineage.iter().map(|class| class.name()).filter(|name| !name.is_empty());
+            let names_receiver = |before: &str| {
+                let receiver = before
+                    .trim_end_matches(['.', '?', '!', ')', '('])
+                    .trim_end()
+                    .rsplit(|it: char| !it.is_alphanumeric() && it != '_')
+                    .next();
+                let receiver =
+                    receiver.filter(|it| !matches!(*it, "this" | "self")).map(|it| it.trim_start_matches("get"));
+                receiver.is_some_and(|receiver| classes().any(|class| words::ends_with(class, receiver)))
+            };
+            let last_file = Cell::new(None);
+            let names_class = |file| {
+                last_file.replace(Some(file)) != Some(file)
+                    && (classes().any(|class| self.sources.holds(file, class)) || self.may_import(file, holder.file()))
+            };
+            let fits = |file, before: &str, _: &str| {
+                is_telling
+                    || file == holder.file()
+                    || (before.ends_with('.') && (names_receiver(before) || names_class(file)))
+            };
+            let reads = self
+                .mentions_where(name, fits)
+                .into_iter()
+                .filter(|&node| matches!(node.kind(), Kind::Member | Kind::Pick) && !is_assigned(node));
+            reads.filter_map(|access| Some((access, self.reads_from(access, holder)?))).collect()
         })
     }
 

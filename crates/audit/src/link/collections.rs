@@ -49,9 +49,11 @@ impl<'p> Linker<'p> {
                 Value::Literal(class, env) | Value::Instance(class, env)
                     if matches!(class.kind(), Kind::Class | Kind::Interface) =>
                 {
-                    let found = self.class_member(class, key, env).into_iter();
+                    let found = self.class_member(class, key, env);
                     all.extend(
-                        found.filter(|value| wanted.guess || (class.is(Kind::Class) && *value != Value::Unknown)),
+                        found
+                            .iter()
+                            .filter(|&&value| wanted.guess || (class.is(Kind::Class) && value != Value::Unknown)),
                     );
                 }
                 Value::Added(added, value, env) if added == key => all.extend_from_slice(&self.values(value, env)),

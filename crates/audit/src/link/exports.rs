@@ -87,7 +87,9 @@ impl<'p> Linker<'p> {
         self.memory.importers.get(export, || match export.name() {
             "default" => self.default_importers(export.file()),
             name => {
-                let mentions = self.mentions(name);
+                let is_telling = crate::words::split(name).count() > 1;
+                let mentions =
+                    self.mentions_where(name, |file, _, _| is_telling || self.may_import(file, export.file()));
                 let leads_here = |file| self.export(file, name, 0) == Some(export);
                 mentions.iter().copied().filter(|&access| self.module_read_by(access).is_some_and(leads_here)).collect()
             }
@@ -116,10 +118,10 @@ impl<'p> Linker<'p> {
         let path = self.sources.file(file).path.as_str();
         let stem = name_of(path).rsplit_once('.').map_or(path, |(stem, _)| stem);
         let written = if stem == "index" && !folder_of(path).is_empty() { name_of(folder_of(path)) } else { stem };
-        let mentioning = self.sources.mentioning(written).filter(|&other| {
-            let text = &self.sources.file(other).text;
-            text.match_indices(written).any(|(at, _)| text[..at].ends_with('/'))
-        });
+        let is_specifier = |_, before: &str, after: &str| {
+            before.ends_with('/') && (after.starts_with(['"', '\'', '.']) || after.starts_with("/index"))
+        };
+        let mentioning = self.sources.using(written, is_specifier).into_iter();
         let imports =
             mentioning.filter_map(|other| self.sources.module(other)).flat_map(|it| it.root().all(Kind::Import));
         imports.filter(|&import| import.name().contains(written) && self.resolve(import) == Some(file)).collect()

@@ -155,6 +155,8 @@ struct Memory<'p> {
     accesses: Memo<(Node<'p>, &'p str), (Node<'p>, bool)>,
     lineages: Memo<Node<'p>, Node<'p>>,
     callees: Memo<Node<'p>, Node<'p>>,
+    members: Memo<(Node<'p>, &'p str, Env), Value<'p>>,
+    methods: Memo<&'p str, Node<'p>>,
     mentions: Memo<&'p str, Node<'p>>,
     imports: RefCell<FxHashMap<Node<'p>, Option<u32>>>,
     frames: RefCell<Vec<Frame<'p>>>,
@@ -197,10 +199,40 @@ impl<'p> Linker<'p> {
 
     /// Every node with this name in the whole tree, except `Bind`s.
     pub(crate) fn mentions(&self, name: &'p str) -> Rc<[Node<'p>]> {
-        self.memory.mentions.get(name, || {
-            let modules = self.sources.mentioning(name).filter_map(|file| self.sources.module(file));
-            modules.flat_map(|module| module.mentions(name)).collect()
-        })
+        self.memory.mentions.get(name, || self.mentions_where(name, |_, _, _| true))
+    }
+
+    /// The `Text`s with exactly this content, in the files that are `wanted`.
+    pub(crate) fn quotations(&self, text: &str, wanted: impl Fn(u32) -> bool) -> Vec<Node<'p>> {
+        let mut all = self.mentions_where(text, |file, before, _| before.ends_with(['"', '\'', '`']) && wanted(file));
+        all.retain(|node| node.is(program::Kind::Text));
+        all
+    }
+
+    /// Like `mentions`, in the files where the text around the name `fits` somewhere.
+    fn mentions_where(&self, name: &str, fits: impl Fn(u32, &str, &str) -> bool) -> Vec<Node<'p>> {
+        let modules = self.sources.using(name, fits).into_iter().filter_map(|file| self.sources.module(file));
+        modules.flat_map(|module| module.mentions(name)).collect()
+    }
+
+    /// Whether `file` may import `other`, going by whether its text names it or its folder.
+    fn may_import(&self, file: u32, other: u32) -> bool {
+        let mut names = self
+            .sources
+            .file(other)
+            .path
+            .rsplit(['/', '.'])
+            .skip(1)
+            .filter(|it| !matches!(*it, "index" | "__init__" | "src" | "lib"));
+        let stem = names.next().unwrap_or_default();
+        let is_path = |before: &str, _: &str| {
+            before.ends_with(['/', '.', '"', '\'']) || before.ends_with("import ") || before.ends_with("from ")
+        };
+        let is_barrel =
+            |_: &str, after: &str| ["\"", "'", "/index", " import"].iter().any(|end| after.starts_with(end));
+        file == other
+            || self.sources.uses(file, stem, is_path)
+            || names.take(2).any(|folder| self.sources.uses(file, folder, is_barrel))
     }
 
     /// Looks inside `function`, which closes over `outer`, as `call` runs it.

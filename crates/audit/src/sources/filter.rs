@@ -6,7 +6,7 @@ pub(super) struct Filter(Box<[u64]>);
 #[derive(Clone, Copy)]
 pub(super) struct Probe(u64);
 
-fn in_identifier(byte: u8) -> bool {
+pub(super) fn in_identifier(byte: u8) -> bool {
     ((byte | 0x20).wrapping_sub(b'a') < 26) | (byte.wrapping_sub(b'0') < 10) | (byte == b'_')
 }
 

@@ -1,18 +1,20 @@
 //! The files under audit. All are read and scanned once; a file is parsed only when something asks for it.
 
+mod anchors;
 mod filter;
 mod packages;
 mod walk;
 
 use std::cell::{Cell, OnceCell};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use program::{Language, MAX_DEPTH, Module, Unreadable};
 use rustc_hash::FxHashMap;
 
-use self::filter::{Filter, Probe};
+pub(crate) use self::anchors::Anchors;
+use self::filter::{Filter, Probe, in_identifier};
 use self::packages::Packages;
 
 /// Larger source files are generated, and are listed instead of read.
@@ -99,6 +101,13 @@ impl Sources {
         }
     }
 
+    /// Looks at a file's first bytes alone, after any byte-order mark.
+    pub(crate) fn starts_with(&self, path: &str, start: &[u8]) -> bool {
+        let mut head = [0; 8];
+        let read = std::fs::File::open(self.root.join(path)).and_then(|mut file| file.read(&mut head));
+        read.is_ok() && head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head).starts_with(start)
+    }
+
     /// A document that holds JSON, with or without comments.
     pub(crate) fn json(&self, path: &str) -> Option<serde_json::Value> {
         let text = self.text(path).ok().filter(|text| bracket_depth(text) <= MAX_DEPTH)?;
@@ -127,6 +136,26 @@ impl Sources {
             let file = self.file(number);
             file.filter.may_hold(probe) && finder.find(file.text.as_bytes()).is_some()
         })
+    }
+
+    /// The files in which `name` stands as a whole word that `fits`, which is given the text before and after it.
+    pub(crate) fn using(&self, name: &str, fits: impl Fn(u32, &str, &str) -> bool) -> Vec<u32> {
+        let probe = Probe::of(name);
+        let candidates = self.all().filter(|&number| self.file(number).filter.may_hold(probe));
+        candidates.filter(|&number| self.uses(number, name, |before, after| fits(number, before, after))).collect()
+    }
+
+    pub(crate) fn uses(&self, number: u32, name: &str, fits: impl Fn(&str, &str) -> bool) -> bool {
+        let file = self.file(number);
+        let is_use = |at: usize| {
+            let (before, after) = (&file.text[..at], &file.text[at + name.len()..]);
+            !before.bytes().next_back().is_some_and(in_identifier)
+                && !after.bytes().next().is_some_and(in_identifier)
+                && fits(before, after)
+        };
+        !name.is_empty()
+            && file.filter.may_hold(Probe::of(name))
+            && memchr::memmem::find_iter(file.text.as_bytes(), name).any(is_use)
     }
 
     pub(crate) fn holds(&self, number: u32, phrase: &str) -> bool {

@@ -6,9 +6,6 @@ mod prompts;
 mod silence;
 mod verbs;
 
-use std::sync::LazyLock;
-
-use aho_corasick::AhoCorasick;
 use program::{Kind, Language, Node};
 
 use super::Reader;
@@ -16,12 +13,11 @@ use super::executors::Found;
 use super::gates::Answer;
 use super::syntax::says;
 use crate::model::{Aspect, Conduct, Confidence, Outcome, Stakes};
+use crate::sources::Anchors;
 use crate::words;
 
 /// A file with none of these defines no approval function.
-static ANCHORS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
-    AhoCorasick::new(["pproval", "onfirm", "anUseTool", "an_use_tool", "oolPermission", "ool_permission"]).ok()
-});
+static ANCHORS: Anchors = Anchors::new("pproval|onfirm|anUseTool|an_use_tool|oolPermission|ool_permission");
 
 /// One thing seen, before it is tied to an executor.
 struct Seen<'p> {
@@ -129,7 +125,7 @@ impl<'p> Reader<'p> {
             file.language != Language::Tsx
                 && names_a_call
                 && packages.contains(&sources.package_of(number))
-                && ANCHORS.as_ref().is_some_and(|anchors| anchors.is_match(file.text.as_str()))
+                && ANCHORS.any_in(&file.text)
         };
         let functions = sources
             .all()

@@ -7,7 +7,6 @@ use program::{Kind, Language, Node};
 use super::triggers::Start;
 use crate::agents::Reader;
 use crate::agents::syntax::{chain, given_name};
-use crate::facts::FRAMEWORKS;
 use crate::link::{Env, Keys, Role, Use, holder_of};
 use crate::sources::{folder_of, join, name_of};
 use crate::words;
@@ -156,7 +155,7 @@ impl<'p> Reader<'p> {
         if name.is_empty() || !function.owner().is(Kind::Module) {
             return Vec::new();
         }
-        let files = FRAMEWORKS.iter().flat_map(|it| it.proxies).flat_map(|proxy| sources.mentioning(proxy));
+        let files = self.files_with_proxies.iter().copied();
         let modules = files.filter(|&file| sources.holds(file, name)).filter_map(|file| sources.module(file));
         let calls = modules.flat_map(|module| module.mentions(name)).filter_map(Node::called);
         calls.filter(|&call| self.link.callees(call).is_empty()).collect()

@@ -77,7 +77,7 @@ impl<'p> Reader<'p> {
     fn texts_naming(&self, name: &'p str, is_function: bool) -> Vec<Node<'p>> {
         let sources = self.link.sources;
         if !is_function {
-            return self.link.mentions(name).iter().copied().filter(|it| it.is(Kind::Text)).collect();
+            return self.link.quotations(name, |_| true);
         }
         let texts =
             sources.mentioning(name).filter_map(|file| sources.module(file)).flat_map(|it| it.root().all(Kind::Text));
@@ -86,8 +86,15 @@ impl<'p> Reader<'p> {
 
     /// The scheduled jobs that `site` is reached for, where a handler tells its jobs apart by name.
     pub(super) fn jobs_named_around(&self, site: Node<'p>) -> Vec<Start<'p>> {
-        let mentions = self.job_names_around(site).into_iter().flat_map(|name| self.link.mentions(name).to_vec());
-        mentions.filter(|it| it.is(Kind::Text)).filter_map(scheduled_job).collect()
+        let sources = self.link.sources;
+        let sets_a_schedule = |file| {
+            ["schedule", "cron"].iter().any(|key| {
+                sources.uses(file, key, |_, after| after.trim_start_matches(['"', '\'']).starts_with([':', '=']))
+            })
+        };
+        let texts =
+            self.job_names_around(site).into_iter().flat_map(|name| self.link.quotations(name, sets_a_schedule));
+        texts.filter_map(scheduled_job).collect()
     }
 
     /// Whether `send` names a job other than those that `site` is reached for.

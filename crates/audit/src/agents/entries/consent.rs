@@ -46,7 +46,9 @@ impl<'p> Reader<'p> {
         if let Some(limit) = given(Vocabulary::Boundary).filter(|_| !ignores_limits) {
             return Support::Present(self.hop(limit, format!("holds the run to `{}`", limit.name())));
         }
-        let spend = first(Vocabulary::Spend).or(given(Vocabulary::Spend));
+        let may_check_spend =
+            ["udget", "Spend", "spend_", "Cost", "_cost"].iter().any(|part| routine(site).source().contains(part));
+        let spend = may_check_spend.then(|| first(Vocabulary::Spend).or(given(Vocabulary::Spend))).flatten();
         spend.map_or(Support::Missing, |it| {
             Support::Weak(self.hop(it, "limits what the model may cost, but not what it may do"))
         })

@@ -21,6 +21,8 @@ use crate::model::{Confidence, Hop, Run, Stakes, Support};
 
 /// How many functions may lead to one executor.
 const MAX_FUNCTIONS: usize = 1500;
+/// Every path to an executor that does not act passes, so only the short ones are listed.
+const MAX_FUNCTIONS_TO_HARMLESS: usize = 12;
 
 /// How many calls deep a webhook may tell the user's own words from other events.
 const MAX_SORTING_CALLS: usize = 8;
@@ -104,6 +106,7 @@ impl<'p> Reader<'p> {
     }
 
     fn graph_to(&self, found: &Found<'p>) -> Graph<'p> {
+        let limit = if found.executor.stakes() > Stakes::Draft { MAX_FUNCTIONS } else { MAX_FUNCTIONS_TO_HARMLESS };
         let mut graph = Graph::default();
         let mut queue: VecDeque<Edge<'p>> = VecDeque::new();
         let users = found.object.map(|object| self.users_of_agent(object)).unwrap_or_default();
@@ -117,7 +120,7 @@ impl<'p> Reader<'p> {
             relay: None,
             certain: true,
         }));
-        while let Some(edge) = queue.pop_front().filter(|_| graph.edges_in.len() < MAX_FUNCTIONS) {
+        while let Some(edge) = queue.pop_front().filter(|_| graph.edges_in.len() < limit) {
             if chain(edge.site).skip(1).any(|name| crate::words::LOGS.within(name)) {
                 continue;
             }

@@ -37,23 +37,19 @@ impl<'p> Route<'p> {
 
 impl<'p> Reader<'p> {
     pub(super) fn dispatchers(&self, others: &[Found<'p>]) -> Vec<Found<'p>> {
-        let mut routes = Vec::new();
-        for (site, shape) in self.dispatch_sites() {
-            let mut own = Vec::new();
-            self.climb(Route { shape, sites: vec![site] }, &mut own);
-            routes.extend(own);
-        }
-        // A delegation adds nothing where the dispatch behind it has been found.
-        let relayed: Vec<Node<'p>> = routes.iter().flat_map(|route| route.sites[1..].to_vec()).collect();
-        routes.retain(|route| route.shape != Shape::Delegation || !relayed.contains(&route.dispatch()));
+        let (delegations, dispatches): (Vec<_>, Vec<_>) =
+            self.dispatch_sites().into_iter().partition(|site| site.1 == Shape::Delegation);
         let (mut routes, unsure): (Vec<_>, Vec<_>) =
-            routes.into_iter().partition(|route| self.is_fed_by_a_model(route));
-        let seen: Vec<_> = routes
-            .iter()
-            .filter(|it| it.shape != Shape::Delegation)
-            .map(|it| self.link.sources.package_of(it.origin().file()))
-            .collect();
-        routes.retain(|route| route.shape != Shape::Delegation || self.delegation_counts(route.dispatch(), &seen));
+            self.routes_from(dispatches).into_iter().partition(|it| self.is_fed_by_a_model(it));
+        let seen: Vec<_> = routes.iter().map(|it| self.link.sources.package_of(it.origin().file())).collect();
+        // A delegation adds nothing where the dispatch behind it has been found.
+        let is_relay = |call: Node<'p>| routes.iter().chain(&unsure).any(|route| route.sites[1..].contains(&call));
+        let adding =
+            delegations.into_iter().filter(|&(call, _)| !is_relay(call) && self.delegation_counts(call, &seen));
+        let delegated = self.routes_from(adding.collect());
+        let relayed: Vec<_> = delegated.iter().flat_map(|route| route.sites[1..].to_vec()).collect();
+        routes
+            .extend(delegated.into_iter().filter(|it| !relayed.contains(&it.dispatch()) && self.is_fed_by_a_model(it)));
         if routes.is_empty() && others.is_empty() {
             routes.extend(unsure.into_iter().filter(|route| self.stands_alone(route)));
         }
@@ -69,11 +65,23 @@ impl<'p> Reader<'p> {
         by_origin.into_iter().filter_map(|(origin, routes)| self.dispatcher(origin, routes, &all)).collect()
     }
 
+    fn routes_from(&self, sites: Vec<(Node<'p>, Shape<'p>)>) -> Vec<Route<'p>> {
+        let climbed = |(site, shape)| {
+            let mut routes = Vec::new();
+            self.climb(Route { shape, sites: vec![site] }, &mut routes);
+            routes
+        };
+        sites.into_iter().flat_map(climbed).collect()
+    }
+
     /// A call that is only named like a dispatcher counts where no dispatch was seen, if what it calls acts.
     fn delegation_counts(&self, call: Node<'p>, dispatching_packages: &[&str]) -> bool {
-        let callees = self.link.callees(call);
         let is_seen = |node: Node| dispatching_packages.contains(&self.link.sources.package_of(node.file()));
-        if is_seen(call) || callees.iter().any(|&it| is_seen(it)) {
+        if is_seen(call) {
+            return false;
+        }
+        let callees = self.link.callees(call);
+        if callees.iter().any(|&it| is_seen(it)) {
             return false;
         }
         let from_library = call.first().is_some_and(|callee| !self.externals(callee).is_empty());
@@ -156,10 +164,7 @@ impl<'p> Reader<'p> {
         let function = routine(route.origin());
         let is_server =
             ["sdk/server", "mcp.server"].iter().any(|it| self.link.sources.file(function.file()).text.contains(it));
-        !is_server
-            && says(function, words::DISPATCHED)
-            && route.shape != Shape::Delegation
-            && self.callers(function).is_empty()
+        !is_server && says(function, words::DISPATCHED) && self.callers(function).is_empty()
     }
 
     fn gate_on(&self, route: &Route<'p>) -> Judged<'p> {

@@ -1,8 +1,5 @@
 //! Recognises the code in a hand-written loop that runs whichever tool it is told to.
 
-use std::sync::LazyLock;
-
-use aho_corasick::AhoCorasick;
 use program::{Kind, Language, Node};
 
 use crate::agents::Reader;
@@ -10,14 +7,14 @@ use crate::agents::gates::is_tool_name;
 use crate::agents::syntax::{around, chain, names, routine};
 use crate::link::holder_of;
 use crate::model::Stakes;
+use crate::sources::Anchors;
 use crate::words;
 
 /// A file with none of these dispatches no tool.
-static ANCHORS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
-    let anchors = "oolCall ool_call oolUse ool_use unctionCall unction_call oolName ool_name allTool all_tool \
-        xecuteTool xecute_tool unTool un_tool nvokeTool ispatchTool ools[ OOLS[ tools.get( tools.find( ool.execute( ool_map oolMap ool_args env.execute(";
-    AhoCorasick::new(anchors.split(' ')).ok()
-});
+static ANCHORS: Anchors = Anchors::new(
+    "oolCall|ool_call|oolUse|ool_use|unctionCall|unction_call|oolName|ool_name|allTool|all_tool|xecuteTool|xecute_tool|\
+     unTool|un_tool|nvokeTool|ispatchTool|ools[|OOLS[|tools.get(|tools.find(|ool.execute(|ool_map|oolMap|ool_args|env.execute(",
+);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Shape<'p> {
@@ -40,7 +37,7 @@ impl<'p> Reader<'p> {
             let file = sources.file(file);
             let is_view =
                 file.language == Language::Tsx && !file.text.contains(".execute(") && !file.text.contains("callTool(");
-            !is_view && ANCHORS.as_ref().is_some_and(|anchors| anchors.is_match(file.text.as_str()))
+            !is_view && ANCHORS.any_in(&file.text)
         };
         let modules = sources.all().filter(is_anchored).filter_map(|file| sources.module(file));
         let shape = |node: Node<'p>| match node.kind() {

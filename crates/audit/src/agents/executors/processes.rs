@@ -1,8 +1,5 @@
 //! Agent hosts that the code starts as a process.
 
-use std::sync::LazyLock;
-
-use aho_corasick::AhoCorasick;
 use program::{Kind, Node};
 
 use super::Found;
@@ -12,34 +9,21 @@ use crate::agents::syntax::{around, routine};
 use crate::agents::tools::Toolbox;
 use crate::launch;
 use crate::link::{Env, Value};
+use crate::sources::Anchors;
 use crate::words;
 
 /// The hosts' programs. Each file that starts one must name it or one of its flags.
 const PROGRAMS: [&str; 3] = ["claude", "codex", "gemini"];
 /// A host that is given none of these waits for a person at its own prompt.
-static FLAGS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
-    AhoCorasick::new([
-        "\"-p\"",
-        "'-p'",
-        "claude -p",
-        "gemini -p",
-        "--print",
-        "\"exec\"",
-        "'exec'",
-        "codex exec",
-        "--yolo",
-        "--dangerously",
-    ])
-    .ok()
-});
+static FLAGS: Anchors =
+    Anchors::new(r#""-p"|'-p'|claude -p|gemini -p|--print|"exec"|'exec'|codex exec|--yolo|--dangerously"#);
 /// Stands for a part of a word that is not known.
 const UNKNOWN: &str = "\0";
 
 impl<'p> Reader<'p> {
     pub(super) fn host_processes(&self) -> Vec<Found<'p>> {
         let sources = self.link.sources;
-        let has_flags =
-            |&file: &u32| FLAGS.as_ref().is_some_and(|flags| flags.is_match(sources.file(file).text.as_str()));
+        let has_flags = |&file: &u32| FLAGS.any_in(&sources.file(file).text);
         let names_a_host = |&file: &u32| PROGRAMS.iter().any(|it| sources.holds(file, it));
         let calls = sources
             .all()
@@ -53,7 +37,7 @@ impl<'p> Reader<'p> {
                 && call.child(1).is_some_and(|it| it.is(Kind::Text) && PROGRAMS.contains(&it.name()))
         };
         calls
-            .filter(|&call| is_helper(call) || self.starts_process(call))
+            .filter(|&call| is_helper(call) || (self.starts_process(call) && self.hinted_program(call).is_some()))
             .filter_map(|call| self.host_process(call))
             .collect()
     }
@@ -68,19 +52,32 @@ impl<'p> Reader<'p> {
         }
         // The program's path is often looked up, and then its variable or function says which host it is.
         if words.first()?.contains(UNKNOWN) {
-            let hints = self
-                .origins(call.child(1)?)
-                .into_iter()
-                .flat_map(Node::walk)
-                .chain([routine(call)])
-                .map(|it| it.name().to_ascii_lowercase());
-            words[0] =
-                hints.into_iter().find_map(|hint| PROGRAMS.into_iter().find(|program| hint.contains(program)))?.into();
+            words[0] = self.hinted_program(call)?.into();
         }
         let executor = launch::host_command(&words, self.place(call))?;
         let ignores_limits = executor.boundary.strength() == 0;
         let found = self.found(call, executor.at.clone(), Toolbox::default(), Judged::of(executor.gate.clone()));
         Some(Found { executor, ignores_limits, ..found })
+    }
+
+    /// The host that a call's first argument, or else its function, is named after.
+    fn hinted_program(&self, call: Node<'p>) -> Option<&'static str> {
+        let command = call.child(1)?;
+        let program = self.definition(command.first().filter(|_| command.is(Kind::List)).unwrap_or(command));
+        let hints: Vec<_> = match program.kind() {
+            Kind::Text | Kind::Template => program.walk().collect(),
+            _ => self
+                .origins(command)
+                .into_iter()
+                .flat_map(Node::walk)
+                .chain([routine(call)])
+                .chain(call.enclosing(Kind::Class))
+                .collect(),
+        };
+        hints
+            .iter()
+            .map(|it| it.name().to_ascii_lowercase())
+            .find_map(|hint| PROGRAMS.into_iter().find(|program| hint.contains(program)))
     }
 
     /// One word for a text, and one for each element of a list, as the shipped settings have them.

@@ -116,7 +116,7 @@ impl<'p> Reader<'p> {
         if !(words::GATE | words::WAIVES).within(setting.name()) || words::SAYS_YES.is(setting.name()) {
             return None;
         }
-        let values = self.link.values(setting, Env::VALUES);
+        let values = self.link.values(setting, Env::TYPES);
         let has = |kind| values.iter().any(|value| value.literal(kind).is_some());
         let is_varied = values
             .iter()

@@ -5,7 +5,8 @@ mod condition;
 mod event;
 mod scope;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use self::event::Event;
 use self::scope::Scope;
@@ -27,7 +28,7 @@ pub(super) fn read(reader: &mut Reader<'_, '_>, file: &str) -> Vec<String> {
     let Some(workflow) = reader.tree.document(file) else { return Vec::new() };
     let events =
         event::unprompted(file, &workflow, reader.tree.text(file).is_some_and(|text| text.contains("event.action")));
-    let mut walk = Walk { reader, entered: Vec::new(), path: Vec::new(), jobs: 0 };
+    let mut walk = Walk { reader, entered: Vec::new(), path: Vec::new(), jobs: 0, traced: HashMap::new() };
     for event in events.iter().map(Some).chain([None]) {
         walk.workflow(Scope { file, workflow: &workflow, job: &workflow, event, inputs: &[] }, &Caller::default());
     }
@@ -40,7 +41,12 @@ struct Walk<'w, 'a, 's> {
     /// The calls of reusable workflows and local actions that led here.
     path: Vec<Hop>,
     jobs: usize,
+    /// Most steps read the same under each event.
+    traced: HashMap<Script, Rc<[Step]>>,
 }
+
+/// A step's file, line, text and variables.
+type Script = (String, u32, String, Vec<(String, String)>);
 
 /// What a job inherits from around it.
 #[derive(Clone, Default)]
@@ -102,13 +108,17 @@ impl Walk<'_, '_, '_> {
         self.path.pop();
     }
 
-    fn trace(&mut self, scope: Scope<'_>, step: &Node) -> Vec<Step> {
+    fn trace(&mut self, scope: Scope<'_>, step: &Node) -> Rc<[Step]> {
         let is_shell = !holds_any(step.text_at("shell"), "pwsh powershell python cmd node");
-        let Some(run) = step.get("run").filter(|_| is_shell) else { return Vec::new() };
-        let variables: Vec<_> = scope.variables(step).map(|it| (it.key.to_string(), scope.fill(&it.text))).collect();
-        let trace = shell::trace(self.reader.tree, scope.file, run.text_line, &scope.fill(&run.text), &variables);
-        self.entered.extend(trace.entered);
-        trace.steps
+        let Some(run) = step.get("run").filter(|_| is_shell) else { return Rc::default() };
+        let variables = scope.variables(step).map(|it| (it.key.to_string(), scope.fill(&it.text))).collect();
+        let script = (scope.file.to_owned(), run.text_line, scope.fill(&run.text), variables);
+        let steps = self.traced.entry(script).or_insert_with_key(|(file, line, text, variables)| {
+            let trace = shell::trace(self.reader.tree, file, *line, text, variables);
+            self.entered.extend(trace.entered);
+            trace.steps.into()
+        });
+        Rc::clone(steps)
     }
 
     fn notice(&mut self, scope: Scope<'_>, steps: &[Node]) -> Support {
