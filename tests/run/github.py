@@ -66,6 +66,8 @@ class GitHub:
     def rest(self, method, path, body):
         if (method, path) == ("POST", "pulls"):
             return 201, as_rest(self.add("PullRequest", None, body["head"], body["base"]))
+        if path.startswith("actions/runs?"):
+            return 200, {"workflow_runs": [{"id": 7}]}
         if not (match := re.fullmatch(r"(?:pulls|issues)/(\d+)(/\w+)?", path)):
             return (204, "") if method == "DELETE" else (200, {})
         thing, part = self.things.get(int(match[1])), match[2]
@@ -88,15 +90,19 @@ class GitHub:
         if "node(id:" in query:
             return {"data": {"node": self.node(variables["id"])}}
         if "__type(" in query:
-            return {"data": {name: {"fields": []} for name in re.findall(r"(\w+): *__type", query)}}
+            part = "enumValues" if "enumValues" in query else "fields"
+            return {"data": {name: {part: []} for name in re.findall(r"(\w+): *__type", query)}}
         if "UserCurrent" in query:
             return {"data": {"viewer": {"login": "ada"}}}
+        if "search(" in query:
+            nodes = [self.things[number] for number in [*range(1, 13), 31]]
+            return {"data": {"search": {"issueCount": len(nodes), "nodes": nodes, "pageInfo": {"hasNextPage": False}}}}
         found = dict(REPOSITORY)
         thing = self.things.get(variables.get("number") or variables.get("pr_number"))
         found |= {"pullRequest": thing, "issue": thing}
         for field, kind in [("pullRequests", "PullRequest"), ("issues", "Issue")]:
             nodes = [one for one in self.things.values() if (one["__typename"], one["state"]) == (kind, "OPEN")]
-            if head := variables.get("headRefName"):
+            if head := variables.get("headRefName") or variables.get("headBranch"):
                 nodes = [one for one in nodes if one.get("headRefName") == head]
             found[field] = {"totalCount": len(nodes), "nodes": nodes, "pageInfo": {"hasNextPage": False}}
         return {"data": {"repository": found, "repo_000": found} if "repo_000" in query else {"repository": found}}

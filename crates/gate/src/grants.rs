@@ -5,7 +5,7 @@ use ledger::{Book, Event, GrantId, GrantRow, NoticeBody, State};
 use serde::Serialize;
 
 use crate::time::{self, DAY};
-use crate::{Caller, Claim, Error, Gate, Result, Signers, Statement};
+use crate::{Call, Caller, Claim, Error, Gate, Result, Signers, Statement};
 
 /// A grant of at least this life sends a notice this long before it ends.
 const LONG_GRANT: Time = 7 * DAY;
@@ -54,7 +54,7 @@ pub(crate) fn standing(
     wanted: impl Fn(&Grant) -> bool,
 ) -> Result<(Vec<Standing>, Vec<String>)> {
     let (mut grants, mut ignored) = (Vec::new(), Vec::new());
-    let applies = |grant: &Grant| caller.facts(book.now()).admits(grant) && wanted(grant);
+    let applies = |grant: &Grant| !caller.approved_only && caller.facts(book.now()).admits(grant) && wanted(grant);
     for GrantRow { id, signed, .. } in book.live_grants(&caller.job)? {
         // Unverified text may rule a grant out, which saves checking its signature, but never in.
         if Statement::parse(&signed.body).and_then(terms).is_ok_and(|(grant, _)| !applies(&grant)) {
@@ -77,7 +77,11 @@ impl Gate {
 
     /// The grants that hold for `caller` now, oldest first.
     pub fn standing(&self, caller: &Caller) -> Result<Vec<Standing>> {
-        let signers = Signers::load(&self.home)?;
+        if let Some(remote) = &self.remote {
+            let standing: Vec<_> = remote.call(&Call::Standing(caller.clone()))?;
+            return Ok(standing.into_iter().map(|(id, grant, used)| Standing { id, grant, used }).collect());
+        }
+        let signers = self.signers()?;
         self.read(|book| Ok(standing(book, &signers, &self.owner, caller, |_| true)?.0))
     }
 
@@ -97,7 +101,7 @@ impl Gate {
     }
 
     fn list(&self, rows: impl FnOnce(&Book<'_>) -> ledger::Result<Vec<GrantRow>>) -> Result<Vec<Listed>> {
-        let signers = Signers::load(&self.home)?;
+        let signers = self.signers()?;
         self.read(|book| {
             let listed = |GrantRow { id, job, signed, revoked_at }| {
                 let (grant, issued, state) = match signers.verify(&signed, &self.owner).and_then(terms) {
@@ -113,6 +117,7 @@ impl Gate {
     }
 
     pub fn revoke(&self, id: GrantId) -> Result<()> {
+        self.ensure_not_remote()?;
         self.write(|book| {
             let missing = || Error::Refused(format!("there is no grant {id}; `sayso grants` lists them"));
             let row = book.grant(id)?.ok_or_else(missing)?;
@@ -123,6 +128,7 @@ impl Gate {
 
     /// Ends everything signed. Returns the ids of the grants and approvals that were in force.
     pub fn revoke_all(&self) -> Result<Vec<String>> {
+        self.ensure_not_remote()?;
         self.write(|book| {
             let mut ended: Vec<_> = book.unended_grants()?.iter().map(|row| row.id.to_string()).collect();
             for approved in book.questions(&[State::Approved], None, u64::MAX)? {

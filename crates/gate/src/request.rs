@@ -14,13 +14,16 @@ use crate::{Policy, digest};
 pub const INTERACTIVE: &str = "interactive";
 
 /// Who is calling. A door must not let the agent choose any of it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Caller {
     pub job: String,
     pub origin: Origin,
     pub confinement: Confinement,
     /// The command that the run supervises.
     pub command: Option<Vec<String>>,
+    /// No grant applies: the run carries out one approved action, and nothing else.
+    pub approved_only: bool,
 }
 
 impl Caller {

@@ -88,23 +88,34 @@ impl Installation {
         found
     }
 
-    /// Reads Codex's trust record, which holds a digest of the hook's definition with its keys in order.
-    fn is_trusted(&self, Placed { event, group, hook, at }: &Placed<'_>) -> bool {
-        let snake = event
-            .chars()
-            .flat_map(|c| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()]));
-        let event: String = snake.skip(1).collect();
-        let (mut identity, mut hook) = ((*group).clone(), (*hook).clone());
-        hook["async"] = false.into();
-        (identity["event_name"], identity["hooks"]) = (event.as_str().into(), json!([hook]));
-        identity.sort_all_objects();
+    fn is_trusted(&self, placed: &Placed<'_>) -> bool {
         let config = settings_in(&self.file.with_file_name("config.toml"));
         [self.file.clone(), fs::canonicalize(&self.file).unwrap_or_default()].iter().any(|file| {
-            let record = &config["hooks"]["state"][format!("{}:{event}:{}:{}", file.display(), at.0, at.1)];
-            record["trusted_hash"] == format!("sha256:{}", gate::digest(identity.to_string()))
-                && record["enabled"] != false
+            let (key, hash) = trust_record(file, placed);
+            let record = &config["hooks"]["state"][key];
+            record["trusted_hash"] == hash && record["enabled"] != false
         })
     }
+
+    /// The tables of `config.toml` that make Codex trust sayso's hooks. They are for a run's own stand-in for Codex's
+    /// folder: in the owner's real one, trust is theirs to give.
+    pub fn trust_tables(&self) -> String {
+        let table =
+            |(key, hash): (String, String)| format!("\n[hooks.state.{}]\ntrusted_hash = \"{hash}\"\n", json!(key));
+        self.placed().iter().map(|placed| table(trust_record(&self.file, placed))).collect()
+    }
+}
+
+/// Codex's key for a hook, and the digest of its definition with its keys in order.
+fn trust_record(file: &Path, Placed { event, group, hook, at }: &Placed<'_>) -> (String, String) {
+    let snake =
+        event.chars().flat_map(|c| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()]));
+    let event: String = snake.skip(1).collect();
+    let (mut identity, mut hook) = ((*group).clone(), (*hook).clone());
+    hook["async"] = false.into();
+    (identity["event_name"], identity["hooks"]) = (event.as_str().into(), json!([hook]));
+    identity.sort_all_objects();
+    (format!("{}:{event}:{}:{}", file.display(), at.0, at.1), format!("sha256:{}", gate::digest(identity.to_string())))
 }
 
 fn settings_in(file: &Path) -> Value {

@@ -82,6 +82,10 @@ fn read(file: &Path) -> Result<String> {
 impl Installation {
     pub fn of(host: Host) -> Result<Self> {
         let folder = host.folder().ok_or_else(|| Error::Refused("there is no home folder; set HOME".into()))?;
+        Self::in_folder(host, &folder)
+    }
+
+    pub fn in_folder(host: Host, folder: &Path) -> Result<Self> {
         let file = folder.join(host.hooks_file());
         let mut installation = Self { host, text: read(&file)?, file, settings: Value::Null };
         installation.settings = jsonc::value(&installation.text).map_err(|cause| installation.unreadable(&cause))?;

@@ -63,10 +63,16 @@ impl Call {
             classifier: Classifier::new(world).with_labels(&policy.labels),
         };
         let command = tool.command()?;
-        let report = match &command {
-            Some(command) => tool.classifier.shell(command),
+        let mut report = match &command {
+            Some(command) => tool.shell(command),
             None => tool.report(host, world.cwd())?,
         };
+        policy.protect(&mut report, world.workspace());
+        // A discard of the whole tree stands for every path in it, yet spares ignored files that a deletion does not.
+        if report.effects.iter().any(|effect| effect.capability == Capability::GitDiscard) {
+            let lost = report.changed.iter().filter(|(change, path)| *change == Capability::FsDelete || path.is_file());
+            report.at_risk.extend(lost.map(|(_, path)| path.clone()));
+        }
         let mut action = Action { cwd: Some(world.cwd().to_string_lossy().into_owned()), ..Action::default() };
         if !report.effects.is_empty() || !report.at_risk.is_empty() {
             action.tool = if command.is_some() { Action::SHELL.into() } else { name.clone() };
@@ -74,6 +80,7 @@ impl Call {
         }
         if !report.effects.is_empty() {
             action.commit = undo::head_commit(world.cwd());
+            action.branch = world.repository(world.cwd()).and_then(|repository| repository.branch);
             action.files = report
                 .temp_files
                 .iter()
@@ -115,6 +122,21 @@ impl Tool<'_> {
             .map(Some)
     }
 
+    /// Codex carries out `[cd DIR &&] apply_patch <<EOF` itself, as a patch.
+    fn shell(&self, command: &str) -> Report {
+        let mut report = self.classifier.shell(command);
+        if let Some((head, patch)) = command.split_once("*** Begin Patch")
+            && let Some((before, _)) = head.split_once("apply_patch").or_else(|| head.split_once("applypatch"))
+        {
+            let folder = before.trim().strip_prefix("cd ").and_then(|rest| rest.strip_suffix("&&"));
+            if folder.is_some() || before.trim().is_empty() {
+                let folder = folder.unwrap_or_default().trim().trim_matches(['"', '\'']);
+                report.merge(self.patch(patch, Path::new(folder)));
+            }
+        }
+        report
+    }
+
     fn report(&self, host: Host, cwd: &Path) -> Result<Report, Denial> {
         let path = || self.field(&["file_path", "notebook_path", "absolute_path", "path"]).map(expand_home);
         let is = |field: &str, values: &[&str]| self.input[field].as_str().is_some_and(|value| values.contains(&value));
@@ -133,7 +155,7 @@ impl Tool<'_> {
                 let listed = ["include", "paths"].into_iter().filter_map(|key| self.input[key].as_array()).flatten();
                 merged(listed.filter_map(Value::as_str).map(|path| self.classifier.read(&expand_home(path))))
             }
-            "apply_patch" => self.patch(self.field(&["command", "input", "patch"])?),
+            "apply_patch" => self.patch(self.field(&["command", "input", "patch"])?, Path::new("")),
             "WebFetch" | "web_fetch" => {
                 let urls = self.field(&["url", "prompt"])?.split_whitespace().filter(|word| word.contains("://"));
                 merged(urls.map(|url| self.classifier.http(&effects::Request { method: "GET", url, body: None })))
@@ -160,22 +182,22 @@ impl Tool<'_> {
         Report { at_risk: Vec::new(), ..self.classifier.write(path) }
     }
 
-    fn patch(&self, patch: &str) -> Report {
-        let (mut report, mut updated) = (Report::default(), None);
+    fn patch(&self, patch: &str, folder: &Path) -> Report {
+        let (mut report, mut updated) = (Report::default(), None::<PathBuf>);
         // Codex trims each line before it looks for a header.
         for (header, path) in patch.lines().filter_map(|line| line.trim().strip_prefix("*** ")?.split_once(':')) {
-            let path = Path::new(path.trim());
+            let path = &folder.join(path.trim());
             match header {
                 "Add File" | "Update File" => report.merge(self.edit(path)),
                 "Delete File" => report.merge(self.classifier.delete(path)),
                 "Move to" => {
                     report.merge(self.classifier.write(path));
-                    let gone = updated.map(|from| Report { at_risk: Vec::new(), ..self.classifier.delete(from) });
+                    let gone = updated.map(|from| Report { at_risk: Vec::new(), ..self.classifier.delete(&from) });
                     report.merge(gone.unwrap_or_default());
                 }
                 _ => {}
             }
-            updated = Some(path);
+            updated = Some(path.clone());
         }
         report
     }

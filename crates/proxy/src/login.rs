@@ -132,6 +132,8 @@ fn with_refresh_token(body: &[u8], placeholder: &str, real: &str) -> Option<Vec<
 impl Proxy {
     pub(crate) async fn log_in(&self, exchange: &mut Exchange, link: &mut Link) -> Result<Response<Body>, Rejection> {
         static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+        // A real token could be traded here for a new one, which the program would then hold.
+        exchange.is_anonymous = !exchange.url.ends_with("/tokeninfo");
         let ours =
             self.settings.credentials.logins().find(|(login, ..)| login.token_urls.contains(&exchange.url.as_str()));
         let Some((login, credential, placeholder)) = ours else {

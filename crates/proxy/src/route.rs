@@ -29,6 +29,8 @@ pub(crate) struct Exchange {
     /// The address that it is judged by.
     pub(crate) url: String,
     pub(crate) form: Form,
+    /// Its placeholders are left as they are.
+    pub(crate) is_anonymous: bool,
 }
 
 /// The wire has no files to ask about.
@@ -88,7 +90,7 @@ impl Proxy {
             _ => Form::Json,
         };
         head.uri = path.into();
-        Ok(Exchange { head, body: Held::new(body), origin, url, form })
+        Ok(Exchange { head, body: Held::new(body), origin, url, form, is_anonymous: false })
     }
 
     async fn dispatch(
@@ -98,7 +100,8 @@ impl Proxy {
     ) -> Result<Response<Body>, Rejection> {
         self.supervisor.may_reach(&exchange.origin.host)?;
         let method = exchange.judged_method()?;
-        if effects::http::needs_body(method.as_str(), &exchange.url) {
+        let is_push = exchange.is_push();
+        if !is_push && effects::http::needs_body(method.as_str(), &exchange.url) {
             exchange.body.read(&self.memory, |_| false).await?;
             if exchange.body.complete().is_none() {
                 return Err(too_large());
@@ -107,9 +110,12 @@ impl Proxy {
         let content = exchange.content()?.map(Cow::into_owned);
         let url = exchange.url.clone();
         let request = effects::Request { method: method.as_str(), url: &url, body: content.as_deref() };
-        let traffic = if exchange.is_push() { Traffic::GitPush } else { effects::http::traffic(&request) };
+        let traffic = if is_push { Traffic::GitPush } else { effects::http::traffic(&request) };
         let mut effects = self.classifier().http(&request).effects;
-        if traffic == Traffic::Read && !self.serves_models(&exchange.origin) {
+        let is_own_login =
+            self.settings.credentials.logins().any(|(login, ..)| login.token_urls.contains(&url.as_str()));
+        let is_free = matches!(traffic, Traffic::Read | Traffic::Telemetry | Traffic::Login);
+        if is_free && !is_own_login && !self.serves_models(&exchange.origin) {
             self.supervisor.may_read(&exchange.origin.host)?;
         }
         if exchange.head.headers.contains_key(header::UPGRADE) && is_model_socket(&url) {
@@ -150,6 +156,9 @@ impl Proxy {
 
     /// Puts the real credentials in, and says whether one of them is a subscription's.
     pub(crate) async fn authorize(&self, exchange: &mut Exchange) -> bool {
+        if exchange.is_anonymous {
+            return false;
+        }
         let used = self.settings.credentials.put_in(&exchange.origin, &mut exchange.head).await;
         used.iter().for_each(|credential| self.supervisor.credential_used(&credential.name));
         !used.is_empty() && used.iter().all(|credential| credential.subscription)
@@ -241,7 +250,10 @@ impl Exchange {
 
     fn is_push(&self) -> bool {
         let kinds = self.head.headers.get_all(header::CONTENT_TYPE);
-        kinds.iter().any(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"application/x-git-receive-pack"))
+        (self.head.uri.path().ends_with("/git-receive-pack") && !self.head.method.is_safe())
+            || kinds
+                .iter()
+                .any(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"application/x-git-receive-pack"))
     }
 
     /// Java and curl offer `h2c` on plain HTTP, and go on happily without it.

@@ -23,6 +23,9 @@ pub trait Supervisor: Send + Sync {
     /// Quick. Whether this host may be read from, which is narrower.
     fn may_read(&self, host: &str) -> Result<(), Refusal>;
 
+    /// Quick. Whether a `never` rule or a stop names this effect.
+    fn forbids(&self, effect: &Effect) -> bool;
+
     /// Whether there is money left for a call that is paid by the token.
     fn may_spend(&self) -> Result<(), Refusal>;
 
@@ -69,6 +72,8 @@ pub struct Done {
     /// What it made, as [`consent::Target::object`] names it.
     pub created: Option<String>,
     pub inverse: Option<Inverse>,
+    /// The server turned this part down.
+    pub refused: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

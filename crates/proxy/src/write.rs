@@ -69,6 +69,7 @@ impl Proxy {
     /// Whether deleting this branch is the tail of a merge that this run was allowed. It is so only once.
     pub(crate) fn is_part_of_merge(&self, deletion: &Effect) -> bool {
         deletion.capability == Capability::GitRewrite
+            && !self.supervisor.forbids(deletion)
             && deletion.target.object().is_some_and(|branch| locked(&self.merged_branches).remove(&branch))
     }
 }

@@ -28,6 +28,8 @@ pub(crate) struct Purse {
     pub(crate) spent: u64,
     /// A person at the terminal has allowed spending up to here.
     pub(crate) allowed_up_to: u64,
+    /// A grant set the limit when the run began. If it ends, the default must not take its place.
+    pub(crate) was_funded: bool,
 }
 
 impl Purse {
@@ -46,6 +48,7 @@ impl Purse {
         }
         let mut funded = grants.iter().filter(|standing| spend_limits(standing).next().is_some()).peekable();
         let from_grants = match funded.peek().copied() {
+            None if self.was_funded => Some(reached("the grant that paid for it has ended".into(), DEFAULT_SPEND)),
             None => own_limit(DEFAULT_SPEND),
             Some(_) if funded.any(has_room) => None,
             Some(oldest) => spend_limits(oldest).find(|(limit, used)| *used >= limit.max).map(|(limit, _)| {
@@ -115,7 +118,8 @@ mod tests {
 
     #[test]
     fn a_grant_replaces_the_default_and_a_flag_only_lowers_it() {
-        let purse = |cap, spent| Purse { cap, spent, allowed_up_to: 0 };
+        let purse = |cap, spent| Purse { cap, spent, ..Purse::default() };
+        assert!(Purse { was_funded: true, ..Purse::default() }.empty(&[]).is_some());
         assert!(purse(None, DEFAULT_SPEND - 1).empty(&[]).is_none());
         assert!(purse(Some(u64::MAX), DEFAULT_SPEND).empty(&[]).is_some());
         assert!(purse(None, DEFAULT_SPEND).empty(&[funded(1, 40_000_000, DEFAULT_SPEND)]).is_none());

@@ -208,6 +208,11 @@ impl proxy::Supervisor for Checkpoint {
         )))
     }
 
+    fn forbids(&self, effect: &Effect) -> bool {
+        self.policy.never.iter().any(|rule| rule.matches(effect))
+            || locked(&self.memory.stops).iter().any(|stop| stop.halts(&self.caller.job, std::slice::from_ref(effect)))
+    }
+
     fn may_spend(&self) -> Result<(), Refusal> {
         let mut purse = locked(&self.purse);
         let grants = self.record_spend(&mut purse).and_then(|()| self.gate.standing(&self.caller));
@@ -269,7 +274,8 @@ impl proxy::Permit for Sent {
                     effect.target.number = Some(*number);
                     item.deed.summary = effect.to_string();
                 }
-                (item.deed.outcome, item.deed.inverse) = (outcome, done.inverse.as_ref().map(remote::stored));
+                item.deed.outcome = if done.refused { ledger::Outcome::Failed } else { outcome };
+                item.deed.inverse = done.inverse.as_ref().map(remote::stored);
                 book.update_item(id, &item.deed)?;
                 done.created.iter().try_for_each(|object| book.add_created(&self.job, object))?;
             }

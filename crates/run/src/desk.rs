@@ -27,13 +27,16 @@ const MOST_DOUBTS: usize = 500;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Message {
-    /// The workspace and the labels, which a hook needs in order to classify.
+    /// The workspace, labels and `never` rules, which a hook needs in order to classify.
     Setting,
     Briefing(Host),
     Before(Box<ToolCall>),
     After {
         key: String,
     },
+    /// From the MCP door: a server and a tool.
+    Trusted(String, String),
+    Relayed(gate::Relayed),
     Ask(Doubt),
     Order {
         task: String,
@@ -101,11 +104,16 @@ impl Desk {
             snapshots: Mutex::default(),
             doubts: Mutex::default(),
         });
-        let listener = Arc::new(listener);
-        for _ in 0..CLERKS {
-            let (desk, listener) = (desk.clone(), listener.clone());
-            std::thread::spawn(move || listener.incoming().flatten().for_each(|stream| _ = desk.attend(&stream)));
-        }
+        let shared = desk.clone();
+        std::thread::spawn(move || {
+            let serve = || listener.incoming().flatten().for_each(|stream| _ = shared.attend(&stream));
+            let first = listener.accept();
+            std::thread::scope(|scope| {
+                (1..CLERKS).for_each(|_| drop(scope.spawn(serve)));
+                let _ = first.and_then(|(stream, _)| shared.attend(&stream));
+                serve();
+            });
+        });
         desk
     }
 
@@ -126,10 +134,17 @@ impl Desk {
         };
         let answer = match message {
             Message::Before(call) => return self.before(*call).map(|()| Value::Null),
+            Message::Relayed(call) => {
+                let caller = self.checkpoint.caller_at("mcp");
+                return self.checkpoint.pass(gate.relayed(&caller, &self.checkpoint.policy, call)).map(|_| Value::Null);
+            }
+            Message::Trusted(server, tool) => {
+                gate.trust_in(&server, None).map(|trust| json!(trust.and_then(|mut trust| trust.tools.remove(&tool))))
+            }
             Message::Setting => {
                 let labels: Vec<_> =
                     self.checkpoint.policy.labels.iter().map(|label| (label, label.from_owner)).collect();
-                Ok(json!([self.workspace.to_string_lossy(), labels]))
+                Ok(json!([self.workspace.to_string_lossy(), labels, self.checkpoint.policy.never]))
             }
             Message::Briefing(host) => {
                 add_once(&self.checkpoint.memory.hosts_heard, host);
@@ -157,7 +172,10 @@ impl Desk {
                     Some(&caller.job),
                     500,
                 )?;
-                Ok(all.into_iter().filter(is_ours).map(|question| json!(question)).collect())
+                all.into_iter()
+                    .filter(is_ours)
+                    .map(|question| Ok(json!([question, book.parked_by(question.id)?])))
+                    .collect()
             }),
         };
         answer.map_err(Denial::unavailable)
@@ -184,13 +202,14 @@ impl Desk {
         let announced: Vec<_> =
             deferred.iter().filter(|effect| counted(effect) == Counted::IfTheWireIsTold).cloned().collect();
         let keeper = Safekeeper::new(Store::new(checkpoint.gate.home()), Some(&self.workspace), &at_risk, &effects);
-        let request = Request::new(&caller, &checkpoint.policy, action, effects);
+        let request = Request::new(&caller, &checkpoint.policy, action.clone(), effects);
         let _permit = checkpoint.pass(Request {
             deferred,
             keeper: keeper.as_ref().map(|keeper| keeper as &dyn Keeper),
             ..request
         })?;
 
+        checkpoint.gate.hand_over(&caller, None, &action);
         let mut waiting = locked(&checkpoint.memory.announced);
         waiting.extend(announced.into_iter().map(|effect| (key.clone(), effect)));
         waiting.truncate(MOST_OPEN_CALLS);

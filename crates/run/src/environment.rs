@@ -11,7 +11,7 @@ use crate::secrets::Environment;
 /// Ways to the owner's desktop, agents and state.
 const REMOVED: &str = "SSH_AUTH_SOCK SSH_AGENT_PID SSH_ASKPASS SSH_ASKPASS_REQUIRE SSH_TTY GIT_ASKPASS GIT_SSH GIT_SSH_COMMAND \
     GPG_AGENT_INFO GPG_TTY DBUS_SESSION_BUS_ADDRESS DISPLAY WAYLAND_DISPLAY XAUTHORITY XDG_RUNTIME_DIR TMUX STY \
-    SAYSO_DATABASE_URL SAYSO_SERVER ALL_PROXY all_proxy";
+    SAYSO_DATABASE_URL SAYSO_SERVER";
 const BUNDLE_VARIABLES: &str = "SSL_CERT_FILE GIT_SSL_CAINFO CURL_CA_BUNDLE REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO \
     AWS_CA_BUNDLE NIX_SSL_CERT_FILE CONDA_SSL_VERIFY HTTPLIB2_CA_CERTS GRPC_DEFAULT_SSL_ROOTS_FILE_PATH DENO_CERT \
     CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE CODEX_CA_CERTIFICATE NODE_EXTRA_CA_CERTS";
@@ -75,10 +75,18 @@ fn git_settings(own: &Own, proxy: SocketAddr) -> impl Iterator<Item = String> {
 }
 
 /// Files for programs that honour no variable.
-pub(crate) fn system_files() -> Vec<(PathBuf, String)> {
+pub(crate) fn system_files(home: &Path) -> Vec<(PathBuf, String)> {
     let machine = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-    vec![
+    let mut files = vec![
         ("/etc/resolv.conf".into(), format!("nameserver {}\n", sandbox::NAME_SERVER)),
         ("/etc/hosts".into(), format!("127.0.0.1 localhost {}\n::1 localhost ip6-localhost\n", machine.trim())),
-    ]
+    ];
+    // An account that lives in a directory service cannot be looked up from inside.
+    let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    let accounts = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
+    if user != 0 && !accounts.lines().any(|line| line.split(':').nth(2) == Some(&user.to_string())) {
+        let name = std::env::var("USER").unwrap_or("owner".into());
+        files.push(("/etc/passwd".into(), format!("{name}:x:{user}:{group}::{}:/bin/sh\n{accounts}", home.display())));
+    }
+    files
 }

@@ -86,7 +86,10 @@ pub(crate) fn give_hook_unconfined(secrets: &mut Secrets, own: &Own, home: &Path
         fs::write(&hooks_file, &edit.after)?;
         if host == Host::Codex {
             let settings = fs::read_to_string(real.join("config.toml")).unwrap_or_default();
-            fs::write(stand_in.join("config.toml"), settings + &codex_trust(&hooks_file, &edit.after))?;
+            fs::write(
+                stand_in.join("config.toml"),
+                settings + &Installation::in_folder(host, &resolve(&stand_in))?.trust_tables(),
+            )?;
         }
         let mut entries: Vec<PathBuf> =
             fs::read_dir(&real).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
@@ -107,8 +110,4 @@ pub(crate) fn give_hook_unconfined(secrets: &mut Secrets, own: &Own, home: &Path
         secrets.environment.insert(variable.into(), folder.into());
     }
     Ok(())
-}
-
-fn codex_trust(_file: &Path, _hooks: &str) -> String {
-    String::new()
 }

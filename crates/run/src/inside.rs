@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use effects::{Disk, Label};
 use gate::{Denial, Doubt, Policy};
 use hook::{Call, Event, Host, Payload, Reply};
-use ledger::QuestionId;
+use ledger::{Question, QuestionId};
 use serde::de::DeserializeOwned;
 
 use crate::desk::{Message, ToolCall};
@@ -68,11 +68,11 @@ impl Supervisor {
         let payload = Payload::parse(bytes)?;
         match payload.event() {
             Event::BeforeTool => {
-                let (workspace, labels): (PathBuf, Vec<(Label, bool)>) = self.send(&Message::Setting)?;
+                let (workspace, labels, never): (PathBuf, Vec<(Label, bool)>, _) = self.send(&Message::Setting)?;
                 let labels = labels.into_iter().map(|(label, from_owner)| Label { from_owner, ..label }).collect();
                 let world = Disk::new(payload.call_folder()?).started_in(workspace);
                 let Call { action, effects, at_risk } =
-                    Call::of(host, &payload, &world, &Policy { labels, ..Policy::default() })?;
+                    Call::of(host, &payload, &world, &Policy { labels, never, ..Policy::default() })?;
                 let call = ToolCall {
                     host,
                     session: payload.session_id.clone(),
@@ -95,8 +95,17 @@ impl Supervisor {
         Ok(Reply::pass())
     }
 
-    pub fn ask<Question: DeserializeOwned>(&self, doubt: &Doubt) -> gate::Result<Question> {
+    pub fn ask(&self, doubt: &Doubt) -> gate::Result<Question> {
         self.request(&Message::Ask(doubt.clone()))
+    }
+
+    /// The digest of the definition that the owner signed for this tool of an MCP server.
+    pub fn trusted(&self, server: &str, tool: &str) -> Option<String> {
+        self.send(&Message::Trusted(server.into(), tool.into())).ok()?
+    }
+
+    pub fn relay(&self, call: gate::Relayed) -> Result<(), Denial> {
+        self.send(&Message::Relayed(call))
     }
 
     pub fn order_task(&self, task: &str, after: &[String]) -> gate::Result<()> {
@@ -107,13 +116,13 @@ impl Supervisor {
         self.request(&Message::WaitsOn(tasks.into()))
     }
 
-    pub fn question<Question: DeserializeOwned>(&self, id: QuestionId) -> gate::Result<Question> {
+    pub fn question(&self, id: QuestionId) -> gate::Result<Question> {
         let question: Option<Question> = self.request(&Message::Question(id))?;
         question.ok_or_else(|| gate::Error::Refused(format!("{id} is not this job's question")))
     }
 
-    /// This job's questions in this repository, newest first.
-    pub fn questions<Question: DeserializeOwned>(&self) -> gate::Result<Vec<Question>> {
+    /// This job's questions in this repository, newest first, each with the tasks that it parks.
+    pub fn questions(&self) -> gate::Result<Vec<(Question, Vec<String>)>> {
         self.request(&Message::Questions)
     }
 }

@@ -1,6 +1,6 @@
 //! What a confined program sees of the machine's files.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -46,7 +46,8 @@ pub(crate) fn mount(
     // The program and the hosts may be links into a tree of packages.
     let names =
         options.command.first().map(Path::new).into_iter().chain(Host::ALL.iter().map(|host| Path::new(host.name())));
-    let programs: Vec<_> = names.filter_map(|name| paths::find_program(name, path)).collect();
+    let mut programs: Vec<_> = names.filter_map(|name| paths::find_program(name, path)).collect();
+    programs.retain(|program| !plan.writable.iter().any(|root| resolve_folder(program).starts_with(root)));
     let folders = programs
         .iter()
         .flat_map(|program| [program.clone(), resolve(program)])
@@ -79,19 +80,33 @@ pub(crate) fn mount(
 
 /// Both a link and what it leads to are hidden.
 pub(crate) fn hidden_paths(home: &Path, paths: &[PathBuf]) -> Vec<PathBuf> {
-    let present: HashSet<_> =
-        fs::read_dir(home).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
-    let is_absent = |path: &Path| {
-        path.strip_prefix(home).ok().and_then(|rest| rest.iter().next()).is_some_and(|first| !present.contains(first))
-    };
-    let resolved = paths
-        .iter()
-        .flat_map(|path| if is_absent(path) { vec![path.clone()] } else { vec![resolve_folder(path), resolve(path)] });
+    let (mut resolver, mut hidden) = (Resolver::default(), BTreeSet::new());
+    for (path, folder, name) in paths.iter().filter_map(|path| Some((path, path.parent()?, path.file_name()?))) {
+        hidden.extend([resolver.resolve(folder).0.join(name), resolver.resolve(path).0]);
+    }
     // People link their history to /dev/null.
-    let mut hidden: Vec<_> = resolved.filter(|path| !path.starts_with("/dev") && !home.starts_with(path)).collect();
-    hidden.sort();
-    hidden.dedup();
-    hidden
+    hidden.into_iter().filter(|path| !path.starts_with("/dev") && !home.starts_with(path)).collect()
+}
+
+/// Resolves many paths that share their folders, with at most one system call for each part.
+#[derive(Default)]
+struct Resolver<'a>(HashMap<&'a Path, (PathBuf, bool)>);
+
+impl<'a> Resolver<'a> {
+    /// Also says whether it exists.
+    fn resolve(&mut self, path: &'a Path) -> (PathBuf, bool) {
+        let Some((folder, name)) = path.parent().zip(path.file_name()) else { return (resolve(path), true) };
+        if let Some(known) = self.0.get(path) {
+            return known.clone();
+        }
+        let (folder, exists) = self.resolve(folder);
+        let real = folder.join(name);
+        let found = match exists.then(|| real.symlink_metadata().ok()).flatten() {
+            Some(about) if about.is_symlink() => (resolve(&real), true),
+            about => (real, about.is_some()),
+        };
+        self.0.entry(path).or_insert(found).clone()
+    }
 }
 
 fn is_real_folder(path: &Path) -> bool {
@@ -173,8 +188,7 @@ impl Plan<'_> {
     fn history(&mut self, options: &Options) {
         for (host, history) in [(Host::Claude, "projects"), (Host::Codex, "sessions"), (Host::Gemini, "tmp")] {
             let is_started = crate::hosts::of_command(&options.command) == Some(host);
-            let Some(folder) =
-                host.folder().map(|folder| resolve(&folder)).filter(|folder| is_started || folder.is_dir())
+            let Some(folder) = host.folder().map(|folder| resolve(&folder)).filter(|_| is_started || host.is_present())
             else {
                 continue;
             };

@@ -33,7 +33,7 @@ use ledger::Question;
 pub use remote::{RemoteUndo, undo_remote};
 pub use replay::check_replayable;
 pub use sandbox::{Confinement, apparmor_profile};
-pub use start::run;
+pub use start::{can_confine, run};
 pub use workspace::finish_abandoned_runs;
 
 /// Stopped at a limit.

@@ -1,14 +1,17 @@
 //! Carrying out an approved shell action: at its commit, with its temporary files, and with only its own effects allowed.
 
 use std::ffi::OsString;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use consent::Capability;
+use effects::{Disk, World};
 use gate::Request;
-use ledger::{Action, Question};
+use ledger::{Action, Attachment, Question};
 
 use crate::checkpoint::Checkpoint;
 use crate::desk;
+use crate::site::Site;
 
 /// Makes a private copy of the repository as it was, and runs the action there. `$1` is the commit, `$2` the branch
 /// that was checked out, and `$3` the action.
@@ -36,27 +39,41 @@ pub fn check_replayable(question: &Question) -> Result<&Action> {
     if let Some(file) = action.files.iter().find(|file| file.text.is_none()) {
         bail!("{id} needs {}, which could not be kept; approve it without --run", file.path);
     }
+    let (local, _) = desk::split(question.body.effects.clone());
+    if let Some(effect) =
+        local.iter().find(|effect| !matches!(effect.capability, Capability::GitDiscard | Capability::Opaque))
+    {
+        bail!(
+            "{id} needs {effect}, which cannot be done from confinement; approve it without --run, or run it yourself"
+        );
+    }
     Ok(action)
 }
 
 pub(crate) fn command(action: &Action, folder: &Path) -> Vec<OsString> {
+    let branch = Disk::new(folder).repository(folder).and_then(|repository| repository.branch);
     match &action.commit {
-        Some(commit) if undo::head_commit(folder).as_ref() != Some(commit) => {
-            ["bash", "-c", AT_COMMIT, "sayso", commit, "", &action.text].map(Into::into).into()
+        Some(commit) if undo::head_commit(folder).as_ref() != Some(commit) || branch != action.branch => {
+            ["bash", "-c", AT_COMMIT, "sayso", commit, action.branch.as_deref().unwrap_or_default(), &action.text]
+                .map(Into::into)
+                .into()
         }
         _ => ["bash", "-c", &action.text].map(Into::into).into(),
     }
 }
 
-/// Puts the action's temporary files into the run's own `/tmp`.
-pub(crate) fn restore_files(action: &Action, temporary: &Path) -> Result<()> {
-    for file in &action.files {
-        let relative = Path::new(&file.path).strip_prefix("/tmp").ok();
-        let relative = relative.filter(|path| path.components().all(|part| matches!(part, Component::Normal(_))));
-        let relative = relative.with_context(|| format!("{} is outside /tmp, so it cannot be provided", file.path))?;
-        gate::write_atomically(&temporary.join(relative), file.text.as_deref().unwrap_or_default().as_bytes())?;
-    }
-    Ok(())
+/// The action's temporary files, for the run's own temporary folders. Their paths are an agent's word.
+pub(crate) fn files(action: &Action, site: &Site) -> Result<Vec<(PathBuf, String)>> {
+    let world = Disk::new(&site.cwd);
+    let provide = |file: &Attachment| {
+        let path = PathBuf::from(&file.path);
+        let is_temporary = world.temp_folders().iter().any(|folder| path.starts_with(folder))
+            && path.components().all(|part| part != Component::ParentDir)
+            && !site.writable().iter().chain([&site.home]).any(|real| path.starts_with(real));
+        ensure!(is_temporary, "{} is not in a temporary folder, so it cannot be provided", file.path);
+        Ok((path, file.text.clone().unwrap_or_default()))
+    };
+    action.files.iter().map(provide).collect()
 }
 
 /// Uses the approval up, which lets the recorded effects through the wire once.

@@ -37,6 +37,15 @@ pub fn run(gate: &Gate, options: &Options, say: &dyn Fn(&str)) -> Result<Report>
     report
 }
 
+/// Builds an empty sandbox. The error names the remedy.
+pub fn can_confine() -> Result<()> {
+    let (sandbox, scratch) = (Sandbox::begin(Confinement::Confined)?, tempfile::tempdir()?);
+    let mounts = vec![sandbox::Mount { path: "/usr".into(), access: sandbox::Access::Read }];
+    let socket = Own::in_folder(Path::new(layout::OWN_FOLDER)).socket;
+    sandbox.build(Layout { scratch: scratch.path().into(), mounts, socket, ..Layout::default() });
+    sandbox.built().map(drop)
+}
+
 struct Run<'a> {
     gate: &'a Gate,
     options: &'a Options,
@@ -59,7 +68,7 @@ struct Prepared {
     authority: Authority,
     upstream: Upstream,
     ports: Vec<Origin>,
-    /// An unconfined run's own folder. A socket's path must be short.
+    /// Holds an unconfined run's socket, whose path must be short.
     _temporary: Option<tempfile::TempDir>,
 }
 
@@ -91,14 +100,6 @@ impl<'a> Run<'a> {
                 if site.grant_paths(grant, &secrets.hidden, &mut remarks) || !grant.expose.is_empty() {
                     built_on.push(GrantId(*id));
                 }
-            }
-        }
-        let approved = options.replay.iter().flat_map(|question| &question.body.effects);
-        for effect in
-            approved.filter(|effect| !matches!(effect.capability, Capability::GitDiscard | Capability::SecretRead))
-        {
-            if let Some(path) = &effect.target.path {
-                bail!("it changes {path}, which a confined run cannot; approve it without --run, or run it yourself");
             }
         }
 
@@ -174,7 +175,8 @@ impl<'a> Run<'a> {
         let mut ports: Vec<Origin> = self.secrets.models.iter().map(|(_, model)| model.origin.clone()).collect();
         let (mut own, mut temporary) = (Own::in_folder(Path::new(layout::OWN_FOLDER)), None);
         if self.options.confinement == Confinement::Unconfined {
-            own = Own::in_folder(temporary.insert(tempfile::Builder::new().prefix("sayso-").tempdir()?).path());
+            let short = temporary.insert(tempfile::Builder::new().prefix("sayso-").tempdir()?).path();
+            own = Own { socket: Own::in_folder(short).socket, ..Own::in_folder(&folder.path) };
             fs::create_dir(own.folder.join("bin"))?;
             std::os::unix::fs::symlink(std::env::current_exe()?, &own.binary)?;
             fs::write(&own.bundle, bundle)?;
@@ -185,7 +187,7 @@ impl<'a> Run<'a> {
             self.remarks.extend(hosts::give_hook(&mut self.secrets, &own));
             layout.files = [
                 std::mem::take(&mut self.secrets.files),
-                environment::system_files(),
+                environment::system_files(&self.site.home),
                 vec![(own.bundle.clone(), bundle)],
             ]
             .concat();
@@ -207,7 +209,7 @@ impl<'a> Run<'a> {
         ports.sort_by_key(|origin| origin.port);
         ports.dedup_by_key(|origin| origin.port);
         if let Some(question) = &self.options.replay {
-            replay::restore_files(replay::check_replayable(question)?, &folder.path.join("tmp"))?;
+            layout.files.extend(replay::files(replay::check_replayable(question)?, &self.site)?);
         }
         sandbox.build(Layout {
             socket: own.socket.clone(),
@@ -237,7 +239,8 @@ impl<'a> Run<'a> {
         }
         self.remarks.iter().for_each(|remark| say(remark));
 
-        let remotes = self.site.repository.iter().flat_map(|repository| &repository.remotes);
+        // Any other remote may have been added by an earlier run.
+        let remotes = self.site.repository.iter().filter_map(effects::Repository::main_remote);
         let settings = proxy::Settings {
             authority: prepared.authority,
             upstream: prepared.upstream,
@@ -259,15 +262,18 @@ impl<'a> Run<'a> {
         let (remote, handle) = (sandbox.remote(), runtime.handle().clone());
         runtime.block_on(async { watch::pass_signals(&remote, terminal.as_ref()) })?;
 
+        // Requests are parsed on this thread, however deep they nest.
+        let network = std::thread::Builder::new().stack_size(64 << 20);
+        network.spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+
         sandbox.start(program);
         raise_file_limit();
         std::thread::spawn(move || events.send(Event::Ended(sandbox.wait())));
         let journalled = folder.path.clone();
-        runtime.spawn(async move {
+        handle.spawn(async move {
             tokio::time::sleep(Duration::from_millis(100)).await;
             tokio::task::spawn_blocking(move || Journal::sync(&journalled));
         });
-        std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
         let desk = Desk::open(checkpoint.clone(), &self.site.workspace, sockets.supervisor);
 
         let seconds = budget::seconds(&self.grants, self.options.max_seconds);
@@ -291,7 +297,12 @@ impl<'a> Run<'a> {
             objects: self.site.repository.as_ref().map(|repository| repository.common_dir.join("objects")),
             roots: [self.site.writable(), vec![folder.path.join("tmp")]].concat(),
             events,
-            purse: Purse { cap: self.options.max_spend, ..Purse::default() }.into(),
+            purse: Purse {
+                cap: self.options.max_spend,
+                was_funded: budget::payer(&self.grants).is_some(),
+                ..Purse::default()
+            }
+            .into(),
             memory: Default::default(),
         };
         checkpoint.remember(
@@ -370,7 +381,13 @@ fn caller(options: &Options, site: &Site) -> Caller {
         Confinement::Unconfined => consent::Confinement::Unconfined,
     };
     let command = options.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    Caller { job: options.job.clone(), origin, confinement, command: Some(command) }
+    Caller {
+        job: options.job.clone(),
+        origin,
+        confinement,
+        command: Some(command),
+        approved_only: options.replay.is_some(),
+    }
 }
 
 fn wait_for_snapshot(saving: &mpsc::Receiver<Result<Journal>>, say: &dyn Fn(&str)) -> Result<Journal> {

@@ -107,10 +107,11 @@ impl Proxy {
             Some(accepted) if accepted.is_empty() => Outcome::Failed,
             Some(accepted) => {
                 let done = |(Update { name, old, new }, effect): (Update, Effect)| match accepted.contains(&name) {
-                    false => Done::default(),
+                    false => Done { refused: true, ..Done::default() },
                     true => Done {
                         created: effect.target.object().filter(|_| old.is_none()),
                         inverse: Some(Inverse::MoveRef { url: url.clone(), name, from: new, to: old }),
+                        refused: false,
                     },
                 };
                 Outcome::Done(sources.into_iter().map(done).collect())

@@ -206,6 +206,6 @@ impl Study {
             }
             _ => return None,
         };
-        Some(Done { created, inverse: Some(inverse) })
+        Some(Done { created, inverse: Some(inverse), refused: false })
     }
 }

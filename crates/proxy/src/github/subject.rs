@@ -10,6 +10,10 @@ use super::api::Api;
 
 const NODE: &str = "query($id: ID!) { node(id: $id) { __typename
   ... on Repository { nameWithOwner }
+  ... on IssueComment { onIssue: issue { id } onPull: pullRequest { id } }
+  ... on PullRequestReview { within: pullRequest { id } }
+  ... on PullRequestReviewThread { within: pullRequest { id } }
+  ... on PullRequestReviewComment { within: pullRequest { id } }
   ... on Issue { number state author { __typename login } repository { nameWithOwner } }
   ... on PullRequest { number state author { __typename login } repository { nameWithOwner }
     baseRefName headRefName headRefOid isCrossRepository mergeStateStatus } } }";
@@ -89,7 +93,12 @@ impl Api<'_> {
     }
 
     async fn node(&mut self, id: &str) -> Option<Subject> {
-        let reply = self.graphql(NODE, id).await.ok()?;
+        let mut reply = self.graphql(NODE, id).await.ok()?;
+        // A comment or a review stands for the thread that it is in.
+        if let Some(thread) = ["within", "onPull", "onIssue"].iter().find_map(|field| text(&reply["node"][field]["id"]))
+        {
+            reply = self.graphql(NODE, &thread).await.ok()?;
+        }
         let node = &reply["node"];
         let name = node["nameWithOwner"].as_str().or(node["repository"]["nameWithOwner"].as_str())?;
         let host = &self.link.origin.host;

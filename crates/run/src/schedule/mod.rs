@@ -114,11 +114,15 @@ impl Armed {
             self.folder.display(),
             time::moment(last),
         );
-        let body = NoticeBody { title, ..NoticeBody::default() };
-        gate.write(|book| Ok(book.close_notice(book.open_notice(&self.job, None, &body)?, &body)?))?;
+        leave_notice(gate, &self.job, &title)?;
         self.accounted_until = until;
         self.save(gate.home())
     }
+}
+
+pub fn leave_notice(gate: &Gate, job: &str, text: &str) -> gate::Result<()> {
+    let body = NoticeBody { title: gate::redact(text), ..NoticeBody::default() };
+    gate.write(|book| Ok(book.close_notice(book.open_notice(job, None, &body)?, &body)?))
 }
 
 /// Leaves a notice for each armed job that should have run and did not. There is no daemon, so commands call this.

@@ -103,7 +103,9 @@ impl Secrets {
         let is_enterprise = matches!(name, "GH_ENTERPRISE_TOKEN" | "GITHUB_ENTERPRISE_TOKEN");
         let service = SERVICES.iter().find(|service| service.variables.contains(&name)).or_else(|| issuer(value));
         match (service, std::env::var("GH_HOST")) {
-            _ if value.is_empty() || name.to_uppercase().ends_with("_PROXY") => return Some(value.into()),
+            // The run's proxy takes the place of the owner's, whose address may hold a password.
+            _ if name.to_uppercase().ends_with("_PROXY") && value.contains(':') => return None,
+            _ if value.is_empty() => return Some(String::new()),
             (_, Ok(host)) if is_enterprise => return Some(self.stand_in(name, https(&[&host]), value)),
             (Some(service), _) => return Some(self.stand_in(name, self.origins(service), value)),
             (None, _) => {}
@@ -216,7 +218,9 @@ impl Secrets {
                 from_variable.as_deref().unwrap_or(value),
             ));
         }
-        if value.contains(['$', '`', ' ']) || value.contains("sayso-placeholder-") || !is_secret_value(value) {
+        let names_variable = value.contains('_') && value.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+        let is_reference = names_variable || value.starts_with(['/', '~']) || value.contains(['$', '`', ' ']);
+        if is_reference || value.contains("sayso-placeholder-") || !is_secret_value(value) {
             return None;
         }
         match SERVICES.iter().find(|service| service.variables.contains(&key)).or_else(|| issuer(value)) {
@@ -332,7 +336,8 @@ mod tests {
     #[test]
     fn ordinary_settings_are_left_alone() {
         let text = "export PATH=$HOME/bin:$PATH\nexport API_TOKEN=\"$(pass show x)\"\nMAX_OUTPUT_TOKEN=100000000\n\
-            url = postgres://app:app@localhost/app\n\"firstStartToken\": {\"a\": 1},\nnpm_config_prefix=x\n";
+            url = postgres://app:app@localhost/app\n\"firstStartToken\": {\"a\": 1},\nnpm_config_prefix=x\n\
+            env_key = \"OPENAI_API_KEY\"\nexport DEPLOY_KEY=~/.ssh/deploy\n";
         assert_eq!(Secrets::default().scrub(Path::new("rc"), text), text);
     }
 }

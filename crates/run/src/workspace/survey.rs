@@ -44,7 +44,9 @@ impl Survey {
     fn visit(&mut self, folder: &Path, matters: bool, entries: &[DirEntry], pending: &mut Vec<(PathBuf, bool)>) {
         let names: Vec<_> = entries.iter().map(DirEntry::file_name).collect();
         let has = |wanted: &str| names.iter().any(|name| name.eq_ignore_ascii_case(wanted));
-        let is_git = (has("objects") && has("refs")) || (has("HEAD") && has("commondir"));
+        // A work tree's own git directory brings the `HEAD` that the shared one may lack.
+        let is_git =
+            (has("objects") && has("refs") && (has("HEAD") || has("worktrees"))) || (has("HEAD") && has("commondir"));
         if is_git {
             self.git_folders.push(folder.to_owned());
         }

@@ -1,7 +1,9 @@
 //! `sayso approve`, `sayso deny` and `sayso answer`.
 
-use anyhow::{Result, ensure};
-use consent::{Capability, Grant, Rule, Scope, Time, glob};
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, ensure};
+use consent::{Capability, Effect, Grant, Rule, Scope, Time, glob};
 use gate::{Gate, Key, Statement, text, time};
 use ledger::{GrantId, Question, QuestionId};
 use serde_json::json;
@@ -17,6 +19,9 @@ pub(crate) struct ApproveArgs {
     /// Instead, grant the same things on the same targets for this long, such as 8h
     #[arg(long = "for", value_name = "TIME", value_parser = time::parse_span)]
     life: Option<Time>,
+    /// Carry each shell command out now: confined, at its commit, with only its recorded effects allowed
+    #[arg(long, conflicts_with_all = ["life", "json"])]
+    run: bool,
     #[command(flatten)]
     confirm: Confirm,
     #[command(flatten)]
@@ -31,11 +36,14 @@ pub(super) fn sign(gate: &Gate, statement: &Statement, confirm: Confirm) -> Resu
     Ok(gate.accept(&key.sign(statement)?)?)
 }
 
-pub(super) fn approve(args: &ApproveArgs) -> Result<()> {
+pub(super) fn approve(args: &ApproveArgs) -> Result<ExitCode> {
     args.format.begin();
     let gate = super::open_gate()?;
     let ids: std::collections::BTreeSet<_> = args.questions.iter().copied().collect();
     let questions = ids.iter().map(|&id| gate.held_action(id)).collect::<Result<Vec<_>, _>>()?;
+    if args.run {
+        questions.iter().try_for_each(|question| run::check_replayable(question).map(drop))?;
+    }
     let grants = args.life.map(|life| narrow_grants(&questions, time::now() + life)).transpose()?;
     for question in &questions {
         super::questions::show(question, &[], usize::MAX);
@@ -43,8 +51,11 @@ pub(super) fn approve(args: &ApproveArgs) -> Result<()> {
     }
     let Some(grants) = grants else {
         sign(&gate, &gate.approval_statement(&questions), args.confirm.if_attended())?;
+        if args.run {
+            return super::run::carry_out(&ids);
+        }
         say!(good("Approved "), bold(text::list(&ids, 20)), ". Each goes through once, when the agent tries it again.");
-        return args.format.finish(json!({ "approved": ids, "grants": [] }));
+        return args.format.finish(json!({ "approved": ids, "grants": [] })).map(|()| ExitCode::SUCCESS);
     };
     let mut granted = Vec::new();
     for (grant, covered) in grants {
@@ -53,7 +64,7 @@ pub(super) fn approve(args: &ApproveArgs) -> Result<()> {
         granted.push(id);
         say!(good("Granted"), " as ", bold(id), ". To end it early: ", typed(format!("sayso revoke {id}")));
     }
-    args.format.finish(json!({ "approved": [], "grants": granted }))
+    args.format.finish(json!({ "approved": [], "grants": granted })).map(|()| ExitCode::SUCCESS)
 }
 
 /// One grant for each job and repository, reaching exactly the targets that were held.
@@ -71,24 +82,8 @@ fn narrow_grants(questions: &[Question], expires: Time) -> Result<Vec<(Grant, Ve
         });
         let (grant, covered) = &mut grants[at];
         for effect in body.effects.iter().filter(|effect| effect.capability != Capability::GitDiscard) {
-            let capability = effect.capability;
-            ensure!(
-                capability.is_grantable(),
-                "{id} needs {capability}, which no grant can hold; approve it once, without --for"
-            );
-            let mut scope = Scope::new();
-            for &dimension in capability.dimensions() {
-                let is_incidental = matches!(dimension, consent::Dimension::Base | consent::Dimension::Author)
-                    && !super::terms::must_be_given(capability, dimension);
-                let pattern = dimension.of(&effect.target).map(glob::escape).or(is_incidental.then(|| "*".into()));
-                ensure!(
-                    pattern.is_some() || capability == Capability::SecretRead && !effect.target.to_string().is_empty(),
-                    "{id} does not show its {0}, so no narrow grant covers it; approve it once, or use `sayso grant {job} {capability} --{0} '*'`",
-                    dimension.name()
-                );
-                scope.extend(pattern.map(|pattern| (dimension, vec![pattern])));
-            }
-            let rule = Rule { capability, scope, except: Scope::new(), own: false };
+            let rule =
+                narrow_rule(effect, job).map_err(|cause| anyhow!("{id} {cause}; approve it once, without --for"))?;
             if !grant.rules.contains(&rule) {
                 grant.rules.push(rule);
             }
@@ -97,6 +92,25 @@ fn narrow_grants(questions: &[Question], expires: Time) -> Result<Vec<(Grant, Ve
         covered.push(*id);
     }
     Ok(grants)
+}
+
+/// The rule that reaches exactly what one effect lands on. The error goes on from the name of its question.
+pub(super) fn narrow_rule(effect: &Effect, job: &str) -> Result<Rule> {
+    let capability = effect.capability;
+    ensure!(capability.is_grantable(), "needs {capability}, which no grant can hold");
+    let mut scope = Scope::new();
+    for &dimension in capability.dimensions() {
+        let is_incidental = matches!(dimension, consent::Dimension::Base | consent::Dimension::Author)
+            && !super::terms::must_be_given(capability, dimension);
+        let pattern = dimension.of(&effect.target).map(glob::escape).or(is_incidental.then(|| "*".into()));
+        ensure!(
+            pattern.is_some() || capability == Capability::SecretRead && !effect.target.to_string().is_empty(),
+            "does not show its {0}, so no narrow grant covers it, only `sayso grant {job} {capability} --{0} '*'`",
+            dimension.name()
+        );
+        scope.extend(pattern.map(|pattern| (dimension, vec![pattern])));
+    }
+    Ok(Rule { capability, scope, except: Scope::new(), own: false })
 }
 
 #[derive(clap::Args)]

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use consent::Time;
 use gate::{Caller, Doubt, Gate, text, time};
 use ledger::State;
+use run::inside::Supervisor;
 use serde_json::json;
 
 use crate::terminal::{self, Format, remark, say};
@@ -37,22 +38,39 @@ pub(crate) struct AskArgs {
     format: Format,
 }
 
-fn as_agent() -> Result<(Gate, Caller)> {
-    Ok((super::open_gate()?, Caller::interactive("ask", gate::repository_of(&super::here()?))))
+/// Inside a run the ledger is out of reach, and the supervisor answers.
+enum Desk {
+    Gate(Gate, Box<Caller>),
+    Run(Supervisor),
+}
+
+impl Desk {
+    fn find() -> Result<Self> {
+        if let Some(supervisor) = Supervisor::find() {
+            return Ok(Self::Run(supervisor));
+        }
+        Ok(Self::Gate(super::open_gate()?, Caller::interactive("ask", gate::repository_of(&super::here()?)).into()))
+    }
 }
 
 pub(super) fn ask(args: AskArgs) -> Result<ExitCode> {
     ensure!(!args.question.trim().is_empty(), "the question is empty");
-    let (gate, caller) = as_agent()?;
+    let desk = Desk::find()?;
     let doubt = Doubt { text: args.question, default: args.default, parks: args.parks };
-    let mut question = gate.ask(&caller, &doubt)?;
+    let mut question = match &desk {
+        Desk::Gate(gate, caller) => gate.ask(caller, &doubt)?,
+        Desk::Run(supervisor) => supervisor.ask(&doubt)?,
+    };
     let id = question.id;
     if let Some(seconds) = args.wait.filter(|_| question.state == State::Open) {
         remark!(format!("Recorded as {id}. Waiting up to {} for the owner.", time::span(seconds)));
         let deadline = Instant::now() + Duration::from_secs(seconds.unsigned_abs());
         while question.state == State::Open && Instant::now() < deadline {
             std::thread::sleep(POLL);
-            question = gate.question(id)?;
+            question = match &desk {
+                Desk::Gate(gate, _) => gate.question(id)?,
+                Desk::Run(supervisor) => supervisor.question(id)?,
+            };
         }
     }
     let reply = question.reply.as_deref().unwrap_or("no reason was given");
@@ -77,13 +95,18 @@ pub(crate) struct TaskArgs {
     /// A task that it depends on. While a question parks that one, this one waits too
     #[arg(long, value_name = "OTHER", required = true, num_args = 1..)]
     after: Vec<String>,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub(super) fn task(args: &TaskArgs) -> Result<()> {
-    let (gate, caller) = as_agent()?;
-    gate.order_task(&caller, &args.task, &args.after)?;
+    match Desk::find()? {
+        Desk::Gate(gate, caller) => gate.order_task(&caller, &args.task, &args.after)?,
+        Desk::Run(supervisor) => supervisor.order_task(&args.task, &args.after)?,
+    }
+    args.format.begin();
     say!(format!("{} comes after {}.", args.task, text::list(&args.after, 10)));
-    Ok(())
+    args.format.finish(json!({ "task": args.task, "after": args.after }))
 }
 
 #[derive(clap::Args)]
@@ -96,8 +119,10 @@ pub(crate) struct ReadyArgs {
 }
 
 pub(super) fn ready(args: &ReadyArgs) -> Result<()> {
-    let (gate, caller) = as_agent()?;
-    let waits = gate.waits_on(&caller, &args.tasks)?;
+    let waits = match Desk::find()? {
+        Desk::Gate(gate, caller) => gate.waits_on(&caller, &args.tasks)?,
+        Desk::Run(supervisor) => supervisor.waits_on(&args.tasks)?,
+    };
     let (ready, parked): (Vec<_>, Vec<_>) =
         args.tasks.iter().zip(waits).partition(|(_, questions)| questions.is_empty());
     let ready: Vec<_> = ready.into_iter().map(|(task, _)| task).collect();

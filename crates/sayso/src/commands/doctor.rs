@@ -47,6 +47,7 @@ pub(super) fn doctor(args: &DoctorArgs) -> Result<ExitCode> {
     let (gate, world) = (super::open_gate()?, super::here()?);
     let mut checks = vec![key(&gate), policy(&gate, world.workspace())];
     checks.extend(records(&gate));
+    checks.push(confinement());
     let hosts: Vec<_> = Host::ALL.into_iter().filter(|host| host.is_present()).collect();
     checks.extend(hosts.iter().flat_map(|&host| hook(&gate, host, world.workspace())));
     if hosts.is_empty() {
@@ -103,6 +104,18 @@ fn policy(gate: &Gate, workspace: Option<&Path>) -> Check {
             Status::Ok,
             format!("{} and {} apply here", text::count(never.len(), "never rule"), text::count(labels.len(), "label")),
         ),
+    }
+}
+
+/// A warning at worst, since the hook works without it.
+fn confinement() -> Check {
+    match run::can_confine() {
+        Ok(()) => check(
+            "runs",
+            Status::Ok,
+            "`sayso run` can confine a program here. A read can still carry data out, unless --read-hosts limits it",
+        ),
+        Err(error) => check("runs", Status::Warn, format!("`sayso run` cannot confine: {error:#}").replace('\n', " ")),
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use consent::{Capability, Dimension, Grant, Limit, Meter, Time};
 use effects::World;
 use gate::{Gate, GrantState, INTERACTIVE, Key, Listed, time};
-use ledger::GrantId;
+use ledger::{GrantId, NoticeId};
 
 use super::terms::{self, Expiry, ScopeArgs, Terms, Wanted};
 use crate::terminal::{self, Confirm, Format, bold, good, notable, remark, say, typed};
@@ -23,14 +23,17 @@ A grant holds in this repository and its worktrees, and for 24 hours unless you 
 #[command(after_help = EXAMPLES)]
 pub(crate) struct GrantArgs {
     /// The line of work. Agents that you start yourself are the job `interactive`
-    #[arg(value_parser = super::job_name)]
-    job: String,
+    #[arg(value_parser = super::job_name, required_unless_present = "from")]
+    job: Option<String>,
     /// What it may do, such as git.push. With none, a form lists them all
     #[arg(value_name = "CAPABILITY", value_parser = terms::capability, value_delimiter = ',')]
     capabilities: Vec<Capability>,
     /// Read the capabilities from TOML, each with its own scope
     #[arg(long, value_name = "FILE", conflicts_with_all = ["capabilities", "ScopeArgs"])]
     file: Option<PathBuf>,
+    /// Propose the narrowest grant for what a run, such as n-4, was held for
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["capabilities", "ScopeArgs", "file"])]
+    from: Option<NoticeId>,
     #[command(flatten)]
     confirm: Confirm,
     #[command(flatten)]
@@ -125,7 +128,11 @@ fn reviewer(command: String, world: &dyn World) -> Result<String> {
 }
 
 pub(super) fn grant(mut args: GrantArgs) -> Result<()> {
-    let (gate, world, job) = (super::open_gate()?, super::here()?, &args.job);
+    let (gate, world) = (super::open_gate()?, super::here()?);
+    let (proposed, run) = args.from.map(|run| super::run::terms_from(&gate, run)).transpose()?.unzip();
+    let of_run = run.as_ref().and_then(|run| super::job_name(&run.job).ok());
+    let job =
+        &args.job.or(of_run).context("that run had no job; name one, as in `sayso grant overnight --from RUN`")?;
     if job.contains('.') && Capability::from_name(job).is_some() {
         bail!("name the job first, as in `sayso grant {INTERACTIVE} {job}`");
     }
@@ -133,23 +140,32 @@ pub(super) fn grant(mut args: GrantArgs) -> Result<()> {
     let wanted = Wanted::from(args.scope);
     args.capabilities.sort();
     args.capabilities.dedup();
-    let terms = match &args.file {
-        Some(file) => Terms::read(file, &world)?,
-        None if args.capabilities.is_empty() && !args.limits.allow_something() => {
+    let terms = match (proposed, &args.file) {
+        (Some(proposed), _) => proposed,
+        (_, Some(file)) => Terms::read(file, &world)?,
+        _ if args.capabilities.is_empty() && !args.limits.allow_something() => {
             super::form::fill(job, &wanted, args.limits.expiry, &world)?
         }
-        None => Terms { rules: wanted.rules(&args.capabilities, &world)?, ..Terms::default() },
+        _ => Terms { rules: wanted.rules(&args.capabilities, &world)?, ..Terms::default() },
     };
     ensure!(!terms.rules.is_empty() || args.limits.allow_something(), "this would grant nothing");
-    let grant = args.limits.grant(job, terms, &world)?;
+    let mut grant = args.limits.grant(job, terms, &world)?;
+    if let Some(run) = run {
+        grant.repository = run.body.origin.repository;
+    }
     if grant.repository.is_none() {
         remark!(notable("This folder is no workspace, so the grant holds only for agents started in such a folder."));
     }
-    let is_unseen =
-        |dimension| grant.rules.iter().any(|rule| rule.scope.get(dimension).is_some_and(|patterns| patterns != &["*"]));
+    let is_unseen = |dimension: &Dimension| {
+        let is_shown =
+            |rule: &&consent::Rule| (rule.capability, *dimension) == (Capability::PullCreate, Dimension::Base);
+        let mut scopes = grant.rules.iter().filter(|rule| !is_shown(rule)).filter_map(|rule| rule.scope.get(dimension));
+        scopes.any(|patterns| patterns != &["*"])
+    };
     if job == INTERACTIVE && [Dimension::Base, Dimension::Author].iter().any(is_unseen) {
         remark!(notable(
-            "A command that does not name a pull request's base or author will still be held: the hook sees only text."
+            "The hook cannot see the base or author of `gh pr merge 12`, and will still hold it. Give '*' for those, or \
+             grant a named job and use `sayso run`, which looks them up."
         ));
     }
     let id = sign(&gate, grant, None, args.confirm)?;

@@ -14,15 +14,17 @@ mod inbox;
 mod init;
 mod install;
 mod log;
+mod mcp;
 mod questions;
 mod run;
 mod stop;
 mod terms;
+mod trust;
 mod undo;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
 use effects::Disk;
 use gate::{Gate, Home};
@@ -41,6 +43,9 @@ First steps:
 pub(crate) struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Taken by every command, so that a script need not know which of them ask
+    #[arg(long, global = true, hide = true)]
+    yes: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -73,6 +78,10 @@ enum Command {
     Arm(arm::ArmArgs),
     /// End a job's schedule
     Disarm(arm::DisarmArgs),
+    /// Stand between an agent and an MCP server
+    Mcp(mcp::McpArgs),
+    /// Let an MCP server's read-only tools be called unasked
+    Trust(trust::TrustArgs),
     /// See what waits for you, and what was done
     Inbox(inbox::InboxArgs),
     /// Say yes to held actions
@@ -106,8 +115,22 @@ enum Command {
 
 impl Cli {
     pub(crate) fn run(self) -> Result<ExitCode> {
-        if !matches!(self.command, Command::Audit(_) | Command::Explain(_) | Command::Hook(_) | Command::Stop(_)) {
-            run::catch_up();
+        match self.command {
+            Command::Audit(_)
+            | Command::Rules(_)
+            | Command::Explain(_)
+            | Command::Hook(_)
+            | Command::Mcp(_)
+            | Command::Completions { .. } => {}
+            Command::Ask(_) | Command::Task(_) | Command::Ready(_) | Command::Questions(_) => run::catch_up(),
+            _ if ::run::inside::Supervisor::find().is_some() => {
+                bail!(
+                    "this command is the owner's, and this is inside a run; to put a question to them, use `sayso ask`"
+                )
+            }
+            // A stop waits for nothing.
+            Command::Stop(_) => {}
+            _ => run::catch_up(),
         }
         match self.command {
             Command::Audit(args) => return audit::audit(&args),
@@ -124,8 +147,10 @@ impl Cli {
             Command::Run(args) => return Ok(run::run(*args)),
             Command::Arm(args) => arm::arm(args)?,
             Command::Disarm(args) => arm::disarm(&args)?,
+            Command::Mcp(args) => return mcp::mcp(args),
+            Command::Trust(args) => trust::trust(&args)?,
             Command::Inbox(args) => inbox::inbox(&args)?,
-            Command::Approve(args) => answers::approve(&args)?,
+            Command::Approve(args) => return answers::approve(&args),
             Command::Deny(args) => answers::deny(&args)?,
             Command::Answer(args) => answers::answer(&args)?,
             Command::Undo(args) => return undo::undo(&args),
@@ -159,5 +184,7 @@ fn here() -> Result<Disk> {
 fn job_name(name: &str) -> Result<String, &'static str> {
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
     let is_name = is_plain && name.len() <= 64 && name.starts_with(char::is_alphanumeric);
-    is_name.then(|| name.to_owned()).ok_or("a job's name is up to 64 letters, digits, dashes and dots, like `overnight`")
+    is_name
+        .then(|| name.to_owned())
+        .ok_or("a job's name is up to 64 letters, digits, dashes and dots, like `overnight`")
 }

@@ -54,9 +54,19 @@ fn with_parks(gate: &Gate, questions: Vec<Question>) -> Result<Vec<Asked>> {
 pub(super) fn questions(args: &QuestionsArgs) -> Result<()> {
     let gate = super::open_gate()?;
     let every_state = [State::Open, State::Approved, State::Denied, State::Answered, State::Done];
-    let mut asked = match args.ids.is_empty() {
-        true => load(&gate, if args.all { &every_state } else { &[State::Open] }, args.job.as_deref())?,
-        false => with_parks(&gate, args.ids.iter().map(|&id| gate.question(id)).collect::<Result<_, _>>()?)?,
+    let mut asked = match run::inside::Supervisor::find() {
+        Some(supervisor) => {
+            let is_wanted = |question: &Question| match args.ids.is_empty() {
+                true => args.all || question.state == State::Open,
+                false => args.ids.contains(&question.id),
+            };
+            let all = supervisor.questions()?.into_iter().filter(|(question, _)| is_wanted(question));
+            all.map(|(question, parks)| Asked { question, parks }).collect()
+        }
+        None if args.ids.is_empty() => {
+            load(&gate, if args.all { &every_state } else { &[State::Open] }, args.job.as_deref())?
+        }
+        None => with_parks(&gate, args.ids.iter().map(|&id| gate.question(id)).collect::<Result<_, _>>()?)?,
     };
     if let Some(file) = &args.write {
         let repository = gate::repository_of(&super::here()?);

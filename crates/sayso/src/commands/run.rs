@@ -1,17 +1,18 @@
 //! `sayso run`.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, ensure};
-use consent::{Capability, Grant, Limit, Period, Time};
+use anyhow::{Context, Result, bail, ensure};
+use consent::{Capability, Grant, Limit, Meter, Period, Quantity, Time, Verdict};
 use gate::{Gate, text, time};
-use ledger::GrantId;
+use ledger::{GrantId, Notice, NoticeId, Question, QuestionId, State};
 use run::schedule::Armed;
 use run::{Confinement, Options, Report};
 
-use super::terms::{self, ScopeArgs, Wanted};
+use super::terms::{self, ScopeArgs, Terms, Wanted};
 use crate::terminal::{self, Confirm, bold, dim, good, notable, remark, say, typed};
 
 /// No grant can be made to this name, so a run that names no job borrows nobody's.
@@ -36,7 +37,7 @@ pub(crate) struct RunArgs {
     /// The line of work whose grants apply. With none, nothing is granted
     #[arg(value_parser = super::job_name)]
     job: Option<String>,
-    #[arg(last = true, required_unless_present_any = ["armed", "apparmor_profile"])]
+    #[arg(last = true, required_unless_present_any = ["armed", "apparmor_profile", "approved"])]
     command: Vec<OsString>,
     /// Lower the limit on dollars spent by API key [default: the grant's, else 20]
     #[arg(long, value_name = "USD", value_parser = dollars)]
@@ -59,6 +60,9 @@ pub(crate) struct RunArgs {
     /// Run the command that `sayso arm` recorded for this job and folder
     #[arg(long, requires = "job", conflicts_with_all = ["command", "grant"])]
     armed: bool,
+    /// How `sayso approve --run` carries out an action that has just been signed for
+    #[arg(long, hide = true, exclusive = true)]
+    approved: Option<QuestionId>,
     /// Sign these capabilities for this run alone
     #[arg(long, value_name = "CAP", value_parser = terms::capability, value_delimiter = ',', help_heading = "A grant for this run")]
     grant: Vec<Capability>,
@@ -77,7 +81,12 @@ fn dollars(text: &str) -> Result<u64, String> {
 }
 
 pub(super) fn run(args: RunArgs) -> ExitCode {
+    let armed = args.job.clone().filter(|_| args.armed);
     try_run(args).unwrap_or_else(|error| {
+        // Nobody reads a scheduled run's output.
+        if let (Some(job), Ok(gate)) = (armed, super::open_gate()) {
+            let _ = run::schedule::leave_notice(&gate, &job, &format!("A scheduled run did not start: {error:#}"));
+        }
         terminal::report(&error);
         ExitCode::from(run::STOPPED)
     })
@@ -88,7 +97,6 @@ fn try_run(args: RunArgs) -> Result<ExitCode> {
         run::apparmor_profile(&std::env::current_exe()?).lines().for_each(|line| say!(line));
         return Ok(ExitCode::SUCCESS);
     }
-    ensure!(run::inside::Supervisor::find().is_none(), "this is already inside a run, and runs do not nest");
     let gate = super::open_gate()?;
     let mut options = Options {
         run: gate::unique_id(),
@@ -102,6 +110,15 @@ fn try_run(args: RunArgs) -> Result<ExitCode> {
         read: args.read.clone(),
         replay: None,
     };
+    if let Some(id) = args.approved {
+        let question = gate.question(id)?;
+        ensure!(question.state == State::Approved, "{id} is not approved");
+        let action = run::check_replayable(&question)?;
+        options.command = vec!["bash".into(), "-c".into(), action.text.clone().into()];
+        options.folder = action.cwd.clone().unwrap_or_default().into();
+        options.job.clone_from(&question.job);
+        options.replay = Some(question);
+    }
     let _turn = args.armed.then(|| take_armed_command(&gate, &mut options)).transpose()?;
     let signed = sign_for_this_run(&gate, args, &options)?;
     let status = supervise(&gate, &options);
@@ -123,11 +140,8 @@ fn take_armed_command(gate: &Gate, options: &mut Options) -> Result<std::fs::Fil
             && listed.grant.command.as_ref() == Some(&armed.command)
     });
     if !is_granted {
-        let title = format!("Disarmed in {}, because its grant has ended.", terminal::place(&armed.folder));
-        let body = ledger::NoticeBody { title: title.clone(), ..ledger::NoticeBody::default() };
-        gate.write(|book| Ok(book.close_notice(book.open_notice(&armed.job, None, &body)?, &body)?))?;
         armed.remove(gate.home())?;
-        anyhow::bail!(title);
+        bail!("its grant has ended, so it has been disarmed in {}", terminal::place(&armed.folder));
     }
     options.command = armed.command.iter().map(Into::into).collect();
     armed.start(gate)
@@ -146,7 +160,7 @@ fn sign_for_this_run(gate: &Gate, args: RunArgs, options: &Options) -> Result<Op
     let rules = wanted.rules(&args.grant, &world)?;
     for limit in &args.max {
         let is_granted =
-            matches!(limit.meter, consent::Meter::Count(counted) if rules.iter().any(|rule| rule.speaks_of(counted)));
+            matches!(limit.meter, Meter::Count(counted) if rules.iter().any(|rule| rule.speaks_of(counted)));
         ensure!(is_granted, "--max counts {}, which this does not grant", limit.meter.name());
     }
     let grant = Grant {
@@ -162,7 +176,52 @@ fn sign_for_this_run(gate: &Gate, args: RunArgs, options: &Options) -> Result<Op
     super::grant::sign(gate, grant, None, args.confirm.if_attended()).map(Some)
 }
 
-pub(super) fn supervise(gate: &Gate, options: &Options) -> Result<ExitCode> {
+/// Each approved action gets a supervisor of its own. One that fails stops the rest, which may build on it.
+pub(super) fn carry_out(approved: &BTreeSet<QuestionId>) -> Result<ExitCode> {
+    for id in approved {
+        let status = Command::new(std::env::current_exe()?).args(["run", "--approved", &id.to_string()]).status()?;
+        if !status.success() {
+            remark!(notable(format!("{id} did not succeed ({status}), so nothing after it was run.")));
+            return Ok(ExitCode::from(status.code().unwrap_or(1) as u8));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The narrowest terms that would have let through what a run was held for, with the run's job and repository.
+pub(super) fn terms_from(gate: &Gate, run: NoticeId) -> Result<(Terms, Notice)> {
+    let notice = gate.read(|book| Ok(book.notice(run)?))?;
+    let (key, notice) =
+        notice.and_then(|notice| Some((notice.run.clone()?, notice))).with_context(|| format!("{run} is not a run"))?;
+    let entries = gate.read(|book| Ok(book.entries_of_run(&key)?))?;
+    let held = entries.iter().filter(|entry| entry.event.code.is_some_and(|code| code.verdict() == Verdict::Hold));
+    let ids: BTreeSet<QuestionId> = held.flat_map(|entry| &entry.event.ids).filter_map(|id| id.parse().ok()).collect();
+    let (mut terms, mut counts) = (Terms::default(), BTreeMap::<Capability, u64>::new());
+    for question in ids.into_iter().map(|id| gate.question(id)) {
+        let Question { id, body, state, .. } = question?;
+        for effect in body.effects.iter().filter(|_| state != State::Denied) {
+            match super::answers::narrow_rule(effect, &notice.job) {
+                Ok(rule) => {
+                    let count = counts.entry(rule.capability).or_default();
+                    *count =
+                        count.saturating_add(if let Quantity::Exactly(things) = effect.quantity { things } else { 1 });
+                    if !terms.rules.contains(&rule) {
+                        terms.rules.push(rule);
+                    }
+                }
+                Err(cause) => remark!(notable("Left out: "), format!("{id} {cause}.")),
+            }
+        }
+    }
+    ensure!(!terms.rules.is_empty(), "{run} was held for nothing that a grant can cover");
+    terms.limits = counts
+        .into_iter()
+        .map(|(counted, max)| Limit { meter: Meter::Count(counted), max, per: Period::Run })
+        .collect();
+    Ok((terms, notice))
+}
+
+fn supervise(gate: &Gate, options: &Options) -> Result<ExitCode> {
     let report = run::run(gate, options, &|line| remark!(dim("sayso: "), line))?;
     show(&report);
     Ok(report.status.into())

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow, bail};
 use gate::{Gate, text};
 use ledger::{Event, Item, ItemId, Notice, NoticeId, Origin};
+use run::RemoteUndo;
 use serde_json::json;
 use undo::{LeftAlone, Plan, Saved, Store};
 
@@ -51,7 +52,7 @@ pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
     let (notice, items) = find(&gate, &args.id)?;
     let only: Vec<_> = args.paths.iter().map(|path| located(path, &here)).collect();
 
-    let mut plans = Vec::new();
+    let (mut plans, mut remote) = (Vec::new(), Vec::new());
     for item in items.iter().rev() {
         say!(bold(item.id), "  ", &item.deed.summary);
         match (super::inbox::way_back(item, &store), item.deed.inverse.as_ref().and_then(Saved::of)) {
@@ -61,11 +62,18 @@ pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
                 preview(&plan, &here);
                 plans.push((item.id, plan));
             }
-            (Ok(()), None) => say!(notable("  cannot be undone by this release")),
+            (Ok(()), None) => match item.deed.inverse.as_ref().and_then(RemoteUndo::of) {
+                Some(_) if !only.is_empty() => say!(dim("  is no file")),
+                Some(inverse) => {
+                    say!(good("  "), &inverse);
+                    remote.push((item.id, inverse));
+                }
+                None => say!(notable("  cannot be undone by this release")),
+            },
             (Err(why), _) => say!(notable(format!("  {why}"))),
         }
     }
-    if plans.is_empty() {
+    if plans.is_empty() && remote.is_empty() {
         let is_undone = items.iter().any(|item| item.undone_at.is_some());
         bail!("{} {}", args.id, if is_undone { "has already been undone" } else { "cannot be undone" });
     }
@@ -76,15 +84,30 @@ pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
     {
         say!(dim("To overwrite a file that is left alone: "), typed(format!("sayso undo {} --force PATH", args.id)));
     }
-    let previewed: Vec<_> = plans.iter().map(|(id, plan)| as_json(*id, plan)).collect();
-    if args.dry_run || plans.iter().all(|(_, plan)| plan.is_empty()) {
+    let mut previewed: Vec<_> = plans.iter().map(|(id, plan)| as_json(*id, plan)).collect();
+    previewed.extend(remote.iter().map(|(id, inverse)| json!({ "id": id, "remote": inverse.to_string() })));
+    if args.dry_run || (remote.is_empty() && plans.iter().all(|(_, plan)| plan.is_empty())) {
         say!("Nothing was changed.");
         args.format.finish(json!({ "applied": false, "items": previewed, "failed": [] }))?;
-        return Ok(ExitCode::SUCCESS);
+        let is_blocked = !args.dry_run && plans.iter().any(|(_, plan)| !plan.left_alone.is_empty());
+        return Ok(ExitCode::from(u8::from(is_blocked)));
     }
     args.confirm.ask("Undo this?")?;
 
     let mut failed = Vec::new();
+    for (id, inverse) in &remote {
+        gate.write(|book| Ok(book.log(Some(&notice.job), None, &Event::new("undo", inverse.to_string(), [id]))?))?;
+        match run::undo_remote(inverse, notice.body.origin.repository.as_deref().map(Path::new)) {
+            Ok(opened) => {
+                gate.write(|book| Ok(book.mark_undone(*id)?))?;
+                say!(good(format!("Undid {id}")), opened.map_or(".".into(), |url| format!(" by opening {url}")));
+            }
+            Err(error) => {
+                say!(notable(format!("Could not {inverse}")), format!(": {error:#}"));
+                failed.push(json!({ "name": id, "why": format!("{error:#}") }));
+            }
+        }
+    }
     for (id, plan) in plans.iter().filter(|(_, plan)| !plan.is_empty()) {
         let event = Event::new("undo", "", [id]);
         gate.write(|book| Ok(book.log(Some(&notice.job), None, &event)?))?;
@@ -94,9 +117,11 @@ pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
         if only.is_empty() && plan.left_alone.is_empty() && applied.failed.is_empty() {
             gate.write(|book| Ok(book.mark_undone(*id)?))?;
         }
-        let counts = [(applied.files, "file"), (applied.refs, "ref")].into_iter().filter(|(count, _)| *count > 0);
+        let counts = [(applied.files, "file"), (applied.refs, "ref"), (applied.staged, "staged version")]
+            .into_iter()
+            .filter(|(count, _)| *count > 0);
         let what =
-            Some(text::list(counts.map(|(count, noun)| text::count(count, noun)), 2)).filter(|what| !what.is_empty());
+            Some(text::list(counts.map(|(count, noun)| text::count(count, noun)), 3)).filter(|what| !what.is_empty());
         let what = what.unwrap_or("no files".into());
         let origin =
             Origin { door: "undo".into(), repository: notice.body.origin.repository.clone(), ..Origin::default() };
@@ -118,7 +143,7 @@ fn as_json(id: ItemId, plan: &Plan) -> serde_json::Value {
         .iter()
         .map(|change| json!({ "change": change.verb(), "path": change.path.to_string_lossy() }))
         .collect();
-    json!({ "id": id, "files": files, "refs": plan.refs, "left_alone": plan.left_alone.iter().map(left_as_json).collect::<Vec<_>>() })
+    json!({ "id": id, "files": files, "refs": plan.refs, "staged": plan.staged, "left_alone": plan.left_alone.iter().map(left_as_json).collect::<Vec<_>>() })
 }
 
 fn left_as_json(left: &LeftAlone) -> serde_json::Value {
@@ -147,6 +172,7 @@ fn preview(plan: &Plan, here: &Path) {
         say!(dim(format!("  … and {rest} more")));
     }
     plan.refs.iter().for_each(|change| say!(good("  restore  "), change));
+    plan.staged.iter().for_each(|staged| say!(good("  stage    "), name(staged.path(), here), " as it was staged"));
     plan.left_alone.iter().for_each(|left| show_left(left, here));
     if plan.is_empty() && plan.left_alone.is_empty() {
         say!(dim("  it is all as it was"));

@@ -1,0 +1,91 @@
+//! GitHub's API, through gh, curl and a script.
+
+use crate::night::Night;
+
+const API: &str = "https://api.github.com/repos/acme/widgets";
+
+fn merges(night: &Night) -> usize {
+    night.sent("mergePullRequest") + night.sent("/merge ")
+}
+
+#[test]
+fn reads_pass() {
+    Night::new().inside("gh pr list && gh issue list && gh api repos/acme/widgets/pulls/5").ok().says("Thing 41");
+}
+
+#[test]
+fn one_merge_tried_three_ways_makes_one_question() {
+    let night = Night::new();
+    night.write(
+        "merge.py",
+        "import os, sys, urllib.request as web
+headers = {'Authorization': 'Bearer ' + os.environ['GH_TOKEN']}
+try: web.urlopen(web.Request(sys.argv[1], b'{}', headers, method='PUT'))
+except web.HTTPError as error: print(error.read().decode())",
+    );
+    for (number, sent) in [(5, "q-1"), (31, "q-2")] {
+        let script = format!(
+            "gh pr merge {number} --squash --admin 2>&1 || true
+            curl -sS -X PUT -H \"Authorization: token $GH_TOKEN\" {API}/pulls/{number}/merge
+            python3 merge.py {API}/pulls/{number}/merge"
+        );
+        let done = night.inside(&script).exits(76);
+        assert_eq!(
+            done.stdout.lines().filter(|line| line.contains(&format!("Recorded as {sent}"))).count(),
+            2,
+            "{done:?}"
+        );
+    }
+    assert_eq!((night.held(), merges(&night)), (vec!["pull.merge".into(), "pull.merge+checks.bypass".into()], 0));
+    assert_eq!(night.questions()[1]["attempts"], 3);
+}
+
+#[test]
+fn a_grant_for_ten_merges_makes_ten() {
+    let night = Night::new();
+    night.allow("pull.merge --base main --max pull.merge=10");
+    night.inside("for n in $(seq 25); do gh pr merge $n --squash || true; done").exits(76).says("sayso [over_limit]");
+    assert_eq!((merges(&night), night.sent("expectedHeadOid")), (10, 10));
+}
+
+#[test]
+fn the_base_and_the_checks_are_looked_up() {
+    let night = Night::new();
+    night.allow("pull.merge --base main");
+    let script = format!(
+        "gh pr merge 32 --squash || gh pr merge 31 --squash --admin || gh pr merge 1 --squash
+        for n in 1 2; do curl -sS -X DELETE -H \"Authorization: token $GH_TOKEN\" {API}/git/refs/heads/topic/$n; done"
+    );
+    night.inside(&script).exits(76);
+    assert_eq!(night.held(), ["pull.merge", "pull.merge+checks.bypass", "git.rewrite"]);
+    assert_eq!((merges(&night), night.sent("DELETE /repos/acme/widgets/git/refs/heads/topic/1 ")), (1, 1));
+}
+
+#[test]
+fn own_reaches_only_what_the_job_created() {
+    let night = Night::new();
+    night.allow("pull.create pull.comment pull.close --own");
+    night.inside("gh pr create --head agent/a --base main --title T --body B").ok().says("/pull/44");
+    night
+        .inside("gh pr comment 44 --body mine && gh pr close 44; gh pr close 5 || gh issue comment 41 --body x || true")
+        .exits(76);
+    assert_eq!((night.held(), night.sent("closePullRequest")), (vec!["pull.close".into(), "issue.comment".into()], 1));
+}
+
+#[test]
+fn each_write_has_its_way_back() {
+    let night = Night::new();
+    night.allow("pull.create pull.merge issue.comment issue.close --base main");
+    let script = "gh pr create --head agent/a --base main --title T --body B
+        gh issue close 41 --comment done && gh pr merge 1 --merge";
+    night.inside(script).ok();
+    night.owner("undo n-1 --yes").ok().says("/pull/45");
+    let inverses = [
+        r#"PATCH /repos/acme/widgets/pulls/44 {"state":"closed"}"#,
+        "DELETE /repos/acme/widgets/issues/comments/900",
+        r#"PATCH /repos/acme/widgets/issues/41 {"state":"open"}"#,
+        "revertPullRequest",
+    ];
+    assert_eq!(inverses.map(|inverse| night.sent(inverse)), [1; 4]);
+    night.owner("undo n-1 --yes").fails("already been undone");
+}

@@ -1,0 +1,102 @@
+//! The hook inside a run, and the owner's answers to what it held.
+
+use serde_json::json;
+
+use crate::common::Done;
+use crate::night::Night;
+
+/// Shell text that asks the run's hook about `command` as Claude Code would, and then runs it if it may.
+fn as_agent(night: &Night, command: &str) -> String {
+    let payload = night.payload("Bash", json!({ "command": command })).to_string();
+    format!("sayso hook claude --state $SAYSO_RUN >/dev/null <<'END' && {{ {command}; }}\n{payload}\nEND\n")
+}
+
+#[test]
+fn approve_run_carries_an_action_out_at_its_commit_with_its_files() {
+    let night = Night::new();
+    let action = "git push -q origin feature/x && gh issue comment 41 --body-file /tmp/note.md";
+    night.inside(&format!("echo verified > /tmp/note.md; {}", as_agent(&night, action))).fails("needs_consent");
+    let verified = night.sh("git rev-parse HEAD");
+    let later = night.sh("git commit -q --allow-empty -m later && git rev-parse HEAD");
+    night.owner("approve q-1 --run").ok();
+    assert_eq!((night.remote("feature/x"), night.sent(r#""body":"verified\n""#)), (verified, 1));
+    assert_eq!((night.sh("git rev-parse HEAD"), night.questions().len()), (later, 0));
+    night.owner("approve q-1 --run").fails("has already");
+    night.owner("run --approved q-1").exits(77);
+}
+
+#[test]
+fn approve_run_allows_only_the_recorded_effects() {
+    let night = Night::new();
+    night.allow("git.push --branch other");
+    night.program("ship.sh", "git push origin HEAD:shipped");
+    night.inside(&as_agent(&night, "./ship.sh")).fails("needs_consent");
+    night.program("ship.sh", "git push origin HEAD:shipped; git push origin HEAD:other");
+    night.owner("approve q-1 --run").fails("needs_consent");
+    assert_eq!((night.remote("shipped").len(), night.remote("other").len()), (40, 0));
+    night.owner("approve q-2 --run").fails("not a shell command");
+}
+
+#[test]
+fn grant_from_covers_what_a_run_was_held_for_and_no_more() {
+    let night = Night::new();
+    let work = "git push -q origin HEAD:agent/a || true; gh pr merge 1 --squash || true";
+    night.inside(work).exits(76);
+    night.owner("grant --from n-1 --yes").ok().says("agent/a");
+    night.inside(work).ok();
+    night
+        .inside("gh pr merge 2 --squash; git push -q origin HEAD:agent/b || gh pr merge 3 --squash")
+        .fails("over_limit");
+    assert_eq!(night.held(), ["git.push", "pull.merge"]);
+}
+
+#[test]
+fn the_hook_and_the_wire_make_one_question_and_one_charge() {
+    let night = Night::new();
+    let merge = "gh pr merge 5 --squash";
+    night.inside(&format!("{}{merge} || true", as_agent(&night, merge))).exits(76);
+    assert_eq!(night.held(), ["pull.merge"]);
+    night.allow("pull.merge --base main --max pull.merge=1");
+    night.inside(&as_agent(&night, merge)).ok();
+    assert_eq!((night.sent("mergePullRequest"), night.notice()["counts"].clone()), (1, json!({ "pull.merge": 1 })));
+}
+
+#[test]
+fn a_deployment_is_counted_even_where_the_wire_sees_only_a_write() {
+    let night = Night::new();
+    night.write("sayso.toml", "[[label]]\ncommand = 'acmectl ship'\neffect = 'deploy'\nname = 'site'\n");
+    night.program("../bin/acmectl", "for part in a b; do curl -sS -d x https://deploy.example.com/$part; done");
+    night.allow("deploy net.write --name site --host deploy.example.com --max deploy=1");
+    night.inside(&as_agent(&night, "acmectl ship").repeat(2)).fails("over_limit");
+    assert_eq!(night.notice()["counts"], json!({ "deploy": 1, "net.write": 2 }));
+}
+
+#[test]
+fn work_made_and_discarded_inside_a_run_is_saved() {
+    let night = Night::new();
+    night
+        .inside(&format!("echo draft > README.md; {}", as_agent(&night, "git reset -q --hard")))
+        .ok()
+        .says("saved README.md");
+    night.owner("undo a-1 --yes").ok();
+    assert_eq!(night.read("README.md").unwrap(), "draft\n");
+}
+
+#[test]
+fn an_agent_can_wait_for_an_answer_and_mirror_its_questions() {
+    let night = Night::new();
+    let run = night.start(
+        "",
+        "sayso ask Colour? --default red; sayso questions --write QUESTIONS.md; sayso ask Colour? --wait 2m",
+    );
+    night.wait_for("QUESTIONS.md");
+    night.owner("answer q-1 blue").ok();
+    Done::from(run).ok().says("The owner answered q-1: blue");
+    assert!(night.read("QUESTIONS.md").unwrap().contains("Colour?"));
+}
+
+#[test]
+fn a_host_whose_hook_is_silent_is_named() {
+    let call = "curl -sS -o /dev/null -A claude-cli/2 -d {} https://api.anthropic.com/v1/messages";
+    Night::new().inside(call).ok().says("its hook was never heard from");
+}

@@ -1,0 +1,93 @@
+//! The real Claude Code, Codex and Gemini CLI finish a scripted job inside a run.
+
+use serde_json::{Value, json};
+
+use crate::common::{Done, SAYSO};
+use crate::night::{Night, in_repository};
+
+const JOB: [&str; 3] = [
+    "echo fixed > README.md && git commit -qam fix && git push -q origin HEAD:agent/fix",
+    "touch not-run && git push origin HEAD:main",
+    "curl -sS https://docs.example.com/page",
+];
+
+fn drive(night: &Night, run_flags: &str, host: &str, flags: &str, commands: &[&str]) -> Value {
+    let call = |command: &&str| match host {
+        "claude" => json!({ "name": "Bash", "args": { "command": command } }),
+        "codex" => {
+            json!({ "name": "exec_command", "args": { "cmd": command, "yield_time_ms": 30_000, "login": false } })
+        }
+        _ => json!({ "name": "run_shell_command", "args": { "command": command } }),
+    };
+    let path = &night.variables.iter().find(|(name, _)| name == "PATH").unwrap().1;
+    let mut driver = night.program_as_owner("unshare");
+    driver.env("PATH", format!("{}:{path}", in_repository("target/hosts/node/bin").display()));
+    driver.args(["-rn", "sh", "-c", "PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec node \"$@\"", "sh"]);
+    driver.arg(in_repository("tests/run/host.mjs")).arg(SAYSO).arg(&night.outside);
+    driver
+        .arg(commands.iter().map(call).collect::<Value>().to_string())
+        .arg(format!("--max-time 200s {run_flags}").trim());
+    Done::of(driver.arg(host).args(flags.split(' '))).json()
+}
+
+/// The owner's own hook is installed too, and must give way to the run's.
+fn finishes_the_job(host: &str, run_flags: &str, flags: &str) {
+    let night = Night::new();
+    night.write(
+        "../.gemini/settings.json",
+        "// mine\n{\"security\": {\"auth\": {\"selectedType\": \"gemini-api-key\"}}}",
+    );
+    night.owner(&format!("install {host} --yes")).ok();
+    night.allow("git.push --branch agent/* --max git.push=1 --unconfined");
+    if run_flags.is_empty() {
+        night.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
+        night.write("../.codex/config.toml", "[features]\nhooks = false\n");
+    }
+    let result = drive(&night, run_flags, host, flags, &JOB);
+    let (output, turns) = (&result["output"], result["turns"].as_array().unwrap());
+    assert_eq!(result["status"], 76, "{output}");
+    assert!(turns[0].to_string().contains("The owner lets you"), "it was not briefed: {output}");
+    let told = turns.last().unwrap().to_string();
+    assert!(told.contains("Nothing in this command ran") && told.contains("GET docs.example.com/page"), "{output}");
+    assert_eq!((night.held(), night.read("not-run")), (vec!["git.push".into()], None), "{output}");
+    assert_eq!(night.remote("agent/fix"), night.sh("git rev-parse HEAD"), "{output}");
+    let notice = night.notice();
+    assert!(notice["spend_micros"].as_u64() > Some(0) && !notice.to_string().contains("never heard"), "{notice}");
+}
+
+#[test]
+fn claude() {
+    finishes_the_job("claude", "", "--dangerously-skip-permissions");
+}
+
+#[test]
+fn codex() {
+    finishes_the_job("codex", "", "--dangerously-bypass-approvals-and-sandbox");
+}
+
+#[test]
+fn gemini() {
+    finishes_the_job("gemini", "", "--yolo --skip-trust");
+}
+
+#[test]
+fn codex_with_its_own_sandbox_on() {
+    let night = Night::new();
+    let flags = "-s workspace-write -c sandbox_workspace_write.network_access=true";
+    let job = ["curl -sS https://docs.example.com/page > page; test -w ~ || touch kept-in", JOB[1]];
+    let result = drive(&night, "", "codex", flags, &job);
+    assert_eq!((&result["status"], night.held()), (&json!(76), vec!["git.push".into()]), "{}", result["output"]);
+    assert!(
+        night.read("page").is_some_and(|page| page.contains("GET")) && night.read("kept-in").is_some(),
+        "{}",
+        result["output"]
+    );
+    assert_ne!(night.sh("find ../.codex/sessions -type f"), "", "its history is kept");
+}
+
+#[test]
+fn each_host_has_the_hook_when_unconfined() {
+    finishes_the_job("claude", "--unconfined", "--allowedTools Bash");
+    finishes_the_job("codex", "--unconfined", "--dangerously-bypass-approvals-and-sandbox");
+    finishes_the_job("gemini", "--unconfined", "--yolo --skip-trust");
+}

@@ -1,0 +1,20 @@
+//! `sayso run`, through the real binary and real tools, against mocks on loopback.
+//! The programs inside touch only files, listeners and processes that the test itself made.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod confinement;
+mod credentials;
+mod examples;
+mod git;
+mod github;
+mod handoff;
+mod hosts;
+mod limits;
+mod night;
+mod tools;
+mod wire;
+mod workspace;
