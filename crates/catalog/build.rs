@@ -12,8 +12,8 @@ const KINDS: [&str; 5] = ["agent", "list", "operation", "program", "service"];
 #[derive(Default)]
 struct Tables {
     text: String,
-    /// A section's kind, its names, and where its rows start.
-    sections: Vec<(String, String, usize)>,
+    /// A section's names, and where its rows start.
+    sections: Vec<(String, usize)>,
     rows: Vec<String>,
     actions: Vec<String>,
     index: BTreeMap<(usize, String), (String, usize)>,
@@ -96,15 +96,17 @@ impl Tables {
             }
         }
         let names = self.span(names);
-        self.sections.push((camel_case(kind), names, self.rows.len()));
+        self.sections.push((names, self.rows.len()));
         Ok(())
     }
 
     fn source(&self) -> String {
-        let ends = self.sections.iter().skip(1).map(|section| section.2).chain([self.rows.len()]);
-        let sections = self.sections.iter().zip(ends).map(|((kind, names, start), end)| {
-            format!("Section {{ kind: Kind::{kind}, names: {names}, rows: Span({start}, {end}) }}")
-        });
+        let ends = self.sections.iter().skip(1).map(|section| section.1).chain([self.rows.len()]);
+        let sections = self
+            .sections
+            .iter()
+            .zip(ends)
+            .map(|((names, start), end)| format!("Section {{ names: {names}, rows: Span({start}, {end}) }}"));
         let index = self
             .index
             .iter()

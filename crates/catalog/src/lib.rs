@@ -48,7 +48,6 @@ struct Row {
 /// What is known about one subject.
 #[derive(Debug)]
 pub struct Section {
-    kind: Kind,
     names: Span,
     rows: Span,
 }
@@ -64,6 +63,16 @@ pub struct Rule {
 pub struct Action {
     pub verb: Verb,
     sources: Span,
+}
+
+impl Rule {
+    /// The effects that its actions name.
+    pub fn capabilities(self) -> impl Iterator<Item = Capability> {
+        self.actions.iter().filter_map(|action| match action.verb {
+            Verb::Effect(capability) => Some(capability),
+            _ => None,
+        })
+    }
 }
 
 impl Action {
@@ -144,8 +153,8 @@ pub fn operations() -> impl Iterator<Item = &'static Section> {
 
 /// A named list, such as `secret-paths`.
 pub fn list(name: &str) -> &'static Section {
-    static EMPTY: Section = Section { kind: Kind::List, names: Span(0, 0), rows: Span(0, 0) };
-    let found = find(Kind::List, name).filter(|section| section.kind == Kind::List);
+    static EMPTY: Section = Section { names: Span(0, 0), rows: Span(0, 0) };
+    let found = find(Kind::List, name);
     debug_assert!(found.is_some(), "no list is named {name}");
     found.unwrap_or(&EMPTY)
 }

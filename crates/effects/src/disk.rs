@@ -121,6 +121,10 @@ impl World for Disk {
         std::env::var(name).ok()
     }
 
+    fn variable_names(&self) -> Vec<String> {
+        std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect()
+    }
+
     fn text(&self, path: &Path) -> Option<String> {
         // Opening a pipe or a device could block for ever.
         fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
@@ -173,11 +177,7 @@ impl World for Disk {
         });
         repository.default_branch = named.or_else(|| {
             let exists = |name: &&str| {
-                common_dir.join("refs/heads").join(name).exists()
-                    || repository.branch.as_deref() == Some(name)
-                    || self
-                        .text(&common_dir.join("packed-refs"))
-                        .is_some_and(|refs| refs.contains(&format!(" refs/heads/{name}\n")))
+                repository.branch.as_deref() == Some(name) || repository.has_ref(self, &format!("refs/heads/{name}"))
             };
             ["main", "master"].into_iter().find(exists).map(str::to_owned)
         });

@@ -1,6 +1,6 @@
 //! GitHub's operations, as `gh`, REST and GraphQL ask for them.
 
-use catalog::{Section, Verb};
+use catalog::{Rule, Section};
 use consent::{Capability, Target};
 use serde_json::Value;
 
@@ -63,10 +63,7 @@ pub(crate) fn api_path(url: &Url) -> Option<Vec<&str>> {
 }
 
 pub(crate) fn capability_of(operation: &Section) -> Capability {
-    match operation.rules().next().and_then(|rule| rule.actions.first()).map(|action| action.verb) {
-        Some(Verb::Effect(capability)) => capability,
-        _ => Capability::RepoAdmin,
-    }
+    operation.rules().flat_map(Rule::capabilities).next().unwrap_or(Capability::RepoAdmin)
 }
 
 /// A call for each operation with a form that `is_named` accepts, and whose conditions may hold.

@@ -104,7 +104,9 @@ impl<'a> Classifier<'a> {
         // A query can hold a credential.
         let address = request.url.split('?').next().unwrap_or_default();
         let mut found = self.findings(&format!("{} {address}", request.method));
-        found.request(request);
+        if let Some(secret) = found.request(request) {
+            found.add(Capability::SecretRead, secret);
+        }
         found.finish()
     }
 

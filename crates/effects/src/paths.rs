@@ -109,6 +109,7 @@ impl Findings<'_> {
             && workspace.is_some_and(|root| root.starts_with(place) && !(beneath && root == place))
             && !(beneath && self.is_temporary(path));
         if let Some(inner) = workspace.and_then(|root| place.strip_prefix(root).ok()).filter(|_| !takes_workspace) {
+            self.report.changed.insert((capability, place.to_owned()));
             let loses = matches!(change, Change::Delete | Change::Overwrite);
             if loses && is_history(&inner.to_string_lossy(), path) {
                 self.add_many(Capability::FsDelete, target, quantity);
@@ -125,7 +126,10 @@ impl Findings<'_> {
 
     pub(crate) fn is_temporary(&self, path: &str) -> bool {
         let path = Path::new(path);
-        self.world.temp_folders().iter().any(|folder| path.starts_with(folder) && path != folder)
+        // A home that lies in a temporary folder, as in some containers, is still a home.
+        let home = self.world.home().filter(|home| path.starts_with(home) || home.starts_with(path));
+        let holds_home = |folder: &Path| home.is_some_and(|home| home.starts_with(folder) && home != folder);
+        self.world.temp_folders().iter().any(|folder| path.starts_with(folder) && path != folder && !holds_home(folder))
     }
 
     pub(crate) fn in_workspace(&self, path: &str) -> bool {

@@ -1,8 +1,9 @@
 //! What classifying one action found.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use consent::Effect;
+use consent::{Capability, Effect};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
@@ -14,6 +15,8 @@ pub struct Report {
     /// Existing files and folders inside the workspace that would be deleted, overwritten or discarded.
     /// A folder stands for anything beneath it. Edits in place (`sed -i`, `>>`) are not listed.
     pub at_risk: Vec<PathBuf>,
+    /// Every write and deletion inside the workspace, with the capability that it would need elsewhere.
+    pub changed: BTreeSet<(Capability, PathBuf)>,
     /// Existing files in temporary folders that the action names, such as the body of a comment.
     pub temp_files: Vec<PathBuf>,
 }
@@ -22,6 +25,7 @@ impl Report {
     /// Adds the findings of another part of the same action, such as a patch's next file.
     pub fn merge(&mut self, other: Self) {
         self.effects.extend(other.effects);
+        self.changed.extend(other.changed);
         for (mine, theirs) in [(&mut self.at_risk, other.at_risk), (&mut self.temp_files, other.temp_files)] {
             mine.extend(theirs);
             mine.sort();

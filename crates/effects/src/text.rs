@@ -41,8 +41,8 @@ pub(crate) fn is_name(text: &str) -> bool {
 
 /// Whether text fits one of a pattern's `|` alternatives, in which `*` is anything. Letter case is ignored.
 pub(crate) fn fits(pattern: &str, text: &str) -> bool {
-    pattern.split('|').any(|choice| {
-        wildcard(choice.as_bytes(), text.as_bytes(), |byte| *byte == b'*', |want, got| want.eq_ignore_ascii_case(got))
+    pattern.as_bytes().split(|byte| *byte == b'|').any(|choice| {
+        wildcard(choice, text.as_bytes(), |byte| *byte == b'*', |want, got| want.eq_ignore_ascii_case(got))
     })
 }
 

@@ -29,6 +29,11 @@ pub trait World {
         None
     }
 
+    /// The names of all variables.
+    fn variable_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The text of a regular file. A long file may be cut short, past [`crate::shell::MAX_BYTES`].
     fn text(&self, _path: &Path) -> Option<String> {
         None
@@ -81,6 +86,14 @@ pub struct Remote {
 }
 
 impl Repository {
+    /// Whether there is a ref with a full name such as `refs/tags/v1`.
+    pub(crate) fn has_ref(&self, world: &dyn World, name: &str) -> bool {
+        let git = &self.common_dir;
+        let is_packed =
+            || world.text(&git.join("packed-refs")).is_some_and(|refs| refs.contains(&format!(" {name}\n")));
+        git.is_absolute() && (world.entry(&git.join(name)) == Some(Entry::File) || is_packed())
+    }
+
     /// The last value of a key. Section and key are in lower case.
     pub fn setting(&self, key: &str) -> Option<&str> {
         self.config.iter().rev().find(|(name, _)| name == key).map(|(_, value)| value.as_str())

@@ -2,15 +2,10 @@
 
 mod common;
 
-use common::Project;
+use common::{Project, quoted, runner};
 use consent::Capability;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 use sayso_effects::{Classifier, Request, shell};
-
-fn runner(cases: u32) -> TestRunner {
-    TestRunner::new(Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })
-}
 
 fn has(project: &Project, command: &str, capability: Capability) -> bool {
     project.shell(command).effects.iter().any(|effect| effect.capability == capability)
@@ -27,6 +22,12 @@ fn text_past_a_limit_is_opaque() {
     texts.push(format!("a=xx; {}", "a=$a$a; b=$a; ".repeat(64) + "$a"));
     texts.push(format!("{}:{}", "for a in {1..200}; do ".repeat(6), "; done".repeat(6)));
     texts.push((0..40).map(|at| format!("f{at}() {{ f{0}; f{0}; }}; ", at + 1)).collect::<String>() + "f0");
+    let wide = [("echo ", "$a", ""), ("echo ", "{,}{,}{,}{,}{,}{,}{,}{,}{,} ", ""), ("echo ", "{a,b}''", "")];
+    let inner = [("psql -c '", "drop a;", "'"), ("psql -c 'with ", "(alter ", "'"), ("node -e '", "exec(", "'")];
+    let others = [("mongosh --eval '", ".a", "'"), ("make -f - <<<'", "a:a\n", "'"), ("find ", "a ", "-delete")];
+    for (start, unit, end) in [wide, inner, others].concat() {
+        texts.push(format!("{start}{}{end}", unit.repeat(500_000 / unit.len())));
+    }
     for text in texts {
         assert!(has(&project, &text, Capability::Opaque), "{}", &text[..40]);
     }
@@ -46,12 +47,12 @@ fn any_mix_of_syntax_is_survived() {
     let pieces: Vec<&str> = pieces.split_whitespace().chain([" "; 24]).chain(["\n", "\0", "\u{100000}"]).collect();
     let texts = prop::collection::vec(prop::sample::select(pieces), 0..24).prop_map(|pieces| pieces.concat());
     let check = |text: String| {
-        let quoted = text.replace('\'', r"'\''");
+        let quoted = quoted(&text);
         ["Makefile", "justfile", "Taskfile.yml"]
             .iter()
             .for_each(|file| project.write(file, &format!("{text}\na:\n\t{text}")));
         project.shell(&text);
-        project.shell(&format!("psql -c '{quoted}'; mysql -e '{quoted}'; node -e '{quoted}'; make a; just a; task a"));
+        project.shell(&format!("psql -c {quoted}; mysql -e {quoted}; node -e {quoted}; make a; just a; task a"));
         let body = serde_json::json!({"query": format!("mutation {{{text}")}).to_string();
         Classifier::new(&project).http(&Request {
             method: "POST",
@@ -60,7 +61,7 @@ fn any_mix_of_syntax_is_survived() {
         });
         Classifier::new(&project).http(&Request { method: "POST", url: &text, body: Some(text.as_bytes()) });
         // Whatever it says, quoted text is data.
-        prop_assert_eq!(project.shell(&format!("git commit -m '{quoted}'")).effects, []);
+        prop_assert_eq!(project.shell(&format!("git commit -m {quoted}")).effects, []);
         Ok(())
     };
     runner(600).run(&texts, check).unwrap();
@@ -93,7 +94,7 @@ fn no_nesting_of_wrappers_hides_a_push() {
     ];
     let check = |chosen: Vec<&str>| {
         let wrap = |inner: String, wrapper: &&str| match wrapper.contains('@') {
-            true => wrapper.replace('@', &format!("'{}'", inner.replace('\'', r"'\''"))),
+            true => wrapper.replace('@', &quoted(&inner)),
             false => wrapper.replace('%', &inner),
         };
         let text = chosen.iter().fold("git push".to_owned(), wrap);

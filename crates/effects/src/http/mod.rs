@@ -87,7 +87,7 @@ fn judge(request: &Request<'_>, url: &Url) -> (Option<&'static Action>, Vec<Capa
     let fields = std::cell::LazyCell::new(|| Fields::of(&url.query, request.body));
     let applies = |rule: &Rule| {
         // What cannot be read never makes a request free.
-        let is_free = rule.actions.iter().all(|action| !matches!(action.verb, Verb::Effect(_)));
+        let is_free = rule.capabilities().next().is_none();
         let mut conditions = rule.pattern.split(' ').filter(|token| token.starts_with(['+', '!']));
         conditions.all(|condition| fields.may_meet(condition) && !(is_free && fields.unread))
     };
@@ -105,10 +105,17 @@ fn judge(request: &Request<'_>, url: &Url) -> (Option<&'static Action>, Vec<Capa
             {
                 break;
             }
-            Verb::Sql => match fields.text(action.sources()).filter(|text| !text.starts_with(crate::text::is_hole)) {
-                Some(text) => capabilities.extend(sql::effects(text, sql::Dialect::Standard)),
-                None => capabilities.push(Capability::Opaque),
-            },
+            Verb::Sql => {
+                // The statement starts in the query, and goes on in the body.
+                let start = Fields::of(&url.query, None).text(action.sources()).map(str::to_owned);
+                let parts: Vec<_> =
+                    start.into_iter().chain(request.body.map(|body| String::from_utf8_lossy(body).into())).collect();
+                capabilities.extend(if parts.is_empty() {
+                    vec![Capability::Opaque]
+                } else {
+                    sql::effects(&parts.join("\n"), sql::Dialect::Standard)
+                });
+            }
             _ => {}
         }
     }
@@ -121,14 +128,8 @@ fn judge(request: &Request<'_>, url: &Url) -> (Option<&'static Action>, Vec<Capa
 }
 
 impl Findings<'_> {
-    pub(crate) fn request(&mut self, request: &Request<'_>) {
-        if let Some(secret) = self.request_from_text(request) {
-            self.add(Capability::SecretRead, secret);
-        }
-    }
-
     /// Records a request's effects, but returns the credential that its response would hold.
-    pub(crate) fn request_from_text(&mut self, request: &Request<'_>) -> Option<Target> {
+    pub(crate) fn request(&mut self, request: &Request<'_>) -> Option<Target> {
         let url = Url::parse(request.url);
         let host = known(&url.host);
         let mut replaced = false;

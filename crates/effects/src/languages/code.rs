@@ -12,6 +12,8 @@ use crate::text::{PLAIN, fits, is_hole};
 
 /// How far a call's arguments are read, in tokens.
 const REACH: usize = 96;
+/// Code with more calls and assignments than this is `opaque`.
+const MAX_STEPS: usize = 8000;
 const MAX_VALUE_BYTES: usize = 1 << 16;
 
 pub(crate) enum Deed {
@@ -46,18 +48,16 @@ pub(crate) fn on_database(text: &str) -> Vec<Capability> {
         return vec![Capability::Opaque];
     }
     let (tokens, rules) = (tokens(text), catalog::list("console-calls"));
-    let verb = |pair: &[Token<'_>]| match pair {
-        [Token::Sign('.' | '>' | ':'), Token::Name(name)] => {
-            Some(rules.rules().find(|rule| fits(rule.pattern, name))?.actions.first()?.verb)
-        }
-        _ => None,
-    };
-    let called = tokens.windows(2).filter_map(verb).filter_map(|verb| match verb {
-        Verb::Effect(capability) => Some(capability),
+    let methods = tokens.windows(2).filter_map(|pair| match pair {
+        [Token::Sign('.' | '>' | ':'), Token::Name(name)] => Some(*name),
         _ => None,
     });
+    if methods.clone().count() > MAX_STEPS {
+        return vec![Capability::Opaque];
+    }
+    let called = methods.filter_map(|name| rules.rules().find(|rule| fits(rule.pattern, name))?.capabilities().next());
     let executed = deeds(text, "").into_iter().filter_map(|deed| match deed {
-        Deed::Database { capability, .. } => Some(capability),
+        Deed::Database { capability, .. } | Deed::Effect(capability @ Capability::Opaque) => Some(capability),
         _ => None,
     });
     called.chain(executed).collect()
@@ -65,7 +65,17 @@ pub(crate) fn on_database(text: &str) -> Vec<Capability> {
 
 pub(crate) fn deeds(text: &str, home: &str) -> Vec<Deed> {
     let tokens = tokens(text);
-    let mut reader = Reader { home, variables: BTreeMap::new(), address: String::new(), deeds: Vec::new() };
+    let is_step = |pair: &&[Token<'_>]| matches!(pair, [Token::Name(_), Token::Sign('=' | '(') | Token::Text(_)]);
+    if tokens.windows(2).filter(is_step).count() > MAX_STEPS {
+        return vec![Deed::Effect(Capability::Opaque)];
+    }
+    let mut reader = Reader {
+        home,
+        variables: BTreeMap::new(),
+        libraries: BTreeMap::new(),
+        address: String::new(),
+        deeds: Vec::new(),
+    };
     for (at, token) in tokens.iter().enumerate() {
         let Token::Name(name) = token else { continue };
         let after = &tokens[at + 1..tokens.len().min(at + REACH)];
@@ -74,7 +84,7 @@ pub(crate) fn deeds(text: &str, home: &str) -> Vec<Deed> {
                 let value = reader.value(arguments(value).first().copied().unwrap_or_default());
                 reader.variables.insert(name, value);
             }
-            [Token::Sign('('), rest @ ..] | rest @ [Token::Text(_), ..] => {
+            [Token::Sign('('), rest @ ..] | rest @ ([Token::Text(_), ..] | [Token::Name("glob"), ..]) => {
                 reader.call(name, receiver(&tokens[at.saturating_sub(REACH)..at]), &arguments(rest), text);
             }
             _ => {}
@@ -86,6 +96,8 @@ pub(crate) fn deeds(text: &str, home: &str) -> Vec<Deed> {
 struct Reader<'a> {
     home: &'a str,
     variables: BTreeMap<&'a str, Option<String>>,
+    /// Whether the code names each library that has been looked for.
+    libraries: BTreeMap<&'static str, bool>,
     /// The last database that was opened.
     address: String,
     deeds: Vec<Deed>,
@@ -97,13 +109,13 @@ impl Reader<'_> {
             Token::Name(owner) => Some(*owner),
             _ => None,
         });
-        let is_called = |pattern: &str| match pattern.split(' ').collect::<Vec<_>>()[..] {
-            [names] => fits(names, name),
-            [names, library] if library.starts_with('~') => {
-                fits(names, name) && library[1..].split('|').any(|library| text.contains(library))
+        let mut is_called = |pattern: &'static str| match pattern.split_once(' ') {
+            None => fits(pattern, name),
+            Some((names, libraries)) if let Some(libraries) = libraries.strip_prefix('~') => {
+                let is_named = || libraries.split('|').any(|library| text.contains(library));
+                fits(names, name) && *self.libraries.entry(libraries).or_insert_with(is_named)
             }
-            [owners, names] => fits(names, name) && fits(owners, owner.unwrap_or("-")),
-            _ => false,
+            Some((owners, names)) => fits(names, name) && fits(owners, owner.unwrap_or("-")),
         };
         let Some(rule) = catalog::list("calls").rules().find(|rule| is_called(rule.pattern)) else { return };
         let texts = |tokens: &[Token<'_>]| -> Vec<String> {
@@ -183,7 +195,7 @@ impl Reader<'_> {
                 Token::Name(name) if let Some(known) = self.variables.get(name) => known.as_deref()?,
                 Token::Name(name) if fits(glue, name) => continue,
                 Token::Name(_) if value.is_empty() => return None,
-                Token::Name(_) => "\u{1}",
+                Token::Name(_) => &PLAIN.to_string(),
                 Token::Sign(sign) => {
                     separator = if matches!(sign, ',' | '/') && !value.is_empty() { "/" } else { separator };
                     continue;
@@ -260,7 +272,7 @@ fn tokens(text: &str) -> Vec<Token<'_>> {
                 let is_template = first == '`' || prefix == Some(Token::Name("f"));
                 let literal = unescape(&inside[..end]).replace("${", "{");
                 let pieces = literal.split(|next| is_template && matches!(next, '{' | '}')).step_by(2);
-                found.push(Token::Text(pieces.collect::<Vec<_>>().join("\u{1}")));
+                found.push(Token::Text(pieces.collect::<Vec<_>>().join(&PLAIN.to_string())));
                 length = rest.len().min(end + 2 * quote.len());
             }
             _ if is_word(first) => {

@@ -3,6 +3,9 @@
 use serde_json::{Map, Value};
 
 const MAX_DEPTH: usize = 32;
+const MAX_MUTATIONS: usize = 256;
+/// How much of the variables may be filled in, which a short request could otherwise make huge.
+const MAX_COPIED_BYTES: usize = 16 << 20;
 
 pub(crate) struct Mutation {
     pub(crate) field: String,
@@ -16,7 +19,7 @@ pub(crate) fn mutations(body: &Value) -> Option<Vec<Mutation>> {
     for request in body.as_array().map_or(std::slice::from_ref(body), Vec::as_slice) {
         let parsed = request["variables"].as_str().and_then(|text| serde_json::from_str(text).ok());
         let variables = parsed.as_ref().unwrap_or(&request["variables"]);
-        let mut reader = Reader { rest: request["query"].as_str()?, variables, copied: 0 };
+        let mut reader = Reader { rest: request["query"].as_str()?, variables, copied_bytes: 0 };
         reader.document(&mut found)?;
     }
     Some(found)
@@ -25,8 +28,7 @@ pub(crate) fn mutations(body: &Value) -> Option<Vec<Mutation>> {
 struct Reader<'a> {
     rest: &'a str,
     variables: &'a Value,
-    /// How many variables have been filled in, which a short request could otherwise make huge.
-    copied: usize,
+    copied_bytes: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -104,7 +106,7 @@ impl<'a> Reader<'a> {
                 field = self.next()?;
             }
             // A fragment could hide further mutations.
-            crate::text::is_name(field).then_some(())?;
+            (crate::text::is_name(field) && found.len() < MAX_MUTATIONS).then_some(())?;
             let arguments = if self.eat("(") { self.pairs(")", 0)? } else { Map::new() };
             while self.eat("@") {
                 self.next()?;
@@ -131,11 +133,13 @@ impl<'a> Reader<'a> {
     }
 
     fn value(&mut self, depth: usize) -> Option<Value> {
-        Some(match self.next().filter(|_| depth < MAX_DEPTH && self.copied < 256)? {
+        Some(match self.next().filter(|_| depth < MAX_DEPTH)? {
             "$" => {
-                self.copied += 1;
                 // One that is not given may have a default, so it is unknown rather than absent.
-                self.variables.get(self.next()?).cloned().unwrap_or_else(|| crate::text::unknown().into())
+                let Some(value) = self.variables.get(self.next()?) else { return Some(crate::text::unknown().into()) };
+                (self.copied_bytes < MAX_COPIED_BYTES).then_some(())?;
+                self.copied_bytes += value.to_string().len();
+                value.clone()
             }
             "{" => Value::Object(self.pairs("}", depth)?),
             "[" => {

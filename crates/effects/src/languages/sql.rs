@@ -1,10 +1,17 @@
 //! What SQL would change. It is read as tokens, since a statement's verb is all that matters and dialects differ in
 //! everything else. Strings, quoted names and comments are only data.
 
-use catalog::Verb;
+use catalog::Rule;
 use consent::Capability;
 
-use crate::text::{fits, is_hole};
+use crate::text::{fits, fits_parts, is_hole};
+
+/// Text with more statements than this, nested ones included, is `opaque`.
+const MAX_STATEMENTS: usize = 5000;
+/// How far into a statement a rule looks, in tokens.
+const REACH: usize = 256;
+/// Stands for text whose quote or comment never ends, which the server may well read in another way.
+const UNREAD: &str = "\0";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Dialect {
@@ -15,10 +22,25 @@ pub(crate) enum Dialect {
 
 /// One capability for each statement that changes something, or several if it nests them.
 pub(crate) fn effects(text: &str, dialect: Dialect) -> Vec<Capability> {
-    let mut found = Vec::new();
+    let rules = catalog::list("sql").rules().map(|rule| (rule.pattern.split(' ').chain(["**"]).collect(), rule));
+    let rules: Vec<(Vec<&str>, Rule)> = rules.collect();
+    let (mut found, mut count) = (Vec::new(), 0);
     for statement in tokens(text, dialect, true).split(|token| *token == ";") {
+        let statement = &statement[statement.iter().take_while(|token| **token == "(").count()..];
+        if statement.first().is_some_and(|first| first.starts_with(is_hole)) {
+            found.push(Capability::Opaque);
+            continue;
+        }
         let mut own = Vec::new();
-        classify(statement, &mut own);
+        for at in starts(statement) {
+            count += 1;
+            if count > MAX_STATEMENTS {
+                return vec![Capability::Opaque];
+            }
+            let words = &statement[at..statement.len().min(at + REACH)];
+            let rule = rules.iter().find(|(pattern, _)| fits_parts(pattern, words));
+            own.extend(rule.into_iter().flat_map(|(_, rule)| rule.capabilities()));
+        }
         own.sort();
         own.dedup();
         found.extend(own);
@@ -26,33 +48,41 @@ pub(crate) fn effects(text: &str, dialect: Dialect) -> Vec<Capability> {
     found
 }
 
-fn classify(statement: &[&str], found: &mut Vec<Capability>) {
-    let sql = catalog::list("sql");
-    let start = statement.iter().take_while(|token| **token == "(").count();
-    let (statement, Some(first)) = (&statement[start..], statement.get(start)) else { return };
-    if first.starts_with(is_hole) {
-        return found.push(Capability::Opaque);
-    }
+/// Where a statement, and each one that it would run, starts.
+fn starts<'a>(statement: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
+    let first = statement.first().unwrap_or(&"");
     let runs = !fits("explain", first) || statement.iter().take(6).any(|token| fits("analyze|analyse", token));
     let nests = fits("with|explain|do|begin|if|declare|else|end|prepare", first);
-    for at in 0..if nests && runs { statement.len() } else { usize::from(runs) } {
-        // Inside another statement, a verb counts only where a statement can start.
-        if at > 0
-            && !(fits("(|)|begin|then|else|loop|as|analyze|analyse|verbose", statement[at - 1])
-                && fits(sql.setting("nested"), statement[at]))
-        {
-            continue;
+    // These mention other verbs and do not run them.
+    let defines = fits("create|alter|grant|revoke|deny|show|help|\\h|\\help", first);
+    let verbs = catalog::list("sql").setting("nested");
+    (0..if runs { statement.len() } else { 0 }).filter(move |&at| match statement[at.saturating_sub(1)..] {
+        _ if at == 0 => true,
+        [before, verb, ..] if nests && fits("(|)|begin|then|else|loop|as|analyze|analyse|verbose", before) => {
+            fits(verbs, verb)
         }
-        let words = &statement[at..statement.len().min(at + 256)];
-        let rule = sql.rules().find(|rule| {
-            let pattern: Vec<&str> = rule.pattern.split(' ').chain(["**"]).collect();
-            crate::text::fits_parts(&pattern, words)
-        });
-        found.extend(rule.into_iter().flat_map(|rule| rule.actions).filter_map(|action| match action.verb {
-            Verb::Effect(capability) => Some(capability),
-            _ => None,
-        }));
+        // SQL Server needs no semicolon between statements.
+        [_, verb, object, ..] if !defines && fits(verbs, verb) => {
+            fits("table|database|schema", object)
+                || fits("delete", verb) && fits("from", object)
+                || fits("insert", verb) && fits("into", object)
+                || fits("update", verb) && statement[at + 2..].iter().take(5).any(|token| fits("set", token))
+        }
+        _ => false,
+    })
+}
+
+/// The length of the comment that starts some text, if it ends. In standard SQL, comments nest.
+fn comment_length(text: &str, dialect: Dialect) -> Option<usize> {
+    let (bytes, mut at, mut open) = (text.as_bytes(), 2, 1);
+    while open > 0 {
+        match bytes.get(at..at + 2)? {
+            b"*/" => (at, open) = (at + 2, open - 1),
+            b"/*" if dialect == Dialect::Standard => (at, open) = (at + 2, open + 1),
+            _ => at += 1,
+        }
     }
+    Some(at)
 }
 
 /// Words and punctuation. A string is `'`, and a client's own command is a statement by itself.
@@ -64,9 +94,17 @@ fn tokens(text: &str, dialect: Dialect, opens_blocks: bool) -> Vec<&str> {
         let starts_statement = found.last().is_none_or(|last| *last == ";");
         let length = match first {
             _ if first.is_whitespace() => first.len_utf8(),
+            '-' if dialect == Dialect::MySql
+                && rest.get(2..).is_some_and(|after| !after.starts_with(char::is_whitespace)) =>
+            {
+                1
+            }
             _ if rest.starts_with("--") || first == '#' && dialect == Dialect::MySql => until(rest, "\n"),
             _ if rest.starts_with("/*!") => 3 + rest[3..].bytes().take_while(u8::is_ascii_digit).count(),
-            _ if rest.starts_with("/*") => until(rest, "*/"),
+            _ if rest.starts_with("/*") => match comment_length(rest, dialect) {
+                Some(length) => length,
+                None => break,
+            },
             '\'' | '"' | '`' => {
                 let escapes = dialect == Dialect::MySql || found.last().is_some_and(|last| fits("e", last));
                 let mut escaped = false;
@@ -76,7 +114,8 @@ fn tokens(text: &str, dialect: Dialect, opens_blocks: bool) -> Vec<&str> {
                     closes
                 });
                 found.push("'");
-                close.map_or(rest.len(), |close| close + 2)
+                let Some(close) = close else { break };
+                close + 2
             }
             '$' if let Some(tag) =
                 rest[1..].find(|next| !is_word(next)).filter(|end| rest[1 + end..].starts_with('$')) =>
@@ -113,6 +152,9 @@ fn tokens(text: &str, dialect: Dialect, opens_blocks: bool) -> Vec<&str> {
             }
         };
         rest = &rest[length..];
+    }
+    if !rest.is_empty() {
+        found.extend([";", UNREAD]);
     }
     found
 }

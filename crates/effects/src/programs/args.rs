@@ -4,6 +4,9 @@ use catalog::Section;
 
 use crate::text::fits;
 
+/// How many letters of `-abc` are read as flags.
+const MAX_CLUSTER: usize = 32;
+
 pub(crate) struct Args<'a> {
     pub(crate) raw: &'a [String],
     flags: Vec<(String, Option<&'a str>)>,
@@ -20,6 +23,12 @@ struct Operand {
 }
 
 impl<'a> Args<'a> {
+    /// Roughly what it takes to split some words and try a program's rules on them.
+    pub(crate) fn cost(raw: &[String]) -> usize {
+        let is_cluster = |word: &String| word.starts_with('-') && !word.starts_with("--");
+        raw.iter().map(|word| if is_cluster(word) { 512 * word.len().min(MAX_CLUSTER) } else { 512 }).sum()
+    }
+
     pub(crate) fn new(raw: &'a [String], program: Option<&Section>) -> Self {
         let setting = |key| program.map_or("", |program| program.setting(key));
         let (values, switches, style) = (setting("values"), setting("switches"), setting("style"));
@@ -42,7 +51,7 @@ impl<'a> Args<'a> {
                 if !word.starts_with("--") && name.len() > 2 && !lists(values, &name) && !lists(style, "long-flags") {
                     args.flags.push((name.clone(), attached));
                     for (offset, letter) in
-                        word.char_indices().skip(1).take_while(|(_, letter)| *letter != '=').take(32)
+                        word.char_indices().skip(1).take_while(|(_, letter)| *letter != '=').take(MAX_CLUSTER)
                     {
                         name = format!("-{letter}");
                         if lists(values, &name) {

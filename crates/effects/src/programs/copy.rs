@@ -1,4 +1,4 @@
-//! `cp`, `mv`, `ln`, `install`, `scp` and `rsync`: some sources, then a destination.
+//! `cp`, `mv`, `ln`, `install`, `scp` and `rsync` take some sources, then a destination. `sftp` reads them.
 
 use consent::Capability;
 
@@ -8,7 +8,7 @@ use crate::findings::on_host;
 use crate::http::{host_of, is_local};
 use crate::paths::Change;
 use crate::shell::Walk;
-use crate::text::{PLAIN, is_hole, known, last_part};
+use crate::text::{PLAIN, fits, has_hole, is_hole, known, last_part};
 
 impl Walk<'_> {
     pub(super) fn copy(&mut self, kind: &str, call: &Call<'_>) {
@@ -26,7 +26,7 @@ impl Walk<'_> {
             self.found.add(Capability::NetWrite, on_host(host));
         }
         for source in sources {
-            if !self.spend(4096) {
+            if !self.spend(16_384) {
                 return;
             }
             if kind == "move" || call.args.has("--remove-source-files") && !is_remote(source) {
@@ -45,6 +45,15 @@ impl Walk<'_> {
                 self.change(&to, Change::Overwrite);
                 self.carry(source, &to, kind == "move" || is_remote(source));
             }
+        }
+    }
+
+    /// `sftp` and `ftp`, whose commands are their input.
+    pub(super) fn transfer(&mut self, call: &Call<'_>) {
+        let commands = self.read_out(call.input.unwrap_or_default());
+        let mut verbs = commands.split(['\n', ';']).filter_map(|line| line.split_whitespace().next());
+        if verbs.any(|verb| has_hole(verb) || fits(call.program.setting("writes"), verb)) {
+            self.effect(Capability::NetWrite, "1", call);
         }
     }
 

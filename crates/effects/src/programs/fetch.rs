@@ -14,10 +14,10 @@ impl Walk<'_> {
     /// What the response would print.
     pub(super) fn request(&mut self, method: &str, url: &str, body: Option<&str>) -> String {
         let request = Request { method, url, body: body.map(str::as_bytes) };
-        if !self.spend(8192 + 4 * body.map_or(0, str::len)) {
+        if !self.spend(8192 + 128 * url.len() + 4 * body.map_or(0, str::len)) {
             return unknown();
         }
-        match self.found.request_from_text(&request) {
+        match self.found.request(&request) {
             Some(target) => self.secret(target, crate::shell::Secret::Whole),
             None => unknown(),
         }

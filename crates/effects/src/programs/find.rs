@@ -18,6 +18,9 @@ impl Walk<'_> {
             tests.windows(2).filter(|pair| pair[0].ends_with("name")).map(|pair| pair[1].as_str()).collect();
         let is_exact = !has("-prune") && !has("-not") && !has("!");
         let mut paths = Vec::new();
+        if !self.spend(8192 * roots.len()) {
+            return unknown();
+        }
         for root in roots.iter().map(|root| root.trim_end_matches('/')).chain(roots.is_empty().then_some(".")) {
             paths.push(if narrows || has("-type") { format!("{root}/{PLAIN}") } else { format!("{root}/.") });
             // A search that is not narrowed, or that asks for them by name, reaches these too.
@@ -31,6 +34,7 @@ impl Walk<'_> {
         let (mut rest, mut output) = (tests, None::<String>);
         while let Some(test) = rest.split_off_first() {
             match test.as_str() {
+                _ if !self.spend(64 * paths.len()) => break,
                 "-delete" => paths.iter().for_each(|path| self.change(path, Change::Delete)),
                 "-fprint" | "-fprint0" | "-fprintf" | "-fls" => {
                     rest.iter().take(1).for_each(|path| self.change(path, Change::Overwrite))

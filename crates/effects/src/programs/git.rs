@@ -28,8 +28,10 @@ impl Walk<'_> {
     }
 
     fn change_repository(&mut self, change: impl FnOnce(&mut Repository)) {
-        let root = self.repository().map(|repository| repository.root.clone());
-        if let Some(seen) = self.state.repositories.iter_mut().find(|seen| Some(&seen.root) == root.as_ref()) {
+        let Some(repository) = self.repository() else { return };
+        self.spend(256 * repository.config.len());
+        let root = repository.root.clone();
+        if let Some(seen) = self.state.repositories.iter_mut().find(|seen| seen.root == root) {
             change(Rc::make_mut(seen));
         }
     }
@@ -158,7 +160,7 @@ impl Walk<'_> {
     }
 
     /// `git remote add`, `git remote set-url`, `git config`, `git tag`, `git branch -m` and `jj bookmark delete`.
-    pub(super) fn git_remote(&mut self, call: &Call<'_>) {
+    pub(super) fn git_configure(&mut self, call: &Call<'_>) {
         let mut operands = call.operands();
         if call.args.raw.first().is_some_and(|verb| verb == "branch") {
             // Elsewhere `-m` takes a message, so the first name was read as its value.

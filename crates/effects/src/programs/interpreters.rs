@@ -12,12 +12,10 @@ use crate::text::{fits, is_hole, known, last_part, unknown};
 impl Walk<'_> {
     /// A program given by its path, if that is a shell script or was written earlier in this command.
     pub(super) fn script(&mut self, path: &str, arguments: &[String], input: Input<'_>) -> Option<String> {
-        let is_new = self.was_written(path);
-        let launcher =
-            crate::paths::absolute(&self.state.cwd, path).is_some_and(|path| self.found.listed("launchers", &path));
-        if launcher && !is_new {
+        if self.is_launcher(path) {
             return None;
         }
+        let is_new = self.was_written(path);
         let text = self.file_text(path)?;
         let first_line = text.lines().next().unwrap_or_default();
         let is_shell = match first_line.strip_prefix("#!") {
@@ -30,6 +28,12 @@ impl Walk<'_> {
             return Some(self.script_text(path, &text, arguments, input));
         }
         is_new.then(|| self.code(&text))
+    }
+
+    /// Whether the catalog knows a script better than its own text would show.
+    fn is_launcher(&self, path: &str) -> bool {
+        let full = crate::paths::absolute(&self.state.cwd, path);
+        full.is_some_and(|full| self.found.listed("launchers", &full)) && !self.was_written(path)
     }
 
     fn script_text(&mut self, path: &str, text: &str, arguments: &[String], input: Input<'_>) -> String {
@@ -45,6 +49,9 @@ impl Walk<'_> {
             Some((path, arguments)) if !call.args.has("-s") && path != "-" && path != "/dev/stdin" => {
                 self.apply_labels(path, arguments);
                 match self.file_text(path) {
+                    _ if self.is_launcher(path) && catalogued(path).is_some() => {
+                        self.program(path, arguments, call.input)
+                    }
                     Some(text) => self.script_text(path, &text, arguments, call.input),
                     None if last_part(path).starts_with(is_hole) => self.new_shell(&unknown(), &[], None),
                     None => self.guess(path, arguments),
@@ -86,7 +93,7 @@ impl Walk<'_> {
         }
     }
 
-    fn code(&mut self, text: &str) -> String {
+    pub(super) fn code(&mut self, text: &str) -> String {
         if !text.is_empty() && text.chars().all(|character| is_hole(character) || character.is_whitespace()) {
             self.found.opaque("code that the text does not show");
         }
@@ -97,6 +104,8 @@ impl Walk<'_> {
         let home = self.variable("HOME").unwrap_or_else(unknown);
         for deed in code::deeds(text, &home) {
             match deed {
+                _ if !self.spend(2048) => break,
+                Deed::Effect(Capability::Opaque) => self.found.opaque("code that cannot be read"),
                 Deed::Delete(path) => self.change(&path, Change::Delete),
                 Deed::Write(path) => self.change(&path, Change::Edit),
                 Deed::Read(path) => {

@@ -47,6 +47,9 @@ impl Recipes {
         let (is_make, mut defining) = (self.syntax == Syntax::Make, None::<&str>);
         let text = text.replace("\r\n", "\n").replace("\\\n", " ");
         for line in text.lines() {
+            if !walk.spend(1024) {
+                return;
+            }
             let trimmed = line.trim();
             if let Some(name) = defining {
                 defining = defining.filter(|_| trimmed != "endef");
@@ -200,6 +203,9 @@ impl Recipes {
                 exact
             };
             for at in chosen {
+                if !walk.spend(16 * (self.recipes.len() + scripts.len())) {
+                    break;
+                }
                 found = true;
                 pending.extend(self.recipes[at].needs.iter().cloned());
                 for (position, (parameter, default)) in self.recipes[at].parameters.clone().iter().enumerate() {

@@ -3,23 +3,29 @@
 mod actions;
 mod args;
 mod copy;
+mod databases;
 mod fetch;
+mod filters;
 mod find;
 mod gh;
 mod git;
 mod interpreters;
 mod makefile;
 mod push;
+mod sources;
 mod tasks;
 
 use args::Args;
-use catalog::{Section, Verb};
+use catalog::{Rule, Section, Verb};
 use consent::Capability;
 
 use crate::findings::named;
 use crate::paths::Change;
 use crate::shell::{Input, Walk};
 use crate::text::{fits, has_hole, is_hole, last_part, unknown};
+
+/// How many words may name a subcommand, as in `acmectl queue topic delete`.
+const MAX_SUBCOMMANDS: usize = 3;
 
 /// A command that a rule matched.
 struct Call<'a> {
@@ -46,10 +52,30 @@ fn catalogued(name: &str) -> Option<&'static Section> {
     [package, file].into_iter().chain((family.len() > 2).then_some(family)).find_map(catalog::program)
 }
 
+/// The first rule that matches, and how many operands it takes.
+fn rule_for(program: &Section, args: &Args<'_>) -> Option<(Rule, usize)> {
+    let is_free = |rule: Rule| rule.actions.iter().all(|action| action.verb == Verb::Free);
+    let mut matched = program.rules().filter_map(|rule| Some((rule, args.matches(rule.pattern, is_free(rule))?)));
+    let (first, taken) = matched.next()?;
+    if !is_free(first) || !first.pattern.starts_with("**") {
+        return Some((first, taken));
+    }
+    // In `functions deploy get-user`, the word that looks like a read is a name. In `deploy list`, it is a read.
+    let is_read =
+        args.operands(taken - 1).first().is_some_and(|word| fits(catalog::list("verbs").setting("reads"), word));
+    let destroys = |rule: Rule| rule.capabilities().any(|capability| capability == Capability::InfraDestroy);
+    let earlier =
+        matched.find(|(rule, at)| rule.pattern.starts_with("**") && *at < taken && (!is_read || destroys(*rule)));
+    earlier.or(Some((first, taken)))
+}
+
 impl Walk<'_> {
     pub(crate) fn program(&mut self, name: &str, arguments: &[String], input: Input<'_>) -> String {
         if has_hole(last_part(name)) {
             self.found.opaque("a command that the text does not name");
+            return unknown();
+        }
+        if !self.spend(Args::cost(arguments)) {
             return unknown();
         }
         self.note_temporary_files(arguments);
@@ -75,15 +101,10 @@ impl Walk<'_> {
         labelled: bool,
     ) -> String {
         let args = Args::new(raw, Some(program));
-        let is_dry = !program.setting("dry").is_empty() && args.shows(program.setting("dry"));
-        if is_dry || !self.spend(256 * raw.len()) {
+        if !program.setting("dry").is_empty() && args.shows(program.setting("dry")) {
             return unknown();
         }
-        let matched = program.rules().find_map(|rule| {
-            let is_free = rule.actions.iter().all(|action| action.verb == Verb::Free);
-            Some((rule, args.matches(rule.pattern, is_free)?))
-        });
-        let Some((rule, taken)) = matched else {
+        let Some((rule, taken)) = rule_for(program, &args) else {
             let has_verbs = program.rules().any(|rule| rule.pattern.starts_with(char::is_alphabetic));
             match args.sure_operands(0).first().filter(|_| has_verbs && !labelled) {
                 Some(verb) if verb.starts_with(is_hole) => {
@@ -128,14 +149,13 @@ impl Walk<'_> {
             return unknown();
         }
         self.outputs(&args);
-        for word in args.sure_operands(0).into_iter().take(2) {
-            if fits(verbs.setting("harmless"), word) || word.contains(['/', '.', ' ']) {
-                break;
-            }
-            if is_one_way(word) && self.entry(word).is_none() {
-                self.found.opaque(&format!("{} {word}", last_part(name)).replace(is_hole, "…"));
-                break;
-            }
+        let is_subcommand = |word: &&str| !fits(verbs.setting("harmless"), word) && !word.contains(['/', '.', ' ']);
+        let words = args.sure_operands(0);
+        let verb = words.iter().copied().take(MAX_SUBCOMMANDS).take_while(is_subcommand).position(is_one_way);
+        // In `acmectl deploy list`, the verb is a noun.
+        let is_noun = |at: usize| words.get(at + 1).is_some_and(|next| fits(verbs.setting("reads"), next));
+        if let Some(at) = verb.filter(|at| !is_noun(*at) && self.entry(words[*at]).is_none()) {
+            self.found.opaque(&format!("{} {}", last_part(name), words[at]).replace(is_hole, "…"));
         }
         unknown()
     }

@@ -42,6 +42,9 @@ impl Walk<'_> {
             specs = default_specs(&repository, remote);
         }
         for spec in specs {
+            if !self.spend(16_384) {
+                return;
+            }
             let (from, to) =
                 spec.trim_start_matches('+').split_once(':').unwrap_or((&spec, spec.trim_start_matches('+')));
             let rewrites = forced || spec.starts_with('+') || from.is_empty() && !to.is_empty();
@@ -60,13 +63,8 @@ impl Walk<'_> {
     }
 
     fn is_tag(&self, repository: &Repository, name: &str) -> bool {
-        let (world, git) = (self.found.world, &repository.common_dir);
         repository.setting(&format!("tag.{name}.made")).is_some()
-            || git.is_absolute()
-                && (world.entry(&git.join("refs/tags").join(name)) == Some(crate::Entry::File)
-                    || world
-                        .text(&git.join("packed-refs"))
-                        .is_some_and(|refs| refs.contains(&format!(" refs/tags/{name}\n"))))
+            || repository.has_ref(self.found.world, &format!("refs/tags/{name}"))
     }
 
     /// jj moves a bookmark wherever it now points, and its text does not say whether that rewrites it.

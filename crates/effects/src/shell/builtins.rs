@@ -2,7 +2,7 @@
 
 use consent::{Capability, Target};
 
-use super::state::shared;
+use super::state::{State, shared};
 use super::walk::{Flow, Input, Walk};
 use crate::paths::{absolute, is_credential};
 use crate::text::{ITEM, PLAIN, UNKNOWN, has_hole, is_name, unknown};
@@ -13,7 +13,7 @@ impl Walk<'_> {
         let Some((name, arguments)) = words.split_first() else { return String::new() };
         self.status = None;
         self.deeper(|walk| {
-            if walk.state.functions.contains_key(name) {
+            if walk.state.functions.contains_key(name.as_str()) {
                 return walk.call(name, arguments, input);
             }
             walk.builtin(name, arguments, input).or_else(|| walk.printer(name, arguments)).unwrap_or_else(|| {
@@ -33,7 +33,7 @@ impl Walk<'_> {
                 walk.state.export(name, value.to_owned());
                 rest = &rest[1..];
             }
-            rest.first().and_then(|name| walk.state.functions.remove(name));
+            rest.first().and_then(|name| walk.state.functions.remove(name.as_str()));
             walk.command(rest, input)
         })
     }
@@ -44,16 +44,16 @@ impl Walk<'_> {
         let outer = std::mem::replace(&mut self.state.arguments, given);
         self.hidden.push(Vec::new());
         let output = self.unless_active(format!("{body:p}"), |walk| walk.node(&body, input));
-        for (name, values) in self.hidden.pop().unwrap_or_default().into_iter().rev() {
-            self.restore(name, values);
-        }
-        self.state.arguments = outer;
-        self.returned();
+        self.returned(outer);
         output
     }
 
-    fn returned(&mut self) {
-        self.status = None;
+    /// Leaves a function or a sourced file.
+    fn returned(&mut self, arguments: Vec<String>) {
+        for (name, values) in self.hidden.pop().unwrap_or_default().into_iter().rev() {
+            self.restore(&name, values);
+        }
+        (self.state.arguments, self.status) = (arguments, None);
         if self.flow != Flow::Exit {
             self.flow = Flow::Next;
         }
@@ -67,7 +67,10 @@ impl Walk<'_> {
             }
             "cd" | "pushd" | "popd" => self.move_to(name, operands.next()),
             "export" | "local" | "declare" | "typeset" | "readonly" => self.declare(name, arguments),
-            "unset" => operands.for_each(|name| self.state.set(name, String::new())),
+            "unset" => operands.for_each(|name| {
+                self.state.functions.remove(name.as_str());
+                self.state.set(name, String::new());
+            }),
             "read" | "mapfile" | "readarray" | "getopts" | "let" => self.read(name, arguments, input),
             "set" => {
                 self.state.stops_on_error |= arguments.iter().any(|flag| crate::text::fits("-*e*|errexit", flag));
@@ -87,9 +90,9 @@ impl Walk<'_> {
             "true" | ":" | "false" => self.status = Some(name != "false"),
             "[" | "test" => self.status = test(&arguments[..arguments.len().saturating_sub((name == "[").into())]),
             "exit" => self.flow = Flow::Exit,
-            "return" => self.flow = Flow::Return,
-            "break" => self.flow = Flow::Break,
-            "continue" => self.flow = Flow::Continue,
+            "return" if !self.hidden.is_empty() => self.flow = Flow::Return,
+            "break" if self.loops > 0 => self.flow = Flow::Break,
+            "continue" if self.loops > 0 => self.flow = Flow::Continue,
             "kill" => {
                 let everything = arguments.len() > 1 && matches!(arguments.last()?.as_str(), "-1" | "1");
                 let probes = arguments.first().is_some_and(|signal| signal == "-0");
@@ -137,10 +140,10 @@ impl Walk<'_> {
             let name = argument.split(['=', '+']).next().unwrap_or_default();
             self.state.unread |= has_hole(name);
             if let Some(hidden) = self.hidden.last_mut().filter(|_| builtin == "local") {
-                hidden.push((name.to_owned(), self.state.variables.insert(name.to_owned(), vec![String::new()])));
+                hidden.push((name.to_owned(), self.state.variables.insert(name.into(), [String::new()].into())));
             }
             if builtin == "export" || arguments.iter().any(|flag| flag == "-x") {
-                self.state.exported.insert(name.to_owned());
+                self.state.exported.insert(name.into());
             }
             self.assign(argument);
         }
@@ -177,10 +180,12 @@ impl Walk<'_> {
         let inner = if arguments.len() > 1 { arguments } else { &self.state.arguments };
         let inner = [file].into_iter().chain(inner.iter().skip(1)).cloned().collect();
         let outer = std::mem::replace(&mut self.state.arguments, inner);
+        self.hidden.push(Vec::new());
         let output = self.unless_active(path, |walk| walk.shell_text(&text, input));
-        self.state.arguments = outer;
-        self.state.variables.retain(|name, _| !is_credential(name, None));
-        self.returned();
+        self.returned(outer);
+        // A credential's value is never kept, but a listing of the environment may now show it.
+        let State { variables, exported, .. } = &mut self.state;
+        exported.extend(variables.extract_if(.., |name, _| is_credential(name, None)).map(|(name, _)| name));
         output
     }
 }

@@ -1,6 +1,8 @@
 //! Branches and loops. A branch that the text rules out is skipped, and a loop over known items is counted.
 
-use super::state::shared;
+use std::rc::Rc;
+
+use super::state::{State, Values, shared};
 use super::syntax::{Arm, Chain, Join, Kind, List, Node, Part, Word, bare};
 use super::walk::{Flow, Input, Walk};
 use crate::text::{PLAIN, fits, has_hole, is_name, unknown};
@@ -14,7 +16,7 @@ impl Walk<'_> {
     pub(super) fn list(&mut self, list: &List, input: Input<'_>) -> String {
         let mut output = String::new();
         for chain in list {
-            if self.flow != Flow::Next {
+            if self.flow != Flow::Next || self.is_spent() {
                 break;
             }
             output +=
@@ -34,7 +36,7 @@ impl Walk<'_> {
             if *join != Join::First && self.state.stayed != stayed {
                 self.state.stayed = None;
             }
-            if self.flow != Flow::Next && skipped.is_empty() {
+            if self.flow != Flow::Next && skipped.is_empty() || self.is_spent() {
                 break;
             }
             self.flow = Flow::Next;
@@ -66,16 +68,19 @@ impl Walk<'_> {
         output
     }
 
-    fn join(&mut self, other: super::state::State) {
+    fn join(&mut self, other: State) {
         let world = self.found.world;
-        self.state.join(other, |name| world.variable(name).unwrap_or_default());
+        let cost = self.state.join(other, |name| world.variable(name).unwrap_or_default());
+        self.spend(cost);
     }
 
     /// Walks each of several things that may happen, and keeps what holds after any of them.
     pub(super) fn one_of(&mut self, count: usize, mut walk: impl FnMut(&mut Self, usize) -> String) -> String {
         let (before, mut output, mut ends) = (self.copy_state(), String::new(), Vec::new());
         for choice in 0..count {
-            self.spend(before.size());
+            if !self.spend(before.size()) {
+                break;
+            }
             (self.state, self.flow) = (before.clone(), Flow::Next);
             output += &walk(self, choice);
             ends.push((std::mem::take(&mut self.state), self.flow, self.status));
@@ -108,7 +113,7 @@ impl Walk<'_> {
             Kind::While { until, condition, body } => self.while_loop(*until, condition, body, input),
             Kind::Case { subject, arms } => self.case(subject, arms, input),
             Kind::Function { name, body } => {
-                self.state.functions.insert(name.clone(), body.clone());
+                self.state.functions.insert(name.as_str().into(), body.clone());
                 String::new()
             }
             Kind::Test(words) => {
@@ -170,12 +175,14 @@ impl Walk<'_> {
             (items, counted) = (vec![shared(&items)], false);
         }
         let mut output = String::new();
+        self.loops += 1;
         for item in &items {
             output += &if counted { pass(self, item) } else { self.any_passes(|walk| pass(walk, item)) };
             if self.leaves_loop() {
                 break;
             }
         }
+        self.loops -= 1;
         self.status = None;
         output
     }
@@ -185,7 +192,7 @@ impl Walk<'_> {
             |walk: &mut Self| walk.one_of(2, |walk, choice| if choice == 0 { pass(walk) } else { String::new() });
         let before = self.copy_state();
         let output = self.repeatedly(&mut maybe);
-        let changed = |(name, values): (&String, &Vec<String>)| self.state.variables.get(name) != Some(values);
+        let changed = |(name, values): (&Rc<str>, &Values)| self.state.variables.get(name) != Some(values);
         if before.cwd == self.state.cwd && !before.variables.iter().any(changed) {
             return output;
         }
@@ -198,7 +205,7 @@ impl Walk<'_> {
         if flow <= Flow::Break {
             self.flow = Flow::Next;
         }
-        flow >= Flow::Break
+        flow >= Flow::Break || self.is_spent()
     }
 
     fn counting_loop(&mut self, header: &Word, body: &List, input: Input<'_>) -> String {
@@ -217,7 +224,7 @@ impl Walk<'_> {
                     walk.list(body, input)
                 })
             }
-            None => self.any_passes(|walk| walk.list(body, input)),
+            None => self.each(vec![String::new()], false, |walk, _| walk.list(body, input)),
         }
     }
 
@@ -257,6 +264,8 @@ impl Walk<'_> {
         let (mut possible, mut settled) = (Vec::new(), false);
         for arm in arms {
             let patterns: Vec<String> = arm.patterns.iter().map(|pattern| self.joined(pattern)).collect();
+            self.spend(patterns.iter().map(|pattern| pattern.len().saturating_mul(subject.len()) / 4).sum());
+            let sure = sure && !self.is_spent();
             let unclear = !sure || patterns.iter().any(|pattern| has_hole(pattern) || pattern.contains(['?', '[']));
             settled = patterns.iter().any(|pattern| pattern == "*" || sure && *pattern == subject);
             if settled || unclear || patterns.iter().any(|pattern| pattern.contains('*') && fits(pattern, &subject)) {

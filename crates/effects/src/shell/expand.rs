@@ -1,7 +1,6 @@
 //! Turns words into values: braces, `~`, variables, substitutions, splitting and file patterns.
 
 use super::MAX_BYTES;
-use super::patterns::{braces, trim};
 use super::state::shared;
 use super::syntax::{Part, Word, bare, is_assignment};
 use super::walk::Walk;
@@ -63,9 +62,15 @@ impl Walk<'_> {
     }
 
     pub(super) fn fields(&mut self, word: &Word) -> Vec<String> {
+        if self.is_spent() {
+            return Vec::new();
+        }
+        let separators = self.state.variables.get("IFS").map(|values| values.concat()).filter(|all| all.len() < 64);
+        let separators = separators.unwrap_or_default();
+        let separates = |next: char| next.is_ascii_whitespace() || !is_hole(next) && separators.contains(next);
         let mut fields = Vec::new();
         let values: Vec<String> = word.iter().map(|part| self.part(part)).collect();
-        for values in braces(word, values) {
+        for values in self.braces(word, values) {
             let mut split = vec![Field::default()];
             for (at, (part, value)) in word.iter().zip(values).enumerate() {
                 self.spend(value.len() + 16);
@@ -75,7 +80,7 @@ impl Walk<'_> {
                     _ => (true, false),
                 };
                 let value = if at == 0 && written && !quoted { self.with_home(&value) } else { value };
-                let splits = |next: char| next == ITEM || !quoted && !written && next.is_ascii_whitespace();
+                let splits = |next: char| next == ITEM || !quoted && !written && separates(next);
                 for (index, piece) in value.split(splits).enumerate() {
                     if index > 0 {
                         split.push(Field::default());
@@ -110,6 +115,9 @@ impl Walk<'_> {
     }
 
     fn part(&mut self, part: &Part) -> String {
+        if self.is_spent() {
+            return unknown();
+        }
         let value = match part {
             Part::Text { text, .. } => text.clone(),
             Part::Parameter { name, operator, argument, .. } => self.parameter(name, operator, argument),
@@ -182,10 +190,11 @@ impl Walk<'_> {
             "length" => PLAIN.to_string(),
             "other" if argument == "[0]" => value.split(ITEM).next().unwrap_or_default().to_owned(),
             "##" if argument == "*/" && has_hole(&value) => PLAIN.to_string(),
-            "#" | "##" | "%" | "%%" if !has_hole(&argument) => trim(&value, operator, &argument),
+            "#" | "##" | "%" | "%%" if !has_hole(&argument) => self.trim(&value, operator, &argument),
             "/" | "//" if !has_hole(&argument) && !argument.contains(['*', '?', '[', '#', '%']) => {
                 match argument.split_once('/').unwrap_or((&argument, "")) {
                     (from, to) if from.is_empty() || value.len().saturating_mul(to.len()) > MAX_BYTES => unknown(),
+                    (_, _) if !self.spend(16 * value.len()) => unknown(),
                     (from, to) => value.replacen(from, to, if operator == "/" { 1 } else { usize::MAX }),
                 }
             }

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use super::parse_word::continues_name;
 use super::syntax::{Arm, Chain, Join, Kind, List, Node, Part, Pipeline, Redirect, Word, bare, is_assignment};
 use super::{MAX_DEPTH, MAX_WORDS};
 
@@ -18,11 +19,11 @@ const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", 
 pub(super) struct Parser<'a> {
     pub(super) source: &'a str,
     pub(super) at: usize,
-    pub(super) depth: usize,
-    pub(super) words: usize,
+    depth: usize,
+    words: usize,
     most_words: usize,
     /// An offset, and the line that it is on.
-    pub(super) counted: (usize, usize),
+    counted: (usize, usize),
     documents: Vec<Document>,
 }
 
@@ -45,7 +46,7 @@ pub(super) fn parse_up_to(source: &str, most_words: usize) -> (List, Option<Faul
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(source: &'a str) -> Self {
+    fn new(source: &'a str) -> Self {
         Self { source, at: 0, depth: 0, words: 0, most_words: MAX_WORDS, counted: (0, 1), documents: Vec::new() }
     }
 
@@ -63,13 +64,16 @@ impl<'a> Parser<'a> {
         if self.eat(token) { Ok(()) } else { Err(MALFORMED) }
     }
 
-    pub(super) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    /// Counts one more command, word or piece of a word.
+    pub(super) fn count_word(&mut self) -> Parsed<()> {
         self.words += 1;
+        if self.words > self.most_words { Err(Fault("text with too many words")) } else { Ok(()) }
+    }
+
+    pub(super) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        self.count_word()?;
         if self.depth >= MAX_DEPTH {
             return Err(Fault("text that is nested too deeply"));
-        }
-        if self.words > self.most_words {
-            return Err(Fault("text with too many words"));
         }
         self.depth += 1;
         let result = parse(self);
@@ -143,9 +147,16 @@ impl<'a> Parser<'a> {
     }
 
     fn pipeline(&mut self) -> Parsed<Pipeline> {
-        let negated = self.keyword("!");
-        if self.keyword("time") {
-            self.keyword("-p");
+        let mut negated = false;
+        loop {
+            if self.keyword("!") {
+                negated = !negated;
+            } else if self.keyword("time") {
+                self.keyword("-p");
+                self.keyword("--");
+            } else {
+                break;
+            }
         }
         let mut nodes = vec![self.nested(Self::node)?];
         while !self.rest().starts_with("||") && (self.eat("|&") || self.eat("|")) {
@@ -325,7 +336,10 @@ impl<'a> Parser<'a> {
 
     fn redirect(&mut self) -> Parsed<Option<Redirect>> {
         self.skip_blanks();
-        let after = self.rest().trim_start_matches(|digit: char| digit.is_ascii_digit());
+        // `2>file`, or `{name}>file`.
+        let named =
+            self.rest().strip_prefix('{').and_then(|rest| rest.trim_start_matches(continues_name).strip_prefix('}'));
+        let after = named.unwrap_or_else(|| self.rest().trim_start_matches(|digit: char| digit.is_ascii_digit()));
         let descriptor = &self.rest()[..self.rest().len() - after.len()];
         let operators = ["<<<", "<<-", "<<", "<&", "<>", "<", "&>>", "&>", ">>", ">&", ">|", ">"];
         let Some(operator) = operators.into_iter().find(|operator| after.starts_with(operator)) else {
@@ -343,8 +357,9 @@ impl<'a> Parser<'a> {
             "<<<" => Redirect::HereString(word),
             "<<" | "<<-" => {
                 let written = &self.source[start..self.at];
-                let (end, body) = (written.replace(['\'', '"', '\\'], ""), Rc::new(OnceCell::new()));
-                let (quoted, strip_tabs) = (end != written, operator == "<<-");
+                let (end, body) = (delimiter(&word).ok_or(MALFORMED)?, Rc::new(OnceCell::new()));
+                let quoted = written.replace("\\\n", "").contains(['\'', '"', '\\']);
+                let strip_tabs = operator == "<<-";
                 self.documents.push(Document { end, quoted, strip_tabs, body: body.clone() });
                 Redirect::Document(body)
             }
@@ -361,7 +376,8 @@ impl<'a> Parser<'a> {
 
     fn document_body(&mut self, document: &Document) -> Parsed<()> {
         let (mut text, line) = (String::new(), self.line());
-        for written in self.rest().split_inclusive('\n') {
+        while !self.rest().is_empty() {
+            let written = document_line(self.rest(), document.quoted);
             let content = if document.strip_tabs { written.trim_start_matches('\t') } else { written };
             let after_end = content.strip_prefix(document.end.as_str());
             // Inside `$(…)`, bash also accepts the closing bracket on the delimiter's line.
@@ -370,7 +386,9 @@ impl<'a> Parser<'a> {
                 break;
             }
             self.at += written.len();
-            if matches!(after_end, Some("" | "\n")) {
+            if matches!(after_end, Some("" | "\n"))
+                || content.contains("\\\n") && content.replace("\\\n", "").trim_end_matches('\n') == document.end
+            {
                 break;
             }
             text += content;
@@ -397,6 +415,22 @@ impl<'a> Parser<'a> {
         self.words = inner.words;
         if inner.rest().is_empty() { Ok(parsed) } else { Err(MALFORMED) }
     }
+}
+
+/// The line that ends a here-document. Nothing, if it is written with an expansion.
+fn delimiter(word: &Word) -> Option<String> {
+    word.iter().map(|part| if let Part::Text { text, .. } = part { Some(text.as_str()) } else { None }).collect()
+}
+
+/// The first line of a here-document. Unless that is quoted, a backslash joins it to the next.
+fn document_line(text: &str, quoted: bool) -> &str {
+    let mut escaped = false;
+    let end = text.bytes().position(|byte| {
+        let ends = byte == b'\n' && !escaped;
+        escaped = !quoted && byte == b'\\' && !escaped;
+        ends
+    });
+    &text[..end.map_or(text.len(), |end| end + 1)]
 }
 
 pub(super) fn ends_word(character: char) -> bool {

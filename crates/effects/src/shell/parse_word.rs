@@ -16,7 +16,7 @@ fn push(word: &mut Word, more: &str, is_quoted: bool) {
 impl<'a> Parser<'a> {
     /// The next word, which is empty if an operator comes first.
     pub(super) fn word(&mut self) -> Parsed<Word> {
-        self.nested(|_| Ok(()))?;
+        self.count_word()?;
         let mut word = Word::new();
         loop {
             self.unquoted(&mut word, ends_word)?;
@@ -31,6 +31,7 @@ impl<'a> Parser<'a> {
                 word.push(Part::Array(self.nested(Self::array)?));
             } else if matches!(last, Some('!' | '@' | '+' | '*' | '?')) && self.eat("(") {
                 // An extended pattern, such as `!(keep)`, is read as `*`, which matches at least as much.
+                self.count_word()?;
                 let mut inner = Word::new();
                 self.unquoted(&mut inner, |character| character == ')')?;
                 self.expect(")")?;
@@ -72,6 +73,9 @@ impl<'a> Parser<'a> {
 
     fn unquoted(&mut self, word: &mut Word, ends: fn(char) -> bool) -> Parsed<()> {
         while !self.rest().is_empty() && !self.rest().starts_with(ends) {
+            if word.len() > 2 {
+                self.count_word()?;
+            }
             if self.eat("\\\n") {
             } else if self.eat("\\") {
                 push(word, self.take_char(), true);
@@ -146,6 +150,7 @@ impl<'a> Parser<'a> {
             self.nested(|parser| parser.braced_parameter(quoted))?
         } else if self.rest().strip_prefix('$').is_some_and(|after| after.starts_with(starts_parameter)) {
             self.at += 1;
+            self.count_word()?;
             let named = self.rest().starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
             let name = if named { self.take_while(continues_name) } else { self.take_char() };
             Part::Parameter { name: name.to_owned(), operator: "", argument: Word::new(), quoted }
@@ -204,7 +209,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-fn continues_name(character: char) -> bool {
+pub(super) fn continues_name(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_'
 }
 

@@ -9,31 +9,6 @@ use crate::text::{PLAIN, UNKNOWN, has_hole, unknown, wildcard};
 
 const MAX_PATTERN_BYTES: usize = 1024;
 
-/// The values of a word's parts, once for each choice in its braces.
-pub(super) fn braces(word: &Word, values: Vec<String>) -> Vec<Vec<String>> {
-    let mut all = vec![values];
-    for (at, part) in word.iter().enumerate() {
-        let Part::Text { text, quoted: false } = part else { continue };
-        if !text.contains('{') {
-            continue;
-        }
-        let size: usize = all.iter().flatten().map(|value| value.len() + 1).sum();
-        let choices = choices(text).filter(|choices| choices.len() * size <= super::MAX_BYTES);
-        let choices = choices.unwrap_or_else(|| {
-            let (before, after) = text.split_once('{').unwrap_or_default();
-            let plain = !after.contains(['/', '~']) && !after.contains(",..") && !after.starts_with("..");
-            vec![format!("{before}{}", if plain { PLAIN } else { UNKNOWN })]
-        });
-        let with = |values: &Vec<String>, choice: &String| {
-            let mut values = values.clone();
-            values[at].clone_from(choice);
-            values
-        };
-        all = all.iter().flat_map(|values| choices.iter().map(|choice| with(values, choice))).collect();
-    }
-    all
-}
-
 /// Nothing, if there are too many.
 fn choices(text: &str) -> Option<Vec<String>> {
     let (mut done, mut pending) = (Vec::new(), vec![text.to_owned()]);
@@ -75,7 +50,7 @@ fn items(inside: &str) -> Option<Vec<String>> {
 pub fn name_fits(pattern: &str, name: &str) -> bool {
     let (mut pieces, mut rest) = (Vec::new(), pattern);
     while let Some(first) = rest.chars().next() {
-        let class = rest.find(']').filter(|close| first == '[' && *close > 1);
+        let class = (first == '[').then(|| rest.find(']')).flatten().filter(|close| *close > 1);
         let (piece, after) = rest.split_at(class.map_or(first.len_utf8(), |close| close + 1));
         pieces.push(piece);
         rest = after;
@@ -92,24 +67,57 @@ pub fn name_fits(pattern: &str, name: &str) -> bool {
     wildcard(&pieces, &name.chars().collect::<Vec<_>>(), |piece| *piece == "*", same)
 }
 
-pub(super) fn trim(value: &str, operator: &str, pattern: &str) -> String {
-    let from_start = operator.starts_with('#');
-    if value.len() > MAX_PATTERN_BYTES / 4 || pattern.len() > 64 {
-        return unknown();
-    }
-    let mut cuts: Vec<usize> = value.char_indices().map(|(at, _)| at).chain([value.len()]).collect();
-    if from_start == (operator.len() == 2) {
-        cuts.reverse();
-    }
-    let kept = cuts.into_iter().find_map(|at| {
-        let (start, end) = value.split_at(at);
-        let (cut, kept) = if from_start { (start, end) } else { (end, start) };
-        name_fits(pattern, cut).then_some(kept)
-    });
-    kept.unwrap_or(value).to_owned()
-}
-
 impl Walk<'_> {
+    /// The values of a word's parts, once for each choice in its braces.
+    pub(super) fn braces(&mut self, word: &Word, values: Vec<String>) -> Vec<Vec<String>> {
+        let mut all = vec![values];
+        for (at, part) in word.iter().enumerate() {
+            let Part::Text { text, quoted: false } = part else { continue };
+            if !text.contains('{') {
+                continue;
+            }
+            let size: usize = all.iter().flatten().map(|value| value.len() + 1).sum();
+            let tries = 1_usize << text.matches([',', '{']).take(10).count();
+            if !self.spend(STEP + 64 * size + 8 * tries * (text.len().min(MAX_PATTERN_BYTES) + 16)) {
+                return Vec::new();
+            }
+            let choices = choices(text).filter(|choices| choices.len() * size <= super::MAX_BYTES);
+            let choices = choices.unwrap_or_else(|| {
+                let (before, after) = text.split_once('{').unwrap_or_default();
+                let plain = !after.contains(['/', '~']) && !after.contains(",..") && !after.starts_with("..");
+                vec![format!("{before}{}", if plain { PLAIN } else { UNKNOWN })]
+            });
+            let with = |values: &Vec<String>, choice: &String| {
+                let mut values = values.clone();
+                values[at].clone_from(choice);
+                values
+            };
+            all = all.iter().flat_map(|values| choices.iter().map(|choice| with(values, choice))).collect();
+        }
+        all
+    }
+
+    /// `${name%pattern}` and its kin.
+    pub(super) fn trim(&mut self, value: &str, operator: &str, pattern: &str) -> String {
+        let from_start = operator.starts_with('#');
+        if value.len() > MAX_PATTERN_BYTES / 4
+            || pattern.len() > 64
+            || !self.spend(4 * value.len() * (value.len() + pattern.len()))
+        {
+            return unknown();
+        }
+        let mut cuts: Vec<usize> = value.char_indices().map(|(at, _)| at).chain([value.len()]).collect();
+        if from_start == (operator.len() == 2) {
+            cuts.reverse();
+        }
+        let kept = cuts.into_iter().find_map(|at| {
+            let (start, end) = value.split_at(at);
+            let (cut, kept) = if from_start { (start, end) } else { (end, start) };
+            name_fits(pattern, cut).then_some(kept)
+        });
+        kept.unwrap_or(value).to_owned()
+    }
+
     /// The paths that fit a pattern, or the pattern itself if there are none.
     pub(crate) fn matching_paths(&mut self, pattern: String) -> Vec<String> {
         if has_hole(&pattern) || pattern.len() > MAX_PATTERN_BYTES || pattern == "[" || self.found.elsewhere {
@@ -127,7 +135,7 @@ impl Walk<'_> {
             for folder in &found {
                 let place = self.resolve(&format!("{folder}.")).filter(|place| !has_hole(place));
                 let mut names = place.map(|place| self.found.world.names(Path::new(&place))).unwrap_or_default();
-                if !self.spend(STEP + names.len() * 64) {
+                if !self.spend(8 * STEP + names.len() * (256 + 16 * wanted.len())) {
                     return vec![unknown()];
                 }
                 names.retain(|name| (wanted.starts_with('.') || !name.starts_with('.')) && name_fits(wanted, name));

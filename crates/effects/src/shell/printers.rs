@@ -58,9 +58,7 @@ impl Walk<'_> {
                 };
                 operands.iter().map(shown).collect::<Vec<_>>().join("\n")
             }
-            ("printenv" | "env", []) if !flags.contains(['S', 'h']) => {
-                self.secret(named(Some("environment".into())), Secret::Among)
-            }
+            ("printenv" | "env", []) if !flags.contains(['S', 'h']) => self.environment(),
             _ => return None,
         };
         Some(line + "\n")

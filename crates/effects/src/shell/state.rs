@@ -11,6 +11,9 @@ use crate::text::{PLAIN, UNKNOWN, is_hole, unknown};
 /// A variable with more possible values than this keeps only what they share.
 const MAX_VALUES: usize = 4;
 
+/// A variable's possible values: more than one after a branch. Shared, since every branch copies the state.
+pub(super) type Values = Rc<[String]>;
+
 #[derive(Clone, Default)]
 pub(crate) struct State {
     pub(crate) cwd: String,
@@ -20,10 +23,9 @@ pub(crate) struct State {
     pub(super) stops_on_error: bool,
     /// What `popd` returns to.
     pub(super) folders: Vec<String>,
-    /// Each variable's possible values: more than one after a branch.
-    pub(super) variables: BTreeMap<String, Vec<String>>,
-    pub(super) exported: BTreeSet<String>,
-    pub(super) functions: BTreeMap<String, Rc<Node>>,
+    pub(super) variables: BTreeMap<Rc<str>, Values>,
+    pub(super) exported: BTreeSet<Rc<str>>,
+    pub(super) functions: BTreeMap<Rc<str>, Rc<Node>>,
     /// `$0`, `$1` and so on.
     pub(super) arguments: Vec<String>,
     /// Text that was not read may have set any variable.
@@ -34,33 +36,43 @@ pub(crate) struct State {
 
 impl State {
     pub(crate) fn set(&mut self, name: &str, value: String) {
-        self.variables.insert(name.to_owned(), vec![value]);
+        self.variables.insert(name.into(), [value].into());
     }
 
     pub(crate) fn export(&mut self, name: &str, value: String) {
         self.set(name, value);
-        self.exported.insert(name.to_owned());
+        self.exported.insert(name.into());
     }
 
     /// Roughly what a copy costs.
     pub(super) fn size(&self) -> usize {
-        let values = self.variables.values().flatten().chain(&self.arguments).chain(&self.folders);
-        values.map(|value| value.len() + 64).sum::<usize>() + 64 * (self.functions.len() + self.exported.len())
+        let owned = self.arguments.iter().chain(&self.folders).map(|value| value.len() + 64).sum::<usize>();
+        owned + 16 * (self.variables.len() + self.functions.len() + self.exported.len())
     }
 
-    /// Becomes what is known when either this or the other may be the case.
-    pub(super) fn join(&mut self, mut other: Self, inherited: impl Fn(&str) -> String) {
-        self.cwd = shared(&[std::mem::take(&mut self.cwd), other.cwd]);
-        for name in other.variables.keys() {
-            self.variables.entry(name.clone()).or_insert_with(|| vec![inherited(name)]);
+    /// Becomes what is known when either this or the other may be the case. Returns roughly what that cost.
+    pub(super) fn join(&mut self, mut other: Self, inherited: impl Fn(&str) -> String) -> usize {
+        let mut cost = 0;
+        self.cwd = shared(&[std::mem::take(&mut self.cwd), std::mem::take(&mut other.cwd)]);
+        if !self.variables.keys().eq(other.variables.keys()) {
+            cost += 64 * (self.variables.len() + other.variables.len());
+            let fill = |to: &mut Self, from: &Self| {
+                for name in from.variables.keys() {
+                    to.variables.entry(name.clone()).or_insert_with(|| [inherited(name)].into());
+                }
+            };
+            fill(self, &other);
+            fill(&mut other, self);
         }
-        for (name, values) in &mut self.variables {
-            values.extend(other.variables.remove(name).unwrap_or_else(|| vec![inherited(name)]));
-            values.sort();
-            values.dedup();
-            if values.len() > MAX_VALUES {
-                *values = vec![shared(values)];
+        for (values, theirs) in self.variables.values_mut().zip(other.variables.values()) {
+            if Rc::ptr_eq(values, theirs) {
+                continue;
             }
+            let mut all = [&values[..], &theirs[..]].concat();
+            cost += all.iter().map(|value| value.len() + 64).sum::<usize>();
+            all.sort();
+            all.dedup();
+            *values = if all.len() > MAX_VALUES { [shared(&all)].into() } else { all.into() };
         }
         if self.arguments != other.arguments {
             self.arguments.truncate(1);
@@ -80,6 +92,7 @@ impl State {
                 mine.remotes.retain(|remote| theirs.remotes.contains(remote));
             }
         }
+        cost
     }
 }
 

@@ -8,8 +8,8 @@ use consent::{Capability, Target};
 
 use super::walk::Walk;
 use crate::Entry;
-use crate::findings::at_path;
-use crate::paths::Change;
+use crate::findings::{at_path, named};
+use crate::paths::{Change, is_credential};
 use crate::text::{FIRST_MARK, PLAIN, UNKNOWN, has_hole, unknown};
 
 /// What one private-use character in a value stands for.
@@ -30,6 +30,8 @@ pub(crate) enum Secret {
     Whole,
     /// Settings, only some of which are credentials.
     Among,
+    /// Settings that are not known to hold a credential, which only a search for one counts as showing.
+    Sought,
     /// Writing a variable into a file hands it to the tool that reads that file.
     Variable,
 }
@@ -44,7 +46,7 @@ impl Walk<'_> {
     }
 
     pub(crate) fn change(&mut self, path: &str, change: Change) {
-        if !self.spend(2048 + 32 * path.len()) {
+        if !self.spend(4096 + 128 * path.len()) {
             return;
         }
         self.found.change(&self.state.cwd, path, change);
@@ -75,6 +77,22 @@ impl Walk<'_> {
 
     pub(crate) fn secret(&mut self, target: Target, kind: Secret) -> String {
         self.mark(Mark::Secret { target: Box::new(target), text: Rc::clone(&self.found.text), kind })
+    }
+
+    /// What a listing of the environment would print.
+    pub(super) fn environment(&mut self) -> String {
+        let inherited = if self.found.elsewhere { Vec::new() } else { self.found.world.variable_names() };
+        self.spend(2048 * (inherited.len() + self.state.exported.len()));
+        let mut names = inherited.iter().map(String::as_str).chain(self.state.exported.iter().map(|name| &**name));
+        let holds_one = self.found.remote
+            || self.state.unread
+            || names.any(|name| is_credential(name, self.variable(name).as_deref()));
+        self.secret(named(Some("environment".into())), if holds_one { Secret::Among } else { Secret::Sought })
+    }
+
+    /// Whether some output is a listing in which a search for a credential would count as showing one.
+    pub(crate) fn is_sought_in(&self, output: &str) -> bool {
+        output.chars().any(|next| matches!(self.marked(next), Some(Mark::Secret { kind: Secret::Sought, .. })))
     }
 
     pub(crate) fn processes(&mut self) -> String {
@@ -155,6 +173,7 @@ impl Walk<'_> {
         let mut seen = std::collections::BTreeSet::new();
         for character in output.chars() {
             if let Some(Mark::Secret { target, text, kind }) = self.marked(character)
+                && *kind != Secret::Sought
                 && counts(*kind)
                 && seen.insert(character)
             {

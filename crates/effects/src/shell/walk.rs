@@ -6,17 +6,20 @@ use std::rc::Rc;
 use consent::Quantity;
 
 use super::parse::parse;
-use super::state::State;
+use super::state::{State, Values};
 use super::stream::Mark;
 use super::syntax::{Kind, Node, Part, Pipeline, Redirect, Word};
 use super::{MAX_BYTES, MAX_DEPTH};
 use crate::findings::Findings;
 use crate::paths::Change;
-use crate::text::unknown;
+use crate::text::{has_hole, unknown};
 
 /// Work is counted in bytes handled, and each command costs at least `STEP`.
 const FUEL: usize = 40_000 * STEP;
 pub(super) const STEP: usize = 1024;
+
+/// Past this many passes over one command, its other variables keep only what their values share.
+const MAX_COMBINATIONS: usize = 16;
 
 /// What a command reads, if it is given anything.
 pub(crate) type Input<'a> = Option<&'a str>;
@@ -43,8 +46,10 @@ pub(crate) struct Walk<'a> {
     /// The folders that they would have made.
     pub(super) made: Vec<String>,
     pub(super) traps: Vec<String>,
-    /// What `local` has hidden in each function being walked.
-    pub(super) hidden: Vec<Vec<(String, Option<Vec<String>>)>>,
+    /// What `local` has hidden in each function or sourced file being walked.
+    pub(super) hidden: Vec<Vec<(String, Option<Values>)>>,
+    /// How many loops are being walked. Outside any, `break` does nothing.
+    pub(super) loops: usize,
     /// The scripts, functions and tasks being walked. One that starts itself is not read again.
     active: Vec<String>,
     /// One pass stands for many, so a test's result on this pass proves nothing.
@@ -67,6 +72,7 @@ impl<'a> Walk<'a> {
             made: Vec::new(),
             traps: Vec::new(),
             hidden: Vec::new(),
+            loops: 0,
             active: Vec::new(),
             approximate: false,
             depth: 0,
@@ -77,7 +83,7 @@ impl<'a> Walk<'a> {
     pub(super) fn whole(&mut self, text: &str) {
         let output = self.shell_text(text, None) + &self.run_traps(0);
         self.reveal(&output, |_| true);
-        if self.fuel == 0 {
+        if self.is_spent() {
             self.found.opaque("more work than can be checked");
         }
     }
@@ -86,6 +92,10 @@ impl<'a> Walk<'a> {
     pub(crate) fn spend(&mut self, cost: usize) -> bool {
         self.fuel = self.fuel.saturating_sub(cost);
         self.fuel > 0
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.fuel == 0
     }
 
     pub(crate) fn deeper(&mut self, walk: impl FnOnce(&mut Self) -> String) -> String {
@@ -130,7 +140,11 @@ impl<'a> Walk<'a> {
         let (list, fault) = parse(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
         let output = self.list(&list, input);
         if let Some(fault) = fault {
-            self.found.opaque(fault.0);
+            self.found.opaque(if has_hole(text) { "a command that the text does not name" } else { fault.0 });
+        }
+        // Its author means the line to go on, and bash ends it there.
+        if text.contains("\\\r\n") {
+            self.found.opaque("a backslash before a CRLF line ending");
         }
         output
     }
@@ -138,7 +152,8 @@ impl<'a> Walk<'a> {
     /// Shell text, in a new shell that is given `$0` and its arguments.
     pub(crate) fn new_shell(&mut self, text: &str, arguments: &[String], input: Input<'_>) -> String {
         self.apart(|walk| {
-            let State { variables, exported, .. } = &mut walk.state;
+            let State { variables, exported, functions, .. } = &mut walk.state;
+            functions.retain(|name, _| exported.contains(name));
             variables.retain(|name, _| exported.contains(name) || walk.found.world.variable(name).is_some());
             walk.state.arguments = if arguments.is_empty() { vec!["bash".into()] } else { arguments.to_vec() };
             walk.shell_text(text, input)
@@ -205,13 +220,13 @@ impl<'a> Walk<'a> {
 
     pub(super) fn node(&mut self, node: &Node, input: Input<'_>) -> String {
         let text = std::mem::replace(&mut self.found.text, Rc::clone(&node.text));
-        let output = self.deeper(|walk| walk.for_each_value(node, input));
+        let output = self.deeper(|walk| walk.for_each_value(node, input, 1));
         self.found.text = text;
         output
     }
 
     /// A command that uses a variable with several possible values is walked once for each.
-    fn for_each_value(&mut self, node: &Node, input: Input<'_>) -> String {
+    fn for_each_value(&mut self, node: &Node, input: Input<'_>, passes: usize) -> String {
         let Kind::Simple { assignments, words } = &node.kind else { return self.redirected(node, input) };
         let targets = node.redirects.iter().filter_map(|redirect| match redirect {
             Redirect::Output { to, .. } => Some(to),
@@ -223,17 +238,18 @@ impl<'a> Walk<'a> {
             }
             _ => None,
         });
+        let several = several.filter(|(_, values)| passes * values.len() <= MAX_COMBINATIONS);
         let Some((name, values)) = several.map(|(name, values)| (name.clone(), values.clone())) else {
             return self.redirected(node, input);
         };
         self.one_of(values.len(), |walk, choice| {
             walk.state.set(&name, values[choice].clone());
-            walk.deeper(|walk| walk.for_each_value(node, input))
+            walk.deeper(|walk| walk.for_each_value(node, input, passes * values.len()))
         })
     }
 
     fn redirected(&mut self, node: &Node, input: Input<'_>) -> String {
-        let (mut given, mut sink) = (None, None);
+        let (mut given, mut sink, mut reader) = (None, None, None);
         for redirect in &node.redirects {
             match redirect {
                 Redirect::Input(path) => {
@@ -243,6 +259,10 @@ impl<'a> Walk<'a> {
                 }
                 Redirect::Document(body) => given = Some(body.get().map(|body| self.joined(body)).unwrap_or_default()),
                 Redirect::HereString(word) => given = Some(self.joined(word) + "\n"),
+                // `> >(command)` is a pipe.
+                Redirect::Output { to, takes_stdout: true, .. } if let [Part::Process(list)] = to.as_slice() => {
+                    reader = Some(list);
+                }
                 Redirect::Output { to, append, takes_stdout } => {
                     let path = self.joined(to);
                     self.change(&path, if *append { Change::Edit } else { Change::Overwrite });
@@ -262,6 +282,13 @@ impl<'a> Walk<'a> {
             Kind::Simple { assignments, words } => self.simple(assignments, words, input),
             compound => self.compound(compound, input),
         };
+        if node.redirects.iter().any(|redirect| matches!(redirect, Redirect::Input(_) | Redirect::Output { .. })) {
+            // A file may fail to open.
+            self.status = self.status.filter(|succeeded| !succeeded);
+        }
+        if let Some(list) = reader {
+            return self.apart(|walk| walk.list(list, Some(&output)));
+        }
         let Some((path, append)) = sink else { return output };
         self.store(path, &output, append);
         String::new()
@@ -274,10 +301,10 @@ impl<'a> Walk<'a> {
         for assignment in assignments {
             let text = self.joined(assignment);
             let name = text.split(['=', '+', '[']).next().unwrap_or_default().to_owned();
-            let before = self.state.variables.get(&name).cloned();
+            let before = self.state.variables.get(name.as_str()).cloned();
             self.assign(&text);
             if !words.is_empty() {
-                hidden.push((self.state.exported.insert(name.clone()), name, before));
+                hidden.push((self.state.exported.insert(name.as_str().into()), name, before));
             }
         }
         if words.is_empty() {
@@ -286,17 +313,17 @@ impl<'a> Walk<'a> {
         let output = self.command(&words, input);
         for (newly_exported, name, before) in hidden.into_iter().rev() {
             if newly_exported {
-                self.state.exported.remove(&name);
+                self.state.exported.remove(name.as_str());
             }
-            self.restore(name, before);
+            self.restore(&name, before);
         }
         output
     }
 
-    pub(super) fn restore(&mut self, name: String, values: Option<Vec<String>>) {
+    pub(super) fn restore(&mut self, name: &str, values: Option<Values>) {
         match values {
-            Some(values) => self.state.variables.insert(name, values),
-            None => self.state.variables.remove(&name),
+            Some(values) => self.state.variables.insert(name.into(), values),
+            None => self.state.variables.remove(name),
         };
     }
 }

@@ -7,7 +7,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use consent::Quantity;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 use sayso_effects::{Classifier, Disk, Entry, Report, Repository, World};
+
+pub(crate) fn runner(cases: u32) -> TestRunner {
+    TestRunner::new(Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })
+}
+
+/// Text as one shell word.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
 
 pub(crate) struct Project {
     _folder: tempfile::TempDir,
