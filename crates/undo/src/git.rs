@@ -1,9 +1,10 @@
 //! Reading a repository without running anything that it configures.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
-use std::fs::{self, Metadata};
-use std::io;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::process::{Command, Stdio};
 
 /// More paths than this would risk the limit on a command's length, so the whole tree is listed.
 const MOST_PATHS: usize = 200;
+const MAX_PACK_BYTES: u64 = 512 << 20;
 
 pub(crate) fn command(tree: &Path) -> Command {
     let mut git = Command::new("git");
@@ -35,6 +37,31 @@ pub(crate) fn output(command: &mut Command) -> io::Result<Vec<u8>> {
 
 pub(crate) fn text(tree: &Path, arguments: &[&str]) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&output(command(tree).args(arguments))?).trim().to_owned())
+}
+
+/// Has `git pack-objects` write to `file` the objects that `input` names.
+pub(crate) fn pack(tree: &Path, arguments: &[&str], input: &str, file: &Path) -> io::Result<()> {
+    let mut git = command(tree);
+    git.args(["pack-objects", "--quiet", "--stdout"]).args(arguments);
+    let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let (Some(mut stdin), Some(stdout)) = (child.stdin.take(), child.stdout.take()) else {
+        return Err(io::ErrorKind::BrokenPipe.into());
+    };
+    let copied = writeln!(stdin, "{input}").and_then(|()| {
+        drop(stdin);
+        let mut pack = File::create(file)?;
+        io::copy(&mut stdout.take(MAX_PACK_BYTES), &mut pack)?;
+        pack.sync_all()
+    });
+    if child.wait()?.success() { copied } else { Err(io::Error::other("the unpushed work could not be packed")) }
+}
+
+/// Takes a saved pack back in, if the repository has lost `object`.
+pub(crate) fn recover(tree: &Path, object: &str, pack: &Path) -> io::Result<()> {
+    if text(tree, &["cat-file", "-e", object]).is_err() {
+        output(command(tree).args(["index-pack", "--stdin"]).stdin(File::open(pack)?))?;
+    }
+    Ok(())
 }
 
 pub(crate) fn tree_of(path: &Path) -> Option<&Path> {
@@ -70,22 +97,35 @@ pub(crate) fn linked_trees(tree: &Path, command: &str) -> io::Result<Vec<PathBuf
 
 pub(crate) struct Committed {
     pub(crate) blob: String,
-    /// `None` for a submodule.
+    /// `None` for a submodule, and unless sizes were asked for.
     pub(crate) size: Option<u64>,
+}
+
+pub(crate) struct Indexed {
+    pub(crate) mode: String,
+    pub(crate) blob: String,
+    pub(crate) in_conflict: bool,
+    /// The file's times and size as the index last saw them.
+    seen: [u64; 5],
 }
 
 /// What git knows of some paths. Whatever it cannot tell is left out, and so is treated as unknown to git.
 #[derive(Default)]
 pub(crate) struct Known {
     pub(crate) committed: HashMap<PathBuf, Committed>,
-    /// Each staged file's blob, and its times and size as the index last saw them.
-    staged: HashMap<PathBuf, (String, [u64; 5])>,
+    pub(crate) staged: HashMap<PathBuf, Indexed>,
+    tracked_folders: OnceCell<HashSet<PathBuf>>,
     index_written: (i64, i64),
     pub(crate) ignored: HashSet<PathBuf>,
 }
 
 impl Known {
     pub(crate) fn of(tree: &Path, paths: &[&Path]) -> Self {
+        Self::read(tree, paths, false)
+    }
+
+    /// Sizes make git open every object, which takes ten times as long as all the rest.
+    pub(crate) fn read(tree: &Path, paths: &[&Path], with_sizes: bool) -> Self {
         let list = |arguments: &[&str]| {
             let paths = if paths.len() > MOST_PATHS { &[] } else { paths };
             output(command(tree).args(arguments).arg("--").args(paths)).unwrap_or_default()
@@ -93,32 +133,41 @@ impl Known {
         let path = |name: &[u8]| tree.join(OsStr::from_bytes(name));
         let mut known = Self::default();
 
-        for record in list(&["ls-tree", "-r", "-l", "-z", "HEAD"]).split(|&byte| byte == 0) {
+        let listings: [&[&str]; 3] = [
+            &["ls-tree", if with_sizes { "-rlz" } else { "-rz" }, "HEAD"],
+            // `git status` would run filters. This prints the index's own times: five lines after each name.
+            &["ls-files", "--stage", "--debug", "-z"],
+            &["ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"],
+        ];
+        let [head, index, ignored] = std::thread::scope(|scope| {
+            listings.map(|arguments| scope.spawn(move || list(arguments))).map(|git| git.join().unwrap_or_default())
+        });
+        for record in head.split(|&byte| byte == 0) {
             if let Some((fields, name)) = fields_and_name(record)
-                && let [_mode, _kind, blob, size] = fields[..]
+                && let [_mode, _kind, blob, ..] = fields[..]
             {
-                known.committed.insert(path(name), Committed { blob: blob.into(), size: size.parse().ok() });
+                let size = fields.get(3).and_then(|size| size.parse().ok());
+                known.committed.insert(path(name), Committed { blob: blob.into(), size });
             }
         }
-        // `git status` would run filters. This prints the index's own times: five lines after each name.
-        let index = list(&["ls-files", "--stage", "--debug", "-z"]);
         let mut rest = &index[..];
         while let Some(end) = rest.iter().position(|&byte| byte == 0) {
             let mut lines = rest[end + 1..].splitn(6, |&byte| byte == b'\n');
             let details = String::from_utf8_lossy(&lines.by_ref().take(5).collect::<Vec<_>>().join(&b' ')).into_owned();
             let numbers: Vec<u64> = details.split([':', ' ', '\t']).filter_map(|word| word.parse().ok()).collect();
             if let Some((fields, name)) = fields_and_name(&rest[..end])
-                && let [_mode, blob, _stage] = fields[..]
+                && let [mode, blob, stage] = fields[..]
                 && let [changed, changed_ns, modified, modified_ns, _, _, _, _, size, ..] = numbers[..]
             {
-                known.staged.insert(path(name), (blob.into(), [changed, changed_ns, modified, modified_ns, size]));
+                let (seen, in_conflict) = ([changed, changed_ns, modified, modified_ns, size], stage != "0");
+                known.staged.insert(path(name), Indexed { mode: mode.into(), blob: blob.into(), in_conflict, seen });
             }
             rest = lines.next().unwrap_or_default();
         }
-        let index_file =
-            text(tree, &["rev-parse", "--git-path", "index"]).and_then(|file| fs::metadata(tree.join(file)));
+        let index_file = fs::metadata(tree.join(".git/index")).or_else(|_| {
+            text(tree, &["rev-parse", "--git-path", "index"]).and_then(|file| fs::metadata(tree.join(file)))
+        });
         known.index_written = index_file.map_or((0, 0), |file| (file.mtime(), file.mtime_nsec()));
-        let ignored = list(&["ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"]);
         known.ignored = ignored.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(path).collect();
         known
     }
@@ -127,9 +176,17 @@ impl Known {
         self.committed.contains_key(path) || self.staged.contains_key(path)
     }
 
+    pub(crate) fn holds_tracked(&self, folder: &Path) -> bool {
+        let folders = self.tracked_folders.get_or_init(|| {
+            let parents: HashSet<_> = self.staged.keys().filter_map(|file| file.parent()).collect();
+            parents.into_iter().flat_map(Path::ancestors).map(Path::to_owned).collect()
+        });
+        folders.contains(folder)
+    }
+
     /// The committed version, if the file has not been touched since git last found them equal.
     pub(crate) fn unchanged(&self, path: &Path, file: &Metadata) -> Option<&Committed> {
-        let (committed, (blob, seen)) = (self.committed.get(path)?, self.staged.get(path)?);
+        let (committed, Indexed { blob, seen, .. }) = (self.committed.get(path)?, self.staged.get(path)?);
         let [changed, changed_ns, modified, modified_ns] =
             [file.ctime(), file.ctime_nsec(), file.mtime(), file.mtime_nsec()].map(i64::unsigned_abs);
         // A file written in the same tick as the index may have changed again within that tick.

@@ -43,7 +43,9 @@ impl<'a> Safekeeper<'a> {
         let mut selections: BTreeMap<Option<&Path>, Selection> = BTreeMap::new();
         for path in self.at_risk {
             let is_root = Some(path.as_path()) == self.workspace;
-            let tree = git::tree_of(if is_root { path } else { path.parent().unwrap_or(path) });
+            // A nested repository cannot stand in for its own git directory.
+            let steps_up = if is_root { 0 } else { 1 + usize::from(path.ends_with(".git")) };
+            let tree = path.ancestors().nth(steps_up).and_then(git::tree_of);
             let tree = tree.filter(|tree| self.workspace.is_some_and(|workspace| tree.starts_with(workspace)));
             selections.entry(tree).or_default().paths.push((path.as_path().into(), Reach::Delete));
         }
@@ -52,7 +54,8 @@ impl<'a> Safekeeper<'a> {
         for discard in &discards {
             let tree = discard.target.path.as_deref().and_then(|path| git::tree_of(Path::new(path)));
             let tree = tree.ok_or_else(|| io::Error::other("the text does not show which repository it is in"))?;
-            if discard.text.split_whitespace().any(|word| word == "worktree") {
+            let words: Vec<_> = discard.text.split_whitespace().collect();
+            if words.windows(2).any(|pair| matches!(pair, ["worktree", "remove" | "prune"])) {
                 removed.extend(git::linked_trees(tree, &discard.text)?);
                 continue;
             }
@@ -65,11 +68,16 @@ impl<'a> Safekeeper<'a> {
                 .iter()
                 .all(|discard| says(discard, &["checkout", "restore", "reset", "switch", "branch", "stash"]));
             let reach = if only_resets { Reach::Reset } else { Reach::Clean };
-            let unlisted = selection.paths.is_empty() && !says(discard, &["branch", "stash", "tag", "reflog", "gc"]);
-            match selection.paths.iter_mut().find(|(path, _)| path.0 == tree) {
-                Some((_, whole_tree)) => *whole_tree = reach,
-                None if unlisted => selection.paths.push((tree.into(), reach)),
-                None => {}
+            // In `git stash && git stash drop`, what is dropped is still in the work tree.
+            let unlisted = says(discard, &["stash"])
+                || (selection.paths.is_empty() && !says(discard, &["branch", "tag", "reflog", "gc"]));
+            selection.index = true;
+            let mut whole_tree = selection.paths.iter_mut().filter(|(path, _)| path.0 == tree);
+            match (whole_tree.next(), whole_tree.next()) {
+                (Some((_, listed)), None) => *listed = reach,
+                (None, _) if unlisted => selection.paths.push((tree.into(), reach)),
+                // Listed twice, it is at risk from a deletion as well.
+                _ => {}
             }
         }
         // What is inside the workspace is at risk already.
@@ -77,7 +85,7 @@ impl<'a> Safekeeper<'a> {
         let whole = |tree: &PathBuf| Selection {
             tree: Some(tree.as_path().into()),
             paths: vec![(tree.as_path().into(), Reach::Clean)],
-            refs: false,
+            ..Selection::default()
         };
         let selections =
             selections.into_iter().map(|(tree, selection)| Selection { tree: tree.map(Into::into), ..selection });

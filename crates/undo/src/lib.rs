@@ -15,6 +15,7 @@ mod plan;
 mod refs;
 mod restore;
 mod scan;
+mod staged;
 mod store;
 
 pub use git::head_commit;
@@ -23,4 +24,5 @@ pub use outgoing::Outgoing;
 pub use plan::{Change, LeftAlone, Plan};
 pub use refs::RefChange;
 pub use restore::Applied;
+pub use staged::Staged;
 pub use store::{Saved, Store};

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
+use crate::Staged;
 use crate::refs::Refs;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +24,7 @@ pub(crate) struct Manifest {
     /// Whatever else was passed over, such as folders that a build makes again.
     pub(crate) passed_over: Vec<StoredPath>,
     pub(crate) refs: Option<Refs>,
+    pub(crate) staged: Vec<Staged>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,6 +34,8 @@ pub(crate) struct Selection {
     pub(crate) tree: Option<StoredPath>,
     pub(crate) paths: Vec<(StoredPath, Reach)>,
     pub(crate) refs: bool,
+    /// Whether the action can destroy staged versions too.
+    pub(crate) index: bool,
 }
 
 /// What an action can destroy under a path, and so what is saved.
@@ -48,6 +52,13 @@ pub(crate) enum Reach {
     Run,
     /// Every byte, with no help from git. Files made later are noticed.
     Exact,
+}
+
+impl Reach {
+    /// Whether files that match their commit are listed too.
+    pub(crate) fn is_whole(self) -> bool {
+        matches!(self, Self::Delete | Self::Run | Self::Exact)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

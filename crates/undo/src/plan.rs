@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::git::Known;
 use crate::manifest::{Entry, Kind, Manifest, State};
 use crate::store::present;
-use crate::{RefChange, Saved, Store};
+use crate::{RefChange, Saved, Staged, Store};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -17,6 +17,8 @@ pub struct Plan {
     /// In order of path.
     pub changes: Vec<Change>,
     pub refs: Vec<RefChange>,
+    /// Versions to put back in the index.
+    pub staged: Vec<Staged>,
     pub left_alone: Vec<LeftAlone>,
 }
 
@@ -56,7 +58,7 @@ impl Change {
 
 impl Plan {
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.refs.is_empty()
+        self.changes.is_empty() && self.refs.is_empty() && self.staged.is_empty()
     }
 }
 
@@ -74,8 +76,14 @@ impl Store {
     pub fn plan(&self, saved: &Saved, only: &[PathBuf], force: bool) -> io::Result<Plan> {
         let (before, after) = (self.before(saved)?, self.after(saved)?);
         let tree = before.selection.tree.as_ref().map(|tree| tree.0.clone());
-        let mut plan =
-            Plan { saved: saved.clone(), tree, changes: Vec::new(), refs: Vec::new(), left_alone: Vec::new() };
+        let mut plan = Plan {
+            saved: saved.clone(),
+            tree,
+            changes: Vec::new(),
+            refs: Vec::new(),
+            staged: Vec::new(),
+            left_alone: Vec::new(),
+        };
         let is_settled = after.is_some();
         let after = after.map_or_else(|| present(&before), Ok)?;
         let (old, new) = (by_path(&before), by_path(&after));
@@ -85,7 +93,8 @@ impl Store {
             saved.path.as_ref().is_none_or(|part| path.starts_with(part))
                 && (only.is_empty() || only.iter().any(|part| path.starts_with(part)))
         };
-        let committed = std::cell::LazyCell::new(|| plan.tree.as_deref().map(|tree| Known::of(tree, &[]).committed));
+        let known =
+            std::cell::LazyCell::new(|| plan.tree.as_deref().map(|tree| Known::of(tree, &[])).unwrap_or_default());
         let (rewound, moved_on) = plan_refs(&before, is_settled.then_some(&after));
 
         for path in old.keys().chain(new.keys()).copied().filter(|path| chosen(path)).collect::<BTreeSet<_>>() {
@@ -101,7 +110,7 @@ impl Store {
                 _ if is_settled => alike(Some(found), left),
                 // Nobody said how the action ended, so only what git itself put there can be told from later work.
                 Some(entry) => {
-                    let at_head = || Some(&committed.as_ref()?.get(path)?.blob);
+                    let at_head = || Some(&known.committed.get(path)?.blob);
                     entry.committed.as_ref() == Some(&found.blob)
                         || (!rewound.is_empty() && at_head() == Some(&found.blob))
                 }
@@ -119,6 +128,12 @@ impl Store {
                 Err(error) => error.to_string(),
             };
             plan.left_alone.push(LeftAlone { name: path.to_owned(), why });
+        }
+        for staged in before.staged.iter().filter(|staged| chosen(staged.path())) {
+            match staged.plan(&known, only.is_empty() && !rewound.is_empty()) {
+                Ok(wanted) => plan.staged.extend(wanted.then(|| staged.clone())),
+                Err(left) => plan.left_alone.push(left),
+            }
         }
         let lost = before.too_large.iter().map(|path| &path.0).filter(|path| chosen(path) && !path.exists());
         plan.left_alone

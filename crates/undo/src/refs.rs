@@ -1,21 +1,19 @@
 //! Saving and restoring branches, tags and stashes.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io;
 use std::path::Path;
-use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{LeftAlone, git};
 
-const MAX_PACK_BYTES: u64 = 512 << 20;
+const DETACHED: &str = "HEAD";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Refs {
-    /// Each branch and tag, by its full name.
+    /// Each branch and tag, by its full name, and `HEAD` while it is on no branch.
     named: BTreeMap<String, String>,
     /// Each stash's commit and message, newest first.
     stashes: Vec<(String, String)>,
@@ -40,6 +38,9 @@ impl Refs {
         let format = "--format=%(refname) %(objectname)";
         let listed = git::text(tree, &["for-each-ref", format, "refs/heads", "refs/tags", "refs/stash"])?;
         let mut refs = Self { named: pairs(listed).into_iter().collect(), stashes: Vec::new() };
+        if git::text(tree, &["symbolic-ref", "-q", DETACHED]).is_err() {
+            refs.named.extend(git::head_commit(tree).map(|commit| (DETACHED.into(), commit)));
+        }
         if refs.named.remove("refs/stash").is_some() {
             let walk = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "refs/stash", "--"];
             refs.stashes = pairs(git::text(tree, &walk)?);
@@ -50,19 +51,7 @@ impl Refs {
     /// Copies out the objects that no remote has, so that they outlive `git gc`.
     pub(crate) fn pack(tree: &Path, file: &Path) -> io::Result<()> {
         let remote = git::text(tree, &["for-each-ref", "--format=^%(objectname)", "refs/remotes"])?;
-        let mut command = git::command(tree);
-        command.args(["pack-objects", "--quiet", "--stdout", "--revs", "--all", "--reflog"]);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let (Some(mut stdin), Some(stdout)) = (child.stdin.take(), child.stdout.take()) else {
-            return Err(io::ErrorKind::BrokenPipe.into());
-        };
-        let copied = writeln!(stdin, "{remote}").and_then(|()| {
-            drop(stdin);
-            let mut pack = File::create(file)?;
-            io::copy(&mut stdout.take(MAX_PACK_BYTES), &mut pack)?;
-            pack.sync_all()
-        });
-        if child.wait()?.success() { copied } else { Err(io::Error::other("the unpushed commits could not be packed")) }
+        git::pack(tree, &["--revs", "--all", "--reflog"], &remote, file)
     }
 
     /// How to get back what was lost between `self` and `after`, and the refs that have moved on since.
@@ -75,6 +64,7 @@ impl Refs {
             let (name, commit) = (name.clone(), saved.clone());
             match now.named.get(&name) {
                 _ if left_at == Some(Some(saved)) => {}
+                None if name == DETACHED => {}
                 None => changes.push(RefChange::Recreate { name, commit }),
                 Some(current) if current == saved || precedes(saved, current) => {}
                 Some(current) if left_at.map_or_else(|| precedes(current, saved), |at| at == Some(current)) => {
@@ -97,9 +87,7 @@ impl Refs {
 impl RefChange {
     pub(crate) fn apply(&self, tree: &Path, pack: &Path) -> io::Result<()> {
         let (Self::Recreate { commit, .. } | Self::MoveBack { commit, .. } | Self::Restash { commit, .. }) = self;
-        if git::text(tree, &["cat-file", "-e", commit]).is_err() {
-            git::output(git::command(tree).args(["index-pack", "--stdin"]).stdin(File::open(pack)?))?;
-        }
+        git::recover(tree, commit, pack)?;
         let run = |arguments: &[&str]| git::text(tree, arguments).map(drop);
         match self {
             Self::Recreate { name, .. } => run(&["update-ref", name, commit, ""]),
@@ -111,7 +99,7 @@ impl RefChange {
             }
             // Both of these refuse rather than disturb uncommitted work, here or in another worktree.
             Self::MoveBack { name, .. }
-                if git::text(tree, &["symbolic-ref", "HEAD"]).is_ok_and(|head| head == *name) =>
+                if git::text(tree, &["symbolic-ref", "HEAD"]).as_deref().unwrap_or(DETACHED) == name =>
             {
                 run(&["reset", "--quiet", "--keep", commit])
             }

@@ -8,12 +8,13 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use crate::manifest::{Entry, Kind, State, copy_blob};
-use crate::{Change, LeftAlone, Plan, Saved, Store, git};
+use crate::{Change, LeftAlone, Plan, Saved, Store, git, staged};
 
 #[derive(Debug, Default)]
 pub struct Applied {
     pub files: usize,
     pub refs: usize,
+    pub staged: usize,
     /// What the plan had, but could not be changed after all.
     pub failed: Vec<LeftAlone>,
     /// How the files stood before, to undo the undo.
@@ -42,6 +43,15 @@ impl Store {
                 Ok(()) => applied.refs += 1,
                 Err(error) => {
                     applied.failed.push(LeftAlone { name: change.to_string().into(), why: error.to_string() })
+                }
+            }
+        }
+        if let Some(tree) = plan.tree.as_ref().filter(|_| !plan.staged.is_empty()) {
+            let now = git::Known::of(tree, &[]);
+            for version in &plan.staged {
+                match version.restage(tree, &self.file(&plan.saved, staged::PACK), &now) {
+                    Ok(changed) => applied.staged += usize::from(changed),
+                    Err(left) => applied.failed.push(left),
                 }
             }
         }

@@ -5,6 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::Staged;
 use crate::git::Known;
 use crate::manifest::{Entry, Kind, Manifest, Reach, Selection, State, StoredPath, is_absent};
 
@@ -92,14 +93,17 @@ pub(crate) fn scan(selection: &Selection) -> io::Result<(Manifest, Vec<Found>)> 
     // Where two overlap, the inner one decides.
     paths.sort_by_key(|(path, _)| std::cmp::Reverse(path.components().count()));
     let asked: Vec<_> = paths.iter().map(|&(path, _)| path).filter(|path| !is_always_rebuilt(path)).collect();
-    let known = tree.filter(|_| !asked.is_empty()).map(|tree| Known::of(tree, &asked)).unwrap_or_default();
-    let manifest = Manifest { selection: selection.clone(), ..Manifest::default() };
+    let is_whole = paths.iter().any(|(_, reach)| reach.is_whole());
+    let known = tree.filter(|_| !asked.is_empty()).map(|tree| Known::read(tree, &asked, is_whole)).unwrap_or_default();
+    let staged = if selection.index { Staged::under(&asked, &known) } else { Vec::new() };
+    let manifest = Manifest { selection: selection.clone(), staged, ..Manifest::default() };
     let mut scan = Scan { tree, known, seen: HashSet::new(), found: Vec::new(), manifest, required_bytes: 0 };
     for (path, reach) in paths {
         let within = |folder: &&Path| tree.is_some_and(|tree| folder.starts_with(tree) && *folder != tree);
         let above: Vec<_> = path.ancestors().skip(1).take_while(within).collect();
         let ignored = above.iter().any(|&folder| scan.known.ignored.contains(folder));
-        if reach != Reach::Exact && above.iter().any(|folder| is_rebuilt(folder, scan.known.ignored.contains(*folder)))
+        if reach != Reach::Exact
+            && above.iter().any(|&folder| scan.is_rebuilt(folder, Kind::Folder, scan.known.ignored.contains(folder)))
         {
             continue;
         }
@@ -135,7 +139,7 @@ impl Scan<'_> {
             self.manifest.passed_over.push(path.into());
             return Ok(());
         }
-        let whole = matches!(reach, Reach::Delete | Reach::Run | Reach::Exact);
+        let whole = reach.is_whole();
         let need = match self.known.unchanged(path, &file) {
             _ if state.kind == Kind::Folder => {
                 for child in fs::read_dir(path)? {
@@ -177,9 +181,14 @@ impl Scan<'_> {
         let is_git_directory = path.ends_with(".git") && (path.parent() == self.tree || reach == Reach::Run);
         let is_nested = || kind == Kind::Folder && path.join(".git").exists();
         is_git_directory
-            || (is_rebuilt(path, ignored) && !self.known.is_tracked(path))
+            || self.is_rebuilt(path, kind, ignored)
             || (reach == Reach::Reset && (ignored || (is_nested() && !self.known.is_tracked(path))))
             || (reach == Reach::Clean && self.known.is_tracked(path) && is_nested())
+    }
+
+    /// What git tracks is a source, whatever it is called.
+    fn is_rebuilt(&self, path: &Path, kind: Kind, ignored: bool) -> bool {
+        looks_rebuilt(path, kind, ignored) && !self.known.is_tracked(path) && !self.known.holds_tracked(path)
     }
 
     fn within_room(mut self) -> (Manifest, Vec<Found>) {
@@ -210,11 +219,11 @@ fn is_always_rebuilt(path: &Path) -> bool {
     path.file_name().is_some_and(|name| ALWAYS_REBUILT.iter().any(|known| name == *known))
 }
 
-fn is_rebuilt(path: &Path, ignored: bool) -> bool {
+fn looks_rebuilt(path: &Path, kind: Kind, ignored: bool) -> bool {
     let is_among = |names: &[&str], name: Option<&std::ffi::OsStr>| {
         name.is_some_and(|name| names.iter().any(|known| name == *known))
     };
     is_always_rebuilt(path)
         || (ignored && (is_among(REBUILT_IF_IGNORED, path.file_name()) || is_among(REBUILT_ENDINGS, path.extension())))
-        || (path.is_dir() && ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|sign| path.join(sign).is_file()))
+        || (kind == Kind::Folder && ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|sign| path.join(sign).is_file()))
 }

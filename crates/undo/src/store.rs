@@ -1,6 +1,6 @@
 //! Taking, settling and pruning snapshots.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, SeekFrom};
 use std::os::unix::fs::DirBuilderExt;
@@ -11,10 +11,10 @@ use gate::{Home, text};
 use ledger::{Deed, Inverse};
 use serde::{Deserialize, Serialize};
 
-use crate::git;
 use crate::manifest::{Entry, Kind, Manifest, Reach, Selection, State, is_absent};
 use crate::refs::Refs;
 use crate::scan::{Found, Need, scan};
+use crate::{git, staged};
 
 const KIND: &str = "snapshot";
 const MAX_AGE: Duration = Duration::from_hours(14 * 24);
@@ -67,8 +67,12 @@ impl Store {
     /// Saves a whole workspace before a run. Also returns the files that were too large to save.
     pub fn take_workspace(&self, workspace: &Path) -> io::Result<(Saved, Vec<PathBuf>)> {
         let tree = git::tree_of(workspace).filter(|&tree| tree == workspace);
-        let selection =
-            Selection { tree: tree.map(Into::into), paths: vec![(workspace.into(), Reach::Run)], refs: tree.is_some() };
+        let selection = Selection {
+            tree: tree.map(Into::into),
+            paths: vec![(workspace.into(), Reach::Run)],
+            refs: tree.is_some(),
+            index: false,
+        };
         self.take(&selection).map(|taken| (taken.saved, taken.too_large))
     }
 
@@ -86,13 +90,20 @@ impl Store {
         let too_large = manifest.too_large.iter().map(|path| path.0.clone()).collect();
         let mut taken = Taken { saved: Saved { snapshot, path: None }, rescued: Vec::new(), too_large };
         let wanted_anyway = selection.refs || selection.notices_new_files();
-        if !wanted_anyway && found.iter().all(|found| matches!(found.need, Need::Reference | Need::Filtered)) {
+        let git_has_all = found.iter().all(|found| matches!(found.need, Need::Reference | Need::Filtered));
+        if !wanted_anyway && git_has_all && manifest.staged.is_empty() {
             return Ok(taken);
         }
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         // Until it is renamed, a failure removes it.
         let mut folder = tempfile::Builder::new().prefix("partial").tempdir_in(&self.folder)?;
         (manifest.entries, taken.rescued) = copy_contents(found, &folder.path().join("contents"), &mut manifest)?;
+        if let Some(tree) = &selection.tree {
+            save_staged(&tree.0, &folder.path().join(staged::PACK), &mut manifest)?;
+            taken.rescued.extend(manifest.staged.iter().map(|staged| staged.path().to_owned()));
+            taken.rescued.sort();
+            taken.rescued.dedup();
+        }
         if !wanted_anyway && taken.rescued.is_empty() {
             return Ok(taken);
         }
@@ -171,6 +182,16 @@ impl Selection {
     pub(crate) fn notices_new_files(&self) -> bool {
         self.paths.iter().any(|(_, reach)| matches!(reach, Reach::Run | Reach::Exact))
     }
+}
+
+/// A staged version that its file still holds is saved with the file.
+fn save_staged(tree: &Path, pack: &Path, Manifest { entries, staged, .. }: &mut Manifest) -> io::Result<()> {
+    if !staged.is_empty() {
+        let files: HashMap<_, _> = entries.iter().map(|entry| (entry.path.0.as_path(), &entry.state.blob)).collect();
+        staged.retain(|staged| files.get(staged.path()) != Some(&&staged.blob));
+    }
+    let blobs: Vec<_> = staged.iter().map(|staged| staged.blob.as_str()).collect();
+    if blobs.is_empty() { Ok(()) } else { git::pack(tree, &[], &blobs.join("\n"), pack) }
 }
 
 fn copy_contents(found: Vec<Found>, file: &Path, manifest: &mut Manifest) -> io::Result<(Vec<Entry>, Vec<PathBuf>)> {

@@ -211,3 +211,62 @@ fn an_approval_does_not_cover_a_snapshot_that_then_fails() {
     scratch.sh("rm data.bin");
     scratch.judge(command).blocks(HELD).says("q-3");
 }
+
+#[test]
+fn a_version_that_only_the_index_held_comes_back() {
+    let scratch = Scratch::bare();
+    scratch.sh("echo second > second; git add .; git commit -qm second");
+    for (command, id) in [("git reset -q --hard", "a-1"), ("git reset -q --hard HEAD~1", "a-3")] {
+        scratch.sh("echo staged > README.md; echo new > gone; git add .; echo later > README.md; rm gone");
+        let state = || scratch.sh("git status --short; git show :README.md :gone; cat README.md; git rev-parse HEAD");
+        let before = state();
+        act(&scratch, command);
+        scratch.sh("git gc -q --prune=now");
+        scratch.run(&format!("undo {id} --yes")).ok().says("2 staged versions");
+        assert_eq!(state(), before);
+    }
+}
+
+#[test]
+fn undo_leaves_what_has_been_staged_since_and_fails_if_that_is_all() {
+    let scratch = Scratch::bare();
+    scratch.sh("echo staged > README.md; git add .; echo later > README.md");
+    act(&scratch, "git checkout -q HEAD -- README.md");
+    scratch.sh("echo newest > README.md; git add .");
+    scratch.run("undo a-1 --yes").fails("the index has changed since");
+    assert_eq!(scratch.sh("git show :README.md; cat README.md"), "newest\nnewest");
+}
+
+#[test]
+fn every_part_of_a_command_that_discards_is_saved() {
+    for command in [
+        "git stash -q && git stash drop -q",
+        "rm .env && git reset -q --hard",
+        "git checkout -q . && echo > .env",
+        "find . -name '.e*' -delete; git branch -qD worktree",
+        "git branch -qD worktree",
+    ] {
+        let scratch = Scratch::bare();
+        scratch.write(".gitignore", ".env\n");
+        scratch.write("node_modules/patched.js", "");
+        scratch.sh("git add . && git commit -qm more; git branch worktree; echo secret > .env");
+        ["README.md", "node_modules/patched.js"].iter().for_each(|name| scratch.write(name, "work"));
+        let state = || listing(&scratch) + &scratch.sh("git for-each-ref");
+        let before = state();
+        act(&scratch, command);
+        scratch.run("undo n-1 --yes").ok();
+        assert_eq!(state(), before, "{command}");
+    }
+}
+
+#[test]
+fn a_nested_repositorys_history_and_a_detached_commit_come_back() {
+    let scratch = Scratch::bare();
+    scratch.sh("git switch -q --detach; git commit -q --allow-empty -m detached");
+    act(&scratch, "git reset -q --hard HEAD~1");
+    scratch.sh("git init -q inner; git -C inner commit -q --allow-empty -m inner");
+    act(&scratch, "rm -rf inner/.git");
+    scratch.run("undo n-2 --yes").ok();
+    scratch.run("undo n-1 --yes").ok();
+    assert_eq!(scratch.sh("git log -1 --format=%s; git -C inner log --format=%s"), "detached\ninner");
+}
