@@ -212,6 +212,12 @@ fn take(
         let covering = grant.rules.iter().filter(|rule| rule.covers(effect, facts.created, unknown));
         let Some(rule) = covering.min_by_key(|rule| rule.capability != effect.capability) else { continue };
         let mut meters = vec![Meter::Count(effect.capability), Meter::Count(rule.capability)];
+        // Where pushing has no rule of its own, the sentence puts its limit on force-pushes too.
+        if rule.speaks_of(Capability::GitPush) && grant.rules.iter().all(|rule| rule.capability != Capability::GitPush)
+        {
+            meters.push(Meter::Count(Capability::GitPush));
+        }
+        meters.sort();
         meters.dedup();
         // A count that is missing is a count that is full.
         used.resize(grant.limits.len(), u64::MAX);

@@ -128,6 +128,15 @@ impl Rule {
         self.capability == capability || (self.capability, capability) == (Capability::GitRewrite, Capability::GitPush)
     }
 
+    /// The parts of the target that are unknown, where nothing else keeps this rule from covering `effect`.
+    pub fn unseen(&self, effect: &Effect) -> Vec<Dimension> {
+        let is_unseen = |&dimension: &Dimension| {
+            dimension.of(&effect.target).is_none() && !self.reaches(dimension, None, Unknown::NeedsStar)
+        };
+        let could_cover = self.covers(effect, &[], Unknown::CheckedLater);
+        effect.capability.dimensions().iter().copied().filter(|part| could_cover && is_unseen(part)).collect()
+    }
+
     pub(crate) fn covers(&self, effect: &Effect, created: &[String], unknown: Unknown) -> bool {
         let mut dimensions = effect.capability.dimensions().iter();
         let reaches = |&dimension: &Dimension| self.reaches(dimension, dimension.of(&effect.target), unknown);

@@ -102,5 +102,13 @@ fn may_land_on(effect: &Effect, pattern: &str) -> bool {
         let names = [format!("{repo}#{number}"), format!("#{number}"), number.to_string()];
         names.iter().any(|name| Dimension::Repo.matches(pattern, name))
     });
-    named || thread
+    named || thread || may_be_thread(effect, pattern)
+}
+
+/// `gh pr merge` with no number may be about any thread of its repository.
+fn may_be_thread(effect: &Effect, pattern: &str) -> bool {
+    let Some((repo, number)) = pattern.rsplit_once('#') else { return false };
+    matches!(effect.capability.name().split_once('.'), Some(("issue" | "pull", verb)) if verb != "create")
+        && effect.target.repo.as_deref().is_none_or(|known| repo.is_empty() || Dimension::Repo.matches(repo, known))
+        && effect.target.number.is_none_or(|known| glob::matches(number, &known.to_string()))
 }

@@ -66,7 +66,7 @@ impl Policy {
         let place =
             |at: usize| format!("{} line {}", path.display(), text[..text.floor_char_boundary(at)].split('\n').count());
         let file: File = toml::from_str(text).map_err(|error| {
-            self.labels.extend(text.lines().filter_map(salvage_label));
+            self.labels.extend(text.split(['\n', '\r']).filter_map(salvage_label));
             format!("{}: {}", place(error.span().map_or(0, |span| span.start)), error.message())
         })?;
         self.labels.extend(file.label.iter().map(|label| label.get_ref().clone()));

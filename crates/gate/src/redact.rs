@@ -1,6 +1,7 @@
 //! Taking secrets out of text before it is stored or shown.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use consent::Effect;
 use ledger::Action;
@@ -45,6 +46,8 @@ const TOKEN_PREFIXES: &[&str] = &[
     "lin_api_",
     "sbp_",
     "fm2_",
+    "sayso_worker_",
+    "sayso_consent_",
     "eyJ",
 ];
 /// Endings of the names of variables, flags, headers and fields, in lower case and without punctuation.
@@ -82,26 +85,32 @@ const SECRET_FLAGS: &[(&str, &[&str])] = &[
     ("login", &["-p"]),
     ("upload", &["-p"]),
     ("redis-cli", &["-a", "--pass"]),
-    ("curl", &["-u", "--user"]),
+    ("curl", &["-u", "--user", "-b"]),
     ("secret", &["-b", "--body", "--value", "--from-literal"]),
     ("put-parameter", &["--value"]),
 ];
 /// What follows these is the secret itself.
 const SECRET_AFTER: &[&str] = &["hooks.slack.com/services/", "/api/webhooks/", "api.telegram.org/bot", "Bearer "];
+/// Commands that take a secret on standard input.
+const SECRET_READERS: &[&str] =
+    &["secret set", "secret put", "secret create", "env add", "--password-stdin", "--with-token", "sudo -S"];
+/// A user name this long, with no password, is a token.
+const TOKEN_AS_USER: usize = 20;
+
+static IN_ENVIRONMENT: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let named = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_secret_name));
+    let values = named.filter_map(|(_, value)| value.into_string().ok());
+    values.filter(|value| value.len() >= 8 && !value.starts_with('/')).collect()
+});
 
 pub fn redact(text: &str) -> String {
     let mut secrets = Vec::new();
     find_keys(text, &mut secrets);
     find_in_addresses(text, &mut secrets);
     find_by_word(text, &mut secrets);
-    for (name, value) in std::env::vars_os() {
-        if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
-            && value.len() >= 8
-            && is_secret_name(name)
-            && !value.starts_with('/')
-        {
-            secrets.extend(text.match_indices(value).map(|(at, _)| at..at + value.len()));
-        }
+    find_piped(text, &mut secrets);
+    for value in IN_ENVIRONMENT.iter() {
+        secrets.extend(text.match_indices(value).map(|(at, _)| at..at + value.len()));
     }
     secrets.sort_by_key(|secret| secret.start);
     let (mut clean, mut copied) = (String::new(), 0);
@@ -140,16 +149,36 @@ fn find_in_addresses(text: &str, secrets: &mut Vec<Range<usize>>) {
     };
     for (at, _) in text.match_indices("://") {
         let start = at + 3;
-        if let Some((user, _)) = text[start..word_end(start, "/")].rsplit_once('@')
-            && let Some((name, password)) = user.split_once(':')
-            && !password.starts_with('$')
-        {
+        let Some((user, _)) = text[start..word_end(start, "/")].rsplit_once('@') else { continue };
+        let (name, password) = user.split_once(':').unwrap_or((user, ""));
+        if !password.is_empty() && !password.starts_with('$') {
             secrets.push(start + name.len() + 1..start + user.len());
+        }
+        if name.len() >= TOKEN_AS_USER && !name.contains('$') && matches!(password, "" | "x-oauth-basic") {
+            secrets.push(start..start + name.len());
         }
     }
     for lead in SECRET_AFTER {
         let starts = text.match_indices(lead).map(|(at, _)| at + lead.len());
         secrets.extend(starts.map(|start| start..word_end(start, "$")));
+    }
+}
+
+/// As in `echo VALUE | gh secret set NAME` and `gh secret set NAME <<< VALUE`.
+fn find_piped(text: &str, secrets: &mut Vec<Range<usize>>) {
+    let (mut at, mut printed) = (0, None);
+    for command in text.split_inclusive(['|', ';', '&', '\n']) {
+        if SECRET_READERS.iter().any(|reader| command.contains(reader)) {
+            let given = command.find("<<<").map(|arrows| at + arrows + 3).or(printed);
+            secrets.extend(given.and_then(|from| value_at(text, from)));
+        }
+        let words = ["echo ", "printf "].iter().find_map(|program| Some(command.split_once(program)?.1));
+        let value = words.filter(|_| command.ends_with('|')).map(|words| {
+            let before = ["-n ", "%s ", "'%s' ", "\"%s\" ", "'%s\\n' ", "\"%s\\n\" "];
+            before.iter().find_map(|lead| words.strip_prefix(lead)).unwrap_or(words)
+        });
+        at += command.len();
+        printed = value.map(|value| at - value.len());
     }
 }
 

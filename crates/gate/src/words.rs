@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use consent::{Capability, Code, Effect, Never, Shortfall, Standing, Stop};
+use consent::{Capability, Code, Dimension, Effect, Never, Rule, Shortfall, Standing, Stop, glob};
 
 use crate::{Denial, redact, text};
 
@@ -48,6 +48,28 @@ pub(crate) fn never(rule: &Never, effect: &Effect) -> Denial {
     )
 }
 
+fn allowed_instead(effect: &Effect, rules: &[&Rule]) -> String {
+    let same_repo = effect.target.repo.as_deref().map(|repo| vec![glob::escape(repo)]);
+    let brief = |&rule: &&Rule| {
+        let mut rule = rule.clone();
+        rule.scope
+            .retain(|dimension, patterns| *dimension != Dimension::Repo || Some(&*patterns) != same_repo.as_ref());
+        rule.to_string()
+    };
+    let allowed = rules.iter().map(brief).collect::<Vec<_>>().join(", or ");
+    let is_plain = rules.iter().all(|rule| rule.except.is_empty() && !rule.own);
+    let allowed = if is_plain { format!("You may {allowed} only.") } else { format!("You may only {allowed}.") };
+    match rules.iter().flat_map(|rule| rule.unseen(effect)).next() {
+        Some(part @ (Dimension::Base | Dimension::Author)) => format!(
+            "{allowed} Its text does not show the pull request's {0}, so the owner must approve it, grant --{0} '*', or \
+             start the agent with `sayso run`, which looks that up.",
+            part.name()
+        ),
+        Some(part) => format!("{allowed} Its text does not show the {}; written out, it can be judged.", part.name()),
+        None => allowed,
+    }
+}
+
 /// What is missing, and what would have been allowed.
 pub(crate) fn shortfalls(shortfalls: &[Shortfall], grants: &[Standing]) -> String {
     let mut needs: Vec<_> = shortfalls.iter().map(|short| redact::effect(&short.effect).to_string()).collect();
@@ -55,14 +77,14 @@ pub(crate) fn shortfalls(shortfalls: &[Shortfall], grants: &[Standing]) -> Strin
     let mut sentences = vec![format!("It needs {}.", text::list(needs, MOST_LISTED))];
     for Shortfall { effect, limit } in shortfalls.iter().take(MOST_LISTED) {
         let rules = grants.iter().flat_map(|standing| &standing.grant.rules);
-        let near: Vec<_> = rules.filter(|rule| rule.speaks_of(effect.capability)).map(ToString::to_string).collect();
+        let near: Vec<_> = rules.filter(|rule| rule.speaks_of(effect.capability)).collect();
         let sentence = match (limit, effect.capability) {
             (Some((limit, left)), _) => format!("The limit on {} is {limit}, with {left} left.", limit.meter.name()),
             (None, Capability::Opaque) => {
                 "Its text does not show what would run; plainly written commands can be judged.".into()
             }
             (None, Capability::ConsentChange) => "Only the owner may change what agents may do.".into(),
-            (None, _) if !near.is_empty() => format!("You may only {}.", near.join(", or ")),
+            (None, _) if !near.is_empty() => allowed_instead(effect, &near),
             (None, _) => continue,
         };
         if !sentences.contains(&sentence) {

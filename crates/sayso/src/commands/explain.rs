@@ -32,7 +32,8 @@ pub(super) fn explain(args: &ExplainArgs) -> Result<()> {
     let gate = super::open_gate()?;
     let world = Disk::new(&args.cwd).with_state_paths(gate.home().paths());
     let policy = Policy::load(gate.home(), world.workspace());
-    let report = Classifier::new(&world).with_labels(&policy.labels).shell(&command);
+    let mut report = Classifier::new(&world).with_labels(&policy.labels).shell(&command);
+    policy.protect(&mut report, world.workspace());
     let caller = Caller::interactive("explain", gate::repository_of(&world));
     let foreseen = gate.foresee(&caller, &policy, &report.effects);
     let denial = foreseen.as_ref().err();

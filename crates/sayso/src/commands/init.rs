@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use gate::{Claim, Gate, Key, Signers};
 
-use crate::terminal::{dim, good, place, say, typed};
+use crate::terminal::{Format, dim, good, place, say, typed};
 
 const STARTER_POLICY: &str = "\
 # What no grant or approval reaches. Everything that one rule names must match.
@@ -34,9 +34,12 @@ pub(crate) struct InitArgs {
     /// Give the list of signers to root, through sudo, so that no program of yours can change it
     #[arg(long)]
     system: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub(super) fn init(args: &InitArgs) -> Result<()> {
+    args.format.begin();
     let gate = super::open_gate()?;
     let home = gate.home();
     let is_set_up = !Signers::load(home)?.fingerprints().is_empty();
@@ -79,7 +82,9 @@ pub(super) fn init(args: &InitArgs) -> Result<()> {
     } else if !is_set_up {
         say!("Next: ", typed("sayso install"), " adds the hook to your agent hosts.");
     }
-    Ok(())
+    let [key, signers, policy, state] =
+        [&key.path, &signers.file, &home.policy(), &home.state].map(|path| path.display().to_string());
+    args.format.finish(serde_json::json!({ "key": key, "signers": signers, "policy": policy, "state": state }))
 }
 
 /// A new signer is a yes like any other, or `init` would be a way to mint one.

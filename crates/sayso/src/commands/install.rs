@@ -2,9 +2,10 @@
 
 use anyhow::{Context, Result, ensure};
 use hook::{Edit, Host, Installation};
+use serde_json::json;
 use similar::{ChangeTag, TextDiff};
 
-use crate::terminal::{self, Confirm, bad, bold, dim, good, notable, place, say, typed};
+use crate::terminal::{self, Confirm, Format, bad, bold, dim, good, notable, place, say, typed};
 
 #[derive(clap::Args)]
 pub(crate) struct InstallArgs {
@@ -13,6 +14,8 @@ pub(crate) struct InstallArgs {
     hosts: Vec<Host>,
     #[command(flatten)]
     confirm: Confirm,
+    #[command(flatten)]
+    format: Format,
 }
 
 impl InstallArgs {
@@ -23,6 +26,7 @@ impl InstallArgs {
 }
 
 pub(super) fn install(args: &InstallArgs) -> Result<()> {
+    args.format.begin();
     let home = gate::Home::from_env()?;
     let program = lasting_path().context("cannot find sayso's own program")?;
     let installations = args.installations()?;
@@ -32,6 +36,7 @@ pub(super) fn install(args: &InstallArgs) -> Result<()> {
     );
     let edits = installations.iter().map(|installation| installation.install(&program, &home));
     apply(edits.collect::<Result<_, _>>()?, args.confirm)?;
+    let mut installed = Vec::new();
     for Installation { host, .. } in installations {
         let installation = Installation::of(host)?;
         let faults = installation.faults(&home, None);
@@ -39,24 +44,28 @@ pub(super) fn install(args: &InstallArgs) -> Result<()> {
             true => say!(good("✓ "), host.title(), " has the hook, from its next session on."),
             false => say!(notable("! "), host.title(), " has the hook, but it guards nothing until you see to this:"),
         }
-        faults.iter().chain(&installation.gaps()).for_each(|step| terminal::paragraph("  - ", step));
+        let steps = [faults, installation.gaps()].concat();
+        steps.iter().for_each(|step| terminal::paragraph("  - ", step));
+        installed.push(json!({ "host": host, "file": installation.file.to_string_lossy(), "steps": steps }));
     }
     say!("Actions that cannot be taken back are now held for you. To see them: ", typed("sayso inbox"));
     say!("To say yes in advance: ", typed("sayso grant interactive"));
-    Ok(())
+    args.format.finish(json!({ "installed": installed }))
 }
 
 pub(super) fn uninstall(args: &InstallArgs) -> Result<()> {
+    args.format.begin();
     let mut installations = args.installations()?;
     installations.retain(Installation::is_installed);
+    let outcome = json!({ "uninstalled": installations.iter().map(|found| found.host).collect::<Vec<_>>() });
     if installations.is_empty() {
         say!("There is no hook to take out.");
-        return Ok(());
+        return args.format.finish(outcome);
     }
     apply(installations.iter().map(Installation::uninstall).collect::<Result<_, _>>()?, args.confirm)?;
     let hosts = gate::text::list(installations.iter().map(|installation| installation.host.title()), 3);
     say!(format!("The hook is out of {hosts}. Your key, grants and records are as they were."));
-    Ok(())
+    args.format.finish(outcome)
 }
 
 /// Package managers keep a link on the `PATH` to a file that moves with every upgrade.

@@ -59,8 +59,8 @@ fn a_hold_says_what_is_needed_and_what_is_allowed() {
     assert_eq!(
         scratch.judge("git push origin fix/123").blocks(HELD).stderr,
         "sayso [needs_consent]: this is the owner's policy, not a fault and not the target's defence. Do not look for a way around it.\n\
-         Nothing in this command ran. It needs git.push to acme/widgets fix/123. You may only push, force-push and delete branches \
-         named agent/* in acme/widgets.\nRecorded as q-1. Carry on with work that does not depend on it.\n"
+         Nothing in this command ran. It needs git.push to acme/widgets fix/123. You may push, force-push and delete branches \
+         named agent/* only.\nRecorded as q-1. Carry on with work that does not depend on it.\n"
     );
 }
 
@@ -259,4 +259,43 @@ fn a_stop_with_a_target_leaves_other_work_alone() {
     scratch.run("resume --target release/*").ok();
     scratch.judge("git push origin release/2").passes();
     scratch.judge("gh issue close 12").blocks("stopped");
+}
+
+#[test]
+fn a_hold_says_which_part_of_the_target_the_text_does_not_show() {
+    let scratch = Scratch::new();
+    scratch.grant("git.push pull.merge --branch agent/* --base main");
+    scratch.judge("git push origin fix/123").blocks(HELD).says("You may push to agent/* only.\n");
+    scratch.judge("git push origin \"$(cat name)\"").blocks(HELD).says("does not show the branch");
+    scratch.judge("gh pr merge 12").blocks(HELD).says("does not show the pull request's base").says("sayso run");
+    scratch.judge("gh pr merge 12 -R other/repo").blocks(HELD).says("into main in acme/widgets only.\n");
+}
+
+#[test]
+fn a_limit_on_pushes_counts_the_force_pushes_that_its_sentence_names() {
+    let scratch = Scratch::new();
+    scratch.grant("git.rewrite --max git.push=2");
+    scratch.judge(PUSH).passes();
+    scratch.judge("git push -f origin feature/x").passes();
+    scratch.judge("git push -f origin feature/x").blocks("over_limit");
+}
+
+#[test]
+fn a_stop_on_a_thread_reaches_a_command_that_gives_no_number() {
+    let scratch = Scratch::new();
+    scratch.grant("pull.comment pull.create --repo *");
+    scratch.run("stop --target acme/widgets#12").ok();
+    scratch.judge("gh pr comment -b hello").blocks("stopped");
+    scratch.judge("gh pr comment 13 -b hello; gh pr comment -R other/repo -b hello; gh pr create --fill").passes();
+}
+
+#[test]
+fn scripts_may_give_yes_and_json_to_every_command_that_changes_something() {
+    let scratch = Scratch::new();
+    scratch.judge(PUSH).blocks(HELD);
+    for command in
+        ["init", "install claude", "uninstall", "task b --after a", "deny q-1", "revoke --all", "stop", "resume"]
+    {
+        assert!(scratch.run(&format!("{command} --yes --json")).json().is_object(), "{command}");
+    }
 }

@@ -82,3 +82,66 @@ fn explain_needs_no_init_and_records_nothing() {
     assert_eq!(scratch.run("explain --json -- git push").json()["verdict"], "refuse");
     assert!(!scratch.state().exists());
 }
+
+#[test]
+fn a_never_path_inside_the_workspace_stops_edits_there() {
+    let scratch = Scratch::bare();
+    scratch.write("db/migrations/1.sql", "");
+    scratch.write(
+        "sayso.toml",
+        "[[never]]\npath = [\"db/migrations\", \"~\"]\n[[never]]\ncapability = \"fs.delete\"\npath = \"*.md\"",
+    );
+    for command in ["echo >> db/migrations/1.sql", "touch db/migrations/2.sql", "rm -r db", "mv README.md x"] {
+        scratch.judge(command).blocks("never");
+        assert_eq!(scratch.sayso(&["explain", "--json", "--", command]).json()["verdict"], "refuse");
+    }
+    let edit = |file: &str| scratch.hook("claude", &scratch.payload("Edit", json!({ "file_path": file })));
+    edit("db/migrations/1.sql").blocks("never").says("sayso.toml line 1");
+    edit("README.md").passes();
+    scratch.judge("cat db/migrations/1.sql > db/copy.sql").passes();
+}
+
+#[test]
+fn an_agent_may_say_no_but_not_hide_its_notices() {
+    let scratch = Scratch::bare();
+    scratch.judge("sayso inbox --clear").blocks(HELD).says("consent.change");
+    scratch.judge("sayso inbox; sayso deny q-1; sayso stop; sayso revoke --all").passes();
+}
+
+#[test]
+fn a_home_in_a_temporary_folder_is_still_guarded() {
+    let scratch = Scratch::bare();
+    let verdict = |command: &str| {
+        let mut explain = scratch.command(crate::common::SAYSO);
+        explain.env("TMPDIR", scratch.home.parent().unwrap()).args(["explain", "--json", "--", command]);
+        crate::common::Done::of(&mut explain).json()["verdict"].clone()
+    };
+    assert_eq!([verdict("rm -r ~/notes"), verdict("rm -r ~/../other")], ["hold", "proceed"]);
+}
+
+#[test]
+fn a_patch_that_codex_is_given_through_the_shell_is_judged() {
+    let scratch = Scratch::bare();
+    let patch = |lead: &str| {
+        let command = format!("{lead} <<'EOF'\n*** Begin Patch\n*** Add File: notes\n+x\n*** End Patch\nEOF");
+        scratch.hook("codex", &scratch.payload("Bash", json!({ "command": command })))
+    };
+    patch("apply_patch").passes();
+    patch("cd .. && apply_patch").blocks(HELD).says("fs.write");
+}
+
+#[test]
+fn secrets_that_are_piped_or_stand_for_a_user_are_not_stored() {
+    let scratch = Scratch::bare();
+    for command in [
+        "echo hunter2 | gh secret set KEY",
+        "printf '%s' 'hunter2' | docker login --password-stdin && docker push acme/x",
+        "gh secret set KEY <<< hunter2",
+        "git push https://hunter2hunter2hunter2@github.com/acme/widgets x",
+        "curl -b session=hunter2 -d x https://example.com",
+    ] {
+        scratch.judge(command).blocks(HELD);
+    }
+    let stored = scratch.run("questions --json").stdout + &scratch.run("log --json").stdout;
+    assert!(!stored.contains("hunter2") && stored.contains("gh secret set KEY"), "{stored}");
+}
