@@ -3,7 +3,7 @@
 use ledger::{Event, Question, QuestionBody, QuestionId, State};
 
 use crate::time::{self, DAY};
-use crate::{Caller, Gate, Result, digest, redact, text};
+use crate::{Call, Caller, Gate, Result, digest, redact, text};
 
 const MOST_BRIEFED: u64 = 20;
 const BRIEFED_FOR: i64 = 14 * DAY;
@@ -24,6 +24,10 @@ fn place(caller: &Caller) -> &str {
 impl Gate {
     /// Asking the same again gives the same question, with its answer if it has a recent one.
     pub fn ask(&self, caller: &Caller, doubt: &Doubt) -> Result<Question> {
+        if let Some(remote) = &self.remote {
+            let (text, default) = (redact::part(&doubt.text), redact::part(&doubt.default));
+            return remote.call(&Call::Ask(caller.clone(), Doubt { text, default, ..doubt.clone() }));
+        }
         let fingerprint = digest(serde_json::json!([place(caller), doubt.text.trim(), doubt.parks]).to_string());
         let (text, default) = (redact::part(&doubt.text), redact::part(&doubt.default));
         let body = QuestionBody { text, default, origin: caller.origin.clone(), ..QuestionBody::default() };
@@ -43,6 +47,9 @@ impl Gate {
     }
 
     pub fn order_task(&self, caller: &Caller, task: &str, after: &[String]) -> Result<()> {
+        if let Some(remote) = &self.remote {
+            return remote.call(&Call::Order(caller.clone(), task.into(), after.into()));
+        }
         let order = |book: &ledger::Book<'_>, earlier| {
             book.order_tasks(place(caller), &redact::part(task), &redact::part(earlier))
         };
@@ -51,6 +58,9 @@ impl Gate {
 
     /// For each task, the open questions that it waits on. One that waits on none is ready.
     pub fn waits_on(&self, caller: &Caller, tasks: &[String]) -> Result<Vec<Vec<QuestionId>>> {
+        if let Some(remote) = &self.remote {
+            return remote.call(&Call::WaitsOn(caller.clone(), tasks.into()));
+        }
         self.read(|book| tasks.iter().map(|task| Ok(book.waits_on(place(caller), &redact::part(task))?)).collect())
     }
 

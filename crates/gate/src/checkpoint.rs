@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use consent::{Capability, Charge, Code, Decision, Effect, Facts, Standing, Target, decide};
-use ledger::{Book, Deed, Event, GrantId, ItemId, Question, QuestionBody, QuestionId, State};
+use ledger::{Book, Deed, Event, GrantId, Item, ItemId, Outcome, Question, QuestionBody, QuestionId, State};
 
+use crate::calls::Authority;
 use crate::grants::standing;
 use crate::{Denial, Error, Gate, Kept, Request, Result, Signers, notices, questions, redact, review, words};
 
@@ -28,53 +29,101 @@ impl Permit {
     }
 }
 
+/// What came of a check that has an idempotency key.
+#[derive(Debug)]
+#[must_use]
+pub enum Once {
+    First(Permit),
+    /// The action that went ahead under this key. This is no leave to do it again.
+    Repeat(Box<Item>),
+}
+
+pub(crate) enum Passed {
+    Now(Permit, Authority),
+    Before(Box<Item>),
+}
+
 /// The slow work that an action needs before it may proceed. It is done outside the ledger's lock.
 #[derive(Default)]
-struct Prepared {
+pub(crate) struct Prepared<'a> {
+    /// The idempotency key.
+    pub(crate) key: Option<&'a str>,
+    /// What else tells this action from others.
+    pub(crate) salt: Option<&'a str>,
     /// Of the action as it arrived.
-    fingerprint: String,
-    kept: Option<Kept>,
+    pub(crate) fingerprint: String,
+    pub(crate) kept: Option<Kept>,
     /// Each reviewer's command, and its objection.
-    reviews: Vec<(String, Option<String>)>,
+    pub(crate) reviews: Vec<(String, Option<String>)>,
     /// The approval that a run's allowance holds for these effects.
-    allowed_by: Option<QuestionId>,
+    pub(crate) allowed_by: Option<QuestionId>,
 }
 
 enum Step {
-    Proceed(Permit, Option<QuestionId>),
+    Pass(Passed),
     Deny(Denial),
     Prepare { reviewers: Vec<String> },
 }
 
 impl Gate {
     /// Decides, and records the outcome durably before it returns. Any failure is a denial.
-    pub fn check(&self, mut request: Request<'_>) -> Result<Permit, Denial> {
-        let marked = self.marked_stops().map_err(Denial::unavailable)?;
+    pub fn check(&self, request: Request<'_>) -> Result<Permit, Denial> {
+        match self.check_once(request, None)? {
+            Once::First(permit) => Ok(permit),
+            Once::Repeat(_) => Err(Denial::unavailable("it has been done before")),
+        }
+    }
+
+    /// The same, but a job's `key` proceeds once, unless that action is reported to have failed.
+    pub fn check_once(&self, request: Request<'_>, key: Option<&str>) -> Result<Once, Denial> {
+        if key.is_some() {
+            self.ensure_not_remote().map_err(Denial::unavailable)?;
+        }
+        Ok(match self.admit(request, Prepared { key, salt: key, ..Prepared::default() })? {
+            Passed::Now(permit, _) => Once::First(permit),
+            Passed::Before(item) => Once::Repeat(item),
+        })
+    }
+
+    pub(crate) fn admit(&self, mut request: Request<'_>, mut prepared: Prepared<'_>) -> Result<Passed, Denial> {
         let all: Vec<Effect> = request.all_effects().cloned().collect();
+        let is_recorded = !all.is_empty() || prepared.key.is_some();
+        let marked = self.stops_at_hand(is_recorded).map_err(Denial::unavailable)?;
         if let Some(row) = marked.iter().find(|row| row.stop.halts(&request.caller.job, &all)) {
             return Err(self.refuse(&request, Denial::from(&row.stop)));
         }
-        let mut prepared = Prepared::default();
-        if all.is_empty() {
+        if !is_recorded {
             let kept = request.keeper.map(|keeper| keeper.keep(&[])).unwrap_or_default();
             if kept.failure.is_none() {
                 self.spool(&request, kept.workspace).map_err(Denial::unavailable)?;
-                return Ok(Permit { items: Vec::new() });
+                let authority = Authority { approval: None, grants: Vec::new() };
+                return Ok(Passed::Now(Permit { items: Vec::new() }, authority));
             }
             prepared.keep(kept, &mut request);
         }
-        prepared.fingerprint = request.fingerprint();
+        prepared.fingerprint = match prepared.salt {
+            Some(salt) => crate::digest(request.fingerprint() + salt),
+            None => request.fingerprint(),
+        };
         if let Some(fault) = &request.policy.fault {
             return Err(self.refuse(&request, Denial::unavailable(fault)));
         }
         if all.len() > MAX_EFFECTS {
             return Err(Denial::unavailable(format!("one action may have at most {MAX_EFFECTS} effects")));
         }
-        self.decide_and_record(request, prepared).map_err(Denial::unavailable)?
+        let decided = match &self.remote {
+            Some(remote) => self.check_remotely(remote, request, prepared),
+            None => self.decide_and_record(request, prepared),
+        };
+        decided.map_err(Denial::unavailable)?
     }
 
-    fn decide_and_record(&self, mut request: Request<'_>, mut prepared: Prepared) -> Result<Result<Permit, Denial>> {
-        let signers = Signers::load(&self.home)?;
+    fn decide_and_record(
+        &self,
+        mut request: Request<'_>,
+        mut prepared: Prepared<'_>,
+    ) -> Result<Result<Passed, Denial>> {
+        let signers = self.signers()?;
         let deadline = Instant::now() + review::TIME_LIMIT;
         if request.deferred.is_empty() {
             prepared.allowed_by = request.allowance.and_then(|allowance| allowance.take(&request.effects));
@@ -83,11 +132,18 @@ impl Gate {
         loop {
             match self.write(|book| self.step(book, &signers, &request, &prepared))? {
                 Step::Deny(denial) => return Ok(Err(denial)),
-                Step::Proceed(permit, approval) => {
-                    if let (Some(allowance), Some(question)) = (request.allowance, approval) {
+                Step::Pass(passed) => {
+                    if let (Some(allowance), Passed::Now(_, authority)) = (request.allowance, &passed)
+                        && let Some(question) = authority.approval
+                    {
                         allowance.add(question, &request.deferred);
                     }
-                    return Ok(Ok(permit));
+                    return Ok(Ok(passed));
+                }
+                // A reviewer would hold up every call that shares this commit.
+                Step::Prepare { reviewers } if self.batched && !reviewers.is_empty() => {
+                    let objection = Some("cannot be run by a server".to_owned());
+                    prepared.reviews.extend(reviewers.into_iter().map(|command| (command, objection.clone())));
                 }
                 Step::Prepare { reviewers } => match request.keeper.filter(|_| reviewers.is_empty()) {
                     Some(keeper) => prepared.keep(keeper.keep(&request.effects), &mut request),
@@ -101,13 +157,19 @@ impl Gate {
         }
     }
 
-    fn step(&self, book: &Book<'_>, signers: &Signers, request: &Request<'_>, prepared: &Prepared) -> Result<Step> {
+    fn step(&self, book: &Book<'_>, signers: &Signers, request: &Request<'_>, prepared: &Prepared<'_>) -> Result<Step> {
         let caller = request.caller;
+        if let Some(key) = prepared.key
+            && let Some(id) = book.attempt(&caller.job, key)?
+            && let Some(earlier) = book.item(id)?.filter(|item| item.deed.outcome != Outcome::Failed)
+        {
+            return Ok(Step::Pass(Passed::Before(Box::new(earlier))));
+        }
         let relevant = |grant: &consent::Grant| {
             grant.rules.iter().any(|rule| request.all_effects().any(|effect| rule.speaks_of(effect.capability)))
         };
         let (grants, mut remarks) = standing(book, signers, &self.owner, caller, relevant)?;
-        let stops: Vec<_> = book.stops()?.into_iter().map(|row| row.stop).collect();
+        let stops: Vec<_> = book.stops_with(crate::LOCAL_OWNER)?.into_iter().map(|row| row.stop).collect();
         let fingerprint = prepared.fingerprint(request);
         let question = book.latest_question(&caller.job, &fingerprint)?;
         let mut question = question.filter(|question| !matches!(question.state, State::Done | State::Answered));
@@ -174,12 +236,13 @@ impl Gate {
                 book.set_state(settled.id, State::Done, None, settled.statement.as_deref())?;
             }
         }
-        let kept = prepared.kept.clone().unwrap_or_default();
-        Ok(Step::Proceed(record(book, request, &charges, approval.or(prepared.allowed_by), kept)?, approval))
+        let permit = record(book, request, &charges, approval.or(prepared.allowed_by), prepared)?;
+        let grants = charges.iter().map(|charge| (charge.effect, charge.grant)).collect();
+        Ok(Step::Pass(Passed::Now(permit, Authority { approval, grants })))
     }
 
     /// A refusal stands whether or not it can be logged.
-    fn refuse(&self, request: &Request<'_>, denial: Denial) -> Denial {
+    pub(crate) fn refuse(&self, request: &Request<'_>, denial: Denial) -> Denial {
         if request.all_effects().next().is_some() {
             let _ = self.write(|book| log_denial(book, request, denial.clone()));
         }
@@ -187,9 +250,9 @@ impl Gate {
     }
 }
 
-impl Prepared {
+impl Prepared<'_> {
     /// A yes that counted on a snapshot is no yes to going ahead without one, so that is another question.
-    fn fingerprint(&self, request: &Request<'_>) -> String {
+    pub(crate) fn fingerprint(&self, request: &Request<'_>) -> String {
         match self.kept.as_ref().is_some_and(|kept| kept.failure.is_some()) && request.retry_of.is_none() {
             true => crate::digest(format!("unsaved {}", self.fingerprint)),
             false => self.fingerprint.clone(),
@@ -197,7 +260,7 @@ impl Prepared {
     }
 
     /// Deleting what could not be saved is a discard, even inside the workspace.
-    fn keep(&mut self, kept: Kept, request: &mut Request<'_>) {
+    pub(crate) fn keep(&mut self, kept: Kept, request: &mut Request<'_>) {
         if kept.failure.is_some() && !request.effects.iter().any(|effect| effect.capability == Capability::GitDiscard) {
             let target = Target { path: request.action.cwd.clone(), ..Target::default() };
             request.effects.push(Effect::once(Capability::GitDiscard, target, &request.action.text));
@@ -222,12 +285,12 @@ fn for_review(request: &Request<'_>) -> String {
         .to_string()
 }
 
-fn record(
+pub(crate) fn record(
     book: &Book<'_>,
     request: &Request<'_>,
     charges: &[Charge],
     question: Option<QuestionId>,
-    kept: Kept,
+    prepared: &Prepared<'_>,
 ) -> Result<Permit> {
     let mut ids: Vec<String> = question.iter().map(ToString::to_string).collect();
     for charge in charges {
@@ -237,11 +300,17 @@ fn record(
         ids.push(GrantId(charge.grant).to_string());
     }
     ids.dedup();
-    let deeds = notices::deeds(&request.effects, kept, |index| {
+    let mut deeds = notices::deeds(&request.effects, prepared.kept.clone().unwrap_or_default(), |index| {
         let grant = charges.iter().find(|charge| charge.effect == index).map(|charge| GrantId(charge.grant));
         (grant.is_some() || question.is_some()).then(|| Deed { grant, question, ..Deed::default() })
     });
+    if prepared.key.is_some() && deeds.is_empty() {
+        deeds.push(Deed { summary: request.action.tool.clone(), ..Deed::default() });
+    }
     let items = notices::record(book, &request.caller.job, &request.caller.origin, &request.action.text, &deeds)?;
+    if let (Some(key), Some(&item)) = (prepared.key, items.first()) {
+        book.set_attempt(&request.caller.job, key, item)?;
+    }
     ids.extend(items.iter().map(ToString::to_string));
     log(book, request, None, ids)?;
     Ok(Permit { items })

@@ -12,7 +12,9 @@ impl Gate {
     pub fn foresee(&self, caller: &Caller, policy: &Policy, effects: &[Effect]) -> Result<Decision, Denial> {
         let mut stops = self.marked_stops().map_err(Denial::unavailable)?;
         let (mut grants, mut own) = (Vec::new(), Vec::new());
-        if !effects.is_empty() && self.home.ledger().exists() {
+        if !effects.is_empty()
+            && (self.home.ledger().exists() || crate::remote::variable("SAYSO_DATABASE_URL").is_some())
+        {
             let request = Request::new(caller, policy, Action::default(), effects.to_vec());
             let read = self.ledger().and_then(|ledger| {
                 ledger.read(&self.owner, time::now(), |book| {

@@ -10,7 +10,10 @@
 
 mod agent;
 mod announce;
+mod application;
+mod calls;
 mod checkpoint;
+mod credentials;
 mod foresee;
 mod grants;
 mod home;
@@ -18,12 +21,15 @@ mod key;
 mod notices;
 mod passkey;
 mod policy;
+mod protected;
 mod questions;
 mod redact;
 mod relayed;
+mod remote;
 mod request;
 mod review;
 mod runs;
+mod served;
 mod signers;
 mod statement;
 mod stops;
@@ -40,7 +46,10 @@ use ledger::{Book, Ledger};
 
 pub use agent::Doubt;
 pub use announce::on_announcement;
-pub use checkpoint::Permit;
+pub use application::{APPLICATION_UNDO, ClaimedUndo, tool_of, undo_token};
+pub use calls::Call;
+pub use checkpoint::{Once, Permit};
+pub use credentials::{ConsentKey, Credential, application_grant};
 pub use grants::{GrantState, Listed};
 pub use home::{Home, write_atomically};
 pub use key::Key;
@@ -50,6 +59,7 @@ pub use policy::{Policy, path_pattern};
 pub use redact::redact;
 pub use relayed::Relayed;
 pub use request::{Allowance, Caller, Denial, INTERACTIVE, Keeper, Kept, Request, repository_of};
+pub use served::{SERVED, Teller};
 pub use signers::Signers;
 pub use statement::{Approval, Claim, Statement};
 pub use trust::Trust;
@@ -82,12 +92,17 @@ pub struct Gate {
     /// Opened on first use, which a call with no effects never makes.
     ledger: Arc<OnceLock<Ledger>>,
     owner: String,
+    remote: Option<Arc<remote::Remote>>,
+    served: Option<Arc<served::Served>>,
+    /// A [`Teller`]'s, whose writes are not on disk when they return.
+    batched: bool,
 }
 
 impl Gate {
-    /// Touches no file yet.
+    /// Touches no file yet. `SAYSO_SERVER` makes it ask a server, and `SAYSO_DATABASE_URL` keeps its ledger in PostgreSQL.
     pub fn new(home: Home) -> Self {
-        Self { home: Arc::new(home), ledger: Arc::default(), owner: LOCAL_OWNER.into() }
+        let (home, remote) = (Arc::new(home), remote::Remote::from_env());
+        Self { home, ledger: Arc::default(), owner: LOCAL_OWNER.into(), remote, served: None, batched: false }
     }
 
     /// A gate on another database than the home's own.
@@ -109,6 +124,10 @@ impl Gate {
             return Ok(ledger);
         }
         self.home.create()?;
+        if let Some(url) = remote::variable("SAYSO_DATABASE_URL") {
+            let connected = Ledger::connect(&url)?;
+            return Ok(self.ledger.get_or_init(|| connected));
+        }
         // SQLite would make it readable by all, and gives its other files the same mode. It reports any real fault.
         let _ = std::fs::File::options().write(true).create_new(true).mode(0o600).open(self.home.ledger());
         let opened = Ledger::open(&self.home.ledger())?;
@@ -136,7 +155,7 @@ impl Gate {
 /// The SHA-256 of `bytes`, in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     use sha2::Digest;
-    sha2::Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    base16ct::lower::encode_string(&sha2::Sha256::digest(bytes))
 }
 
 /// A name that no other call gives, and that sorts by time. It is no secret.

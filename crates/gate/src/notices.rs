@@ -126,6 +126,9 @@ impl Gate {
     }
 
     pub(crate) fn record_spooled(&self) -> Result<()> {
+        if self.batched || !self.has_files() {
+            return Ok(());
+        }
         let files = json_files(&self.folder("spool"))?;
         if files.is_empty() {
             return Ok(());

@@ -4,7 +4,7 @@ use consent::{Capability, Time};
 use ledger::{Action, Book, Deed, Event, ItemId, Question, QuestionId, State};
 
 use crate::time::{self, DAY};
-use crate::{Approval, Claim, Error, Gate, Kept, Result, Signers, Statement, notices, redact, text};
+use crate::{Approval, Call, Claim, Error, Gate, Kept, Result, Signers, Statement, notices, redact, text};
 
 /// Long enough for a weekly job to come round again.
 const APPROVAL_LIFE: Time = 8 * DAY;
@@ -53,11 +53,15 @@ pub(crate) fn lapse(
 
 impl Gate {
     pub fn question(&self, id: QuestionId) -> Result<Question> {
+        if let Some(remote) = &self.remote {
+            return remote.call(&Call::Question(id));
+        }
         self.read(|book| find(book, id))
     }
 
     /// Fails unless `id` holds an action that has yet to happen.
     pub fn held_action(&self, id: QuestionId) -> Result<Question> {
+        self.ensure_not_remote()?;
         self.read(|book| approvable(book, id))
     }
 
@@ -81,6 +85,7 @@ impl Gate {
 
     /// Needs no signature, and takes back an approval that has not been used.
     pub fn deny(&self, id: QuestionId, reason: Option<&str>) -> Result<()> {
+        self.ensure_not_remote()?;
         let reason = reason.map(redact::part);
         self.write(|book| {
             let question = find(book, id)?;
@@ -96,6 +101,7 @@ impl Gate {
 
     /// Words only: an answer allows nothing. Returns the tasks that the question parked.
     pub fn answer(&self, id: QuestionId, answer: &str) -> Result<Vec<String>> {
+        self.ensure_not_remote()?;
         let answer = redact::part(answer);
         self.write(|book| {
             let question = find(book, id)?;
@@ -120,6 +126,7 @@ impl Gate {
 
     /// Records that a held action ran because a person said yes at their agent host's own prompt. It allows nothing.
     pub fn answered_at_prompt(&self, id: QuestionId, kept: Kept) -> Result<Vec<ItemId>> {
+        self.ensure_not_remote()?;
         self.write(|book| {
             let Question { job, body, .. } = approvable(book, id)?;
             let action = body.action.unwrap_or_default().text;

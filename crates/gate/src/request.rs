@@ -100,10 +100,8 @@ impl<'a> Request<'a> {
                 serde_json::json!([capability, target.object()])
             }
             _ => {
-                let effects: Vec<_> = effects
-                    .iter()
-                    .map(|effect| (effect.capability, effect.target.to_string(), effect.quantity))
-                    .collect();
+                let effects: Vec<_> =
+                    effects.iter().map(|effect| (effect.capability, &effect.target, effect.quantity)).collect();
                 let Action { tool, text, cwd, files, .. } = &self.action;
                 let files: Vec<_> = files.iter().map(|file| (&file.path, &file.text)).collect();
                 serde_json::json!([tool, text.trim(), cwd, files, effects])

@@ -3,7 +3,7 @@
 use consent::Meter;
 use ledger::{Event, GrantId, Notice, NoticeBody, NoticeId};
 
-use crate::{Caller, Denial, Error, Gate, Result, Told, notices, redact};
+use crate::{Call, Caller, Denial, Error, Gate, Result, Told, notices, redact};
 
 fn run_of(caller: &Caller) -> Result<&str> {
     caller.origin.run.as_deref().ok_or_else(|| Error::Refused("the caller is in no run".into()))
@@ -16,7 +16,10 @@ fn notice_of(book: &ledger::Book<'_>, run: &str) -> Result<Notice> {
 impl Gate {
     /// Opens the notice of the run that `caller` names, whose id comes from [`crate::unique_id`]. A stop refuses it.
     pub fn start_run(&self, caller: &Caller, title: &str) -> Result<NoticeId, Denial> {
-        let stops = self.stops().map_err(Denial::unavailable)?;
+        let mut stops = self.stops().map_err(Denial::unavailable)?;
+        if let Some(remote) = &self.remote {
+            stops.extend(remote.call::<Vec<_>>(&Call::Stops).map_err(Denial::unavailable)?);
+        }
         if let Some(row) = stops.iter().find(|row| row.stop.halts(&caller.job, &[])) {
             return Err(Denial::from(&row.stop));
         }
@@ -31,6 +34,11 @@ impl Gate {
 
     /// Adds money spent to the run's notice, and to a grant's limits. [`Gate::standing`] shows what is left.
     pub fn spend(&self, caller: &Caller, grant: Option<GrantId>, micros: u64) -> Result<()> {
+        if let (Some(remote), Some(grant)) = (&self.remote, grant) {
+            let too_much = |_| Error::Refused("that is more than a server takes in one charge".into());
+            remote.call::<()>(&Call::Spend(caller.clone(), grant, micros.try_into().map_err(too_much)?))?;
+            return self.spend(caller, None, micros);
+        }
         self.write(|book| {
             let Notice { id, mut body, .. } = notice_of(book, run_of(caller)?)?;
             body.spend_micros = Some(body.spend_micros.unwrap_or(0).saturating_add(micros));

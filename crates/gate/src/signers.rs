@@ -7,8 +7,10 @@ use std::path::PathBuf;
 use ledger::Signed;
 use ssh_key::{Algorithm, HashAlg, PublicKey, SshSig};
 
+use crate::credentials::{self, CONSENT_SCHEME};
 use crate::home::is_absent;
-use crate::{Error, Home, Result, Statement, digest};
+use crate::served::Verified;
+use crate::{Credential, Error, Home, Result, Statement, digest};
 
 /// Keeps a signature made for git or a file from passing as consent.
 pub(crate) const NAMESPACE: &str = "sayso";
@@ -18,10 +20,13 @@ pub(crate) const SSH_SCHEME: &str = "ssh";
 const FLAGS_FROM_END: usize = 4;
 const USER_PRESENT: u8 = 1;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Signers {
     keys: Vec<PublicKey>,
     pub file: PathBuf,
+    /// Known to a server alone.
+    pub(crate) credentials: Vec<Credential>,
+    verified: Verified,
     pub(crate) passkeys: PathBuf,
 }
 
@@ -50,7 +55,17 @@ impl Signers {
             PublicKey::from_openssh(line)
                 .map_err(|_| Error::Refused(format!("{} line {number} is not an OpenSSH public key", file.display())))
         });
-        Ok(Self { keys: keys.collect::<Result<_>>()?, file, passkeys: crate::passkey::folder(home) })
+        Ok(Self {
+            keys: keys.collect::<Result<_>>()?,
+            file,
+            credentials: Vec::new(),
+            verified: Verified::default(),
+            passkeys: crate::passkey::folder(home),
+        })
+    }
+
+    pub(crate) fn with(&self, credentials: Vec<Credential>) -> Self {
+        Self { credentials, verified: Verified::default(), ..self.clone() }
     }
 
     pub fn own_file(home: &Home) -> PathBuf {
@@ -74,6 +89,15 @@ impl Signers {
         if signed.scheme == crate::passkey::SCHEME {
             return self.verify_passkey(signed, owner);
         }
+        self.verified.once(signed, || self.check_signature(signed))?;
+        let statement = Statement::parse(&signed.body)?;
+        if statement.owner == owner { Ok(statement) } else { Err("it belongs to another owner".into()) }
+    }
+
+    fn check_signature(&self, signed: &Signed) -> Result<(), String> {
+        if signed.scheme == CONSENT_SCHEME {
+            return credentials::check_signature(&self.credentials, signed);
+        }
         if signed.scheme != SSH_SCHEME {
             return Err("it is signed in a way that this release does not know".into());
         }
@@ -81,8 +105,7 @@ impl Signers {
         if !self.keys.iter().any(|key| key.key_data() == signer.key_data()) {
             return Err(format!("its key is not in {}", self.file.display()));
         }
-        let statement = Statement::parse(&signed.body)?;
-        if statement.owner == owner { Ok(statement) } else { Err("it belongs to another owner".into()) }
+        Ok(())
     }
 }
 

@@ -4,7 +4,7 @@ use consent::{Grant, Time};
 use ledger::{Event, GrantId, QuestionId, Signed, State};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Gate, Result, Signers, time, unique_id};
+use crate::{Error, Gate, Result, time, unique_id};
 
 const VERSION: u32 = 1;
 
@@ -51,6 +51,8 @@ pub enum Claim {
     AddSigner {
         key: String,
     },
+    /// Makes a worker token or a consent key.
+    Credential(Box<crate::Credential>),
 }
 
 /// A yes to one held action, once.
@@ -88,12 +90,25 @@ impl Gate {
         }
     }
 
+    /// What `signed` says, if its signature counts.
+    pub fn verify(&self, signed: &Signed) -> Result<Statement> {
+        let statement = self.signers()?.verify(signed, &self.owner);
+        statement.map_err(|cause| Error::Refused(format!("the signature does not count: {cause}")))
+    }
+
     /// The only way that a yes gets in. Returns the new grant's id, if it is one.
     pub fn accept(&self, signed: &Signed) -> Result<Option<GrantId>> {
-        let statement = Signers::load(&self.home)?.verify(signed, &self.owner);
-        let Statement { sentence, claim, .. } =
-            statement.map_err(|cause| Error::Refused(format!("the signature does not count: {cause}")))?;
+        let Statement { sentence, claim, .. } = self.verify(signed)?;
+        if !matches!(claim, Claim::Resume { .. } | Claim::AddSigner { .. }) {
+            self.ensure_not_remote()?;
+        }
         let granted = self.write(|book| match &claim {
+            _ if book.has_statement(&signed.digest)? => Err(Error::Refused("that statement has been used".into())),
+            Claim::Credential(credential) => {
+                book.add_statement("credential", signed)?;
+                book.log(None, None, &Event::new("token", sentence, [credential.id()]))?;
+                Ok(None)
+            }
             Claim::Grant { terms, replaces } => {
                 let id = book.add_grant(&terms.job, terms.expires, signed)?;
                 if let Some(old) = replaces.map(|old| book.grant(old)).transpose()?.flatten() {

@@ -1,7 +1,7 @@
 //! Stops. Each is a marker file as well as a record, so that a call with no effects sees it without the ledger.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use consent::Stop;
 use ledger::{Event, StopRow};
@@ -11,6 +11,8 @@ use crate::{
     Claim, Error, Gate, LOCAL_OWNER, Result, Statement, digest, redact, text, time, unique_id, write_atomically,
 };
 
+pub(crate) const FOLDER: &str = "stops";
+
 impl Gate {
     /// Needs no signature, and holds if either the marker or the record could be written.
     pub fn stop(&self, stop: Stop) -> Result<()> {
@@ -19,29 +21,19 @@ impl Gate {
         let json = serde_json::to_vec(&row).map_err(ledger::Error::from)?;
         let marker = self.markers().join(&row.id).with_extension("json");
         // On a full disk an empty file may still be made, and it stops everything.
-        let marked = write_atomically(&marker, &json).or_else(|_| fs::write(&marker, "").map_err(Error::file(&marker)));
+        let mark =
+            || write_atomically(&marker, &json).or_else(|_| fs::write(&marker, "").map_err(Error::file(&marker)));
+        let marked = self.has_files().then(mark);
         let recorded = self.write(|book| {
             book.add_stop(&row)?;
             Ok(book.log(row.stop.job.as_deref(), None, &Event::new("stop", &row.stop.reason, &row.stop.target))?)
         });
-        marked.or(recorded)
+        if matches!(marked, Some(Ok(()))) { Ok(()) } else { recorded }
     }
 
     /// The stops that have a marker. One system call when there are none, so a supervisor can poll it.
     pub fn marked_stops(&self) -> Result<Vec<StopRow>> {
-        let mut stops = Vec::new();
-        for file in json_files(&self.markers())? {
-            let bytes = match fs::read(&file) {
-                Err(error) if is_absent(&error) => continue,
-                bytes => bytes.unwrap_or_default(),
-            };
-            stops.push(serde_json::from_slice(&bytes).unwrap_or_else(|_| StopRow {
-                id: file.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-                stop: Stop { job: None, target: None, reason: "the reason could not be read".into() },
-                created_at: time::now(),
-            }));
-        }
-        Ok(stops)
+        marked_in(&self.markers())
     }
 
     /// Every stop in force, marked or recorded.
@@ -70,7 +62,7 @@ impl Gate {
     }
 
     fn markers(&self) -> PathBuf {
-        self.folder("stops")
+        self.folder(FOLDER)
     }
 
     /// A folder of this owner's among the state.
@@ -80,4 +72,20 @@ impl Gate {
             other => self.home.state.join("owners").join(digest(other)).join(name),
         }
     }
+}
+
+pub(crate) fn marked_in(folder: &Path) -> Result<Vec<StopRow>> {
+    let mut stops = Vec::new();
+    for file in json_files(folder)? {
+        let bytes = match fs::read(&file) {
+            Err(error) if is_absent(&error) => continue,
+            bytes => bytes.unwrap_or_default(),
+        };
+        stops.push(serde_json::from_slice(&bytes).unwrap_or_else(|_| StopRow {
+            id: file.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            stop: Stop { job: None, target: None, reason: "the reason could not be read".into() },
+            created_at: time::now(),
+        }));
+    }
+    Ok(stops)
 }

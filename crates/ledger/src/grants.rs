@@ -29,7 +29,7 @@ pub struct GrantRow {
 const GRANTS: &str = "SELECT g.id, g.job, s.digest, s.body, s.scheme, s.signature, s.revoked_at FROM grants g \
     JOIN statements s ON s.owner = g.owner AND s.digest = g.statement WHERE g.owner = $1";
 
-fn signed(row: &mut Row) -> Result<Signed> {
+pub(crate) fn signed(row: &mut Row) -> Result<Signed> {
     Ok(Signed { digest: row.text()?, body: row.text()?, scheme: row.text()?, signature: row.text()? })
 }
 

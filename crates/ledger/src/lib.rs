@@ -11,7 +11,9 @@ mod log;
 mod logins;
 mod notices;
 mod outbox;
+mod postgres;
 mod questions;
+mod served;
 pub mod sql;
 mod sqlite;
 mod stops;
@@ -29,6 +31,7 @@ pub use log::{Entry, Event};
 pub use notices::{Deed, Inverse, Item, Notice, NoticeBody, Outcome, Unusual};
 pub use outbox::{Batch, ChannelState, Failure};
 pub use questions::{Action, Attachment, Origin, Question, QuestionBody, State};
+pub use served::Undoing;
 pub use stops::StopRow;
 
 use sql::{Access, Database, Row, Session, Value};
@@ -63,6 +66,11 @@ impl Ledger {
         Ok(Self::on(sqlite::Sqlite::open(file)?))
     }
 
+    /// Connects to PostgreSQL, and migrates it as needed.
+    pub fn connect(url: &str) -> Result<Self> {
+        Ok(Self::on(postgres::Postgres::connect(url)?))
+    }
+
     pub fn on(database: impl Database + 'static) -> Self {
         Self(Box::new(database))
     }
@@ -84,6 +92,18 @@ impl Ledger {
         work: impl FnOnce(&Book<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
         self.transact(Access::Write, owner, now, work)
+    }
+
+    /// Whether [`Ledger::together`] saves any work.
+    pub fn shares_commits(&self) -> bool {
+        self.0.shares_commits()
+    }
+
+    /// This thread's transactions during `work` stay whole or nothing, but may reach the disk only when this returns `Ok`.
+    pub fn together<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        let shared = self.0.begin_shared()?;
+        let value = work();
+        shared.map_or(Ok(()), Session::commit).map(|()| value)
     }
 
     /// Looks for damage throughout.

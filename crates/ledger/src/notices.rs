@@ -92,8 +92,7 @@ pub struct Item {
     pub undone_at: Option<Time>,
 }
 
-pub(crate) const NOTICES: &str =
-    "SELECT id, job, run, body, created_at, closed_at FROM notices WHERE owner = $1";
+pub(crate) const NOTICES: &str = "SELECT id, job, run, body, created_at, closed_at FROM notices WHERE owner = $1";
 const ITEMS: &str = "SELECT id, notice, body, undone_at FROM items WHERE owner = $1";
 
 pub(crate) fn notice(row: &mut Row) -> Result<Notice> {

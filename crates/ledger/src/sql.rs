@@ -5,6 +5,8 @@ use serde::de::DeserializeOwned;
 
 use crate::{Error, Result};
 
+pub(crate) const MIGRATIONS: &[&str] = &[include_str!("../migrations/001_start.sql")];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Read,
@@ -16,6 +18,15 @@ pub trait Database: Send + Sync {
     fn begin(&self, access: Access, owner: &str) -> Result<Box<dyn Session + '_>>;
 
     fn check(&self) -> Result<()>;
+
+    fn shares_commits(&self) -> bool {
+        false
+    }
+
+    /// A transaction that takes in those which this thread begins while it is open.
+    fn begin_shared(&self) -> Result<Option<Box<dyn Session + '_>>> {
+        Ok(None)
+    }
 }
 
 /// One transaction. Dropping it rolls it back.

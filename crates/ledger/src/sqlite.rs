@@ -1,17 +1,16 @@
-//! The embedded database, tuned for a process that opens it, commits once and exits.
+//! The embedded database, tuned for a process that opens it, commits once and exits, and for a server that shares commits.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode};
 
-use crate::sql::{Access, Database, Row, Session, Value};
+use crate::sql::{Access, Database, MIGRATIONS, Row, Session, Value};
 use crate::{Error, Result};
-
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/sqlite/001_start.sql")];
 
 const RETRY_AFTER: Duration = Duration::from_millis(4);
 const RETRIES: i32 = 1000;
@@ -19,7 +18,39 @@ const RETRIES: i32 = 1000;
 /// Each opening reads the whole write-ahead log, so it is folded into the database at this size.
 const MAX_LOG_BYTES: u64 = 512 << 10;
 
-pub(crate) struct Sqlite(Mutex<Connection>);
+/// A server folds its log seldom, since each fold rewrites every page that has changed. Its cache is 16 MB.
+const FOR_A_SERVER: &str = "PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY";
+
+pub(crate) struct Sqlite(Mutex<Link>);
+
+struct Link {
+    connection: Connection,
+    /// The thread whose transactions are now parts of one.
+    shared_by: Option<ThreadId>,
+    tuned: bool,
+}
+
+impl Link {
+    fn command(&self, sql: &str) -> Result<()> {
+        Ok(self.connection.prepare_cached(sql)?.execute([]).map(drop)?)
+    }
+
+    fn roll_back(&self, sql: &str) {
+        // If a part cannot be taken back, the whole must be. If that fails too, so does the next `BEGIN`, and says why.
+        if !self.connection.is_autocommit() && self.connection.execute_batch(sql).is_err() {
+            let _ = self.connection.execute_batch("ROLLBACK");
+        }
+    }
+
+    /// Some errors, such as a full disk, make SQLite roll back by itself.
+    fn ensure_open(&self) -> Result<()> {
+        if self.connection.is_autocommit() {
+            Err(Error::Other("the transaction was rolled back".into()))
+        } else {
+            Ok(())
+        }
+    }
+}
 
 impl Sqlite {
     pub(crate) fn open(file: &Path) -> Result<Self> {
@@ -40,10 +71,10 @@ impl Sqlite {
             let _ = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
             connection.busy_handler(Some(wait_for_lock))?;
         }
-        Ok(Self(Mutex::new(connection)))
+        Ok(Self(Mutex::new(Link { connection, shared_by: None, tuned: false })))
     }
 
-    fn connection(&self) -> MutexGuard<'_, Connection> {
+    fn link(&self) -> MutexGuard<'_, Link> {
         // A session rolls back as a panic unwinds, so the connection is still sound.
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -78,22 +109,64 @@ fn migrate(connection: &Connection) -> Result<()> {
 
 impl Database for Sqlite {
     fn begin(&self, access: Access, _owner: &str) -> Result<Box<dyn Session + '_>> {
-        let connection = self.connection();
-        connection.execute_batch(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" })?;
-        Ok(Box::new(Transaction(connection)))
+        let link = self.link();
+        match link.shared_by {
+            None => link.command(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" })?,
+            Some(sharer) if sharer != thread::current().id() => return Err(Error::Locked),
+            Some(_) => link.ensure_open().and_then(|()| link.command("SAVEPOINT part"))?,
+        }
+        Ok(Box::new(Transaction { link, committed: false }))
+    }
+
+    fn shares_commits(&self) -> bool {
+        true
+    }
+
+    fn begin_shared(&self) -> Result<Option<Box<dyn Session + '_>>> {
+        let mut link = self.link();
+        if !std::mem::replace(&mut link.tuned, true) {
+            link.connection.execute_batch(FOR_A_SERVER)?;
+        }
+        link.command("BEGIN IMMEDIATE")?;
+        link.shared_by = Some(thread::current().id());
+        Ok(Some(Box::new(Shared(self))))
     }
 
     fn check(&self) -> Result<()> {
-        let finding: String = self.connection().query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        let finding: String = self.link().connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
         if finding == "ok" { Ok(()) } else { Err(Error::Damaged(finding)) }
     }
 }
 
-struct Transaction<'a>(MutexGuard<'a, Connection>);
+struct Shared<'a>(&'a Sqlite);
+
+impl Session for Shared<'_> {
+    fn run(&self, _: &str, _: &[Value], _: &mut dyn FnMut(Row) -> Result<()>) -> Result<u64> {
+        Err(Error::Other("a shared transaction runs queries only through its parts".into()))
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        let link = self.0.link();
+        link.command("COMMIT")
+    }
+}
+
+impl Drop for Shared<'_> {
+    fn drop(&mut self) {
+        let mut link = self.0.link();
+        link.roll_back("ROLLBACK");
+        link.shared_by = None;
+    }
+}
+
+struct Transaction<'a> {
+    link: MutexGuard<'a, Link>,
+    committed: bool,
+}
 
 impl Session for Transaction<'_> {
     fn run(&self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<u64> {
-        let mut statement = self.0.prepare_cached(sql)?;
+        let mut statement = self.link.connection.prepare_cached(sql)?;
         // To SQLite `$2` is a name, and is numbered by where it first appears.
         for position in 1..=statement.parameter_count() {
             let number = statement.parameter_name(position).and_then(|name| name[1..].parse::<usize>().ok());
@@ -114,19 +187,24 @@ impl Session for Transaction<'_> {
             });
             each(values.collect::<Result<Vec<_>>>()?.into())?;
         }
-        Ok(self.0.changes())
+        Ok(self.link.connection.changes())
     }
 
-    fn commit(self: Box<Self>) -> Result<()> {
-        Ok(self.0.execute_batch("COMMIT")?)
+    fn commit(mut self: Box<Self>) -> Result<()> {
+        self.link.command(if self.link.shared_by.is_some() { "RELEASE part" } else { "COMMIT" })?;
+        self.committed = true;
+        Ok(())
     }
 }
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        if !self.0.is_autocommit() {
-            // If this fails, the next `BEGIN` fails too, and reports it.
-            let _ = self.0.execute_batch("ROLLBACK");
+        if !self.committed {
+            self.link.roll_back(if self.link.shared_by.is_some() {
+                "ROLLBACK TO part; RELEASE part"
+            } else {
+                "ROLLBACK"
+            });
         }
     }
 }

@@ -3,7 +3,7 @@
 use consent::{Stop, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::sql::Value;
+use crate::sql::{Row, Value};
 use crate::{Book, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,6 +15,10 @@ pub struct StopRow {
     pub created_at: Time,
 }
 
+pub(crate) fn stop(row: &mut Row) -> Result<StopRow> {
+    Ok(StopRow { id: row.text()?, stop: row.json()?, created_at: row.integer()? })
+}
+
 impl Book<'_> {
     pub fn add_stop(&self, row: &StopRow) -> Result<()> {
         let sql = "INSERT INTO stops (owner, id, body, created_at) VALUES ($1, $2, $3, $4)";
@@ -24,7 +28,7 @@ impl Book<'_> {
     /// Those in force, oldest first.
     pub fn stops(&self) -> Result<Vec<StopRow>> {
         let sql = "SELECT id, body, created_at FROM stops WHERE owner = $1 AND resumed_by IS NULL ORDER BY created_at";
-        self.all(sql, &[], |row| Ok(StopRow { id: row.text()?, stop: row.json()?, created_at: row.integer()? }))
+        self.all(sql, &[], stop)
     }
 
     pub fn lift_stop(&self, id: &str, statement: &str) -> Result<()> {

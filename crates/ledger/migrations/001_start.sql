@@ -1,4 +1,5 @@
 -- Released migrations never change: add a new file.
+-- PostgreSQL runs the same text, less each WITHOUT ROWID.
 -- Every row belongs to an owner, and ids count from 1 for each. Times are Unix seconds. Bodies are JSON.
 
 -- Whatever an owner has signed, exactly as signed. Nothing here is believed until it verifies.
@@ -7,6 +8,7 @@ CREATE TABLE statements (
   scheme TEXT NOT NULL, signature TEXT NOT NULL, created_at BIGINT NOT NULL, revoked_at BIGINT,
   PRIMARY KEY (owner, digest)
 );
+CREATE INDEX statements_of_kind ON statements (owner, kind);
 
 CREATE TABLE grants (
   owner TEXT NOT NULL, id BIGINT NOT NULL, job TEXT NOT NULL, statement TEXT NOT NULL,
@@ -102,6 +104,21 @@ CREATE TABLE stops (
   owner TEXT NOT NULL, id TEXT NOT NULL, body TEXT NOT NULL, created_at BIGINT NOT NULL, resumed_by TEXT,
   PRIMARY KEY (owner, id)
 ) WITHOUT ROWID;
+CREATE INDEX stops_in_force ON stops (owner) WHERE resumed_by IS NULL;
+
+-- The action that went ahead under an application's key.
+CREATE TABLE attempts (
+  owner TEXT NOT NULL, job TEXT NOT NULL, idempotency_key TEXT NOT NULL, item BIGINT NOT NULL,
+  PRIMARY KEY (owner, job, idempotency_key)
+) WITHOUT ROWID;
+
+-- Undos that an application's own handlers carry out.
+CREATE TABLE undos (
+  owner TEXT NOT NULL, item BIGINT NOT NULL, job TEXT NOT NULL, tool TEXT NOT NULL, state TEXT NOT NULL,
+  updated_at BIGINT NOT NULL,
+  PRIMARY KEY (owner, item)
+) WITHOUT ROWID;
+CREATE INDEX undos_requested ON undos (tool, updated_at) WHERE state = 'requested';
 
 -- Issues, pull requests and branches that a job made, for grants limited to its own.
 CREATE TABLE created_objects (

@@ -1,0 +1,87 @@
+//! Calls to an MCP server's tools. The hook may see one before the MCP door does, and it is charged once.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use consent::{Capability, Effect, Target};
+use ledger::Action;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Caller, Gate, Policy, Request, digest};
+
+const FOLDER: &str = "handed-over";
+/// A person may take a while at the host's prompt. A note with no id names its call less exactly, so it lasts less.
+const LIFE_WITH_ID: Duration = Duration::from_hours(1);
+const LIFE_WITHOUT_ID: Duration = Duration::from_mins(2);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Relayed {
+    /// Tells this server from others.
+    pub server: String,
+    /// What the host calls the server, if that is known.
+    pub name: Option<String>,
+    pub tool: String,
+    /// JSON, with its keys in order.
+    pub arguments: String,
+    /// The id by which the host named this call to its hook.
+    pub host_id: Option<String>,
+    /// The tool is trusted, or this continues a call that is on record.
+    pub is_settled: bool,
+}
+
+impl Gate {
+    /// What to check for a call. It has no effect left to charge if it is settled or the hook has charged it, unless a
+    /// stop or a `never` rule speaks against it.
+    pub fn relayed<'a>(&self, caller: &'a Caller, policy: &'a Policy, call: Relayed) -> Request<'a> {
+        let tool = call.name.as_ref().map_or_else(|| call.tool.clone(), |name| format!("mcp__{name}__{}", call.tool));
+        let target = Target { tool: Some(tool.clone()), ..Target::default() };
+        let mut effects = vec![Effect::once(Capability::ToolCall, target, &tool)];
+        let is_barred = || {
+            policy.never.iter().any(|rule| effects.iter().any(|effect| rule.matches(effect)))
+                || !self.marked_stops().is_ok_and(|rows| rows.iter().all(|row| !row.stop.halts(&caller.job, &effects)))
+        };
+        if (call.is_settled || self.take_over(caller, &call, &tool)) && !is_barred() {
+            effects.clear();
+        }
+        // The server is part of the action, so that a yes for one is no yes for another's tool of the same name.
+        let text = format!("{tool} {} on the MCP server {:.8}", call.arguments, call.server);
+        Request::new(caller, policy, Action { tool, text, ..Action::default() }, effects)
+    }
+
+    /// For a hook that lets `action` go on, or leaves it to a person. If the note is lost, the door judges it again.
+    pub fn hand_over(&self, caller: &Caller, host_id: Option<&str>, action: &Action) {
+        let arguments = action.text.strip_prefix(&action.tool).filter(|_| action.tool.starts_with("mcp__"));
+        let Some(mut arguments) = arguments.and_then(|text| serde_json::from_str::<Value>(text).ok()) else { return };
+        arguments.sort_all_objects();
+        let folder = self.folder(FOLDER);
+        let notes = fs::read_dir(&folder).into_iter().flatten().flatten().map(|note| note.path());
+        notes.filter(|note| !is_younger(note, LIFE_WITH_ID)).for_each(|note| drop(fs::remove_file(note)));
+        let note = self.note(caller, host_id, &arguments.to_string());
+        let _ = crate::home::create_private(&folder).map(|()| fs::write(note, &action.tool));
+    }
+
+    /// Uses up the hook's note of this call.
+    fn take_over(&self, caller: &Caller, call: &Relayed, tool: &str) -> bool {
+        // Each host has its own way with punctuation in a name.
+        let plain = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let ending = plain(&if call.name.is_some() { tool.to_owned() } else { format!("__{tool}") });
+        let by_id = call.host_id.as_deref().map(|id| (Some(id), LIFE_WITH_ID));
+        by_id.into_iter().chain([(None, LIFE_WITHOUT_ID)]).any(|(id, life)| {
+            let note = self.note(caller, id, &call.arguments);
+            fs::read_to_string(&note).is_ok_and(|seen| plain(&seen).ends_with(&ending))
+                && is_younger(&note, life)
+                && fs::remove_file(&note).is_ok()
+        })
+    }
+
+    fn note(&self, caller: &Caller, host_id: Option<&str>, arguments: &str) -> PathBuf {
+        let call = json!([caller.job, caller.origin.run, host_id, arguments]);
+        self.folder(FOLDER).join(digest(call.to_string()))
+    }
+}
+
+fn is_younger(file: &std::path::Path, life: Duration) -> bool {
+    fs::metadata(file).and_then(|file| file.modified()).is_ok_and(|time| time.elapsed().unwrap_or_default() < life)
+}

@@ -1,0 +1,146 @@
+//! A gate that lives long and answers many. It keeps in memory what a short-lived one reads at each call, and lets
+//! concurrent calls share one durable commit.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use ledger::{Signed, StopRow};
+use sha2::{Digest, Sha256};
+
+use crate::{Credential, Error, Gate, Home, LOCAL_OWNER, Result, Signers, credentials};
+
+/// Stands for the repository of every call to a server, so that only grants signed for a server reach them.
+pub const SERVED: &str = "sayso serve";
+
+const MOST_REMEMBERED: usize = 200_000;
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Hashes of the records whose signatures have been checked against one list of signers.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Verified(Arc<Mutex<HashSet<[u8; 32]>>>);
+
+/// It is no part of who may sign.
+impl PartialEq for Verified {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Verified {
+    pub(crate) fn once(&self, signed: &Signed, check: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
+        let mut hash = Sha256::new();
+        for part in [&signed.digest, &signed.body, &signed.scheme, &signed.signature] {
+            hash.update(part.len().to_le_bytes());
+            hash.update(part);
+        }
+        let hash: [u8; 32] = hash.finalize().into();
+        if !locked(&self.0).contains(&hash) {
+            check()?;
+            let mut known = locked(&self.0);
+            if known.len() >= MOST_REMEMBERED {
+                known.clear();
+            }
+            known.insert(hash);
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct Served {
+    /// Held through a refresh, so that an older view never replaces a newer. It has the keys without credentials.
+    refreshing: Mutex<Option<Signers>>,
+    signers: Mutex<Result<Arc<Signers>, String>>,
+    stops: Mutex<HashMap<String, Vec<StopRow>>>,
+}
+
+impl Gate {
+    /// The operator's gate for a server, which must [`Gate::refresh`] it several times a second.
+    pub fn serving(home: Home) -> Result<Self> {
+        let signers = Mutex::new(Err("the list of signers has not been read".into()));
+        let served = Served { refreshing: Mutex::default(), signers, stops: Mutex::default() };
+        let gate = Self { served: Some(Arc::new(served)), remote: None, ..Self::new(home) };
+        gate.refresh().map(|()| gate)
+    }
+
+    /// Reads signers, credentials and stops again. When it cannot, nothing verifies until it can.
+    pub fn refresh(&self) -> Result<()> {
+        let Some(served) = &self.served else { return Ok(()) };
+        let mut listed = locked(&served.refreshing);
+        let fresh = self.look_again(served, &mut listed);
+        let mut signers = locked(&served.signers);
+        match &fresh {
+            Ok(fresh) if signers.as_ref().is_ok_and(|known| **known == *fresh) => {}
+            Ok(fresh) => *signers = Ok(Arc::new(fresh.clone())),
+            Err(error) => *signers = Err(error.to_string()),
+        }
+        fresh.map(drop)
+    }
+
+    fn look_again(&self, served: &Served, listed: &mut Option<Signers>) -> Result<Signers> {
+        let loaded = Signers::load(&self.home)?;
+        let keys = match listed.take() {
+            Some(known) if known == loaded => listed.insert(known),
+            _ => listed.insert(loaded),
+        };
+        let (credentials, everyones) = self
+            .for_owner(LOCAL_OWNER)
+            .read(|book| Ok((credentials::in_force(book, keys)?, book.everyones_stops()?)))?;
+        let mut stops = HashMap::<_, Vec<_>>::new();
+        everyones.into_iter().for_each(|(owner, row)| stops.entry(owner).or_default().push(row));
+        *locked(&served.stops) = stops;
+        Ok(keys.with(credentials.into_iter().map(|(_, credential)| credential).collect()))
+    }
+
+    pub(crate) fn signers(&self) -> Result<Arc<Signers>> {
+        match &self.served {
+            Some(served) => locked(&served.signers).clone().map_err(Error::Refused),
+            None => Signers::load(&self.home).map(Arc::new),
+        }
+    }
+
+    /// The worker tokens and consent keys that were in force at the last refresh.
+    pub fn known_credentials(&self) -> Result<Vec<Credential>> {
+        Ok(self.signers()?.credentials.clone())
+    }
+
+    /// The stops that can be seen without the ledger. A call that goes on to the ledger finds the rest there.
+    pub(crate) fn stops_at_hand(&self, uses_ledger: bool) -> Result<Vec<StopRow>> {
+        let Some(served) = &self.served else { return self.marked_stops() };
+        let mut stops = crate::stops::marked_in(&self.home.state.join(crate::stops::FOLDER))?;
+        if !uses_ledger {
+            let known = locked(&served.stops);
+            stops
+                .extend([LOCAL_OWNER, &self.owner].into_iter().filter_map(|owner| known.get(owner)).flatten().cloned());
+        }
+        Ok(stops)
+    }
+
+    /// A customer of a server has no files of their own: other servers would not see them.
+    pub(crate) fn has_files(&self) -> bool {
+        self.served.is_none() || self.owner == LOCAL_OWNER
+    }
+
+    /// A connection of its own, for one thread that takes calls in batches.
+    pub fn teller(&self) -> Result<Teller> {
+        let gate = Self { ledger: Arc::default(), batched: true, ..self.clone() };
+        gate.ledger()?;
+        Ok(Teller(gate))
+    }
+}
+
+pub struct Teller(Gate);
+
+impl Teller {
+    /// True for the embedded database, which has one writer. With PostgreSQL, run several tellers instead.
+    pub fn shares_commits(&self) -> bool {
+        self.0.ledger().is_ok_and(ledger::Ledger::shares_commits)
+    }
+
+    /// What `calls` returns is handed over only once all that it recorded is on disk. Let nothing out by another way.
+    pub fn together<T>(&mut self, calls: impl FnOnce(&Gate) -> T) -> Result<T> {
+        Ok(self.0.ledger()?.together(|| calls(&self.0))?)
+    }
+}
