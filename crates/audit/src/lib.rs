@@ -115,6 +115,9 @@ impl Audit {
         findings.sort_by_key(|finding| (finding.result, std::cmp::Reverse(finding.tier())));
 
         let mut unreadable = [sources.unread(), launched.unread].concat();
+        if model.is_partial {
+            unreadable.push(Unread { file: ".".into(), reason: "too tangled to follow within the limit of work".into(), matters: true });
+        }
         unreadable.sort();
         unreadable.dedup();
         let (files, executors) = (sources.files.len() + launched.files, model.executors.len());

@@ -12,6 +12,8 @@ pub(crate) struct Model {
     /// Entry points of every kind that reach an executor.
     pub(crate) entry_points: usize,
     pub(crate) unresolved_calls: usize,
+    /// The budget of steps ran out before every path had been followed.
+    pub(crate) is_partial: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -52,6 +52,7 @@ pub(crate) fn read(sources: &Sources, settings: &Settings) -> Model {
     entry_points.sort_unstable();
     entry_points.dedup();
     model.entry_points = entry_points.len();
+    model.is_partial = reader.link.is_exhausted();
     model.unresolved_calls = reader.link.unresolved_calls();
     model
 }

@@ -1,6 +1,7 @@
 //! Properties and elements of objects and lists, with what is added to them later.
 
 use program::{Kind, Node};
+use rustc_hash::FxHashSet;
 
 use super::variables::is_assigned;
 use super::{Env, External, Linker, Value};
@@ -15,6 +16,13 @@ struct Wanted<'p> {
     /// Whether an object that is not known may have it.
     guess: bool,
     spreads: usize,
+}
+
+#[derive(Default)]
+struct Gathered<'p> {
+    items: Vec<Item<'p>>,
+    /// A collection may be spread into another twice, or into itself.
+    seen: FxHashSet<Value<'p>>,
 }
 
 /// One thing in a collection.
@@ -81,34 +89,37 @@ impl<'p> Linker<'p> {
     }
 
     pub(crate) fn items(&self, collections: &[Value<'p>]) -> Vec<Item<'p>> {
-        let mut items = Vec::new();
-        self.gather(collections, MAX_SPREADS, &mut items);
-        items
+        let mut gathered = Gathered::default();
+        self.gather(collections, &mut gathered);
+        gathered.items
     }
 
-    fn gather(&self, collections: &[Value<'p>], spreads: usize, items: &mut Vec<Item<'p>>) {
+    fn gather(&self, collections: &[Value<'p>], into: &mut Gathered<'p>) {
         for &collection in collections.iter().take_while(|_| self.step()) {
+            if !into.seen.insert(collection) {
+                continue;
+            }
             match collection {
                 Value::Literal(node, env) if matches!(node.kind(), Kind::List | Kind::Object | Kind::Keywords) => {
-                    node.children().for_each(|child| self.gather_one("", child, env, spreads, items));
+                    node.children().for_each(|child| self.gather_one("", child, env, into));
                 }
-                Value::Added(key, node, env) => self.gather_one(key, node, env, spreads, items),
+                Value::Added(key, node, env) => self.gather_one(key, node, env, into),
                 Value::Module(file) => {
                     let exports =
                         self.sources.module(file).into_iter().flat_map(|it| it.root().children_of(Kind::Export));
-                    exports.for_each(|export| self.gather_one(export.name(), export, Env::VALUES, spreads, items));
+                    exports.for_each(|export| self.gather_one(export.name(), export, Env::VALUES, into));
                 }
                 Value::Literal(node, _) if !node.is(Kind::Function) => {}
                 // An annotation names a list's elements as if they were the list.
-                value => items.push(Item { key: "", written: None, value, env: Env::VALUES }),
+                value => into.items.push(Item { key: "", written: None, value, env: Env::VALUES }),
             }
         }
     }
 
-    fn gather_one(&self, key: &'p str, node: Node<'p>, env: Env, spreads: usize, items: &mut Vec<Item<'p>>) {
+    fn gather_one(&self, key: &'p str, node: Node<'p>, env: Env, into: &mut Gathered<'p>) {
         let (key, node) = match node.kind() {
-            Kind::Spread if spreads > 0 => {
-                return self.gather(&self.values_of_all(node.first(), env), spreads - 1, items);
+            Kind::Spread => {
+                return self.gather(&self.values_of_all(node.first(), env), into);
             }
             Kind::Property => (node.name(), node.first().unwrap_or(node)),
             Kind::Entry => {
@@ -117,7 +128,7 @@ impl<'p> Linker<'p> {
             }
             _ => (key, node),
         };
-        items.extend(self.values(node, env).iter().map(|&value| Item { key, written: Some(node), value, env }));
+        into.items.extend(self.values(node, env).iter().map(|&value| Item { key, written: Some(node), value, env }));
     }
 
     pub(super) fn elements(&self, collections: &[Value<'p>]) -> Vec<Value<'p>> {

@@ -12,7 +12,7 @@ use crate::words;
 
 /// How many calls and returns one value is followed through.
 const MAX_CROSSINGS: u8 = 5;
-/// How many expressions one value is followed through.
+/// How many expressions an object that holds the value is followed through.
 const MAX_VISITS: usize = 3000;
 
 /// Where the followed value lies inside the expression at hand, outermost key first.
@@ -125,7 +125,9 @@ impl<'p> Trace<'_, 'p> {
 
     fn first_visit(&mut self, node: Node<'p>, flow: Option<Flow<'p>>) -> Option<Flow<'p>> {
         flow.filter(|flow| {
-            self.seen.len() < MAX_VISITS && self.linker.step() && self.seen.insert((node, flow.keys, flow.handed_to))
+            (flow.keys == Keys::NONE || self.seen.len() < MAX_VISITS)
+                && self.linker.step()
+                && self.seen.insert((node, flow.keys, flow.handed_to))
         })
     }
 

@@ -13,14 +13,12 @@ use program::{Kind, Node};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use self::callers::Caller;
-use self::triggers::Start;
+use self::triggers::{FAR, Start};
 use super::Reader;
 use super::executors::Found;
 use super::syntax::{chain, routine, spelled};
 use crate::model::{Confidence, Hop, Run, Stakes, Support};
 
-/// How many functions may lead to one executor.
-const MAX_FUNCTIONS: usize = 1500;
 /// Every path to an executor that does not act passes, so only the short ones are listed.
 const MAX_FUNCTIONS_TO_HARMLESS: usize = 12;
 
@@ -106,8 +104,9 @@ impl<'p> Reader<'p> {
     }
 
     fn graph_to(&self, found: &Found<'p>) -> Graph<'p> {
-        let limit = if found.executor.stakes() > Stakes::Draft { MAX_FUNCTIONS } else { MAX_FUNCTIONS_TO_HARMLESS };
+        let limit = if found.executor.stakes() > Stakes::Draft { usize::MAX } else { MAX_FUNCTIONS_TO_HARMLESS };
         let mut graph = Graph::default();
+        let mut distances: FxHashMap<Node<'p>, usize> = FxHashMap::default();
         let mut queue: VecDeque<Edge<'p>> = VecDeque::new();
         let users = found.object.map(|object| self.users_of_agent(object)).unwrap_or_default();
         users.iter().for_each(|caller| graph.add(caller, None, &mut queue));
@@ -120,7 +119,7 @@ impl<'p> Reader<'p> {
             relay: None,
             certain: true,
         }));
-        while let Some(edge) = queue.pop_front().filter(|_| graph.edges_in.len() < limit) {
+        while let Some(edge) = queue.pop_front().filter(|_| graph.edges_in.len() < limit && self.link.step()) {
             if chain(edge.site).skip(1).any(|name| crate::words::LOGS.within(name)) {
                 continue;
             }
@@ -134,7 +133,8 @@ impl<'p> Reader<'p> {
             for start in self.jobs_named_around(edge.site) {
                 graph.add(&Caller::Unprompted(Start { only: Some(edge.site), ..start }), Some(function), &mut queue);
             }
-            if is_new {
+            let distance = edge.into.and_then(|into| distances.get(&into)).map_or(0, |nearer| nearer + 1);
+            if is_new && *distances.entry(function).or_insert(distance) <= FAR {
                 let callers = looped.map_or_else(|| self.callers(function), |(_, callers)| callers.into());
                 graph.has_loose_end |= callers.is_empty();
                 callers.iter().for_each(|caller| graph.add(caller, Some(function), &mut queue));
@@ -164,7 +164,7 @@ impl<'p> Reader<'p> {
                 walk.boundary.strength() + walk.notice.strength(),
             )
         };
-        while let Some((mut walk, edge)) = queue.pop_front() {
+        while let Some((mut walk, edge)) = queue.pop_front().filter(|_| self.link.step()) {
             let is_trigger = walk.edges.is_empty();
             let may_be_user = entry.start.may_be_user && (1..=MAX_SORTING_CALLS).contains(&walk.edges.len());
             let is_other_branch = walk.edges.len() == 1 && entry.start.only.is_some_and(|only| only != edge.site);

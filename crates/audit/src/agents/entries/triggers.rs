@@ -11,7 +11,7 @@ use crate::model::Confidence;
 use crate::words;
 
 /// Any change of state seems to lead anywhere through enough calls, so a listener or a watcher is followed less far.
-const FAR: usize = 24;
+pub(super) const FAR: usize = 24;
 const NEAR: usize = 10;
 
 /// An unprompted entry point.

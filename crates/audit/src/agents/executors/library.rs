@@ -126,7 +126,8 @@ impl<'p> Reader<'p> {
                 && open.enclosing(Kind::Class) == site.enclosing(Kind::Class)
                 && is_constructor(open));
         let is_settled = !handover.facts.host && own.toolbox.stakes() == Stakes::OneWay;
-        let is_new = is_around
+        let is_new = self.link.step()
+            && is_around
             && !is_settled
             && wrappers.len() < MAX_WRAPPERS
             && wrappers.iter().all(|&(function, _)| function != open);

@@ -53,7 +53,7 @@ impl<'p> Check<'p> {
 
 impl<'p> Reader<'p> {
     pub(in crate::agents) fn checks_before(&self, site: Node<'p>, vocabulary: Vocabulary) -> Vec<Check<'p>> {
-        let scope = routine(site);
+        let scope = if self.link.is_exhausted() { site } else { routine(site) };
         let mut checks = Vec::new();
         let is_earlier = |node: &Node<'p>| node.precedes(site) && runs_with(*node, site, scope);
         self.gather_checks(scope.walk().filter(is_earlier), Some(site), vocabulary, &[], &mut checks);
@@ -92,7 +92,7 @@ impl<'p> Reader<'p> {
         through: &[Node<'p>],
         checks: &mut Vec<Check<'p>>,
     ) {
-        for node in nodes {
+        for node in nodes.take_while(|node| !node.is(Kind::Call) || self.link.step()) {
             let is_check = match node.kind() {
                 Kind::Call if self.decides(node, vocabulary) => true,
                 Kind::Call => {

@@ -213,7 +213,7 @@ impl<'p> Reader<'p> {
     ) -> (Cover<'p>, Option<Node<'p>>) {
         let has_decider = checks.iter().any(|check| check.decides);
         let mut missed: Vec<(&Check<'p>, Cover<'p>)> = Vec::new();
-        for check in checks {
+        for check in checks.iter().take_while(|_| self.link.step()) {
             // What is asked only about the answers of a check that misses a tool misses it too.
             let follows_a_miss = || {
                 self.inputs_of(check)
