@@ -1,5 +1,5 @@
-//! Inline Python, JavaScript, Ruby, Perl and PHP, read only for calls whose name and literal arguments plainly show
-//! an effect. Anything computed is not seen.
+//! Inline Python, JavaScript, Ruby, Perl, PHP and awk, read only for calls whose name and literal arguments plainly
+//! show an effect. Anything computed is not seen.
 
 use std::collections::BTreeMap;
 

@@ -27,7 +27,7 @@ pub const MAX_BYTES: usize = 1 << 20;
 
 /// So is text that is nested more deeply than this.
 pub const MAX_DEPTH: usize = 48;
-/// So is text with more words and commands than this, outside quotes and here-documents.
+/// So is text with more words, expansions and commands than this.
 pub const MAX_WORDS: usize = 40_000;
 
 pub(crate) fn classify(text: &str, world: &dyn World, labels: &[Label]) -> Report {

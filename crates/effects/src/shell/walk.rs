@@ -18,9 +18,6 @@ use crate::text::{has_hole, unknown};
 const FUEL: usize = 40_000 * STEP;
 pub(super) const STEP: usize = 1024;
 
-/// Past this many passes over one command, its other variables keep only what their values share.
-const MAX_COMBINATIONS: usize = 16;
-
 /// What a command reads, if it is given anything.
 pub(crate) type Input<'a> = Option<&'a str>;
 
@@ -220,13 +217,13 @@ impl<'a> Walk<'a> {
 
     pub(super) fn node(&mut self, node: &Node, input: Input<'_>) -> String {
         let text = std::mem::replace(&mut self.found.text, Rc::clone(&node.text));
-        let output = self.deeper(|walk| walk.for_each_value(node, input, 1));
+        let output = self.deeper(|walk| walk.for_each_value(node, input));
         self.found.text = text;
         output
     }
 
     /// A command that uses a variable with several possible values is walked once for each.
-    fn for_each_value(&mut self, node: &Node, input: Input<'_>, passes: usize) -> String {
+    fn for_each_value(&mut self, node: &Node, input: Input<'_>) -> String {
         let Kind::Simple { assignments, words } = &node.kind else { return self.redirected(node, input) };
         let targets = node.redirects.iter().filter_map(|redirect| match redirect {
             Redirect::Output { to, .. } => Some(to),
@@ -238,13 +235,12 @@ impl<'a> Walk<'a> {
             }
             _ => None,
         });
-        let several = several.filter(|(_, values)| passes * values.len() <= MAX_COMBINATIONS);
         let Some((name, values)) = several.map(|(name, values)| (name.clone(), values.clone())) else {
             return self.redirected(node, input);
         };
         self.one_of(values.len(), |walk, choice| {
             walk.state.set(&name, values[choice].clone());
-            walk.deeper(|walk| walk.for_each_value(node, input, passes * values.len()))
+            walk.deeper(|walk| walk.for_each_value(node, input))
         })
     }
 
