@@ -40,6 +40,7 @@ mod words;
 
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use ledger::{Book, Ledger};
@@ -145,8 +146,10 @@ impl Gate {
         self.record_spooled()?;
         let work = |book: &Book<'_>| work(book).map(|value| (value, book.has_announced()));
         let (value, has_announced) = self.ledger()?.write(&self.owner, time::now(), work)?;
-        if has_announced {
-            self.announce();
+        match self.served.as_ref().filter(|_| self.batched) {
+            _ if !has_announced || self.owner != LOCAL_OWNER => {}
+            Some(served) => served.has_announced.store(true, Ordering::SeqCst),
+            None => self.announce(),
         }
         Ok(value)
     }

@@ -40,7 +40,7 @@ fn is_near(server: &str) -> Result<bool, String> {
     }
 }
 
-#[expect(deprecated, reason = "the other provider needs a C toolchain and doubles the build")]
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds in seconds and needs no CMake")]
 fn agent(server: &str) -> Result<ureq::Agent, String> {
     let proxy = if is_near(server)? { None } else { ureq::Proxy::try_from_env() };
     let roots = if server.starts_with("http:") { Vec::new() } else { rustls_native_certs::load_native_certs().certs };

@@ -2,6 +2,7 @@
 //! concurrent calls share one durable commit.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ledger::{Signed, StopRow};
@@ -54,13 +55,16 @@ pub(crate) struct Served {
     refreshing: Mutex<Option<Signers>>,
     signers: Mutex<Result<Arc<Signers>, String>>,
     stops: Mutex<HashMap<String, Vec<StopRow>>>,
+    /// A teller has added to the operator's outbox, and tells the listener once that is committed.
+    pub(crate) has_announced: AtomicBool,
 }
 
 impl Gate {
     /// The operator's gate for a server, which must [`Gate::refresh`] it several times a second.
     pub fn serving(home: Home) -> Result<Self> {
         let signers = Mutex::new(Err("the list of signers has not been read".into()));
-        let served = Served { refreshing: Mutex::default(), signers, stops: Mutex::default() };
+        let served =
+            Served { refreshing: Mutex::default(), signers, stops: Mutex::default(), has_announced: false.into() };
         let gate = Self { served: Some(Arc::new(served)), remote: None, ..Self::new(home) };
         gate.refresh().map(|()| gate)
     }
@@ -141,6 +145,10 @@ impl Teller {
 
     /// What `calls` returns is handed over only once all that it recorded is on disk. Let nothing out by another way.
     pub fn together<T>(&mut self, calls: impl FnOnce(&Gate) -> T) -> Result<T> {
-        Ok(self.0.ledger()?.together(|| calls(&self.0))?)
+        let value = self.0.ledger()?.together(|| calls(&self.0))?;
+        if self.0.served.as_ref().is_some_and(|served| served.has_announced.swap(false, Ordering::SeqCst)) {
+            self.0.announce();
+        }
+        Ok(value)
     }
 }

@@ -85,7 +85,7 @@ fn is_this_machine(host: &Host) -> bool {
     }
 }
 
-#[expect(deprecated, reason = "the other provider needs a C toolchain and doubles the build")]
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds in seconds and needs no CMake")]
 fn tls(mode: SslMode) -> Result<MakeRustlsConnect> {
     let mut roots = rustls::RootCertStore::empty();
     if mode != SslMode::Disable {

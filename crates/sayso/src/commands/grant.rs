@@ -34,6 +34,12 @@ pub(crate) struct GrantArgs {
     /// Propose the narrowest grant for what a run, such as n-4, was held for
     #[arg(long, value_name = "RUN", conflicts_with_all = ["capabilities", "ScopeArgs", "file"])]
     from: Option<NoticeId>,
+    /// It is for calls to `sayso serve`, from wherever they come, and not for this repository's own agents
+    #[arg(long, conflicts_with = "review")]
+    server: bool,
+    /// Print the statement for a passkey to sign, and store nothing
+    #[arg(long, hide = true)]
+    statement: bool,
     #[command(flatten)]
     confirm: Confirm,
     #[command(flatten)]
@@ -153,6 +159,9 @@ pub(super) fn grant(mut args: GrantArgs) -> Result<()> {
     if let Some(run) = run {
         grant.repository = run.body.origin.repository;
     }
+    if args.server {
+        grant.repository = Some(gate::SERVED.into());
+    }
     if grant.repository.is_none() {
         remark!(notable("This folder is no workspace, so the grant holds only for agents started in such a folder."));
     }
@@ -168,8 +177,11 @@ pub(super) fn grant(mut args: GrantArgs) -> Result<()> {
              grant a named job and use `sayso run`, which looks them up."
         ));
     }
+    if args.statement {
+        return terminal::json(&gate.grant_statement(grant, None));
+    }
     let id = sign(&gate, grant, None, args.confirm)?;
-    if job != INTERACTIVE {
+    if job != INTERACTIVE && !args.server {
         remark!("It is for programs started with ", typed(format!("sayso run {job} -- COMMAND")));
     }
     announce(&gate, id, args.format)

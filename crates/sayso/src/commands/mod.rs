@@ -15,10 +15,14 @@ mod init;
 mod install;
 mod log;
 mod mcp;
+mod notify;
+mod notify_add;
 mod questions;
 mod run;
+mod serve;
 mod stop;
 mod terms;
+mod token;
 mod trust;
 mod undo;
 
@@ -82,8 +86,15 @@ enum Command {
     Mcp(mcp::McpArgs),
     /// Let an MCP server's read-only tools be called unasked
     Trust(trust::TrustArgs),
+    /// Offer the gate over HTTP, to applications and CI runners, with the web inbox
+    Serve(serve::ServeArgs),
+    /// Make, list and end a server's worker tokens and consent keys
+    #[command(subcommand)]
+    Token(token::TokenCommand),
     /// See what waits for you, and what was done
     Inbox(inbox::InboxArgs),
+    /// Have questions and notices sent to you, and test the channels
+    Notify(notify::NotifyArgs),
     /// Say yes to held actions
     Approve(answers::ApproveArgs),
     /// Say no to questions, and tell later runs why
@@ -130,6 +141,7 @@ impl Cli {
             }
             // A stop waits for nothing.
             Command::Stop(_) => {}
+            Command::Notify(ref args) if args.is_courier() => {}
             _ => run::catch_up(),
         }
         match self.command {
@@ -149,7 +161,10 @@ impl Cli {
             Command::Disarm(args) => arm::disarm(&args)?,
             Command::Mcp(args) => return mcp::mcp(args),
             Command::Trust(args) => trust::trust(&args)?,
+            Command::Serve(args) => serve::serve(args)?,
+            Command::Token(command) => token::token(command)?,
             Command::Inbox(args) => inbox::inbox(&args)?,
+            Command::Notify(args) => return notify::notify(args),
             Command::Approve(args) => return answers::approve(&args),
             Command::Deny(args) => answers::deny(&args)?,
             Command::Answer(args) => answers::answer(&args)?,

@@ -50,6 +50,9 @@ pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
     let gate = super::open_gate()?;
     let (store, here) = (Store::new(gate.home()), std::env::current_dir()?);
     let (notice, items) = find(&gate, &args.id)?;
+    if items.iter().any(|item| gate::undo_token(item).is_some()) && args.paths.is_empty() {
+        return super::serve::undo(&gate, &items, (!args.dry_run).then_some(args.confirm), args.format);
+    }
     let only: Vec<_> = args.paths.iter().map(|path| located(path, &here)).collect();
 
     let (mut plans, mut remote) = (Vec::new(), Vec::new());

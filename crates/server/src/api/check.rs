@@ -1,0 +1,211 @@
+//! From a tool's declared stakes to an effect, through the checkpoint, and the report afterwards.
+
+use axum::Json;
+use consent::{Capability, Effect, Quantity, Target, Verdict};
+use gate::{Call, Caller, Denial, Gate, Once, Policy, Request, SERVED};
+use ledger::{Action, ItemId, Origin, Outcome, QuestionId};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::access::{Access, Bearer};
+use super::input::{Body, Job, Label, Tool};
+use super::{Fault, Reply, nothing};
+
+const MAX_UNDO_DEPTH: usize = 32;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Check {
+    job: Job,
+    tool: Tool,
+    capability: Option<Tool>,
+    read: Option<bool>,
+    stakes: Option<Stakes>,
+    reversibility: Option<Reversibility>,
+    arguments: Option<Value>,
+    items: Option<Vec<Value>>,
+    count: Option<u32>,
+    provenance: Option<Provenance>,
+    key: Option<Label>,
+    run: Option<Label>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Stakes {
+    Low,
+    High,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Reversibility {
+    Easy,
+    Hard,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Provenance {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    made_by_this_run: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    leaves_workspace: Option<bool>,
+}
+
+#[derive(Default, Serialize)]
+pub(super) struct Checked {
+    status: &'static str,
+    action: Option<ItemId>,
+    #[serde(flatten)]
+    denied: Option<Denied>,
+}
+
+#[derive(Serialize)]
+struct Denied {
+    code: &'static str,
+    reason: String,
+    message: String,
+    question: Option<QuestionId>,
+}
+
+pub(super) fn caller(job: String, run: Option<Label>) -> Caller {
+    let origin = Origin {
+        door: "http".into(),
+        session: run.map(|run| run.0),
+        repository: Some(SERVED.into()),
+        ..Origin::default()
+    };
+    Caller { job, origin, ..Caller::default() }
+}
+
+impl Check {
+    fn needs_consent(&self) -> bool {
+        let is_slight = self.stakes == Some(Stakes::Low) && self.reversibility == Some(Reversibility::Easy);
+        let leaves = self.provenance.as_ref().is_some_and(|provenance| provenance.leaves_workspace == Some(true));
+        leaves || !(is_slight || self.read == Some(true))
+    }
+
+    fn has_key(&self) -> bool {
+        self.key.is_some() && (self.read != Some(true) || self.needs_consent())
+    }
+
+    fn effect(&self) -> Effect {
+        let things = (self.items.as_ref().map_or(0, Vec::len) as u64).max(self.count.unwrap_or(1).into()).max(1);
+        let target =
+            Target { tool: Some(self.capability.as_ref().unwrap_or(&self.tool).0.clone()), ..Target::default() };
+        Effect { quantity: Quantity::Exactly(things), ..Effect::once(Capability::ToolCall, target, &self.tool.0) }
+    }
+
+    /// What the owner reads. It is the same for each retry, in whatever order the arguments come.
+    fn take_text(&mut self) -> String {
+        let parts = [
+            ("arguments", self.arguments.take()),
+            ("items", self.items.take().map(Value::from)),
+            ("provenance", self.provenance.take().map(|provenance| json!(provenance))),
+        ];
+        let mut shown: Value = parts.into_iter().filter_map(|(name, part)| Some((name, part?))).collect();
+        shown.sort_all_objects();
+        format!("{} {shown}", self.tool.0)
+    }
+
+    fn decide(mut self, gate: &Gate, policy: &Policy, job: String) -> Checked {
+        let effects: Vec<_> = self.needs_consent().then(|| self.effect()).into_iter().collect();
+        let key = if self.has_key() { self.key.take().map(|key| key.0) } else { None };
+        let text = if effects.is_empty() && key.is_none() { String::new() } else { self.take_text() };
+        let (caller, action) = (caller(job, self.run), Action { tool: self.tool.0, text, ..Action::default() });
+        match gate.check_once(Request::new(&caller, policy, action, effects), key.as_deref()) {
+            Ok(Once::First(permit)) => {
+                Checked { status: "proceed", action: permit.items().first().copied(), denied: None }
+            }
+            Ok(Once::Repeat(earlier)) => {
+                let status = if earlier.deed.outcome == Outcome::Done { "duplicate" } else { "unknown" };
+                Checked { status, action: Some(earlier.id), denied: None }
+            }
+            Err(denial) => {
+                let (message, Denial { code, reason, question, .. }) = (denial.to_string(), denial);
+                let status = if code.verdict() == Verdict::Hold { "held" } else { "refused" };
+                Checked { status, action: None, denied: Some(Denied { code: code.name(), reason, message, question }) }
+            }
+        }
+    }
+}
+
+pub(super) async fn check(access: Access, Body(check): Body<Check>) -> Result<Json<Checked>, Fault> {
+    let (api, job) = (access.bearer.api.clone(), access.bearer.job(Job(check.job.0.clone()))?);
+    let checked = if check.needs_consent() || check.has_key() {
+        access.write(|gate, bearer| Ok(check.decide(gate, &bearer.view.policy, job))).await?
+    } else {
+        check.decide(&api.gate.for_owner(access.owner), &access.bearer.view.policy, job)
+    };
+    api.metrics.checked(checked.status);
+    Ok(Json(checked))
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Ending {
+    Done,
+    Failed,
+}
+
+impl From<Ending> for Outcome {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Done => Self::Done,
+            Ending::Failed => Self::Failed,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Report {
+    status: Ending,
+    undo: Option<Value>,
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+pub(super) async fn outcome(access: Access, Body(Report { status, undo }): Body<Report>) -> Reply {
+    // Stored inside a record, a token near the parser's own limit could not be read back.
+    if undo.as_ref().is_some_and(|token| depth(token) > MAX_UNDO_DEPTH) {
+        return Err(Fault::invalid(format!("undo: it may nest {MAX_UNDO_DEPTH} deep")));
+    }
+    let (id, undo) = (access.id()?, undo.filter(|_| matches!(status, Ending::Done)));
+    let report = move |gate: &Gate, bearer: &Bearer| {
+        bearer.ensure_action(gate, id)?;
+        Ok(gate.report_outcome(id, status.into(), undo)?)
+    };
+    access.write(report).await.map(nothing)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Relayed {
+    call: Call,
+}
+
+/// For sayso's own hook, run and MCP door on another machine.
+pub(super) async fn relay(access: Access, Body(Relayed { mut call }): Body<Relayed>) -> Reply {
+    if let Some(Caller { job, origin, .. }) = call.caller() {
+        access.bearer.job(job.clone().try_into().map_err(Fault::invalid)?)?;
+        for label in origin.run.iter().chain(&origin.session).filter(|label| !label.is_empty()) {
+            Label::try_from(label.clone()).map_err(Fault::invalid)?;
+        }
+    }
+    let only_reads = call.only_reads();
+    let answer = move |gate: &Gate, bearer: &Bearer| {
+        if let Call::Question(id) = call {
+            bearer.question(gate, id)?;
+        }
+        Ok(Json(gate.answer_call(&bearer.view.policy, call)?))
+    };
+    if only_reads { access.read(answer).await } else { access.write(answer).await }
+}

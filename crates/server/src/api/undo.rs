@@ -1,0 +1,91 @@
+//! Carrying undo tokens from an owner's request to the application's own handlers.
+
+use axum::Json;
+use gate::{Gate, LOCAL_OWNER};
+use ledger::{ItemId, NoticeId};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::access::{Access, Bearer};
+use super::check::Ending;
+use super::input::{Body, Label, Tool};
+use super::{Fault, Reply, nothing};
+
+const MOST_CLAIMED: usize = 100;
+const MOST_TOOLS: usize = 500;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Undo {
+    id: String,
+}
+
+pub(super) async fn request(access: Access, Body(Undo { id }): Body<Undo>) -> Reply {
+    access.bearer.consent_key()?;
+    let request = move |gate: &Gate, bearer: &Bearer| {
+        let actions = match (id.parse::<ItemId>(), id.parse::<NoticeId>()) {
+            (Ok(action), _) => vec![action],
+            (_, Ok(notice)) => gate.read(|book| Ok(book.items(notice)?))?.iter().map(|item| item.id).collect(),
+            _ => return Err(Fault::invalid("id: it is an action such as a-7, or a notice such as n-7")),
+        };
+        if actions.is_empty() {
+            return Err(Fault::not_found(format!("action in {id}")));
+        }
+        let mut requested = Vec::new();
+        for action in actions {
+            bearer.ensure_action(gate, action)?;
+            requested.extend(gate.request_application_undo(action)?.then_some(action));
+        }
+        match requested.is_empty() {
+            true => Err(Fault::conflict(format!("{id} cannot be undone, or is being undone, or has been"))),
+            false => Ok(Json(json!({ "requested": requested }))),
+        }
+    };
+    access.write(request).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Claim {
+    tools: Vec<Tool>,
+    owner: Option<Label>,
+}
+
+pub(super) async fn claim(bearer: Bearer, Body(Claim { tools, owner }): Body<Claim>) -> Reply {
+    if tools.len() > MOST_TOOLS {
+        return Err(Fault::invalid(format!("tools: name at most {MOST_TOOLS}")));
+    }
+    let (owner, job) = (bearer.owners(owner)?, bearer.jobs(None)?);
+    let find = move |book: &ledger::Book<'_>| {
+        let of_tool =
+            |tool: &Tool| book.requested_undos(&tool.0, owner.as_deref(), job.as_deref(), MOST_CLAIMED as u64);
+        Ok(tools.iter().map(of_tool).collect::<Result<Vec<_>, _>>()?.concat())
+    };
+    let requested = bearer.api.desk.read(LOCAL_OWNER.into(), |gate| Ok(gate.read(find)?)).await?;
+    let mut undos = Vec::new();
+    for (owner, action) in requested.into_iter().take(MOST_CLAIMED) {
+        let Ok(access) = bearer.clone().acting_for(Label(owner)) else { continue };
+        match access.write(move |gate, _| Ok(gate.claim_application_undo(action)?)).await {
+            Ok(claimed) => undos.extend(claimed),
+            Err(fault) if undos.is_empty() => return Err(fault),
+            // Those already claimed would otherwise reach nobody.
+            Err(_) => break,
+        }
+    }
+    Ok(Json(json!({ "undos": undos })))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Undone {
+    status: Ending,
+}
+
+pub(super) async fn report(access: Access, Body(Undone { status }): Body<Undone>) -> Reply {
+    let id = access.id()?;
+    let report = move |gate: &Gate, bearer: &Bearer| {
+        bearer.ensure_action(gate, id)?;
+        Ok(gate.report_application_undo(id, status.into())?)
+    };
+    access.write(report).await.map(nothing)
+}
