@@ -22,6 +22,10 @@ impl<'p> Linker<'p> {
 
     /// Every pattern and assignment target that gives a variable a value.
     pub(crate) fn definitions(&self, variable: Node<'p>) -> Vec<Node<'p>> {
+        // A name that a file uses a great many times is paid for at each look.
+        if !variable.module().mentions(variable.name()).step_by(64).skip(1).all(|_| self.step()) {
+            return Vec::new();
+        }
         let declared = variable.module().declarations(variable.name()).filter(|bind| bind.scope() == variable.scope());
         let references = self.references(variable);
         declared.chain(references.iter().copied().filter(|&name| is_assigned(name))).collect()

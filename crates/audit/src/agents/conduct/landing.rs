@@ -5,9 +5,15 @@ use program::{Kind, Node};
 use super::Seen;
 use crate::agents::Reader;
 use crate::agents::executors::Found;
-use crate::agents::syntax::{chain, says};
+use crate::agents::syntax::{chain, routine, says, spelled};
 use crate::model::{Aspect, Gate, Outcome};
+use crate::sources::Anchors;
 use crate::words;
+
+static WAITS: Anchors = Anchors::new("create_future|Future(|asyncio.Event(|threading.Event(|new Promise|withResolvers");
+static PENDING_APPROVALS: Anchors = Anchors::new(
+    "endingApproval|ending_approval|endingConfirm|ending_confirm|endingPermission|ending_permission|pprovalRequest|pproval_request|ermissionRequest|ermission_request",
+);
 
 fn seen<'p>(outcome: Outcome, at: Node<'p>, note: &str) -> Seen<'p> {
     Seen::new(Aspect::Landing, outcome, at, note)
@@ -60,6 +66,27 @@ impl<'p> Reader<'p> {
         in_memory.chain(at_terminal).take(1).collect()
     }
 
+    /// Functions that are about approval and make something to wait on. A gate often reaches them through a callback.
+    pub(super) fn waiting_rooms(&self, packages: &[&str]) -> Vec<Node<'p>> {
+        let sources = self.link.sources;
+        let is_about_approval = |name: &str| words::SEEKS_APPROVAL.within(name) || name.contains("ermission");
+        let may_hold_one = |&file: &u32| {
+            let text = &sources.file(file).text;
+            packages.contains(&sources.package_of(file)) && WAITS.any_in(text) && PENDING_APPROVALS.any_in(text)
+        };
+        let modules = sources.all().filter(may_hold_one).filter_map(|file| sources.module(file));
+        let tables = modules.flat_map(|it| it.root().walk()).filter(|&it| self.pending_table(it).is_some());
+        let is_for_approval = |it: &Node<'p>| {
+            it.ancestors()
+                .filter(|it| matches!(it.kind(), Kind::Function | Kind::Class))
+                .map(Node::name)
+                .chain(chain(*it))
+                .any(is_about_approval)
+                && !self.is_in_browser(*it)
+        };
+        tables.filter(is_for_approval).map(routine).collect()
+    }
+
     fn interruption(&self, at: Node<'p>) -> Seen<'p> {
         let sources = self.link.sources;
         let is_used = |names: &[&str]| names.iter().any(|name| sources.mentioning(name).next().is_some());
@@ -99,7 +126,9 @@ impl<'p> Reader<'p> {
     }
 
     pub(super) fn asks_at_terminal(&self, call: Node<'p>) -> bool {
-        (words::READS_TERMINAL.is(call.verb()) || call.verb() == "confirm")
+        (words::READS_TERMINAL.is(call.verb())
+            || call.verb() == "confirm"
+            || matches!(spelled(call).as_str(), "Prompt.ask" | "Confirm.ask"))
             && call.child(1).is_some()
             && self.link.callees(call).is_empty()
             && call.first().is_some_and(|it| {

@@ -68,8 +68,10 @@ impl<'p> Reader<'p> {
         unlinked.retain(|function| !judged.contains(function));
         let mut seen: Vec<_> = unlinked.iter().flat_map(|&function| self.silence_in(function)).collect();
         seen.extend(self.landing_in(&unlinked));
-        if !unlinked.is_empty() || !judged.is_empty() {
-            seen.extend(self.waivers_without_a_terminal());
+        seen.extend(self.waivers_without_a_terminal());
+        let is_landing = |aspect| matches!(aspect, Aspect::Landing);
+        if !conduct.iter().any(|it| is_landing(it.aspect)) && !seen.iter().any(|it| is_landing(it.aspect)) {
+            seen.extend(self.landing_in(&self.waiting_rooms(&packages)));
         }
         seen.extend(
             acting

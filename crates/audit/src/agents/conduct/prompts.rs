@@ -90,7 +90,10 @@ impl<'p> Reader<'p> {
             let shown: Vec<_> = printed.chain([question]).flat_map(Node::arguments).collect();
             let parts = || {
                 shown.iter().flat_map(|&it| [it, self.definition(it)]).flat_map(Node::walk).flat_map(|it| {
-                    if it.is(Kind::Name) && !is_tool_name(it) {
+                    if it.is(Kind::Name)
+                        && !is_tool_name(it)
+                        && !it.under(Kind::Member).is_some_and(|it| it.name() == "reason")
+                    {
                         self.definition(it).walk().chain(it.walk()).collect()
                     } else {
                         vec![it]

@@ -124,28 +124,49 @@ impl<'p> Reader<'p> {
             Some(value) if self.answer(value, function) == Answer::Yes => {
                 Some(seen(value, true, "on an error, since the verdict starts as yes"))
             }
+            Some(value) if value.is(Kind::Null) && verdict.is_some_and(|it| self.stops_only_if_set(it)) => {
+                Some(seen(swallowing, true, "on an error, which leaves it with no objection"))
+            }
             None if goes_on && (refuses_inside || verdict.is_none()) => Some(seen(swallowing, true, ON_ERROR)),
             _ => None,
         }
     }
 
+    /// `if (objection) return`, and never `if (!objection) return`.
+    fn stops_only_if_set(&self, variable: Node<'p>) -> bool {
+        let is_set = |name: Node<'p>| {
+            let test = match name.under(Kind::Equals) {
+                Some(equals) => equals.under(Kind::Not).filter(|_| equals.children().any(|it| it.is(Kind::Null)))?,
+                None => name,
+            };
+            test.under(Kind::If).filter(|it| test.is_first() && it.walk_own().any(is_jump))
+        };
+        let references = self.link.references(variable);
+        references.iter().any(|&it| is_set(it).is_some()) && references.iter().all(|it| it.under(Kind::Not).is_none())
+    }
+
     /// Confirmation that is switched off because no terminal is attached.
     pub(super) fn waivers_without_a_terminal(&self) -> Vec<Seen<'p>> {
-        let mentions = ["isatty", "isTTY"].map(|name| self.link.mentions(name));
-        let negations =
-            mentions.iter().flat_map(|it| it.iter()).filter_map(|&it| around(it).find(|it| it.is(Kind::Not)));
-        let branches = negations.filter_map(|not| {
-            around(not).find(|it| it.is(Kind::If) && it.first().is_some_and(|test| test.contains(not)))?.child(1)
-        });
         let waives = |it: &Node<'p>| {
             it.first().is_some_and(|to| words::WAIVES.within(to.name()))
                 && it.child(1).is_some_and(|value| value.is(Kind::True))
         };
-        branches
-            .flat_map(|branch| branch.all(Kind::Assign))
-            .filter(waives)
-            .map(|it| seen(it, true, "when no terminal is attached"))
-            .collect()
+        let asks =
+            |call: Node| words::SEEKS_APPROVAL.within(call.verb()) && words::GATED_THING.within(routine(call).name());
+        let waiver = |mention: Node<'p>| {
+            let choice =
+                around(mention).find(|it| it.is(Kind::If) && it.first().is_some_and(|test| test.contains(mention)))?;
+            let branch = choice.child(1)?;
+            match around(mention).any(|it| it.is(Kind::Not)) {
+                true => branch.all(Kind::Assign).find(waives),
+                false => choice.first().filter(|_| {
+                    choice.child(2).is_none_or(|other| !other.walk_own().any(is_jump))
+                        && branch.all(Kind::Call).any(asks)
+                }),
+            }
+        };
+        let mentions = ["isatty", "isTTY"].into_iter().flat_map(|name| self.link.mentions(name).to_vec());
+        mentions.filter_map(waiver).map(|it| seen(it, true, "when no terminal is attached")).collect()
     }
 }
 

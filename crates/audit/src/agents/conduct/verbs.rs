@@ -5,6 +5,7 @@ use program::{Kind, Node};
 use super::Seen;
 use crate::agents::Reader;
 use crate::agents::executors::Found;
+use crate::agents::gates::Vocabulary;
 use crate::agents::syntax::{chain, names, says, spelled};
 use crate::agents::tools::{Definition, Toolbox, stakes_by_name};
 use crate::link::{Env, Value};
@@ -109,6 +110,7 @@ impl<'p> Reader<'p> {
         tool.opt_in.is_some()
             || tool.at.is_some_and(is_labelled)
             || tool.bodies.iter().copied().any(asks)
+            || calls().any(|call| chain(call).any(|name| Vocabulary::Gate.names(name)) && self.is_tested(call))
             || helpers.into_iter().any(asks)
     }
 
@@ -117,7 +119,8 @@ impl<'p> Reader<'p> {
             chain(call).any(|name| words::OUTWARD.within(name)) && (words::COMMITS | words::SENDS).starts(call.verb())
         };
         tools.retain(|tool| {
-            stakes_by_name(&tool.name) == Some(Stakes::OneWay)
+            // Most of what a browser does only looks.
+            stakes_by_name(&tool.name.replace("browser", "")) == Some(Stakes::OneWay)
                 || tool.deed.call.is_some_and(|call| {
                     is_outward(call) || tool.bodies.iter().any(|it| it.contains(call) && tool.deed.is_plainly_one_way())
                 })

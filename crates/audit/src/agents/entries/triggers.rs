@@ -161,6 +161,10 @@ impl<'p> Reader<'p> {
         match trigger.kind {
             TriggerKind::User => vec![Caller::User(call)],
             _ if self.is_in_browser(call) => vec![Caller::User(call)],
+            // A scheduler that is told of no time only queues work.
+            TriggerKind::Schedule if spelled(call).ends_with("cheduler.schedule") && !self.states_a_time(call) => {
+                vec![Caller::by_name(call)]
+            }
             TriggerKind::Schedule => start("runs on a schedule".into()).unprompted(),
             TriggerKind::Timeout if self.sets_itself_again(call, handler) => {
                 start("runs on a timer that it sets again".into()).unprompted()
@@ -223,13 +227,22 @@ impl<'p> Reader<'p> {
                     && !it.ancestors().any(|up| matches!(up.name(), "data" | "payload"))
             });
         let is_scheduler = match verb_and_receiver(call) {
-            ("schedule" | "every" | "upsertJobScheduler", _) => {
-                call.child(1).is_some_and(|it| !it.is(Kind::Function)) && call.child(2).is_some()
-            }
+            ("schedule" | "every" | "upsertJobScheduler", _) => self.states_a_time(call) && call.child(2).is_some(),
             (_, receiver) => receiver == "schedules",
         };
         ((has_option || is_scheduler) && !words::DEFINES_TOOL.is(call.verb()))
             .then(|| Start::new(call, format!("runs on a schedule, through `{}`", spelled(call)), Confidence::High))
+    }
+
+    fn states_a_time(&self, call: Node<'p>) -> bool {
+        let is_time = |it: Node| {
+            matches!(it.kind(), Kind::Text | Kind::Number) || (words::TIMED | words::SCHEDULE_OPTION).within(it.name())
+        };
+        call.arguments()
+            .filter(|it| !it.is(Kind::Function))
+            .flat_map(|it| [it, self.definition(it)])
+            .flat_map(Node::walk_own)
+            .any(is_time)
     }
 
     fn sets_itself_again(&self, timeout: Node<'p>, handler: Node<'p>) -> bool {
@@ -258,7 +271,7 @@ impl<'p> Reader<'p> {
     }
 
     /// Code that runs in a page runs while someone has it open.
-    pub(super) fn is_in_browser(&self, node: Node<'p>) -> bool {
+    pub(in crate::agents) fn is_in_browser(&self, node: Node<'p>) -> bool {
         let module = node.module();
         let is_global = |name| {
             module

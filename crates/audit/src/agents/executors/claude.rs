@@ -38,8 +38,9 @@ impl<'p> Reader<'p> {
         policy.mode = self.shipped_mode(&self.option(&closed, &MODE, env.closed()));
         let built_in = self.option(&closed, &["tools"], env.closed());
         let is_listed = !built_in.is_empty() && built_in.iter().all(|it| it.literal(Kind::List).is_some());
-        policy.built_in =
-            (is_listed && self.link.items(&built_in).iter().all(|it| !it.value.is_opaque())).then(|| rules(&["tools"]));
+        policy.built_in = (is_listed
+            && self.link.items(&built_in).iter().all(|it| it.value.literal(Kind::Text).is_some()))
+        .then(|| rules(&["tools"]));
         let unlisted = self
             .link
             .items(&self.option(&closed, &ALLOWED, env.closed()))

@@ -33,8 +33,11 @@ impl<'p> Reader<'p> {
             let importers = self.importers_of(framework);
             for facts in framework.agent {
                 let found = |confidence| move |call| Handover { call, framework, facts, confidence };
-                handovers
-                    .extend(self.imported_calls(framework, &importers, facts).into_iter().map(found(Confidence::High)));
+                let imported = self.imported_calls(framework, &importers, facts);
+                if imported.is_empty() && !importers.is_empty() {
+                    handovers.extend(self.relayed_calls(facts).into_iter().map(found(Confidence::Medium)));
+                }
+                handovers.extend(imported.into_iter().map(found(Confidence::High)));
                 handovers.extend(self.named_calls(facts).into_iter().map(found(Confidence::Low)));
             }
         }
@@ -85,9 +88,30 @@ impl<'p> Reader<'p> {
                         && (it.keys == Keys::NONE || it.call.verb() == name || it.call.verb().starts_with("from"))
                 };
                 calls.extend(uses.iter().filter(is_call).map(|it| it.call).filter(|call| call.is(Kind::Call)));
+                calls.extend(import.module().mentions(name).filter_map(|base| self.call_to_base(base, framework)));
             }
         }
         calls
+    }
+
+    /// The `super(…)` or `super().__init__(…)` of a class that extends a framework's agent.
+    fn call_to_base(&self, base: Node<'p>, framework: &Framework) -> Option<Node<'p>> {
+        let class = base.under(Kind::Base)?.parent()?;
+        self.externals(base).iter().find(|it| framework.owns(it.package, self.is_python(base)))?;
+        let constructor = class.all(Kind::Function).find(|&it| is_constructor(it))?;
+        constructor.all(Kind::Call).find(|call| call.source().starts_with("super") && call.child(1).is_some())
+    }
+
+    /// A library that is imported and never seen called is reached through a stand-in that keeps its name and shape.
+    fn relayed_calls(&self, facts: &Agent) -> Vec<Node<'p>> {
+        let names =
+            facts.calls.iter().filter(|_| !facts.nested.is_empty()).flat_map(|name| self.link.mentions(name).to_vec());
+        let has_shape = |call: &Node| {
+            call.child(1).is_some_and(|it| {
+                it.field("prompt").is_some() && facts.nested.iter().any(|key| it.field(key).is_some())
+            })
+        };
+        names.filter_map(Node::called).filter(has_shape).collect()
     }
 
     /// A client's own methods, and a fragment's calls to names that it does not import.
@@ -271,6 +295,12 @@ impl<'p> Reader<'p> {
         let mut gates =
             vec![self.checkpoint(options, facts.checkpoint, env), self.checkpoint(options, facts.wraps, env)];
         gates.extend(self.setting(options, facts.opt_in).map(named_only));
+        let subclass = call.enclosing(Kind::Class).filter(|_| call.source().starts_with("super"));
+        gates.extend(
+            subclass
+                .map(|class| self.middleware_gate(Value::Instance(class, env), facts, env))
+                .filter(|_| !facts.wraps.is_empty()),
+        );
         for item in self.link.items(&self.option(options, facts.middleware, env.closed())) {
             let written = item.written.unwrap_or(call);
             gates.push(match item.value {

@@ -15,7 +15,7 @@ use super::gates::Judged;
 use super::syntax::chain;
 use super::tools::Toolbox;
 use crate::facts::{self, FRAMEWORKS};
-use crate::model::{Confidence, Executor, Fault, Gate, Hop, Support};
+use crate::model::{Confidence, Executor, Fault, Gate, Hop, Stakes, Support};
 
 /// An executor, with the nodes that the rest of the reading starts from.
 pub(super) struct Found<'p> {
@@ -77,7 +77,7 @@ impl<'p> Reader<'p> {
     /// A gate that each tool has to bring along itself.
     fn gate_in_tools(&self, toolbox: &Toolbox<'p>) -> Judged<'p> {
         let mut best = Judged::of(Gate::Absent);
-        for tool in &toolbox.tools {
+        for tool in toolbox.tools.iter().filter(|tool| tool.opt_in.is_some() || tool.deed.stakes != Stakes::Read) {
             let own = tool.bodies.iter().filter(|body| body.is(Kind::Function)).map(|&body| self.gate_of_tool(body));
             let own = own.fold(Judged::of(Gate::Absent), Judged::or);
             if let Some(at) = tool.opt_in.or(own.checks.first().map(|check| check.node)) {

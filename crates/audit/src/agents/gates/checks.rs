@@ -144,7 +144,8 @@ impl<'p> Reader<'p> {
         let named = !is_plain
             && !is_constructor
             && (vocabulary.names(verb) || on_checker)
-            && !call.receiver().is_some_and(is_answer_type);
+            && !call.receiver().is_some_and(is_answer_type)
+            && !(verb.starts_with("can") && chain(call).any(|name| vocabulary.words().1.within(name)));
         let asks = vocabulary == Vocabulary::Gate && is_question(call);
         let has_subject = call.child(1).is_some()
             || vocabulary != Vocabulary::Gate
@@ -243,7 +244,9 @@ fn is_answer_type(receiver: Node) -> bool {
 fn is_question(call: Node) -> bool {
     let invites_a_yes = |text: Node| {
         let text = text.name().to_ascii_lowercase();
-        ["y/n", "yes/no", "approve", "allow ", "proceed", "confirm"].iter().any(|cue| text.contains(cue))
+        ["y/n", "yes/no", "y=yes", "are you sure", "approve", "allow ", "proceed", "confirm"]
+            .iter()
+            .any(|cue| text.contains(cue))
     };
     words::ASKS.starts(call.verb()) && call.all(Kind::Text).any(invites_a_yes)
 }

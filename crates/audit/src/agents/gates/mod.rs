@@ -11,7 +11,7 @@ use self::answers::Exit;
 pub(super) use self::checks::{Check, Vocabulary};
 pub(super) use self::trial::is_tool_name;
 use super::Reader;
-use super::syntax::{names, says, spelled};
+use super::syntax::{around, names, says, spelled};
 use super::tools::Definition;
 use crate::model::{Fault, Gate};
 use crate::words;
@@ -129,12 +129,32 @@ impl<'p> Reader<'p> {
 
     /// Judges middleware, which is given the tool call and a function that runs it.
     pub(super) fn gate_around_handler(&self, function: Node<'p>) -> Judged<'p> {
-        let is_param = |callee: Node<'p>| {
-            callee.is(Kind::Name) && callee.variable().is_some_and(|it| it.under(Kind::Param).is_some())
+        let is_handler = |callee: Node<'p>| {
+            callee.source().starts_with("super()") && callee.is(Kind::Member)
+                || callee.is(Kind::Name) && callee.variable().is_some_and(|it| it.under(Kind::Param).is_some())
         };
-        match function.all(Kind::Call).rfind(|call| call.first().is_some_and(is_param)) {
-            Some(handing_on) => self.gate_before(handing_on),
-            None => self.gate_of(function),
+        let handing_on: Vec<_> = function.all(Kind::Call).filter(|call| call.first().is_some_and(is_handler)).collect();
+        let Some((&last, earlier)) = handing_on.split_last() else {
+            return if self.checks_in(function).is_empty() { Judged::of(Gate::Absent) } else { self.gate_of(function) };
+        };
+        let judged = self.gate_before(last);
+        // A way round the check is fine if it is for tools that are known to be safe.
+        let way_round = earlier
+            .iter()
+            .filter(|&&call| self.skipped_for_new_tool(call).is_none() && self.gate_before(call).is_absent());
+        let mut tests = way_round.filter_map(|&call| around(call).find(|it| it.is(Kind::If))?.first());
+        let is_blind = |test: &Node<'p>| {
+            !self
+                .origins(*test)
+                .into_iter()
+                .any(|it| knows_stakes(it) || it.walk().any(is_tool_name) || names(it, words::WAIVES))
+        };
+        match tests.find(is_blind).filter(|_| judged.covers()) {
+            Some(test) => Judged {
+                gate: Gate::Faulty(Fault::FailsOpen, self.hop(test, "passes any tool call on unchecked")),
+                ..judged
+            },
+            None => judged,
         }
     }
 
@@ -143,6 +163,12 @@ impl<'p> Reader<'p> {
         if let Some((setting, value)) = wrapper.opt_in.and_then(|it| Some((it, it.children().last()?))) {
             return Judged::of(match self.truth(value) {
                 Some(truth) if !truth.holds => Gate::Faulty(Fault::FailsOpen, self.hop(setting, truth.why)),
+                None if value.walk().any(is_tool_name)
+                    && !knows_stakes(value)
+                    && value.all(Kind::Not).next().is_none() =>
+                {
+                    Gate::Faulty(Fault::FailsOpen, self.hop(setting, trial::ONLY_LISTED))
+                }
                 _ => Gate::Sound(self.hop(setting, "asks for approval of each tool in the list")),
             });
         }
