@@ -139,10 +139,13 @@ impl<'p> Reader<'p> {
         };
         let judged = self.gate_before(last);
         // A way round the check is fine if it is for tools that are known to be safe.
-        let way_round = earlier
-            .iter()
-            .filter(|&&call| self.skipped_for_new_tool(call).is_none() && self.gate_before(call).is_absent());
-        let mut tests = way_round.filter_map(|&call| around(call).find(|it| it.is(Kind::If))?.first());
+        let way_round = earlier.iter().filter(|&&call| self.skipped_for_new_tool(call).is_none());
+        let mut tests = way_round.filter_map(|&call| {
+            let test = around(call).find(|it| it.is(Kind::If))?.first()?;
+            let finds_no_rules = test.is(Kind::Not)
+                && !self.origins(test).into_iter().any(|it| names(it, words::OBJECTS | words::SAYS_NO));
+            (finds_no_rules || self.gate_before(call).is_absent()).then_some(test)
+        });
         let is_blind = |test: &Node<'p>| {
             !self
                 .origins(*test)
