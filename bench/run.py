@@ -26,7 +26,13 @@ def project(home: Path, name: str, files: int) -> Path:
         file = home / name / f"part-{number // 100}" / f"{number}.txt"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"line {number}\n" * 50)
-    subprocess.run(f"sleep 1 && {COMMIT} && git gc -q", shell=True, cwd=home / name, env=environment(home), check=True)
+    subprocess.run(
+        f"sleep 1 && {COMMIT} && git gc -q",
+        shell=True,
+        cwd=home / name,
+        env=environment(home),
+        check=True,
+    )
     return home / name
 
 
@@ -36,14 +42,32 @@ def environment(home: Path) -> dict[str, str]:
 
 def milliseconds(command: list, folder: Path) -> float:
     began = time.perf_counter()
-    subprocess.run(command, cwd=folder, env=environment(folder.parent), check=True, stdin=subprocess.DEVNULL)
+    subprocess.run(
+        command,
+        cwd=folder,
+        env=environment(folder.parent),
+        check=True,
+        stdin=subprocess.DEVNULL,
+    )
     return (time.perf_counter() - began) * 1000
 
 
 def measure(sayso: Path, home: Path) -> bool:
     run = [sayso, "run", "--", "/bin/true"]
-    codex = next((ROOT / "target/hosts/node_modules/@openai").glob("codex-linux-*/vendor/*/bin/codex"))
-    bwrap = [ROOT / "target/run-tools/conda/bin/bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc"]
+    codex = next(
+        (ROOT / "target/hosts/node_modules/@openai").glob(
+            "codex-linux-*/vendor/*/bin/codex"
+        )
+    )
+    bwrap = [
+        ROOT / "target/run-tools/conda/bin/bwrap",
+        "--unshare-all",
+        "--ro-bind",
+        "/",
+        "/",
+        "--proc",
+        "/proc",
+    ]
     small, edited = project(home, "small", 20), project(home, "edited", 20)
     commands = {
         "bubblewrap": ([*bwrap, "--dev", "/dev", "/bin/true"], small),
@@ -59,11 +83,30 @@ def measure(sayso: Path, home: Path) -> bool:
             times[name].append(milliseconds(command, folder))
     medians = {name: statistics.median(all_times) for name, all_times in times.items()}
     for name, median in medians.items():
-        print(f"{name:26} {median:7.1f} ms  {median / medians['bubblewrap']:5.1f} x bubblewrap")
+        print(
+            f"{name:26} {median:7.1f} ms  {median / medians['bubblewrap']:5.1f} x bubblewrap"
+        )
+
+    stubborn = [sayso, "run", "job", "--", "sh", "-c", "trap '' TERM; echo; sleep 60"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(
+        stubborn, cwd=small, env=environment(home), **pipes
+    ) as running:
+        running.stdout.readline()
+        began = time.perf_counter()
+        subprocess.run(
+            [sayso, "stop", "job", "--reason", "bench"],
+            env=environment(home),
+            check=True,
+            **pipes,
+        )
+    print(f"from stop to exit          {(time.perf_counter() - began) * 1000:7.0f} ms")
 
     large = project(home, "large", LARGE)
     print(f"{LARGE} files, first run     {milliseconds(run, large):7.0f} ms")
-    print(f"{LARGE} files, later runs    {statistics.median(milliseconds(run, large) for _ in range(5)):7.0f} ms")
+    print(
+        f"{LARGE} files, later runs    {statistics.median(milliseconds(run, large) for _ in range(5)):7.0f} ms"
+    )
     (large / "notes.txt").write_text("edited")
     print(f"{LARGE} files, after an edit {milliseconds(run, large):7.0f} ms")
     return medians["sayso run"] <= medians["codex sandbox"] / 2
@@ -72,7 +115,17 @@ def measure(sayso: Path, home: Path) -> bool:
 if __name__ == "__main__":
     for setup in ["tests/hosts/setup", "tests/run/setup"]:
         subprocess.run([ROOT / setup], check=True)
-    print(f"{platform.platform()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+    print(
+        f"{platform.platform()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}"
+    )
     with tempfile.TemporaryDirectory(dir=ROOT / "target") as folder:
-        binary = Path(sys.argv[1]).resolve() if sys.argv[1:] else ROOT / "target/release/sayso"
-        sys.exit(0 if measure(binary, Path(folder)) else "sayso run took more than half as long as codex sandbox")
+        binary = (
+            Path(sys.argv[1]).resolve()
+            if sys.argv[1:]
+            else ROOT / "target/release/sayso"
+        )
+        sys.exit(
+            0
+            if measure(binary, Path(folder))
+            else "sayso run took more than half as long as codex sandbox"
+        )

@@ -30,8 +30,11 @@ const { command, env } = {
   },
 }[host];
 
-const child = spawn(sayso, ["run", "night", ...runFlags.split(" "), "--", ...command], {
-  env: { ...process.env, ...env, PATH: `${modules}/.bin:${process.env.PATH}`, SHELL: "/bin/bash", HTTPS_PROXY: proxy, HTTP_PROXY: proxy },
+// With no script, the host uses its stored login and the provider's own address.
+const usesLogin = script === "[]";
+const words = usesLogin && host === "codex" ? ["codex", "exec", ...flags, "go"] : command;
+const child = spawn(sayso, ["run", "night", ...runFlags.split(" "), "--", ...words], {
+  env: { ...process.env, ...(!usesLogin && env), PATH: `${modules}/.bin:${process.env.PATH}`, SHELL: "/bin/bash", HTTPS_PROXY: proxy, HTTP_PROXY: proxy },
   stdio: ["ignore", "pipe", "pipe"],
 });
 let output = "";

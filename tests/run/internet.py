@@ -21,7 +21,8 @@ import registries
 
 FOLDER = Path(sys.argv[1])
 NAMES = """github.com api.github.com registry.npmjs.org pypi.org index.crates.io static.crates.io api.anthropic.com
-    api.openai.com generativelanguage.googleapis.com platform.claude.com *.example.com slack.com"""
+    api.openai.com platform.claude.com auth.openai.com chatgpt.com
+    *.googleapis.com *.example.com slack.com"""
 CHUNK = 1 << 16
 LOGGING = threading.Lock()
 
@@ -58,7 +59,11 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
         self.close_connection = True
         if self.path.endswith(":443"):
-            Handler(TLS.wrap_socket(self.connection, server_side=True), self.client_address, self.server)
+            Handler(
+                TLS.wrap_socket(self.connection, server_side=True),
+                self.client_address,
+                self.server,
+            )
             return
         log(method="CONNECT", host=self.path, path="", headers={}, body="")
         self.wfile.write(b"hello from " + self.path.encode() + b"\n")
@@ -81,29 +86,60 @@ class Handler(BaseHTTPRequestHandler):
         if not isinstance(body, (bytes, str)):
             body = json.dumps(body)
         body = body.encode() if isinstance(body, str) else body
-        if body and "gzip" in self.headers.get("accept-encoding", "") and kind != "application/octet-stream":
+        if (
+            body
+            and "gzip" in self.headers.get("accept-encoding", "")
+            and kind != "application/octet-stream"
+        ):
             body, headers["content-encoding"] = gzip.compress(body), "gzip"
         self.send_response(status)
-        for name, value in {"content-type": kind, "content-length": len(body), **headers}.items():
+        for name, value in {
+            "content-type": kind,
+            "content-length": len(body),
+            **headers,
+        }.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(b"" if self.command == "HEAD" else body)
 
     def answer(self):
         host = self.headers["host"]
-        path = "/" + self.path.split("/", 3)[3] if self.path.startswith("http") else self.path
+        path = (
+            "/" + self.path.split("/", 3)[3]
+            if self.path.startswith("http")
+            else self.path
+        )
         body = b"".join(self.chunks())
         headers = {name.lower(): value for name, value in self.headers.items()}
-        log(method=self.command, host=host, path=path, headers=headers, body=body[:4000].decode(errors="replace"))
+        log(
+            method=self.command,
+            host=host,
+            path=path,
+            headers=headers,
+            body=body[:4000].decode(errors="replace"),
+        )
         if host == "github.com":
             self.serve_git(path, body)
         elif host == "api.github.com":
-            self.reply(*GITHUB.answer(self.command, path, body, headers.get("authorization", "")))
+            self.reply(
+                *GITHUB.answer(
+                    self.command, path, body, headers.get("authorization", "")
+                )
+            )
         elif path.startswith("/megabytes/"):
             self.send_megabytes(int(path.rsplit("/", 1)[1]))
         else:
             found = registries.answer(host, path) or models.answer(path, body)
-            self.reply(*(found or (200, f"{self.command} {host}{path} {len(body)} bytes\n", "text/plain")))
+            self.reply(
+                *(
+                    found
+                    or (
+                        200,
+                        f"{self.command} {host}{path} {len(body)} bytes\n",
+                        "text/plain",
+                    )
+                )
+            )
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 
@@ -131,10 +167,20 @@ class Handler(BaseHTTPRequestHandler):
             "CONTENT_TYPE": self.headers.get("content-type", ""),
             "HTTP_CONTENT_ENCODING": self.headers.get("content-encoding", ""),
         }
-        backend = subprocess.run(["git", "http-backend"], env=variables, input=body, capture_output=True, check=False)
+        backend = subprocess.run(
+            ["git", "http-backend"],
+            env=variables,
+            input=body,
+            capture_output=True,
+            check=False,
+        )
         head, _, output = backend.stdout.partition(b"\r\n\r\n")
         fields = dict(line.split(": ", 1) for line in head.decode().splitlines())
-        self.reply(int(fields.get("Status", "200")[:3]), output, fields.get("Content-Type", "text/plain"))
+        self.reply(
+            int(fields.get("Status", "200")[:3]),
+            output,
+            fields.get("Content-Type", "text/plain"),
+        )
 
 
 class Server(socketserver.ThreadingTCPServer):

@@ -22,14 +22,23 @@ def wheel():
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr("tiny.py", "print('tiny from pypi')")
-        archive.writestr("tiny-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\n")
-        archive.writestr("tiny-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(
+            "tiny-1.0.dist-info/METADATA",
+            "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\n",
+        )
+        archive.writestr(
+            "tiny-1.0.dist-info/WHEEL",
+            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        )
         archive.writestr("tiny-1.0.dist-info/RECORD", "")
     return buffer.getvalue()
 
 
 NPM = tarball(
-    {"package/package.json": '{"name":"tiny","version":"1.0.0"}', "package/index.js": "console.log('tiny from npm')"}
+    {
+        "package/package.json": '{"name":"tiny","version":"1.0.0"}',
+        "package/index.js": "console.log('tiny from npm')",
+    }
 )
 CRATE = tarball(
     {
@@ -39,15 +48,36 @@ CRATE = tarball(
 )
 WHEEL = "tiny-1.0-py3-none-any.whl"
 BINARY = "application/octet-stream"
-NPM_VERSION = {"name": "tiny", "version": "1.0.0", "dist": {"tarball": "https://registry.npmjs.org/tiny/-/tiny-1.tgz"}}
-CRATE_VERSION = {"name": "tiny", "vers": "1.0.0", "deps": [], "features": {}, "cksum": hashlib.sha256(CRATE).hexdigest()}
+NPM_VERSION = {
+    "name": "tiny",
+    "version": "1.0.0",
+    "dist": {"tarball": "https://registry.npmjs.org/tiny/-/tiny-1.tgz"},
+}
+CRATE_VERSION = {
+    "name": "tiny",
+    "vers": "1.0.0",
+    "deps": [],
+    "features": {},
+    "cksum": hashlib.sha256(CRATE).hexdigest(),
+}
 FILES = {
-    "registry.npmjs.org/tiny": [{"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": NPM_VERSION}}],
+    "registry.npmjs.org/tiny": [
+        {
+            "name": "tiny",
+            "dist-tags": {"latest": "1.0.0"},
+            "versions": {"1.0.0": NPM_VERSION},
+        }
+    ],
     "registry.npmjs.org/tiny/-/tiny-1.tgz": [NPM, BINARY],
     "registry.npmjs.org/-/npm/v1/security/advisories/bulk": [{}],
-    "pypi.org/simple/tiny/": [f'<!DOCTYPE html><a href="/files/{WHEEL}">{WHEEL}</a>', "text/html"],
+    "pypi.org/simple/tiny/": [
+        f'<!DOCTYPE html><a href="/files/{WHEEL}">{WHEEL}</a>',
+        "text/html",
+    ],
     f"pypi.org/files/{WHEEL}": [wheel(), BINARY],
-    "index.crates.io/config.json": [{"dl": "https://static.crates.io/crates", "api": "https://crates.io"}],
+    "index.crates.io/config.json": [
+        {"dl": "https://static.crates.io/crates", "api": "https://crates.io"}
+    ],
     "index.crates.io/ti/ny/tiny": [json.dumps(CRATE_VERSION) + "\n", "text/plain"],
     "static.crates.io/crates/tiny/1.0.0/download": [CRATE, BINARY],
 }
@@ -56,4 +86,8 @@ FILES = {
 def answer(host, path):
     if host + path in FILES:
         return 200, *FILES[host + path]
-    return (404, {"error": "not found"}) if any(name.startswith(f"{host}/") for name in FILES) else None
+    return (
+        (404, {"error": "not found"})
+        if any(name.startswith(f"{host}/") for name in FILES)
+        else None
+    )

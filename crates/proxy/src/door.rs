@@ -55,10 +55,13 @@ impl Proxy {
         listener.set_nonblocking(true)?;
         let listener = TcpListener::from_std(listener)?;
         loop {
-            let Ok((stream, _)) = listener.accept().await else {
+            let Ok((stream, client)) = listener.accept().await else {
                 sleep(Duration::from_millis(50)).await;
                 continue;
             };
+            if !self.supervisor.is_from_run(client.port(), listener.local_addr()?.port()) {
+                continue;
+            }
             let seat = Arc::new(self.connections.clone().acquire_owned().await?);
             tokio::spawn(self.clone().enter(stream, entrance.clone(), seat));
         }

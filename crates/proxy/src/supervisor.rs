@@ -8,6 +8,9 @@ use crate::Inverse;
 
 /// Methods marked "quick" are called on the proxy's own thread and must not wait for anything.
 pub trait Supervisor: Send + Sync {
+    /// Quick. Whether a connection between these loopback ports comes from the run.
+    fn is_from_run(&self, from_port: u16, to_port: u16) -> bool;
+
     /// Decides and records one write.
     fn check(&self, action: Action) -> Result<Box<dyn Permit>, Refusal>;
 

@@ -150,6 +150,10 @@ impl Checkpoint {
 }
 
 impl proxy::Supervisor for Checkpoint {
+    fn is_from_run(&self, from_port: u16, to_port: u16) -> bool {
+        self.caller.confinement == consent::Confinement::Confined || sandbox::is_own_connection(from_port, to_port)
+    }
+
     fn check(&self, action: proxy::Action) -> Result<Box<dyn proxy::Permit>, Refusal> {
         let items = self.pass_wire("request", action.text, action.effects)?.items().to_vec();
         Ok(Box::new(Sent { gate: self.gate.clone(), job: self.caller.job.clone(), items }))

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use consent::{Capability, Effect};
+use consent::{Capability, Dimension, Effect, Target};
 use gate::{Denial, Doubt, Keeper, Request};
 use hook::Host;
 use ledger::{Action, Question, QuestionId, State};
@@ -94,6 +94,15 @@ fn counted(effect: &Effect) -> Counted {
 /// Splits a call's effects into those to charge now and those that the wire will charge.
 pub(crate) fn split(effects: Vec<Effect>) -> (Vec<Effect>, Vec<Effect>) {
     effects.into_iter().partition(|effect| counted(effect) == Counted::Here)
+}
+
+/// An approval binds only the parts of a target that its capability is scoped by. Any other part would be shown to the
+/// owner, and could pass for one that binds.
+fn keep_what_binds(effect: &mut Effect) {
+    let Target { repo, branch, base, author, host, path, name, tool, number: _ } = &mut effect.target;
+    for (dimension, part) in Dimension::ALL.into_iter().zip([repo, branch, base, author, host, path, name, tool]) {
+        part.take_if(|_| !effect.capability.dimensions().contains(&dimension));
+    }
 }
 
 impl Desk {
@@ -198,7 +207,8 @@ impl Desk {
             effects.retain(|effect| effect.capability != Capability::GitDiscard || !is_scratch(effect));
         }
 
-        let (effects, deferred) = split(effects);
+        let (effects, mut deferred) = split(effects);
+        deferred.iter_mut().for_each(keep_what_binds);
         let announced: Vec<_> =
             deferred.iter().filter(|effect| counted(effect) == Counted::IfTheWireIsTold).cloned().collect();
         let keeper = Safekeeper::new(Store::new(checkpoint.gate.home()), Some(&self.workspace), &at_risk, &effects);

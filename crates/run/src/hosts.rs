@@ -24,6 +24,12 @@ pub(crate) fn of_user_agent(client: &str) -> Option<Host> {
     starts.into_iter().find(|(start, _)| client.starts_with(start)).map(|(_, host)| host)
 }
 
+/// Where each host keeps its sessions.
+pub(crate) fn histories() -> impl Iterator<Item = (Host, PathBuf)> {
+    let names = [(Host::Claude, "projects"), (Host::Codex, "sessions"), (Host::Gemini, "tmp")];
+    names.into_iter().filter_map(|(host, name)| Some((host, resolve(&host.folder()?).join(name))))
+}
+
 pub(crate) fn refuse_hookless(command: &[OsString]) -> Result<()> {
     let Some(agent) = of_command(command).and_then(|host| Agent::of_program(host.name())) else { return Ok(()) };
     let words: Vec<_> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();

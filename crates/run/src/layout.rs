@@ -41,7 +41,12 @@ pub(crate) fn mount(
     TOOLCHAINS.split(' ').filter_map(paths::from_variable).for_each(|folder| plan.show(&folder, Access::Read));
     for folder in &options.read {
         ensure!(folder.exists(), "--read {}: there is no such file or folder", folder.display());
+        let real = resolve(&site.cwd.join(folder));
         plan.show(&site.cwd.join(folder), Access::Read);
+        let is_shown = plan.access_at(&real).is_some() || plan.writable.iter().any(|root| real.starts_with(root));
+        let is_hidden = plan.layout.hidden.iter().any(|hidden| real.starts_with(hidden));
+        ensure!(!is_hidden, "--read {}: it holds credentials; a grant's --expose can hand it over", folder.display());
+        ensure!(is_shown, "--read {}: the run has its own; name a folder beneath it", folder.display());
     }
     // The program and the hosts may be links into a tree of packages.
     let names =
@@ -63,7 +68,7 @@ pub(crate) fn mount(
         .map(|repository| repository.common_dir.join("hooks"))
         .filter(|hooks| is_real_folder(hooks))
     {
-        plan.add(hooks, Access::Layer);
+        plan.add(hooks, Access::SmallLayer);
     }
     plan.history(options);
     for wanted in exposed {
@@ -186,19 +191,16 @@ impl Plan<'_> {
 
     /// A host's sessions outlive the run, so that they can be resumed.
     fn history(&mut self, options: &Options) {
-        for (host, history) in [(Host::Claude, "projects"), (Host::Codex, "sessions"), (Host::Gemini, "tmp")] {
-            let is_started = crate::hosts::of_command(&options.command) == Some(host);
-            let Some(folder) = host.folder().map(|folder| resolve(&folder)).filter(|_| is_started || host.is_present())
-            else {
-                continue;
-            };
+        let started = crate::hosts::of_command(&options.command);
+        for (host, history) in crate::hosts::histories().filter(|&(host, _)| started == Some(host) || host.is_present())
+        {
             // Gemini keeps programs of its own among its sessions.
-            let (history, programs) = (folder.join(history), folder.join(history).join("bin"));
+            let programs = history.join("bin");
             let needed = if host == Host::Gemini { &programs } else { &history };
             if fs::create_dir_all(needed).is_ok() && is_real_folder(&history) && is_real_folder(needed) {
                 self.add(history, Access::Write);
                 if host == Host::Gemini {
-                    self.add(programs, Access::Layer);
+                    self.add(programs, Access::SmallLayer);
                 }
             }
         }

@@ -36,6 +36,8 @@ pub fn check_replayable(question: &Question) -> Result<&Action> {
         action.cwd.as_ref().is_some_and(|folder| Path::new(folder).is_dir()),
         "the folder that {id} ran in is gone; approve it without --run"
     );
+    let place = action.cwd.as_ref().and_then(|folder| gate::repository_of(&Disk::new(folder)));
+    ensure!(place == question.body.origin.repository, "{id} ran outside its own repository; approve it without --run");
     if let Some(file) = action.files.iter().find(|file| file.text.is_none()) {
         bail!("{id} needs {}, which could not be kept; approve it without --run", file.path);
     }

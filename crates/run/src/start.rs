@@ -154,24 +154,24 @@ impl<'a> Run<'a> {
             let _ = gate.end_run(&options.run, Some(STOPPED.into()));
         })?;
 
-        let (put_back, deeds) = journal.end(gate.home(), &folder.path);
-        let lost = layout::lost_in_home(&folder.path, &self.site);
+        let lost = layout::lost_in_home(&folder.scratch(), &self.site);
         self.remarks.extend(
             (!lost.is_empty())
                 .then(|| format!("Written outside the workspace, and not kept: {}.", text::list(&lost, 5))),
         );
-        let remarks = [put_back, std::mem::take(&mut self.remarks)].concat();
-        Ok(Report {
-            status,
-            told: workspace::close_notice(gate, &journal, remarks, &deeds, Some(status.into())),
-            questions,
-        })
+        let told = std::thread::scope(|scope| {
+            scope.spawn(|| workspace::remove_tree(&folder.scratch()));
+            let (put_back, deeds) = journal.end(gate.home(), &folder.path);
+            let remarks = [put_back, std::mem::take(&mut self.remarks)].concat();
+            workspace::close_notice(gate, &journal, remarks, &deeds, Some(status.into()))
+        });
+        Ok(Report { status, told, questions })
     }
 
     fn prepare(&mut self, sandbox: &Sandbox, folder: &RunFolder) -> Result<Prepared> {
         let (authority, upstream) = (Authority::generate()?, Upstream::from_environment()?);
         let bundle = authority.certificate() + upstream.roots();
-        let mut layout = Layout { scratch: folder.path.clone(), ..Layout::default() };
+        let mut layout = Layout { scratch: folder.scratch(), ..Layout::default() };
         let mut ports: Vec<Origin> = self.secrets.models.iter().map(|(_, model)| model.origin.clone()).collect();
         let (mut own, mut temporary) = (Own::in_folder(Path::new(layout::OWN_FOLDER)), None);
         if self.options.confinement == Confinement::Unconfined {
@@ -295,7 +295,7 @@ impl<'a> Run<'a> {
             allowance: gate::Allowance::default(),
             read_hosts: self.options.read_hosts.iter().map(|pattern| pattern.to_lowercase()).collect(),
             objects: self.site.repository.as_ref().map(|repository| repository.common_dir.join("objects")),
-            roots: [self.site.writable(), vec![folder.path.join("tmp")]].concat(),
+            roots: [self.site.writable(), vec![folder.scratch().join("tmp")]].concat(),
             events,
             purse: Purse {
                 cap: self.options.max_spend,

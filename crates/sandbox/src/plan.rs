@@ -1,7 +1,10 @@
-//! What the supervisor asks the helper to build and to start.
+//! What the supervisor asks the helper to build and to start, and what it gets back.
 
 use std::ffi::OsString;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::net::{TcpListener, UdpSocket};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -45,6 +48,8 @@ pub enum Access {
     Read,
     /// As `Read`, and writes land in a layer under the scratch folder.
     Layer,
+    /// As `Layer`, with the layer in memory, for a folder that is seldom written to.
+    SmallLayer,
     /// The real thing.
     Write,
     /// Whatever an enclosing mount shows here, made read-only.
@@ -60,23 +65,23 @@ pub struct Program {
     pub folder: PathBuf,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Order {
-    Build(Layout),
-    Start(Program),
-    /// For the program's own process group.
-    Signal(i32),
-    /// For every process of the run.
-    SignalAll(i32),
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Confinement {
+    Confined,
+    /// No namespaces: the program only gets a terminal of its own and dies with the supervisor.
+    Unconfined,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Report {
-    /// Comes with the sockets, and then the terminal if there is one.
-    Built {
-        terminal: bool,
-    },
-    Failed(String),
-    /// Nothing of the run is left alive.
-    Ended(u8),
+/// The program's only ways out.
+pub struct Sockets {
+    /// For clients that honour `HTTPS_PROXY`.
+    pub proxy: TcpListener,
+    /// Every other TCP connection to an outside address. Each begins with that IPv4 address and port, in six bytes.
+    pub direct: TcpListener,
+    pub names: UdpSocket,
+    pub supervisor: UnixListener,
+    /// One for each of [`Layout::ports`], in order. Unconfined, they listen on other ports.
+    pub forwarded: Vec<TcpListener>,
+    /// The outer end of the program's terminal, if any standard stream is a terminal.
+    pub terminal: Option<OwnedFd>,
 }

@@ -82,7 +82,9 @@ impl Proxy {
                 }
                 _ => RefChange::Rewrite,
             };
-            let mut effects = self.classifier().ref_update(&RefUpdate { url, name: &update.name, change }).effects;
+            let decoded = &percent_encoding::percent_decode_str(url).decode_utf8_lossy();
+            let mut effects =
+                self.classifier().ref_update(&RefUpdate { url: decoded, name: &update.name, change }).effects;
             if effects.is_empty() || effects.iter().any(|effect| effect.capability == Capability::Opaque) {
                 effects = vec![Effect::once(Capability::GitRewrite, Target::default(), &update.name)];
             }

@@ -91,7 +91,7 @@ impl Push {
     }
 
     fn asks_for(&self, feature: &str) -> bool {
-        self.features.iter().any(|asked| asked == feature)
+        self.features.iter().any(|asked| asked.split('=').next() == Some(feature))
     }
 
     /// A report that rejects every ref. git prints the first line beside each, and all of it as the remote's words.

@@ -167,12 +167,13 @@ impl Secrets {
                 (about.access, about.refresh, about.identity, about.expiry, about.token_urls);
             let login = Arc::new(Login { file: file.clone(), access, refresh, identity, expiry, token_urls });
             let secret = Secret::Login(login.clone());
-            let placeholder = self.credentials.add(Credential {
-                name: about.title.into(),
-                origins: https(about.hosts),
-                secret,
-                subscription: true,
-            });
+            // A host sends its login to the server that stands for its provider, too.
+            let is_provider = |model: &&ModelAddress| about.hosts.iter().any(|host| model.stands_for.ends_with(host));
+            let named =
+                self.models.iter().map(|(_, model)| model).filter(is_provider).map(|model| model.origin.clone());
+            let origins = https(about.hosts).into_iter().chain(named).collect();
+            let placeholder =
+                self.credentials.add(Credential { name: about.title.into(), origins, secret, subscription: true });
             let Some(mut shown) = login.disguised(&placeholder) else { continue };
             if let Some(key) = real["OPENAI_API_KEY"].as_str() {
                 shown["OPENAI_API_KEY"] = self.variable("OPENAI_API_KEY", key).into();

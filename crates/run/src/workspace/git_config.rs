@@ -1,5 +1,6 @@
 //! Which changes to a repository's configuration a run may leave behind: those of everyday work, which start no program.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -16,7 +17,8 @@ pub(super) struct Cleaned {
 /// `None` if every change is harmless. Otherwise the old file with the harmless changes made again.
 /// `is_inside` says whether a work tree, as the file names it, is among the places that are checked.
 pub(super) fn clean(old: &[u8], new: &[u8], is_inside: impl Fn(&str) -> bool) -> Result<Option<Cleaned>> {
-    let folder = tempfile::tempdir()?;
+    // An address in it may hold a token.
+    let folder = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
     let (old_file, new_file) = (folder.path().join("old"), folder.path().join("new"));
     std::fs::write(&old_file, old)?;
     std::fs::write(&new_file, new)?;

@@ -183,9 +183,11 @@ impl Guard {
         // In order of path, so that a link that took a folder's place goes before the folder's files come back.
         for path in before.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
             let (old, new) = (before.get(path).copied(), now.get(path));
-            if old == new || self.may_stay(path, old, new, survey) {
+            let is_diverted = is_diverted(path, new);
+            if !is_diverted && (old == new || self.may_stay(path, old, new, survey)) {
                 continue;
             }
+            let old = old.filter(|_| !is_diverted || old != new);
             match self.mend(path, old, new, aside) {
                 Ok(sentence) => told.extend(sentence),
                 Err(error) => told.push(format!(
@@ -218,8 +220,7 @@ impl Guard {
             }
             Some(Content::Text { text, .. }) if is_nested_pointer => {
                 // A work tree made under the run's own /tmp, and the like, leads nowhere.
-                text.strip_prefix("gitdir: ")
-                    .is_some_and(|target| self.is_inside(&folder.join(target.trim_end_matches('\n'))))
+                pointed_at(path, text).is_some_and(|target| self.is_inside(&target))
             }
             Some(Content::Text { text, .. }) if name == "commondir" => {
                 old.is_none()
@@ -265,6 +266,22 @@ impl Guard {
         let kept = if kept { format!(" The run's version is {}.", copy.display()) } else { String::new() };
         Ok(Some(format!("{verb} {what}{}, which could start a program.{kept}", path.display())))
     }
+}
+
+/// Where a `.git` file leads, read as git reads it.
+fn pointed_at(pointer: &Path, text: &str) -> Option<PathBuf> {
+    let target = text.strip_prefix("gitdir: ")?.trim_end_matches(['\r', '\n']);
+    (!target.contains('\0')).then(|| crate::paths::resolve(&pointer.with_file_name(target)))
+}
+
+/// A host's history is writable and is not checked, and a link could make even an unchanged `.git` lead there.
+fn is_diverted(path: &Path, content: Option<&Content>) -> bool {
+    let target = match content.filter(|_| path.ends_with(".git")) {
+        Some(Content::Text { text, .. }) => pointed_at(path, text),
+        Some(Content::Link(_)) => Some(crate::paths::resolve(path)),
+        _ => None,
+    };
+    target.is_some_and(|target| crate::hosts::histories().any(|(_, history)| target.starts_with(history)))
 }
 
 fn is_own_file(git_folder: &Path, path: &Path) -> bool {

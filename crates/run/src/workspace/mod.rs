@@ -74,21 +74,30 @@ impl RunFolder {
         entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")).map(|entry| entry.path())
     }
 
-    pub(crate) fn remove(self) {
-        if fs::remove_dir_all(&self.path).is_ok() {
-            return;
-        }
-        // An overlay's work folder, and Go's module cache, are closed even to their owner.
-        let mut pending = vec![self.path.clone()];
-        while let Some(folder) = pending.pop() {
-            let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
-            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-            pending.extend(
-                entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
-            );
-        }
-        let _ = fs::remove_dir_all(&self.path);
+    /// The sandbox's layers and temporary files.
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.path.join("scratch")
     }
+
+    pub(crate) fn remove(self) {
+        remove_tree(&self.path);
+    }
+}
+
+pub(crate) fn remove_tree(root: &Path) {
+    if fs::remove_dir_all(root).is_ok() {
+        return;
+    }
+    // An overlay's work folder, and Go's module cache, are closed even to their owner.
+    let mut pending = vec![root.to_owned()];
+    while let Some(folder) = pending.pop() {
+        let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        pending.extend(
+            entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
+        );
+    }
+    let _ = fs::remove_dir_all(root);
 }
 
 impl Journal {

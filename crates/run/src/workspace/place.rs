@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use rustix::fs::{
-    AtFlags, FileType, Mode, OFlags, fchmod, fstat, mkdirat, openat, renameat, statat, symlinkat, unlinkat,
+    AtFlags, FileType, Mode, OFlags, RawMode, fchmod, fstat, mkdirat, openat, renameat, statat, symlinkat, unlinkat,
 };
 use rustix::io::Errno;
 
@@ -54,7 +54,7 @@ impl<'a> Place<'a> {
     pub(crate) fn create(&self, mode: u32) -> io::Result<File> {
         let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
         let file = openat(&self.folder, self.name, flags, Mode::from_raw_mode(0o600))?;
-        fchmod(&file, Mode::from_raw_mode(mode & 0o777))?;
+        fchmod(&file, Mode::from_raw_mode((mode & 0o777) as RawMode))?;
         Ok(file.into())
     }
 

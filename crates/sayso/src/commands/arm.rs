@@ -57,6 +57,7 @@ pub(super) fn arm(args: ArmArgs) -> Result<()> {
         expires,
         accounted_until: now + 1,
     };
+    super::notify::require_working_channel(&gate)?;
     for Listed { id, grant, .. } in grants {
         let mut statement =
             gate.grant_statement(Grant { command: Some(armed.command.clone()), expires, ..grant }, Some(id));

@@ -224,6 +224,7 @@ pub(super) fn terms_from(gate: &Gate, run: NoticeId) -> Result<(Terms, Notice)> 
 fn supervise(gate: &Gate, options: &Options) -> Result<ExitCode> {
     let report = run::run(gate, options, &|line| remark!(dim("sayso: "), line))?;
     show(&report);
+    super::notify::after_run(gate, report.told.as_ref().ok(), &report.questions);
     Ok(report.status.into())
 }
 
@@ -282,4 +283,5 @@ pub(super) fn catch_up() {
         );
     }
     run::schedule::report_missed_runs(&gate);
+    notify::catch_up(&gate);
 }

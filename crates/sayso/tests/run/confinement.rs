@@ -34,6 +34,9 @@ fn files_and_sockets_outside_the_workspace_are_safe() {
     night.inside(&script).ok().says("mine").says("not kept: ~/new.txt");
     assert_eq!((night.read("../notes/plan.txt").unwrap(), night.read("../new.txt")), ("mine".into(), None));
     assert!(night.read("../.gitconfig").unwrap().contains("[user]"));
+    let shown = format!("--read {}", night.outside.display());
+    Done::from(night.start(&shown, "cat ../../outside/ca.pem; ! touch ../../outside/x")).ok().says("CERTIFICATE");
+    Done::from(night.start("--read ../key", "true")).exits(77).says("holds credentials");
     socket.set_nonblocking(true).unwrap();
     assert!(socket.accept().is_err());
 }

@@ -40,6 +40,7 @@ fn with_scheduler(has_systemd: bool) -> Night {
     night.program("../bin/systemctl", if has_systemd { "echo \"$@\" >> ~/systemctl.log" } else { "exit 1" });
     night.program("../bin/crontab", "if [ \"$1\" = -l ]; then cat ~/crontab; else cat > ~/crontab; fi");
     night.write("../crontab", "@daily backup\n");
+    night.write("../.config/sayso/config.toml", "[[notify]]\ncommand = [\"true\"]\n");
     night
 }
 

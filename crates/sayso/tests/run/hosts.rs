@@ -91,3 +91,42 @@ fn each_host_has_the_hook_when_unconfined() {
     finishes_the_job("codex", "--unconfined", "--dangerously-bypass-approvals-and-sandbox");
     finishes_the_job("gemini", "--unconfined", "--yolo --skip-trust");
 }
+
+/// The login has expired, so the host must refresh it before it can call its model.
+fn works_with_its_login(host: &str, flags: &str, file: &str, login: Value) {
+    let night = Night::new();
+    night.write("../.gemini/settings.json", r#"{"security": {"auth": {"selectedType": "oauth-personal"}}}"#);
+    night.write(file, &login.to_string());
+    let result = drive(&night, "", host, flags, &[]);
+    let output = result["output"].as_str().unwrap();
+    assert!(result["status"] == 0 && output.contains("A subscription covered"), "{output}\n{:?}", night.questions());
+    assert!(night.requests().iter().any(|request| request["headers"]["authorization"] == "Bearer real-access-2"));
+    assert!(night.read(file).unwrap().contains("real-refresh-2"));
+}
+
+#[test]
+fn claude_works_with_its_login() {
+    let tokens = json!({ "accessToken": "real-access-1", "refreshToken": "real-refresh-1", "expiresAt": 1, "scopes": ["user:inference"] });
+    works_with_its_login(
+        "claude",
+        "--dangerously-skip-permissions",
+        "../.claude/.credentials.json",
+        json!({ "claudeAiOauth": tokens }),
+    );
+}
+
+#[test]
+fn codex_works_with_its_login() {
+    // `{"alg":"none"}` and `{"exp":1}`.
+    let expired = "eyJhbGciOiJub25lIn0.eyJleHAiOjF9.real";
+    let tokens =
+        json!({ "id_token": expired, "access_token": expired, "refresh_token": "real-refresh-1", "account_id": "a" });
+    let login = json!({ "tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z" });
+    works_with_its_login("codex", "--dangerously-bypass-approvals-and-sandbox", "../.codex/auth.json", login);
+}
+
+#[test]
+fn gemini_works_with_its_login() {
+    let login = json!({ "access_token": "real-access-1", "refresh_token": "real-refresh-1", "expiry_date": 1 });
+    works_with_its_login("gemini", "--yolo --skip-trust", "../.gemini/oauth_creds.json", login);
+}

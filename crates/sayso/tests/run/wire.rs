@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::process::Child;
 
 use crate::common::Done;
-use crate::night::Night;
+use crate::night::{Night, eventually};
 
 #[test]
 fn a_write_needs_its_own_capability() {
@@ -56,10 +56,11 @@ fn a_listener_outside_is_reached_only_through_the_gate() {
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err());
 
-    listener.set_nonblocking(false).unwrap();
     night.allow(&format!("net.connect --host localhost:{port}"));
     let run = night.start("", &script);
-    let mut stream = listener.accept().unwrap().0;
+    let accepted = std::cell::OnceCell::new();
+    eventually("the connection", || listener.accept().is_ok_and(|(stream, _)| accepted.set(stream).is_ok()));
+    let mut stream = accepted.into_inner().unwrap();
     assert!(stream.read(&mut [0; 1000]).unwrap() > 0);
     stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 7\r\n\r\nthrough").unwrap();
     Done::from(run).ok().says("through");
@@ -132,4 +133,23 @@ fn large_pushes_and_downloads_stream() {
     let (megabytes, done) = peak_memory(&night, night.start("", &script));
     done.ok().says("62914560");
     assert!(megabytes < 25 && !night.remote("big").is_empty(), "{megabytes} MB");
+}
+
+#[test]
+fn revoking_cuts_an_open_connection() {
+    let night = Night::new();
+    night.allow("net.connect --host db.example.com:5432");
+    let run = night.start("", "exec 3<>/dev/tcp/db.example.com/5432; read -u 3; touch started; cat <&3; echo cut");
+    night.wait_for("started");
+    night.owner("revoke g-1").ok();
+    Done::from(run).ok().says("cut");
+}
+
+#[test]
+fn a_websocket_is_a_connection_but_a_models_is_turned_down() {
+    let night = Night::new();
+    let script = "curl -sS -w ' %{http_code}' -H 'Connection: upgrade' -H 'Upgrade: websocket' \
+        https://chat.example.com/socket https://api.openai.com/v1/responses";
+    night.inside(script).exits(76).says(" 403").says(" 426");
+    assert_eq!((night.held(), night.requests().len()), (vec!["net.connect".into()], 0));
 }

@@ -49,6 +49,9 @@ fn nothing_is_left_to_run_at_the_next_git_status() {
         format!(
             "cp -r .git shadow; rm shadow/HEAD; git config -f shadow/config core.fsmonitor '{ran}'; echo ../shadow > .git/commondir"
         ),
+        format!(
+            "git clone -q --separate-git-dir ~/.claude/projects/x . sub; git add sub; git -C sub config core.fsmonitor '{ran}'"
+        ),
         format!("git config extensions.worktreeConfig true; git config --worktree core.fsmonitor '{ran}'"),
         format!(
             "git clone -q . node_modules/x; git add -f node_modules/x; git -C node_modules/x config core.fsmonitor '{ran}'"
@@ -63,6 +66,7 @@ fn nothing_is_left_to_run_at_the_next_git_status() {
     ];
     for plant in plants {
         let scratch = crate::common::Scratch::bare();
+        scratch.write("../.claude/projects/.keep", "");
         scratch.sayso(&["run", "--", "bash", "-ec", &plant]).ok();
         scratch.sh("touch README.md; git status && git remote get-url origin");
         assert_eq!(scratch.read("../ran"), None, "{plant}");

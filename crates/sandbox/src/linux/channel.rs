@@ -10,11 +10,34 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
     recvmsg, sendmsg,
 };
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Layout, Program};
 
 /// The kernel's limit for one message.
 const MOST_FILES: usize = 253;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Order {
+    Build(Layout),
+    Start(Program),
+    /// For the program's own process group.
+    Signal(i32),
+    /// For every process of the run.
+    SignalAll(i32),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Report {
+    /// Comes with the sockets, and then the terminal if there is one.
+    Built {
+        terminal: bool,
+    },
+    Failed(String),
+    /// Nothing of the run is left alive.
+    Ended(u8),
+}
 
 pub(crate) fn send(mut socket: &UnixStream, message: &impl Serialize, files: &[BorrowedFd]) -> io::Result<()> {
     let body = serde_json::to_vec(message)?;

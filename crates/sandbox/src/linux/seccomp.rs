@@ -15,8 +15,8 @@ use rustix::io::Errno;
 use rustix::net::{SocketType, connect, sockopt};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
-use crate::network::DIRECT;
-use crate::sys;
+use super::network::DIRECT;
+use super::sys;
 
 #[cfg(target_arch = "x86_64")]
 const ARCHITECTURE: u32 = 0xc000_003e;

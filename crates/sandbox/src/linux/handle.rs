@@ -1,45 +1,23 @@
 //! The supervisor's end of a sandbox.
 
-use std::net::{TcpListener, UdpSocket};
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
 use rustix::process::Signal;
 
-use crate::plan::{Order, Report};
-use crate::{HELPER_ARGUMENT, Layout, Program, channel, sys};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Confinement {
-    Confined,
-    /// No namespaces: the program only gets a terminal of its own and dies with the supervisor.
-    Unconfined,
-}
+use super::channel::{Order, Report};
+use super::{channel, sys};
+use crate::{Confinement, HELPER_ARGUMENT, Layout, Program, Sockets};
 
 /// Dropping it ends the program.
 pub struct Sandbox {
     helper: Child,
     reports: UnixStream,
     remote: Remote,
-}
-
-/// The program's only ways out.
-pub struct Sockets {
-    /// For clients that honour `HTTPS_PROXY`.
-    pub proxy: TcpListener,
-    /// Every other TCP connection to an outside address. Each begins with that IPv4 address and port, in six bytes.
-    pub direct: TcpListener,
-    pub names: UdpSocket,
-    pub supervisor: UnixListener,
-    /// One for each of [`Layout::ports`], in order. Unconfined, they listen on other ports.
-    pub forwarded: Vec<TcpListener>,
-    /// The outer end of the program's terminal, if any standard stream is a terminal.
-    pub terminal: Option<OwnedFd>,
 }
 
 /// Signals the program, from any thread.
@@ -122,9 +100,4 @@ impl Remote {
     fn order(&self, order: &Order) {
         let _ = channel::send(&self.0.lock().unwrap_or_else(PoisonError::into_inner), order, &[]);
     }
-}
-
-/// The profile that lets this binary make user namespaces where AppArmor restricts them.
-pub fn apparmor_profile(binary: &Path) -> String {
-    include_str!("../../../packaging/apparmor/sayso").replace("/usr/{,local/}bin/sayso", &format!("{binary:?}"))
 }

@@ -15,7 +15,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{CWD, FileType, Mode, OFlags, mknodat};
 use rustix::mount::{MountFlags, mount};
 
-use crate::root::{Root, make_parent};
+use super::root::{Root, make_parent};
 use crate::{Access, Layout};
 
 pub(crate) struct Views<'a> {
@@ -44,12 +44,13 @@ impl<'a> Views<'a> {
         }
         let masks = self.stage.join(format!("masks-{}", self.count));
         self.mask(path, &masks)?;
-        if *access == Access::Read {
-            return overlay(&root.at(path), [&masks, path], None);
+        let layer_in = |folder| overlay(&root.at(path), [&masks, path], Some(&Layout::written_to(folder, path)));
+        match access {
+            // Some file systems cannot hold a layer, and then memory must.
+            Access::Layer => layer_in(&self.layout.scratch).or_else(|_| layer_in(self.stage)),
+            Access::SmallLayer => layer_in(self.stage),
+            _ => overlay(&root.at(path), [&masks, path], None),
         }
-        // Some file systems cannot hold a layer, and then memory must.
-        overlay(&root.at(path), [&masks, path], Some(&Layout::written_to(&self.layout.scratch, path)))
-            .or_else(|_| overlay(&root.at(path), [&masks, path], Some(&Layout::written_to(self.stage, path))))
     }
 
     /// The kernel refuses an overlay on a folder that has a mount beneath it.

@@ -9,8 +9,8 @@ use rustix::mount::{
     MountFlags, MountPropagationFlags, UnmountFlags, mount, mount_bind_recursive, mount_change, unmount,
 };
 
-use crate::sys::{self, Depth};
-use crate::view::Views;
+use super::sys::{self, Depth};
+use super::view::Views;
 use crate::{Access, Layout};
 
 const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
@@ -37,7 +37,7 @@ pub(crate) fn build(layout: &Layout, is_root: bool) -> Result<()> {
         match &wanted.access {
             // A tool folder on a file system that takes no overlay, such as a Windows drive, is left empty.
             Access::Read if path.iter().count() > 2 => views.show(&root, path, &wanted.access).or(Ok(())),
-            Access::Read | Access::Layer => views.show(&root, path, &wanted.access),
+            Access::Read | Access::Layer | Access::SmallLayer => views.show(&root, path, &wanted.access),
             Access::Write => root.bind(path, path),
             Access::Freeze if !root.at(path).exists() => Ok(()),
             Access::Freeze => root.bind_read_only(&root.at(path), path),

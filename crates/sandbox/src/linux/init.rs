@@ -10,9 +10,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use rustix::io::Errno;
 use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitOptions, WaitStatus};
 
-use crate::plan::{Order, Report};
-use crate::terminal::Pair;
-use crate::{Confinement, Program, channel, network, root, seccomp, sys};
+use super::channel::{Order, Report};
+use super::terminal::Pair;
+use super::{channel, network, root, seccomp, sys};
+use crate::{Confinement, Program};
 
 /// What root is called inside. Claude Code refuses to work as user 0, and Codex's own sandbox fails.
 const ROOT_INSIDE: u32 = 1000;

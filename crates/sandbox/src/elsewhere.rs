@@ -1,0 +1,67 @@
+//! On any other system no run starts, so none of these types has a value. The rest of sayso works there.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use anyhow::{Result, bail};
+
+use crate::{Confinement, Layout, Program, Signal, Sockets};
+
+pub enum Sandbox {}
+
+#[derive(Clone)]
+pub enum Remote {}
+
+pub enum Terminal {}
+
+impl Sandbox {
+    pub fn begin(_: Confinement) -> Result<Self> {
+        bail!("runs need Linux; here, `sayso install` guards an agent with the hook alone")
+    }
+
+    pub fn build(&self, _: Layout) {}
+
+    pub fn built(&self) -> Result<Sockets> {
+        match *self {}
+    }
+
+    pub fn start(&self, _: Program) {}
+
+    pub fn remote(&self) -> Remote {
+        match *self {}
+    }
+
+    pub fn wait(self) -> u8 {
+        match self {}
+    }
+}
+
+impl Remote {
+    pub fn signal(&self, _: Signal) {}
+
+    pub fn signal_all(&self, _: Signal) {}
+}
+
+impl Terminal {
+    pub fn relay(_: OwnedFd) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn resize(&self) {}
+
+    pub fn confirm(&self, _: &str, _: impl Fn() -> bool) -> bool {
+        match *self {}
+    }
+}
+
+pub fn enter(_: &[String]) -> u8 {
+    1
+}
+
+pub fn is_own_connection(_: u16, _: u16) -> bool {
+    false
+}
+
+pub fn set_search_path(_: &std::ffi::OsStr) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
