@@ -9,6 +9,7 @@ use clap::Parser;
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
+    gate::on_announcement(notify::wake);
     // The hook runs before every tool call, and must fail in its host's terms, so it comes before the parser.
     if let Some(status) = run::inside::play_part().or_else(|| commands::hook::intercept(&arguments)) {
         return status;

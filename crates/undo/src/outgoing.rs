@@ -10,27 +10,40 @@ const MOST_COMMITS: usize = 50;
 const MOST_BYTES: u64 = 200_000;
 
 pub struct Outgoing {
-    pub tip: String,
+    /// The remote-tracking branch, such as `origin/main`. `None` for a branch that is new.
+    pub base: Option<String>,
     /// Each commit's id and subject, newest first.
     pub commits: Vec<(String, String)>,
-    /// Each of those commits' changes. A file that one adds and the next removes is sent all the same.
+    /// How many commits of the base's it lacks.
+    pub dropped: u64,
+    /// Each commit's changes. A file that one adds and the next removes is sent all the same.
     pub diff: String,
     pub is_cut: bool,
 }
 
 impl Outgoing {
-    /// The commits up to `revision` that no remote-tracking branch has.
-    pub fn of(folder: &Path, revision: &str) -> io::Result<Self> {
-        let tip = git::text(folder, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])?;
-        let most = format!("--max-count={}", MOST_COMMITS + 1);
-        let format = ["rev-list", "--no-commit-header", "--format=%H %s", &most, &tip, "--not", "--remotes"];
+    /// What pushing `revision` adds to `branch` of the remote that `command` names, else of `origin`.
+    pub fn of(folder: &Path, revision: &str, command: &str, branch: Option<&str>) -> io::Result<Self> {
+        let resolve = |name: &str| {
+            git::text(folder, &["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")])
+        };
+        let (tip, remotes) = (resolve(revision)?, git::text(folder, &["remote"])?);
+        let remote = command.split_whitespace().find(|word| remotes.lines().any(|remote| remote == *word));
+        let base = branch.map(|branch| format!("{}/{branch}", remote.unwrap_or("origin")));
+        let (known, base) = base.and_then(|base| Some((resolve(&format!("refs/remotes/{base}")).ok()?, base))).unzip();
+        let count =
+            |known: &String| git::text(folder, &["rev-list", "--count", known, "--not", &tip]).ok()?.parse().ok();
+        let dropped = known.as_ref().and_then(count).unwrap_or(0);
+
+        let (most, known) = (format!("--max-count={}", MOST_COMMITS + 1), known.as_deref().unwrap_or("--remotes"));
+        let format = ["rev-list", "--no-commit-header", "--format=%H %s", &most, &tip, "--not", known];
         let listed = git::text(folder, &format)?;
         let commit = |line: &str| {
             let (id, subject) = line.split_once(' ').unwrap_or((line, ""));
             (id.to_owned(), subject.to_owned())
         };
         let commits: Vec<_> = listed.lines().map(commit).collect();
-        let mut outgoing = Self { tip, is_cut: commits.len() > MOST_COMMITS, commits, diff: String::new() };
+        let mut outgoing = Self { base, dropped, is_cut: commits.len() > MOST_COMMITS, commits, diff: String::new() };
         outgoing.commits.truncate(MOST_COMMITS);
 
         let mut diff = Vec::new();

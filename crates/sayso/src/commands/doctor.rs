@@ -47,6 +47,11 @@ pub(super) fn doctor(args: &DoctorArgs) -> Result<ExitCode> {
     let (gate, world) = (super::open_gate()?, super::here()?);
     let mut checks = vec![key(&gate), policy(&gate, world.workspace())];
     checks.extend(records(&gate));
+    checks.extend(gate.try_server().map(|tried| match tried {
+        Ok(()) => check("server", Status::Ok, "SAYSO_SERVER answers, and its grants apply in place of this ledger's"),
+        Err(error) => check("server", Status::Fail, format!("{error}. Until it can, every one-way action is refused")),
+    }));
+    checks.extend(super::notify::checks(&gate));
     checks.push(confinement());
     let hosts: Vec<_> = Host::ALL.into_iter().filter(|host| host.is_present()).collect();
     checks.extend(hosts.iter().flat_map(|&host| hook(&gate, host, world.workspace())));
@@ -120,10 +125,12 @@ fn confinement() -> Check {
 }
 
 fn records(gate: &Gate) -> Vec<Check> {
-    let file = place(gate.home().ledger());
+    let is_postgres = std::env::var("SAYSO_DATABASE_URL").is_ok_and(|url| !url.trim().is_empty());
+    let file = if is_postgres { "the database in SAYSO_DATABASE_URL".into() } else { place(gate.home().ledger()) };
     let sound = gate.ledger().and_then(|ledger| Ok(ledger.check()?)).and_then(|()| gate.write(|_| Ok(())));
     if let Err(error) = sound {
         let remedy = match error {
+            _ if is_postgres => format!("see that {file} is up, and can be written"),
             gate::Error::Ledger(ledger::Error::Damaged(_)) => {
                 format!("move {file} and its -wal file aside to start afresh, with nothing granted")
             }
@@ -224,15 +231,16 @@ fn four_questions(gate: &Gate, hosts: &[Host], checks: &[Check]) -> [Answer; 4] 
         }
     };
     let landing = match fails("ledger") {
-        true => "Nowhere, until the ledger is mended. Meanwhile the action is refused.",
+        true => "Nowhere, until the ledger is mended. Meanwhile the action is refused.".into(),
         false => {
-            "In the ledger, with the default assumed, where it outlives a reboot. `sayso inbox` shows it; nothing is sent to you."
+            let kept = "In the ledger, with the default assumed, where it outlives a reboot. `sayso inbox` shows it";
+            kept.to_owned() + &super::notify::landing(gate)
         }
     };
     [
         Answer { question: "On silence, deny or permit?", answer: silence.join(" ") },
         Answer { question: "Who can mint the yes?", answer: minting.into() },
         Answer { question: "Which verbs require it?", answer: verbs.into() },
-        Answer { question: "Where does the question land?", answer: landing.into() },
+        Answer { question: "Where does the question land?", answer: landing },
     ]
 }

@@ -50,7 +50,8 @@ pub(super) fn inbox(args: &InboxArgs) -> Result<()> {
     let store = Store::new(gate.home());
     if args.format.json {
         let notices: Vec<_> = told.iter().map(|told| as_json(told, &store)).collect();
-        terminal::json(&json!({ "questions": asked, "notices": notices, "stops": gate.stops()? }))?;
+        let (stops, channels) = (gate.stops()?, super::notify::health(&gate).ok());
+        terminal::json(&json!({ "questions": asked, "notices": notices, "stops": stops, "channels": channels }))?;
     } else {
         warn(&gate)?;
         show(&asked, &told, &store, args);
@@ -86,6 +87,7 @@ pub(super) fn way_back(item: &Item, store: &Store) -> Result<(), &'static str> {
 }
 
 fn warn(gate: &Gate) -> Result<()> {
+    super::notify::warn(gate);
     for row in gate.stops()? {
         say!(bad(format!("Stopped {}", row.stop.covers())), dim(format!(" · {}", ago(row.created_at))));
         terminal::paragraph(INDENT, &row.stop.reason);

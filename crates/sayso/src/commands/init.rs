@@ -67,6 +67,7 @@ pub(super) fn init(args: &InitArgs) -> Result<()> {
     if args.system {
         give_to_root(&gate)?;
     }
+    super::notify_add::offer(&gate);
     let signers = Signers::load(home)?;
     say!(good(if is_set_up && args.key.is_none() && !args.system {
         "sayso was already set up."

@@ -14,9 +14,11 @@ mod inbox;
 mod init;
 mod install;
 mod log;
+mod login;
 mod mcp;
 mod notify;
 mod notify_add;
+mod passkey;
 mod questions;
 mod run;
 mod serve;
@@ -95,6 +97,10 @@ enum Command {
     Inbox(inbox::InboxArgs),
     /// Have questions and notices sent to you, and test the channels
     Notify(notify::NotifyArgs),
+    /// Print a link that opens the web inbox
+    Login(login::LoginArgs),
+    /// Add, list and remove the passkeys that say yes in the web inbox
+    Passkey(passkey::PasskeyArgs),
     /// Say yes to held actions
     Approve(answers::ApproveArgs),
     /// Say no to questions, and tell later runs why
@@ -165,6 +171,8 @@ impl Cli {
             Command::Token(command) => token::token(command)?,
             Command::Inbox(args) => inbox::inbox(&args)?,
             Command::Notify(args) => return notify::notify(args),
+            Command::Login(args) => login::login(&args)?,
+            Command::Passkey(args) => passkey::passkey(args)?,
             Command::Approve(args) => return answers::approve(&args),
             Command::Deny(args) => answers::deny(&args)?,
             Command::Answer(args) => answers::answer(&args)?,

@@ -1,0 +1,55 @@
+//! `sayso login`.
+
+use anyhow::Result;
+use gate::Gate;
+use serde_json::json;
+use server::{InboxAddress, Link};
+
+use crate::terminal::{Format, dim, remark, say};
+
+const USUAL_ADDRESS: &str = "http://localhost:7296";
+
+#[derive(clap::Args)]
+pub(crate) struct AddressArg {
+    /// Where your browser reaches `sayso serve`. It is remembered [default: http://localhost:7296]
+    #[arg(long, value_name = "ADDRESS")]
+    url: Option<InboxAddress>,
+}
+
+impl AddressArg {
+    /// Notices link to it from then on.
+    pub(super) fn settle(&self, gate: &Gate) -> Result<InboxAddress> {
+        let remembered = || notify::inbox_address(gate.home()).unwrap_or(USUAL_ADDRESS.into()).parse();
+        let address = self.url.clone().map_or_else(remembered, Ok).map_err(anyhow::Error::msg)?;
+        notify::set_inbox_address(gate.home(), address.origin())?;
+        Ok(address)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "A login can read, answer, deny, stop, revoke and restore files. A yes needs `sayso passkey add`."
+)]
+pub(crate) struct LoginArgs {
+    #[command(flatten)]
+    address: AddressArg,
+    /// Instead, end every login and link
+    #[arg(long, conflicts_with = "url")]
+    end_all: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub(super) fn login(args: &LoginArgs) -> Result<()> {
+    args.format.begin();
+    let gate = super::open_gate()?;
+    if args.end_all {
+        gate.write(|book| Ok(book.end_logins()?))?;
+        say!("Every browser is logged out.");
+        return args.format.finish(json!({ "url": null }));
+    }
+    let link = Link::to_log_in(&gate, &args.address.settle(&gate)?)?;
+    say!(&link.url);
+    remark!(dim("It works once, within ten minutes, while `sayso serve` runs."));
+    args.format.finish(json!({ "url": link.url }))
+}

@@ -1,0 +1,74 @@
+//! Each test is a scenario of `tests/web/pages.mjs`.
+
+use std::process::Command;
+
+use crate::common::{Done, SAYSO, Scratch};
+use crate::night::{Night, in_repository};
+
+fn drive(mut node: Command, scenario: &str) {
+    assert!(in_repository("target/web-tools/node_modules").exists(), "run tests/web/setup first");
+    Done::of(node.arg(in_repository("tests/web/pages.mjs")).arg(scenario).env("SAYSO_BIN", SAYSO)).ok();
+}
+
+/// The real program, since a version manager's shim needs the real home folder.
+fn node() -> String {
+    String::from_utf8(Command::new("node").args(["-p", "process.execPath"]).output().unwrap().stdout)
+        .unwrap()
+        .trim()
+        .into()
+}
+
+fn play(scenario: &str) {
+    let scratch = Scratch::new();
+    drive(scratch.command(node()), scenario);
+}
+
+#[test]
+fn approving_shows_what_would_be_sent_and_asks_more_for_graver_things() {
+    play("approve");
+}
+
+#[test]
+fn a_login_answers_and_denies_but_cannot_say_yes() {
+    play("noPasskey");
+}
+
+#[test]
+fn an_assertion_approves_its_own_question_once_and_nothing_else() {
+    play("assertions");
+}
+
+#[test]
+fn a_passkeys_grant_verifies_later_like_any_other() {
+    play("grant");
+}
+
+#[test]
+fn files_are_put_back_after_a_preview() {
+    play("undo");
+}
+
+#[test]
+fn an_undo_on_a_remote_needs_the_passkey() {
+    let night = Night::new();
+    night.allow("git.push");
+    night.inside("git push origin feature/x").ok();
+    assert_ne!(night.remote("feature/x"), "");
+    drive(night.program_as_owner(&node()), "remoteUndo");
+    assert_eq!(night.remote("feature/x"), "");
+}
+
+#[test]
+fn stop_and_resume_work_by_keyboard() {
+    play("stopByKeyboard");
+}
+
+#[test]
+fn every_page_fits_a_phone_has_the_stop_button_and_keeps_text_as_text() {
+    play("everyPage");
+}
+
+#[test]
+fn a_page_of_another_origin_sees_and_changes_nothing() {
+    play("anotherOrigin");
+}

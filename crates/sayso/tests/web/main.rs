@@ -1,0 +1,12 @@
+//! The web inbox, through the real binary: in real Chromium, and by requests that no browser of the owner's would make.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+#[path = "../common/mod.rs"]
+mod common;
+#[path = "../run/night.rs"]
+#[allow(dead_code, reason = "only the mock GitHub is used here")]
+mod night;
+
+mod browser;
+mod strangers;

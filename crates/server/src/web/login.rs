@@ -1,0 +1,213 @@
+//! Links from the CLI, and the sessions that they start. Each is for one address, and works at no other.
+
+use std::str::FromStr;
+
+use axum::http::header::{COOKIE, HOST, SET_COOKIE};
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Redirect};
+use consent::Time;
+use gate::{Error, Gate, Passkey, digest, time};
+use maud::html;
+use serde::{Deserialize, Serialize};
+
+use super::layout::bare;
+use super::visit::{Fault, Reply, Visit};
+
+const LINK_LIFE: Time = 10 * 60;
+const SESSION_LIFE: Time = 30 * time::DAY;
+
+/// An origin at which browsers offer passkeys: `localhost`, or a name over HTTPS.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InboxAddress(String);
+
+/// Stored under the hash of its secret.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Login {
+    Link(InboxAddress),
+    Session(InboxAddress),
+    Enrolling {
+        address: InboxAddress,
+        name: String,
+    },
+    /// It counts for nothing until the owner has signed for it.
+    Offered(Passkey),
+}
+
+/// Works once, for ten minutes. Its secret is in the fragment, which no log or link preview sees.
+pub struct Link {
+    pub url: String,
+    digest: String,
+}
+
+impl FromStr for InboxAddress {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const FORM: &str = "write an address like http://localhost:7296 or https://inbox.example.com, with no path";
+        let uri: Uri = text.to_lowercase().parse().map_err(|_| FORM)?;
+        let (scheme, host) = uri.scheme_str().zip(uri.host()).filter(|_| uri.path() == "/").ok_or(FORM)?;
+        let is_name = !host.starts_with('[') && host.parse::<std::net::IpAddr>().is_err();
+        let usual_port = match (scheme, host) {
+            ("http", "localhost") => 80,
+            ("https", _) if is_name => 443,
+            _ => return Err("passkeys work only at http://localhost, or over https at a name that is no IP address"),
+        };
+        let port = uri.port_u16().filter(|&port| port != usual_port).map(|port| format!(":{port}"));
+        Ok(Self(format!("{scheme}://{host}{}", port.unwrap_or_default())))
+    }
+}
+
+impl InboxAddress {
+    pub fn origin(&self) -> &str {
+        &self.0
+    }
+
+    pub(super) fn authority(&self) -> &str {
+        self.0.rsplit('/').next().unwrap_or_default()
+    }
+
+    fn cookie(&self, secret: &str, life: Time) -> String {
+        let secure = if self.0.starts_with("https:") { "; Secure" } else { "" };
+        format!("{}={secret}; Path=/; Max-Age={life}; HttpOnly; SameSite=Lax{secure}", cookie_name(self.authority()))
+    }
+}
+
+/// Cookies ignore ports, so two inboxes on one machine need two names.
+fn cookie_name(authority: &str) -> String {
+    format!("sayso-{:.8}", digest(authority.to_lowercase()))
+}
+
+/// Returns the secret.
+fn store(gate: &Gate, login: &Login, life: Time) -> gate::Result<String> {
+    let random = ring::rand::generate::<[u8; 32]>(&ring::rand::SystemRandom::new());
+    let secret = digest(random.map_err(|_| Error::Refused("the system gave no random bytes".into()))?.expose());
+    gate.write(|book| Ok(book.set_login(&digest(&secret), login, book.now() + life)?))?;
+    Ok(secret)
+}
+
+impl Link {
+    pub fn to_log_in(gate: &Gate, address: &InboxAddress) -> gate::Result<Self> {
+        Self::new(gate, &format!("{}/login", address.0), &Login::Link(address.clone()))
+    }
+
+    /// It logs in as well.
+    pub fn to_enrol(gate: &Gate, address: &InboxAddress, name: String) -> gate::Result<Self> {
+        Self::new(gate, &format!("{}/enrol", address.0), &Login::Enrolling { address: address.clone(), name })
+    }
+
+    fn new(gate: &Gate, page: &str, login: &Login) -> gate::Result<Self> {
+        let secret = store(gate, login, LINK_LIFE)?;
+        Ok(Self { url: format!("{page}#{secret}"), digest: digest(secret) })
+    }
+
+    /// The passkey that a browser has made through this link, once one has.
+    pub fn offered(&self, gate: &Gate) -> gate::Result<Option<Passkey>> {
+        match gate.read(|book| Ok(book.login(&self.digest)?))? {
+            Some(Login::Offered(passkey)) => Ok(Some(passkey)),
+            Some(_) => Ok(None),
+            None => Err(Error::Refused("the link expired before a passkey was made".into())),
+        }
+    }
+}
+
+fn session_digest(visit: &Visit) -> Option<String> {
+    let start = cookie_name(visit.header(HOST)?) + "=";
+    visit.header(COOKIE)?.split(';').find_map(|cookie| cookie.trim().strip_prefix(&start)).map(digest)
+}
+
+pub(super) fn session(visit: &Visit) -> Result<InboxAddress, Fault> {
+    let found = session_digest(visit).map(|digest| visit.gate.read(|book| Ok(book.login(&digest)?)));
+    // A stranger is not told what is wrong with the ledger.
+    let found = found.transpose().map_err(|_| Fault(StatusCode::SERVICE_UNAVAILABLE, "run `sayso doctor`".into()))?;
+    match found.flatten() {
+        Some(Login::Session(address)) if visit.is_at(&address) => Ok(address),
+        Some(Login::Session(_)) => Err(Fault::refused("this request came from another site")),
+        _ => Err(Fault(StatusCode::UNAUTHORIZED, "run `sayso login`, and open the link that it prints".into())),
+    }
+}
+
+fn spent_link() -> Fault {
+    let why = "this link has been used, has expired, or is for another address; the same command prints a new one";
+    Fault(StatusCode::UNAUTHORIZED, why.into())
+}
+
+fn start_session(gate: &Gate, address: &InboxAddress, page: impl IntoResponse) -> Reply {
+    let secret = store(gate, &Login::Session(address.clone()), SESSION_LIFE)?;
+    Ok(([(SET_COOKIE, address.cookie(&secret, SESSION_LIFE))], page).into_response())
+}
+
+/// Reads before it writes, so that a stranger's guess never takes the ledger's lock.
+fn use_link<T>(visit: &Visit, read: impl Fn(Login) -> Option<(T, Option<Login>)>) -> Result<T, Fault> {
+    let link = digest(visit.field("secret").unwrap_or_default());
+    visit.gate.read(|book| Ok(book.login(&link)?)).ok().flatten().and_then(&read).ok_or_else(spent_link)?;
+    let used = visit.gate.write(|book| {
+        let Some((value, next)) = book.login(&link)?.and_then(&read) else { return Ok(None) };
+        match next {
+            Some(next) => book.set_login(&link, &next, book.now() + LINK_LIFE)?,
+            None => book.end_login(&link)?,
+        }
+        Ok(Some(value))
+    });
+    used?.ok_or_else(spent_link)
+}
+
+pub(super) fn login_page(_: &Visit) -> Reply {
+    let content = html! {
+        p { "Run " code { "sayso login" } ", and open the link that it prints." }
+        form #login method="post" action="/login" { input type="hidden" name="secret"; }
+    };
+    Ok(bare("Log in", &content).into_response())
+}
+
+pub(super) fn log_in(visit: &Visit) -> Reply {
+    let address = use_link(visit, |login| match login {
+        Login::Link(address) if visit.is_at(&address) => Some((address, None)),
+        _ => None,
+    })?;
+    start_session(&visit.gate, &address, Redirect::to("/"))
+}
+
+pub(super) fn log_out(visit: &Visit) -> Reply {
+    visit.gate.write(|book| Ok(book.end_login(&session_digest(visit).unwrap_or_default())?))?;
+    Ok(Redirect::to("/login").into_response())
+}
+
+pub(super) fn enrol_page(_: &Visit) -> Reply {
+    let content = html! {
+        p { "A passkey lets you approve, grant and resume from this browser. It stays on your device." }
+        form #enrol method="post" action="/enrol" {
+            @for name in ["secret", "credential", "algorithm", "public_key"] { input type="hidden" name=(name); }
+            button.primary { "Create a passkey" }
+            p.problem role="alert" {}
+        }
+    };
+    Ok(bare("Add a passkey", &content).into_response())
+}
+
+pub(super) fn offer_passkey(visit: &Visit) -> Reply {
+    let field = |name| visit.field(name).unwrap_or_default().to_owned();
+    let passkey = |origin: &str, name| Passkey {
+        credential: field("credential"),
+        algorithm: field("algorithm").parse().unwrap_or(0),
+        public_key: field("public_key"),
+        origin: origin.into(),
+        name,
+    };
+    let unnamed = passkey("", String::new());
+    if !unnamed.is_usable() {
+        return Err(Fault::invalid("the browser made a kind of passkey that sayso cannot check"));
+    }
+    let address = use_link(visit, |login| match login {
+        Login::Enrolling { address, name } if visit.is_at(&address) => {
+            Some((address.clone(), Some(Login::Offered(passkey(address.origin(), name)))))
+        }
+        _ => None,
+    })?;
+    let content = html! {
+        p { "If the terminal shows this code, sign there. Until then the passkey counts for nothing." }
+        p.pairing { (unnamed.code()) }
+        a.button href="/" { "Go to the inbox" }
+    };
+    start_session(&visit.gate, &address, bare("Finish in the terminal", &content))
+}

@@ -1,0 +1,139 @@
+//! From a request to a page: who may see it, and the headers that keep it to itself.
+
+use std::pin::Pin;
+use std::str::FromStr;
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::http::header::{self, HeaderName};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
+use gate::Gate;
+
+use super::layout;
+use super::login::{self, InboxAddress};
+
+const MOST_BYTES: usize = 1 << 20;
+const READ_TIME: Duration = Duration::from_secs(10);
+
+const HEADERS: [(&str, &str); 6] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; \
+         base-uri 'none'; frame-ancestors 'none'",
+    ),
+    ("cache-control", "no-store"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("referrer-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+];
+
+pub(super) struct Visit {
+    pub(super) gate: Gate,
+    /// Where the login was made for. `None` on a page that needs none.
+    pub(super) address: Option<InboxAddress>,
+    head: Parts,
+    /// The form of a `POST`, or the query of a `GET`.
+    fields: Vec<(String, String)>,
+}
+
+pub(super) struct Fault(pub(super) StatusCode, pub(super) String);
+
+pub(super) type Reply = Result<Response, Fault>;
+type Page = fn(&Visit) -> Reply;
+type Replying = Pin<Box<dyn Future<Output = Response> + Send>>;
+
+impl Fault {
+    pub(super) fn refused(why: impl Into<String>) -> Self {
+        Self(StatusCode::FORBIDDEN, why.into())
+    }
+
+    pub(super) fn invalid(why: impl Into<String>) -> Self {
+        Self(StatusCode::BAD_REQUEST, why.into())
+    }
+}
+
+impl From<gate::Error> for Fault {
+    fn from(error: gate::Error) -> Self {
+        let is_refusal = matches!(error, gate::Error::Refused(_));
+        Self(if is_refusal { StatusCode::CONFLICT } else { StatusCode::SERVICE_UNAVAILABLE }, error.to_string())
+    }
+}
+
+impl Visit {
+    pub(super) fn header(&self, name: impl header::AsHeaderName) -> Option<&str> {
+        self.head.headers.get(name)?.to_str().ok()
+    }
+
+    pub(super) fn path(&self) -> &str {
+        self.head.uri.path()
+    }
+
+    /// The second part of the path, such as `q-17`.
+    pub(super) fn id<T: FromStr>(&self) -> Result<T, Fault> {
+        let id = self.path().split('/').nth(2).and_then(|id| id.parse().ok());
+        id.ok_or_else(|| Fault(StatusCode::NOT_FOUND, "there is no such page".into()))
+    }
+
+    pub(super) fn all(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.fields.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// `None` when it is missing or blank.
+    pub(super) fn field(&self, name: &str) -> Option<&str> {
+        self.all(name).next().map(str::trim).filter(|value| !value.is_empty())
+    }
+
+    /// Whether it names `address` as its host and, unless a person is opening a page, comes from a page there.
+    pub(super) fn is_at(&self, address: &InboxAddress) -> bool {
+        let is_opened = self.header("sec-fetch-dest") == Some("document");
+        let is_from_there = match self.header(header::ORIGIN) {
+            Some(origin) => origin == address.origin(),
+            None if self.head.method == Method::POST => false,
+            None => is_opened || matches!(self.header("sec-fetch-site"), None | Some("same-origin" | "none")),
+        };
+        is_from_there && self.header(header::HOST).is_some_and(|host| host.eq_ignore_ascii_case(address.authority()))
+    }
+}
+
+/// After a change. `done` is one of the words that [`layout`] turns into a sentence.
+pub(super) fn back_to(path: &str, done: &str) -> Reply {
+    Ok(Redirect::to(&format!("{path}?done={done}")).into_response())
+}
+
+/// A page for whoever holds a login.
+pub(super) fn private(page: Page) -> impl Fn(State<Gate>, Request) -> Replying + Clone {
+    handler(move |visit| {
+        visit.address = Some(login::session(visit)?);
+        page(visit)
+    })
+}
+
+/// A page that shows no record, and checks a link's secret for itself.
+pub(super) fn open(page: Page) -> impl Fn(State<Gate>, Request) -> Replying + Clone {
+    handler(move |visit| page(visit))
+}
+
+fn handler(
+    page: impl Fn(&mut Visit) -> Reply + Copy + Send + 'static,
+) -> impl Fn(State<Gate>, Request) -> Replying + Clone {
+    move |State(gate), request| {
+        Box::pin(async move {
+            let (head, body) = request.into_parts();
+            let form = match tokio::time::timeout(READ_TIME, axum::body::to_bytes(body, MOST_BYTES)).await {
+                Ok(Ok(form)) if head.method == Method::POST => form.to_vec(),
+                Ok(Ok(_)) => head.uri.query().unwrap_or_default().into(),
+                Ok(Err(_)) => return StatusCode::PAYLOAD_TOO_LARGE.into_response(),
+                Err(_) => return StatusCode::REQUEST_TIMEOUT.into_response(),
+            };
+            let fields = form_urlencoded::parse(&form).into_owned().collect();
+            let mut visit = Visit { gate, address: None, head, fields };
+            let render = move || page(&mut visit).unwrap_or_else(|fault| layout::fault(&visit, &fault));
+            let response = tokio::task::spawn_blocking(render).await;
+            let headers = HEADERS.map(|(name, value)| (HeaderName::from_static(name), value));
+            (headers, response.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())).into_response()
+        })
+    }
+}

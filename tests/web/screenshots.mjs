@@ -1,0 +1,50 @@
+// Stages a night's work in a scratch home, and saves each page at phone and desktop widths, light and dark.
+// usage: SAYSO_BIN=/path/to/sayso node screenshots.mjs FOLDER
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { judge, sayso, sh, withInbox } from "./browser.mjs";
+
+const folder = resolve(process.argv[2]);
+// Writing in a temporary folder is no effect, so the home must be elsewhere.
+const home = mkdtempSync(new URL("../../target/screenshots-", import.meta.url).pathname);
+const { PATH, SCALE = "1" } = process.env;
+for (const name of Object.keys(process.env)) delete process.env[name];
+Object.assign(process.env, { PATH, SCALE, HOME: home, SSH_ASKPASS: `${home}/askpass` });
+mkdirSync(`${home}/widgets`);
+process.chdir(`${home}/widgets`);
+writeFileSync("../askpass", "#!/bin/sh\necho scratch\n", { mode: 0o700 });
+sh(`ssh-keygen -q -t ed25519 -a 1 -N scratch -f ../key; mkdir ../reports; echo old > ../reports/2026.csv
+  git config --global user.name Test; git config --global user.email test@example.com
+  git init -qb main; git remote add origin https://github.com/acme/widgets.git
+  printf 'export function total(lines) {\\n  const sum = lines.reduce((a, b) => a + b.price, 0);\\n  return sum;\\n}\\n' > cart.js
+  git add .; git commit -qm Start; git update-ref refs/remotes/origin/main main
+  sed -i 's|return sum|return Math.round(sum * 100) / 100|' cart.js; git commit -qam 'Round totals to the cent'`);
+sayso("init", "--key", "../key");
+const scope = "--branch agent/* --path ~/reports --max pull.create=8 --max git.push=20/day --for 10h --yes";
+sayso(..."grant interactive git.push pull.create fs.delete".split(" "), ...scope.split(" "));
+judge("git push origin agent/fix-totals && gh pr create --base main --fill");
+judge("rm ~/reports/2026.csv");
+sh("rm ~/reports/2026.csv");
+sayso("ask", "Keep the old /v1/cart endpoint?", "--default", "keep it");
+judge("terraform destroy -auto-approve -target=module.staging");
+judge("git push origin main");
+// Earlier days cannot be acted out, so the chart is given them.
+const days = `with recursive days(n) as (select 1 union all select n + 1 from days where n < 13)
+  insert into tallies select 'local', unixepoch() / 3600 - 24 * n, 'overnight', n * 7 % 11 + 3, (n * 5 % 13 + 6) * 1370000 from days`;
+sh(`python3 -c 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.stdin.read())' ~/.local/state/sayso/ledger.db <<'.'\n${days}\n.`);
+
+const pages = ["", "questions/q-3", "questions/q-2", "undo/a-3", "grants", "grants/new", "activity", "log"];
+await withInbox(async ({ page, enrol }) => {
+  await enrol("--yes");
+  for (const [device, width, height] of [["phone", 390, 844], ["desktop", 900, 800]]) {
+    await page.setViewportSize({ width, height });
+    for (const path of pages) {
+      await page.goto(`/${path}`);
+      for (const colorScheme of ["light", "dark"]) {
+        await page.emulateMedia({ colorScheme });
+        const name = `${path.replace("/", "-") || "inbox"}-${device}-${colorScheme}`;
+        await page.screenshot({ path: `${folder}/${name}.png`, fullPage: device === "desktop" });
+      }
+    }
+  }
+}).finally(() => rmSync(home, { recursive: true }));
