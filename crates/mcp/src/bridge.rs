@@ -1,0 +1,196 @@
+//! Speaking streamable HTTP on behalf of a client that speaks lines.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use hyper::header::ACCEPT;
+use hyper::{HeaderMap, Method};
+use serde_json::Value;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+
+use crate::endpoint::read_until;
+use crate::message::{INTERNAL_ERROR, LIST, Message, Reply, error};
+use crate::session::{Link, PATIENCE, Sink};
+use crate::{Endpoint, headers, locked};
+
+const REOPEN_AFTER: Duration = Duration::from_secs(1);
+
+pub(crate) struct Bridge {
+    outgoing: Mutex<Option<UnboundedSender<Message>>>,
+    ended: Arc<OnceLock<()>>,
+}
+
+struct Client {
+    endpoint: Endpoint,
+    sink: Sink,
+    /// The session and version that a handshake settled on.
+    agreed: Mutex<HeaderMap>,
+    /// By tool. They say which arguments are mirrored in headers.
+    schemas: Mutex<HashMap<String, Value>>,
+}
+
+/// A request whose response has not ended.
+struct Open {
+    task: JoinHandle<()>,
+    is_stateless: bool,
+    is_subscription: bool,
+}
+
+impl Bridge {
+    pub(crate) fn start(endpoint: Endpoint, sink: Sink) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let client = Arc::new(Client { endpoint, sink, agreed: Mutex::default(), schemas: Mutex::default() });
+        let ((outgoing, messages), ended) = (unbounded_channel(), Arc::new(OnceLock::new()));
+        let shared = ended.clone();
+        std::thread::spawn(move || {
+            runtime.block_on(client.run(messages));
+            shared.set(())
+        });
+        Ok(Self { outgoing: Mutex::new(Some(outgoing)), ended })
+    }
+}
+
+impl Link for Bridge {
+    fn send(&self, message: Message) {
+        let _ = locked(&self.outgoing).as_ref().map(|outgoing| outgoing.send(message).is_ok());
+    }
+
+    fn close(&self) {
+        *locked(&self.outgoing) = None;
+    }
+
+    fn wait(&self) -> u8 {
+        self.ended.wait();
+        0
+    }
+}
+
+impl Drop for Bridge {
+    fn drop(&mut self) {
+        self.close();
+        self.wait();
+    }
+}
+
+impl Client {
+    async fn run(self: Arc<Self>, mut messages: UnboundedReceiver<Message>) {
+        let mut open = HashMap::<String, Open>::new();
+        while let Some(message) = messages.recv().await {
+            open.retain(|_, request| !request.task.is_finished());
+            let method = message.method().to_owned();
+            let cancelled = open.get(&message.params()["requestId"].to_string());
+            match (message.id().map(Value::to_string), cancelled) {
+                // Without a session, closing the response is how a request is cancelled.
+                (None, Some(request)) if method == "notifications/cancelled" && request.is_stateless => {
+                    request.task.abort();
+                }
+                (Some(id), _) if method != "initialize" => {
+                    let (is_stateless, is_subscription) =
+                        (message.version().is_some(), method == "subscriptions/listen");
+                    open.insert(
+                        id,
+                        Open { task: tokio::spawn(self.clone().post(message)), is_stateless, is_subscription },
+                    );
+                }
+                // What follows these depends on their having arrived.
+                _ => drop(timeout(PATIENCE, tokio::spawn(self.clone().post(message))).await),
+            }
+            if method == "notifications/initialized" {
+                tokio::spawn(self.clone().hear_unprompted());
+            }
+        }
+        let finish = async {
+            for request in open.into_values().filter(|request| !request.is_subscription) {
+                let _ = request.task.await;
+            }
+            let agreed = locked(&self.agreed).clone();
+            if agreed.contains_key(headers::SESSION) {
+                let _ = self.endpoint.send(Method::DELETE, agreed, Vec::new()).await;
+            }
+        };
+        let _ = timeout(PATIENCE, finish).await;
+    }
+
+    /// Every request gets a response. None is sent twice, since the first may have acted.
+    async fn post(self: Arc<Self>, message: Message) {
+        if let (Err(cause), Some(id)) = (self.exchange(&message).await, message.id()) {
+            (self.sink)(Some(error(id, INTERNAL_ERROR, &format!("{cause:#}")).to_string().as_bytes()));
+        }
+    }
+
+    async fn exchange(&self, message: &Message) -> Result<()> {
+        let mut sent = {
+            let schemas = locked(&self.schemas);
+            let schema = message.params()["name"].as_str().and_then(|tool| schemas.get(tool));
+            headers::for_message(message, schema.unwrap_or(&Value::Null))
+        };
+        if message.method() == "initialize" {
+            locked(&self.agreed).clear();
+        } else if message.version().is_none() {
+            sent.extend(locked(&self.agreed).clone());
+        }
+        let response = self.endpoint.send(Method::POST, sent, message.bytes.clone()).await;
+        let response = response.context("the server cannot be reached")?;
+        if let Some(session) = response.headers().get(headers::SESSION).filter(|_| message.method() == "initialize") {
+            locked(&self.agreed).insert(headers::SESSION, session.clone());
+        }
+        let status = response.status();
+        let answered = read_until(response, |bytes| self.deliver(message, bytes)).await?;
+        answered.then_some(()).with_context(|| format!("the server gave no answer (HTTP {status})"))
+    }
+
+    /// True for the response to `request`.
+    fn deliver(&self, request: &Message, bytes: &[u8]) -> bool {
+        let Some(reply) = Reply::read(bytes) else { return false };
+        let Some(id) = request.id().filter(|_| reply.method.is_none()) else {
+            reply.method.inspect(|_| (self.sink)(Some(bytes)));
+            return false;
+        };
+        let whole = || serde_json::from_slice::<Value>(bytes).unwrap_or_default();
+        if !reply.answers(id) {
+            // A request that was turned away unread is answered without its id.
+            let mut refusal = whole();
+            let is_refusal = refusal["error"]["code"].is_number();
+            if is_refusal {
+                refusal["id"] = id.clone();
+                (self.sink)(Some(refusal.to_string().as_bytes()));
+            }
+            return is_refusal;
+        }
+        if matches!(request.method(), "initialize" | LIST) {
+            self.learn(&whole()["result"]);
+        }
+        (self.sink)(Some(bytes));
+        true
+    }
+
+    fn learn(&self, result: &Value) {
+        if let Some(version) = result["protocolVersion"].as_str() {
+            headers::set(&mut locked(&self.agreed), headers::VERSION, version);
+        }
+        let tools = result["tools"].as_array().into_iter().flatten();
+        let schemas = tools.filter_map(|tool| Some((tool["name"].as_str()?.to_owned(), tool["inputSchema"].clone())));
+        locked(&self.schemas).extend(schemas);
+    }
+
+    /// The stream on which a handshake server sends what answers no request.
+    async fn hear_unprompted(self: Arc<Self>) {
+        let mut sent = locked(&self.agreed).clone();
+        headers::set(&mut sent, ACCEPT.as_str(), "text/event-stream");
+        let pass_on = |bytes: &[u8]| {
+            Reply::read(bytes).inspect(|_| (self.sink)(Some(bytes)));
+            false
+        };
+        while let Ok(response) = self.endpoint.send(Method::GET, sent.clone(), Vec::new()).await
+            && response.status().is_success()
+            && crate::events::Messages::of(response.headers()).is_stream
+        {
+            let _ = read_until(response, pass_on).await;
+            sleep(REOPEN_AFTER).await;
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! What the door does with each message, whatever carries it.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use gate::Relayed;
+use ledger::{ItemId, Outcome};
+use serde_json::{Map, Value, json};
+
+use crate::message::{CALL, LIST, Message, Reply, VERSION_KEY, canonical};
+use crate::{Checkpoint, Server, Tool, locked, tools};
+
+/// The least and the most time for which a definition is taken to be current.
+const FRESH_MILLISECONDS: (u64, u64) = (1000, 60_000);
+const MOST_PAUSED: usize = 1000;
+const LONGEST_PAUSE: Duration = Duration::from_hours(1);
+
+pub struct Door {
+    checkpoint: Box<dyn Checkpoint>,
+    server: String,
+    name: Option<String>,
+    /// Each tool's digest, and until when it is current.
+    definitions: Mutex<HashMap<String, (String, Instant)>>,
+    paused: Mutex<VecDeque<Paused>>,
+}
+
+/// A call that was let through, and that the server has asked to have sent again.
+struct Paused {
+    call: String,
+    state: Value,
+    items: Vec<ItemId>,
+    since: Instant,
+}
+
+/// Why the response to a request matters.
+pub(crate) enum Watch {
+    List,
+    Call { call: String, items: Vec<ItemId> },
+}
+
+impl Door {
+    /// `name` is what the agent's host calls the server.
+    pub fn new(checkpoint: Box<dyn Checkpoint>, server: &Server, name: Option<String>) -> Self {
+        Self { checkpoint, server: server.identity(), name, definitions: Mutex::default(), paused: Mutex::default() }
+    }
+
+    /// The error is the reply to send in the server's place. `list` sends the server a `tools/list`.
+    pub(crate) fn admit(
+        &self,
+        message: &Message,
+        list: impl Fn(Value) -> Result<Value>,
+    ) -> Result<Option<Watch>, Value> {
+        if message.method() != CALL {
+            return Ok((message.method() == LIST).then_some(Watch::List));
+        }
+        let params = message.params();
+        let tool = params["name"].as_str().unwrap_or_default();
+        let arguments = params.get("arguments").map_or_else(|| "{}".into(), canonical);
+        let call = gate::digest(format!("{} {arguments}", params["name"]));
+        let resumed = self.resume(&call, params);
+        let host_id = ["claudecode/toolUseId", "callId"].iter().find_map(|key| params["_meta"][key].as_str());
+        let checked = self.checkpoint.check(Relayed {
+            server: self.server.clone(),
+            name: self.name.clone(),
+            tool: tool.to_owned(),
+            arguments,
+            host_id: host_id.map(str::to_owned),
+            is_settled: resumed.is_some() || self.is_trusted(tool, message, list),
+        });
+        let items = checked.map_err(|denial| message.denied(&denial))?;
+        Ok(Some(Watch::Call { call, items: resumed.unwrap_or(items) }))
+    }
+
+    /// Each `input_required` lets the same call through once more.
+    fn resume(&self, call: &str, params: &Value) -> Option<Vec<ItemId>> {
+        let state = &params["requestState"];
+        if state.is_null() && params["inputResponses"].is_null() {
+            return None;
+        }
+        let mut paused = locked(&self.paused);
+        paused.retain(|paused| paused.since.elapsed() < LONGEST_PAUSE);
+        let place = paused.iter().position(|paused| paused.call == call && paused.state == *state)?;
+        paused.remove(place).map(|paused| paused.items)
+    }
+
+    fn is_trusted(&self, tool: &str, call: &Message, list: impl Fn(Value) -> Result<Value>) -> bool {
+        let Some(signed) = self.checkpoint.trusted(&self.server, tool) else { return false };
+        let current = || {
+            let definitions = locked(&self.definitions);
+            definitions.get(tool).filter(|(_, until)| Instant::now() < *until).map(|(digest, _)| *digest == signed)
+        };
+        let ask = || {
+            tools::pages(protocol_meta(call), list).ok()?.iter().for_each(|page| self.learn(page));
+            current()
+        };
+        current().or_else(ask).unwrap_or(false)
+    }
+
+    fn learn(&self, page: &Value) {
+        let (least, most) = FRESH_MILLISECONDS;
+        let until = Instant::now() + Duration::from_millis(page["ttlMs"].as_u64().unwrap_or(most).clamp(least, most));
+        locked(&self.definitions).extend(Tool::listed(page).map(|tool| (tool.name, (tool.digest, until))));
+    }
+
+    /// Takes in a server's message before the client sees it. `watch` is asked for the request that it answers.
+    pub(crate) fn observe(&self, bytes: &[u8], watch: impl FnOnce(&Value) -> Option<Watch>) {
+        let Some(reply) = Reply::read(bytes) else { return };
+        if let Some(method) = &reply.method {
+            if method == "notifications/tools/list_changed" {
+                locked(&self.definitions).clear();
+            }
+            return;
+        }
+        let (call, items) = match watch(&reply.id) {
+            Some(Watch::Call { call, items }) => (call, items),
+            Some(Watch::List) => return self.learn(&serde_json::from_slice(bytes).unwrap_or(json!({}))["result"]),
+            None => return,
+        };
+        let outcome = match reply.result {
+            Some(ending) if ending.result_type.as_deref() == Some("input_required") => {
+                let mut paused = locked(&self.paused);
+                paused.push_front(Paused { call, state: ending.request_state, items, since: Instant::now() });
+                return paused.truncate(MOST_PAUSED);
+            }
+            // A task has only been started.
+            Some(ending) if ending.task.is_some() || ending.result_type.as_deref() == Some("task") => return,
+            Some(ending) if ending.is_error != Some(true) => Outcome::Done,
+            _ => Outcome::Failed,
+        };
+        if !items.is_empty() {
+            self.checkpoint.finish(&items, outcome);
+        }
+    }
+}
+
+/// What makes the door's own request one of the same client's, in the stateless revisions.
+fn protocol_meta(call: &Message) -> Option<Value> {
+    let meta = call.params()["_meta"].as_object().filter(|meta| meta.contains_key(VERSION_KEY))?;
+    let own = meta.iter().filter(|(key, _)| *key == VERSION_KEY || key.starts_with("io.modelcontextprotocol/client"));
+    Some(own.map(|(key, value)| (key.clone(), value.clone())).collect::<Map<_, _>>().into())
+}
