@@ -55,7 +55,7 @@ fn before_tool(host: Host, payload: &Payload, gate: &Gate) -> Result<Reply, Deni
     let is_harmless = effects.is_empty() && keeper.is_none();
     let caller = if is_harmless { Caller::interactive(host.name(), None) } else { caller(host, payload, &world) };
 
-    let mut request = Request::new(&caller, &policy, action, effects.clone());
+    let mut request = Request::new(&caller, &policy, action.clone(), effects.clone());
     request.keeper = keeper.as_ref().map(|keeper| keeper as &dyn Keeper);
     let mut pending = Pending::default();
     let reply = match gate.check(request) {
@@ -73,6 +73,7 @@ fn before_tool(host: Host, payload: &Payload, gate: &Gate) -> Result<Reply, Deni
         }
         Err(denial) => return Err(denial),
     };
+    gate.hand_over(&caller, payload.tool_use_id.as_deref(), &action);
     pending.snapshots = keeper.map(Safekeeper::into_taken).unwrap_or_default();
     pending.leave(home, payload);
     Ok(reply)
