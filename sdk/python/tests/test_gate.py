@@ -1,0 +1,108 @@
+import asyncio
+import os
+import random
+import unittest
+from unittest import mock
+
+import sayso
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from sayso import _ed25519, testing
+
+TOOL = "draft.archive"
+
+
+class GateTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.kit = cls.enterClassContext(testing.kit(TOOL))
+
+    def setUp(self):
+        self.owner = f"é/{self.id()}"
+        declared = {
+            "archive": {
+                "capability": TOOL,
+                "items": lambda arguments: arguments["ids"],
+            },
+            "list": {"read": True},
+        }
+        self.gate = self.kit.connect(self.owner, "tidy", declared=declared)
+        self.consent = self.kit.consent(self.owner)
+
+    def test_a_held_action_runs_once_after_its_approval(self):
+        held = self.gate.act(TOOL, self.fail)
+        self.assertEqual(
+            (bool(held), held.status, held.code), (False, "held", "needs_consent")
+        )
+        self.consent.approve(*(question["id"] for question in self.consent.questions()))
+        self.assertEqual(self.gate.act(TOOL, lambda: 7).value, 7)
+        self.assertEqual(self.gate.act(TOOL, self.fail).status, "held")
+
+    def test_limits_count_declared_items_until_a_stop_or_a_revocation(self):
+        grant = self.consent.grant("tidy", TOOL, limits=[{"max": 3, "per": "week"}])
+        self.assertTrue(self.gate.check("archive", arguments={"ids": [1, 2]}))
+        self.assertEqual(
+            self.gate.check("archive", arguments={"ids": [3, 4]}).code, "over_limit"
+        )
+        self.assertEqual(self.gate.standing()["grants"][0]["limits"][0]["left"], 1)
+        self.consent.stop("enough")
+        self.assertEqual(self.gate.check("list").code, "stopped")
+        self.consent.resume()
+        self.assertTrue(self.gate.check("list"))
+        self.assertEqual(self.consent.revoke(grant), [grant])
+        self.assertEqual(self.gate.check(TOOL).code, "needs_consent")
+
+    def test_a_key_runs_once_and_only_certain_failure_frees_it(self):
+        self.consent.grant("tidy", TOOL)
+        self.assertRaises(
+            sayso.NotDone, self.gate.act, TOOL, lambda: asyncio.sleep(0), key="1"
+        )
+        done = sayso.AsyncGate(self.gate).act(TOOL, lambda: asyncio.sleep(0), key="1")
+        self.assertEqual(asyncio.run(done).status, "done")
+        self.assertEqual(self.gate.act(TOOL, self.fail, key="1").status, "duplicate")
+        self.assertRaises(
+            ZeroDivisionError, self.gate.act, TOOL, lambda: 1 / 0, key="2"
+        )
+        self.assertEqual(self.gate.act(TOOL, self.fail, key="2").status, "unknown")
+
+    def test_an_undo_reaches_its_handler_once(self):
+        self.consent.grant("tidy", TOOL)
+        self.gate.act(TOOL, lambda: {"undo": [1]})
+        self.consent.undo(self.consent.notices()[0]["id"])
+        handler = mock.AsyncMock()
+        for expected in (["done"], []):
+            undone = sayso.run_undos(
+                {TOOL: {"undo": handler}}, server=self.kit.server, token=self.kit.token
+            )
+            self.assertEqual([undo.status for undo in undone], expected)
+        handler.assert_awaited_once_with([1], self.owner)
+
+    def test_a_doubt_gets_its_answer(self):
+        self.consent.answer(self.gate.ask("Keep it?", "yes")["id"], "no")
+        self.assertEqual(self.gate.ask("Keep it?", "yes")["reply"], "no")
+
+    def test_whatever_goes_wrong_on_the_way_is_a_refusal(self):
+        self.consent.grant("tidy", TOOL)
+        self.assertEqual(
+            self.gate.act(TOOL, self.fail, arguments=object()).code, "unavailable"
+        )
+        self.assertEqual(
+            self.gate.act("archive", self.fail, arguments={}).code, "unavailable"
+        )
+        with testing.kit(TOOL) as ended:
+            gone = ended.connect(self.owner, "tidy")
+        self.assertEqual(gone.act(TOOL, self.fail).code, "unavailable")
+
+    def test_with_no_server_the_binary_is_a_child(self):
+        gate = sayso.connect(self.owner, "tidy")
+        with mock.patch.dict(os.environ, SAYSO_BIN="./missing"):
+            self.assertIn("SAYSO_BIN", gate.act(TOOL, self.fail).reason)
+        self.assertEqual(gate.act(TOOL, self.fail).status, "held")
+
+    def test_signatures_are_those_of_openssl(self):
+        seeded = random.Random(1)
+        for length in range(50):
+            seed, message = seeded.randbytes(32), seeded.randbytes(length * 7)
+            self.assertEqual(
+                _ed25519.sign(seed, message),
+                Ed25519PrivateKey.from_private_bytes(seed).sign(message),
+            )

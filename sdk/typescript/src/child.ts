@@ -1,0 +1,50 @@
+// `sayso serve` as this process's own child, for an application that has no server.
+
+import { type ChildProcess, spawn } from "node:child_process";
+import type { Socket } from "node:net";
+import { createInterface } from "node:readline";
+
+const START_MILLISECONDS = 30_000;
+
+export interface Child {
+  url: string;
+  token: string;
+  process: ChildProcess;
+}
+
+export const binary = (): string => process.env.SAYSO_BIN || "sayso";
+
+/** The server ends when this process does, and does not keep it alive. */
+export function startChild(env: NodeJS.ProcessEnv): Promise<Child> {
+  return new Promise((resolve, reject) => {
+    const child = spawn(binary(), ["serve", "--child"], { env, stdio: ["pipe", "pipe", "inherit"] });
+    const fail = (cause: string) => {
+      clearTimeout(timer);
+      child.kill();
+      reject(new Error(`${binary()} serve ${cause}; install sayso, or set SAYSO_BIN or SAYSO_SERVER`));
+    };
+    const timer = setTimeout(() => fail("did not start in time"), START_MILLISECONDS);
+    child.on("error", (error) => fail(`cannot be started (${error.message})`)).on("exit", () => fail("has exited"));
+    createInterface({ input: child.stdout }).once("line", (line) => {
+      clearTimeout(timer);
+      for (const handle of [child, child.stdin as Socket, child.stdout as Socket]) handle.unref();
+      try {
+        resolve({ ...JSON.parse(line), process: child });
+      } catch {
+        fail("did not print its address");
+      }
+    });
+  });
+}
+
+let shared: Promise<Child> | undefined;
+
+/** One for the whole process. If it has ended, another is started. */
+export function sharedChild(): Promise<Child> {
+  if (!shared) {
+    const forget = () => (shared = undefined);
+    shared = startChild(process.env);
+    shared.then((child) => child.process.once("exit", forget), forget);
+  }
+  return shared;
+}

@@ -1,0 +1,70 @@
+// Requests to the server.
+
+import { sharedChild } from "./child.js";
+
+export interface Connection {
+  /** `SAYSO_SERVER` by default. With neither, the binary is started as a child. */
+  server?: string;
+  /** `SAYSO_TOKEN` by default. */
+  token?: string;
+  /** For each request. 45,000 by default. */
+  timeoutMilliseconds?: number;
+}
+
+/** The server could not be reached, or turned the request away. `code` is the server's own, or `unavailable`. */
+export class SaysoError extends Error {
+  override name = "SaysoError";
+
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function describe(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  return error.cause instanceof Error ? `${error.message}: ${error.cause.message}` : error.message;
+}
+
+/** A path under one owner. */
+export function ownerPath(owner: string, ...parts: string[]): string {
+  // An address would lose these, and so name something else.
+  if ([owner, ...parts].some((part) => part === undefined || part === null || /^\.{0,2}$/.test(part))) {
+    throw new SaysoError("invalid", "an owner or an id cannot be missing, empty, `.` or `..`");
+  }
+  return `/v1/owners/${[owner, ...parts].map(encodeURIComponent).join("/")}`;
+}
+
+export function query(fields: Record<string, string | number | undefined>): string {
+  const given = Object.entries(fields).filter(([, value]) => value !== undefined);
+  return `?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]))}`;
+}
+
+async function locate({ server, token }: Connection): Promise<{ url: string; token: string }> {
+  const url = server || process.env.SAYSO_SERVER;
+  if (url) return { url: url.replace(/\/+$/, ""), token: (token ?? process.env.SAYSO_TOKEN ?? "").trim() };
+  const child = await sharedChild();
+  return { url: child.url, token: token ?? child.token };
+}
+
+/** A POST if there is a body, else a GET. */
+export async function send<T>(connection: Connection, path: string, body?: object): Promise<T> {
+  try {
+    const { url, token } = await locate(connection);
+    // The error for a bad header would quote the token.
+    if (/[^!-~]/.test(token)) throw new SaysoError("unauthorized", "the token has characters that no token has");
+    const response = await fetch(url + path, {
+      ...(body && { method: "POST", body: JSON.stringify(body) }),
+      headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
+      redirect: "error",
+      signal: AbortSignal.timeout(connection.timeoutMilliseconds ?? 45_000),
+    });
+    if (response.status === 200) return (await response.json()) as T;
+    const reply = (await response.json().catch(() => null)) as { error?: { code?: string; message?: string } } | null;
+    throw new SaysoError(reply?.error?.code ?? "unavailable", reply?.error?.message ?? `HTTP ${response.status}`);
+  } catch (error) {
+    throw error instanceof SaysoError ? error : new SaysoError("unavailable", describe(error));
+  }
+}

@@ -1,0 +1,92 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import http from "node:http";
+import { after, test } from "node:test";
+import { NotDone, connect, runUndos } from "@sayso/sdk";
+import { consentOf } from "@sayso/sdk/consent";
+import { testKit } from "@sayso/sdk/testing";
+
+const kit = await testKit("draft.archive");
+after(() => kit.close());
+const terms = { job: "tidy", capability: "draft.archive" };
+const archive = { tool: "draft.archive", items: ["d1", "d2"] };
+const never = () => assert.fail("it ran");
+const fail = (error) => () => Promise.reject(error);
+
+test("a held action runs once after its approval", async () => {
+  const [gate, consent] = [kit.connect({ owner: "a/1 é", job: "tidy" }), kit.consentOf("a/1 é")];
+  const held = await gate.act(archive, never);
+  assert.deepEqual([held.status, held.code], ["held", "needs_consent"]);
+  assert.deepEqual((await consent.questions()).map(({ id }) => id), [held.question]);
+  await consent.approve(held.question);
+  assert.equal((await gate.act(archive, () => 7)).value, 7);
+  assert.equal((await gate.act(archive, never)).status, "held");
+});
+
+test("limits count declared items, and a grant is one owner's", async () => {
+  const declared = { archive: { capability: "draft.archive", items: ({ ids }) => ids }, list: { read: true } };
+  const [gate, consent] = [kit.connect({ owner: "b", job: "tidy", declared }), kit.consentOf("b")];
+  const grant = await consent.grant({ ...terms, limits: [{ max: 3, per: "week" }] });
+  assert.equal((await gate.check({ tool: "archive", arguments: { ids: [1, 2] } })).status, "proceed");
+  assert.equal((await gate.check({ tool: "archive", arguments: { ids: [3, 4] } })).code, "over_limit");
+  assert.equal((await gate.standing()).grants[0].limits[0].left, 1);
+  assert.equal((await gate.check({ tool: "list" })).status, "proceed");
+  assert.equal((await kit.connect({ owner: "other", job: "tidy" }).check({ tool: "draft.archive" })).status, "held");
+  await consent.stop({ reason: "enough" });
+  assert.equal((await gate.check({ tool: "list" })).code, "stopped");
+  await consent.resume();
+  assert.deepEqual(await consent.revoke({ grant }), [grant]);
+  assert.equal((await gate.check({ tool: "draft.archive" })).code, "needs_consent");
+});
+
+test("a key runs once, and only certain failure frees it", async () => {
+  const gate = kit.connect({ owner: "c", job: "tidy" });
+  await kit.consentOf("c").grant(terms);
+  await assert.rejects(gate.act({ ...archive, key: "1" }, fail(new NotDone())), NotDone);
+  assert.equal((await gate.act({ ...archive, key: "1" }, () => {})).status, "done");
+  assert.equal((await gate.act({ ...archive, key: "1" }, never)).status, "duplicate");
+  await assert.rejects(gate.act({ ...archive, key: "2" }, fail(new Error("midway"))), /midway/);
+  assert.equal((await gate.act({ ...archive, key: "2" }, never)).status, "unknown");
+});
+
+test("an undo reaches its handler once, and a failed one can be asked for again", async () => {
+  const consent = kit.consentOf("d");
+  await consent.grant(terms);
+  const { action } = await kit.connect({ owner: "d", job: "tidy" }).act(archive, () => ({ undo: { ids: [1] } }));
+  const undoWith = async (undo) => (await runUndos({ ...kit.connection, declared: { "draft.archive": { undo } } })).map((it) => it.status);
+  await consent.undo(action);
+  assert.deepEqual(await undoWith(fail(new Error("down"))), ["failed"]);
+  await consent.undo(action);
+  assert.deepEqual(await undoWith((token, { owner }) => assert.deepEqual([token, owner], [{ ids: [1] }, "d"])), ["done"]);
+  assert.deepEqual(await undoWith(never), []);
+});
+
+test("a doubt gets its answer, and a worker cannot consent", async () => {
+  const gate = kit.connect({ owner: "e", job: "tidy" });
+  await kit.consentOf("e").answer((await gate.ask("Keep it?", "yes")).id, "no");
+  assert.equal((await gate.ask("Keep it?", "yes")).reply, "no");
+  assert.throws(() => consentOf({ owner: "e", key: kit.connection.token }), /SAYSO_CONSENT_KEY/);
+});
+
+test("whatever goes wrong on the way is a refusal", async () => {
+  const replies = [[200, "{}"], [200, "<html>"], [500, '{"status":"proceed"}'], [307, ""], []];
+  const broken = http.createServer((_, response) => {
+    const [status, body] = replies.shift();
+    if (status) response.writeHead(status, { location: "/" }).end(body);
+  });
+  await once(broken.listen(0, "127.0.0.1"), "listening");
+  const gate = connect({ owner: "f", job: "tidy", server: `http://127.0.0.1:${broken.address().port}`, timeoutMilliseconds: 1000 });
+  while (replies.length > 0) assert.equal((await gate.act(archive, never)).code, "unavailable");
+  broken.close().closeAllConnections();
+  for (const other of [gate, kit.connect({ job: "tidy" }), connect({ owner: "f", job: "tidy", ...kit.connection, token: "wrong" })]) {
+    assert.equal((await other.act(archive, never)).code, "unavailable");
+  }
+});
+
+test("with no server, the binary is a child", async () => {
+  const [gate, binary] = [connect({ owner: "g", job: "tidy" }), process.env.SAYSO_BIN];
+  process.env.SAYSO_BIN = "./missing";
+  assert.match((await gate.act(archive, never)).reason, /SAYSO_BIN/);
+  process.env.SAYSO_BIN = binary;
+  assert.equal((await gate.act(archive, never)).status, "held");
+});
