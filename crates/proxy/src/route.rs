@@ -18,7 +18,7 @@ use hyper_util::rt::TokioIo;
 use crate::body::{Body, Held, MOST_READ};
 use crate::door::Session;
 use crate::refusal::{Form, Rejection};
-use crate::upstream::Link;
+use crate::upstream::{Link, Way};
 use crate::{Origin, Proxy};
 
 /// One request on its way through.
@@ -129,8 +129,12 @@ impl Proxy {
         let mut slot = session.link.lock().await;
         let link = match slot.take().filter(|link| link.origin == exchange.origin) {
             Some(link) => slot.insert(link),
-            None => slot.insert(Link::new(exchange.origin.clone(), self.admit(&exchange.origin).await?)),
+            None => slot.insert(Link::new(exchange.origin.clone(), Way::Later)),
         };
+        // Looking a name up is a read too, so otherwise it waits until the write has been allowed.
+        if self.supervisor.may_read(&exchange.origin.host).is_ok() {
+            self.find_way(link).await?;
+        }
         // The gate lets `opaque` through inside a run because the wire will tell. Here, nothing else will.
         let unread = effects.extract_if(.., |effect| effect.capability == Capability::Opaque).count() > 0;
         if unread || (traffic == Traffic::Write && effects.is_empty()) {
@@ -181,7 +185,15 @@ impl Proxy {
         Ok(response)
     }
 
+    pub(crate) async fn find_way(&self, link: &mut Link) -> Result<(), Rejection> {
+        if matches!(link.way, Way::Later) {
+            link.way = self.admit(&link.origin).await?;
+        }
+        Ok(())
+    }
+
     async fn send(&self, link: &mut Link, request: Request<Body>) -> Result<Response<Incoming>, Rejection> {
+        self.find_way(link).await?;
         let response = link.send(&self.settings.upstream, request).await;
         response.map_err(|error| Rejection::unreachable(&link.origin.host, &error))
     }

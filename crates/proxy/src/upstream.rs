@@ -16,7 +16,7 @@ use hyper_util::rt::TokioIo;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -44,6 +44,8 @@ pub(crate) struct Parent {
 pub(crate) enum Way {
     Direct(Vec<SocketAddr>),
     Through(Parent),
+    /// The name has not been looked up, and nothing can be dialled.
+    Later,
 }
 
 /// The system's bundle of trusted certificates.
@@ -165,6 +167,7 @@ impl Way {
         let stream = match self {
             Self::Through(parent) => timeout(CONNECT_TIME, parent.tunnel(origin)).await??,
             Self::Direct(addresses) => first_to_answer(addresses).await?,
+            Self::Later => bail!("{} has not been admitted", origin.host),
         };
         stream.set_nodelay(true)?;
         Ok(stream)
@@ -192,7 +195,7 @@ async fn first_to_answer(addresses: &[SocketAddr]) -> Result<TcpStream> {
 /// One connection to one origin, opened when it is first needed and again whenever it has closed.
 pub(crate) struct Link {
     pub(crate) origin: Origin,
-    way: Way,
+    pub(crate) way: Way,
     pub(crate) sender: Option<SendRequest<Body>>,
 }
 
@@ -223,7 +226,9 @@ impl Link {
             way => {
                 let name = ServerName::try_from(self.origin.host.clone())?;
                 let connector = tokio_rustls::TlsConnector::from(upstream.tls()?);
-                speak_http(connector.connect(name, way.dial(&self.origin).await?).await?).await
+                // rustls would otherwise read four kilobytes at a time.
+                let stream = BufReader::with_capacity(128 * 1024, way.dial(&self.origin).await?);
+                speak_http(connector.connect(name, stream).await?).await
             }
         }
     }

@@ -41,9 +41,14 @@ impl Proxy {
 
         let _writing = self.writing.read().await;
         let permit = self.permit(action).await?;
-        if let Err(error) = link.open(&self.settings.upstream).await {
+        let opened = async {
+            self.find_way(link).await?;
+            let opened = link.open(&self.settings.upstream).await.map(drop);
+            opened.map_err(|error| Rejection::unreachable(&exchange.origin.host, &error))
+        };
+        if let Err(rejection) = opened.await {
             self.finish(permit, Outcome::Failed).await;
-            return Err(Rejection::unreachable(&link.origin.host, &error));
+            return Err(rejection);
         }
         let response = self.forward(exchange, link).await?;
         let outcome = outcome_of(response.status());

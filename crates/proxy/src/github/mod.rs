@@ -43,6 +43,11 @@ impl Proxy {
         if calls.len() > MOST_CALLS {
             return Err(Rejection::fault(StatusCode::PAYLOAD_TOO_LARGE, "one request may make at most 50 changes"));
         }
+        // The look-ups below are reads, and any server can pass for an enterprise's GitHub.
+        if exchange.origin.host != "api.github.com" {
+            self.supervisor.may_read(&exchange.origin.host)?;
+        }
+        self.find_way(link).await?;
         self.authorize(exchange).await;
         exchange.ask_for_plain_reply();
         let authorization = exchange.head.headers.get(AUTHORIZATION).cloned();

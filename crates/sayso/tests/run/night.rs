@@ -64,6 +64,8 @@ impl Night {
             ("HTTP_PROXY", &proxy),
             ("SSL_CERT_FILE", outside.join("ca.pem").to_str().unwrap()),
             ("GH_TOKEN", TOKEN),
+            // gh reports one command in a hundred, which would upset the counts of requests.
+            ("GH_TELEMETRY", "false"),
         ]
         .map(|(name, value)| (name.to_owned(), value.to_owned()));
         Self { scratch, internet, outside, variables: variables.into() }

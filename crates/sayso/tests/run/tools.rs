@@ -57,3 +57,11 @@ fn a_server_that_the_run_starts_is_free() {
         curl -s -o /dev/null -w '%{http_code}' -d x http://127.0.0.1:3000/";
     Night::new().inside(script).ok().says("widgets\n501");
 }
+
+#[test]
+fn the_telemetry_of_gh_and_claude_raises_no_question() {
+    for url in ["https://cafe.github.com/twirp/events", "https://http-intake.logs.us5.datadoghq.com/api/v2/logs"] {
+        let request = effects::Request { method: "POST", url, body: None };
+        assert_eq!(effects::http::traffic(&request), effects::http::Traffic::Telemetry);
+    }
+}

@@ -32,6 +32,14 @@ fn reads_can_be_limited() {
     let done = Done::from(night.start("--read-hosts docs.*,secret.*", script)).ok();
     done.says("GET docs.example.com").says("may read only from").says("never to reach secret.example.com");
     assert_eq!(night.requests().len(), 1);
+    night.allow("net.write --host hooks.example.com");
+    let writes =
+        "curl -sS -d x https://hooks.example.com/ https://other.example.com/api/v3/repos/a/b/issues/1/comments";
+    Done::from(night.start("--read-hosts docs.*", writes))
+        .ok()
+        .says("POST hooks.example.com")
+        .says("may read only from");
+    assert_eq!(night.requests().len(), 2);
     assert!(night.read("sayso.toml").is_some(), "the policy is put back");
 }
 
