@@ -19,6 +19,8 @@ pub enum Call {
     WaitsOn(Caller, Vec<String>),
     Spend(Caller, GrantId, u32),
     Question(QuestionId),
+    /// A person let the held action run, at their agent host's own prompt.
+    Prompted(QuestionId),
     Stops,
 }
 
@@ -56,7 +58,7 @@ impl Call {
         match self {
             Self::Check(caller, _) | Self::Standing(caller) | Self::Ask(caller, _) => Some(caller),
             Self::Order(caller, ..) | Self::WaitsOn(caller, _) | Self::Spend(caller, ..) => Some(caller),
-            Self::Question(_) | Self::Stops => None,
+            Self::Question(_) | Self::Prompted(_) | Self::Stops => None,
         }
     }
 
@@ -86,6 +88,10 @@ impl Gate {
                 })?)
             }
             Call::Question(id) => json!(self.question(id)?),
+            Call::Prompted(id) => {
+                self.answered_at_prompt(id, Kept::default())?;
+                json!(self.question(id)?)
+            }
             Call::Stops => json!(self.read(|book| Ok(book.stops_with(crate::LOCAL_OWNER)?))?),
         })
     }

@@ -55,9 +55,7 @@ pub(crate) fn record(book: &Book<'_>, job: &str, origin: &Origin, title: &str, d
         Some(notice) => notice.id,
         None => {
             let body = NoticeBody { title: redact::part(title), origin: origin.clone(), ..NoticeBody::default() };
-            let id = book.open_notice(job, None, &body)?;
-            close(book, id, job, body, deeds.iter())?;
-            id
+            book.add_closed_notice(job, &counted(book, job, body, deeds.iter())?)?
         }
     };
     deeds.iter().map(|deed| Ok(book.add_item(notice, deed)?)).collect()
@@ -67,9 +65,18 @@ pub(crate) fn close<'a>(
     book: &Book<'_>,
     id: NoticeId,
     job: &str,
-    mut body: NoticeBody,
+    body: NoticeBody,
     deeds: impl Iterator<Item = &'a Deed>,
 ) -> Result<()> {
+    Ok(book.close_notice(id, &counted(book, job, body, deeds)?)?)
+}
+
+fn counted<'a>(
+    book: &Book<'_>,
+    job: &str,
+    mut body: NoticeBody,
+    deeds: impl Iterator<Item = &'a Deed>,
+) -> Result<NoticeBody> {
     body.counts = BTreeMap::new();
     for effect in deeds.filter_map(|deed| deed.effect.as_ref()) {
         let count = body.counts.entry(effect.capability).or_default();
@@ -86,7 +93,7 @@ pub(crate) fn close<'a>(
             body.unusual.extend(median.map(|&median| Unusual { capability, count, median }));
         }
     }
-    Ok(book.close_notice(id, &body)?)
+    Ok(body)
 }
 
 impl Gate {

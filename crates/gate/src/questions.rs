@@ -126,11 +126,17 @@ impl Gate {
 
     /// Records that a held action ran because a person said yes at their agent host's own prompt. It allows nothing.
     pub fn answered_at_prompt(&self, id: QuestionId, kept: Kept) -> Result<Vec<ItemId>> {
-        self.ensure_not_remote()?;
+        let closed_there = self.remote.as_ref().map(|remote| remote.call(&Call::Prompted(id))).transpose()?;
         self.write(|book| {
-            let Question { job, body, .. } = approvable(book, id)?;
+            let Question { job, body, .. } = match closed_there {
+                Some(question) => question,
+                None => {
+                    let question = approvable(book, id)?;
+                    book.set_state(id, State::Done, Some("allowed at the prompt"), None)?;
+                    question
+                }
+            };
             let action = body.action.unwrap_or_default().text;
-            book.set_state(id, State::Done, Some("allowed at the prompt"), None)?;
             let deeds = notices::deeds(&body.effects, kept, |_| Some(Deed { question: Some(id), ..Deed::default() }));
             let event = Event { effects: body.effects, ..Event::new("prompt", redact::part(&action), [id]) };
             book.log(Some(&job), None, &event)?;

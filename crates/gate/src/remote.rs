@@ -67,7 +67,9 @@ impl Remote {
         let owner = variable("SAYSO_OWNER").unwrap_or(LOCAL_OWNER.into());
         let (server, owner) = (self.server.trim_end_matches('/'), utf8_percent_encode(&owner, NON_ALPHANUMERIC));
         let request = agent.post(format!("{server}/v1/owners/{owner}/relay")).content_type("application/json");
-        let mut reply = request.header("authorization", format!("Bearer {token}")).send(&serde_json::to_vec(call)?)?;
+        let mut reply = request
+            .header("authorization", format!("Bearer {token}"))
+            .send(serde_json::json!({ "call": call }).to_string())?;
         let body = reply.body_mut().read_to_vec()?;
         if reply.status() != 200 {
             let fault = serde_json::from_slice::<serde_json::Value>(&body).unwrap_or_default();
@@ -79,6 +81,11 @@ impl Remote {
 }
 
 impl Gate {
+    /// Whether the server in `SAYSO_SERVER` takes this gate's calls. `None` when there is none.
+    pub fn try_server(&self) -> Option<Result<()>> {
+        self.remote.as_ref().map(|remote| remote.call::<Vec<StopRow>>(&Call::Stops).map(drop))
+    }
+
     /// For what would change nothing if it were done to this machine's ledger.
     pub(crate) fn ensure_not_remote(&self) -> Result<()> {
         let elsewhere = "SAYSO_SERVER is set, so grants and questions are that server's; do this where it runs";

@@ -119,6 +119,15 @@ impl Book<'_> {
         Ok(NoticeId(id))
     }
 
+    /// Opens and closes one in a single step.
+    pub fn add_closed_notice(&self, job: &str, body: &NoticeBody) -> Result<NoticeId> {
+        let id = NoticeId(self.next_id("notices")?);
+        let sql = "INSERT INTO notices (owner, id, job, body, created_at, closed_at) VALUES ($1, $2, $3, $4, $5, $5)";
+        self.execute(sql, &[id.0.into(), job.into(), Value::json(body)?, self.now.into()])?;
+        self.tally(id, body)?;
+        self.announce(id).map(|()| id)
+    }
+
     pub fn update_notice(&self, id: NoticeId, body: &NoticeBody) -> Result<()> {
         let sql = "UPDATE notices SET body = $3 WHERE owner = $1 AND id = $2";
         self.execute(sql, &[id.0.into(), Value::json(body)?]).map(drop)

@@ -1,21 +1,43 @@
-//! What every database must do.
+//! What every database must do. Each test runs on SQLite and on PostgreSQL.
 
 #![allow(clippy::unwrap_used)]
 
-use consent::{Meter, Period};
-use sayso_ledger::{Error, Event, GrantId, Ledger, QuestionBody, QuestionId, State};
+#[path = "../../../tests/serve/cluster.rs"]
+mod cluster;
+
+use consent::{Capability, Meter, Period, Stop};
+use sayso_ledger::{
+    Book, ChannelState, Deed, Error, Event, GrantId, ItemId, Ledger, NoticeBody, NoticeId, QuestionBody, QuestionId,
+    Result, Signed, State, StopRow, Undoing,
+};
 
 const DAY: i64 = 86_400;
 
-fn ledger() -> (tempfile::TempDir, Ledger) {
-    let folder = tempfile::tempdir().unwrap();
-    let ledger = Ledger::open(&folder.path().join("ledger.db")).unwrap();
-    (folder, ledger)
+macro_rules! on_both_databases {
+    ($($test:ident),* $(,)?) => {
+        mod sqlite {
+            $(#[test] fn $test() {
+                let folder = tempfile::tempdir().unwrap();
+                super::$test(&super::Ledger::open(&folder.path().join("ledger.db")).unwrap());
+            })*
+        }
+        mod postgres {
+            $(#[test] fn $test() {
+                let cluster = super::cluster::Cluster::new();
+                super::$test(&super::Ledger::connect(&cluster.url()).unwrap());
+            })*
+        }
+    };
 }
 
-#[test]
-fn owners_have_their_own_records_and_ids() {
-    let (_folder, ledger) = ledger();
+on_both_databases!(
+    owners_have_their_own_records_and_ids,
+    a_failed_transaction_leaves_nothing_and_a_key_works_once,
+    each_period_counts_its_own_charges_even_if_the_clock_steps_back,
+    every_kind_of_record_reads_back,
+);
+
+fn owners_have_their_own_records_and_ids(ledger: &Ledger) {
     for owner in ["one", "two"] {
         let id = ledger.write(owner, 0, |book| book.add_question(owner, "same", &QuestionBody::default()));
         assert_eq!(id.unwrap(), QuestionId(1));
@@ -24,20 +46,138 @@ fn owners_have_their_own_records_and_ids() {
     assert_eq!(open.iter().map(|question| &question.job).collect::<Vec<_>>(), ["two"]);
 }
 
-#[test]
-fn a_failed_transaction_leaves_nothing_and_a_key_works_once() {
-    let (_folder, ledger) = ledger();
-    let log = |book: &sayso_ledger::Book<'_>| book.log_once("job", "key", &Event::default());
-    assert!(ledger.write("one", 0, |book| log(book).and(Err::<(), _>(Error::Full))).is_err());
-    assert_eq!([(); 2].map(|()| ledger.write("one", 0, log).unwrap()), [true, false]);
+fn a_failed_transaction_leaves_nothing_and_a_key_works_once(ledger: &Ledger) {
+    let log = |book: &Book<'_>| book.log_once("job", "key", &Event::default());
+    let fail_then_repeat = |owner| {
+        assert!(ledger.write(owner, 0, |book| log(book).and(Err::<(), _>(Error::Full))).is_err());
+        [(); 2].map(|()| ledger.write(owner, 0, log).unwrap())
+    };
+    assert_eq!(fail_then_repeat("one"), [true, false]);
+    assert_eq!(ledger.together(|| ["two", "three"].map(fail_then_repeat)).unwrap(), [[true, false]; 2]);
+    assert!(!ledger.write("two", 0, log).unwrap());
 }
 
-#[test]
-fn each_period_counts_its_own_charges_even_if_the_clock_steps_back() {
-    let (_folder, ledger) = ledger();
+fn each_period_counts_its_own_charges_even_if_the_clock_steps_back(ledger: &Ledger) {
     for (at, amount, run) in [(DAY, 1, "a"), (5 * DAY, 20, "a"), (10 * DAY, 300, "b"), (2 * DAY, 4000, "b")] {
         ledger.write("one", at, |book| book.charge(GrantId(1), Meter::Spend, amount, run)).unwrap();
     }
     let used = |period| ledger.read("one", 10 * DAY, |book| book.used(GrantId(1), Meter::Spend, period, "a")).unwrap();
     assert_eq!([Period::Grant, Period::Week, Period::Day, Period::Run].map(used), [4321, 4320, 4300, 21]);
+}
+
+/// No query is checked when it is compiled, so each is run here.
+fn every_kind_of_record_reads_back(ledger: &Ledger) {
+    for kind in [grants, questions, notices, log, deliveries, stops, served, logins] {
+        ledger.write("one", DAY, kind).unwrap();
+    }
+    ledger.check().unwrap();
+}
+
+fn signed(digest: &str) -> Signed {
+    Signed { digest: digest.into(), body: "{}".into(), scheme: "ssh".into(), signature: "é".into() }
+}
+
+fn grants(book: &Book<'_>) -> Result<()> {
+    let id = book.add_grant("job", 2 * DAY, &signed("live"))?;
+    book.add_grant("job", DAY, &signed("expired"))?;
+    book.add_grant("job", 2 * DAY, &signed("revoked"))?;
+    book.add_statement("credential", &signed("token"))?;
+    book.revoke("revoked")?;
+    assert_eq!([book.grants()?.len(), book.unended_grants()?.len(), book.live_grants("job")?.len()], [3, 1, 1]);
+    assert_eq!((book.grant(id)?.unwrap().signed, book.credentials()?), (signed("live"), vec![signed("token")]));
+    assert_eq!([book.mark_reminded(id)?, book.mark_reminded(id)?], [true, false]);
+    book.revoke_all()?;
+    assert_eq!((book.statement("live")?, book.has_statement("live")?), (None, true));
+    book.add_created("job", "a/b#1").and(book.add_created("job", "a/b#1"))?;
+    assert_eq!([book.has_created("job", "a/b#1")?, book.has_created("other", "a/b#1")?], [true, false]);
+    Ok(())
+}
+
+fn questions(book: &Book<'_>) -> Result<()> {
+    let id = book.add_question("job", "same", &QuestionBody::default())?;
+    book.repeat_question(id, &QuestionBody { text: "nul \0".into(), ..QuestionBody::default() })?;
+    let latest = book.latest_question("job", "same")?.unwrap();
+    assert_eq!((latest.attempts, latest.body.text.as_str()), (2, "nul \0"));
+    book.park("here", "a", id)?;
+    [("b", "a"), ("c", "b"), ("a", "c")]
+        .iter()
+        .try_for_each(|(task, earlier)| book.order_tasks("here", task, earlier))?;
+    assert_eq!((book.waits_on("here", "c")?, book.parked_by(id)?), (vec![id], vec!["a".to_owned()]));
+    assert_eq!(book.count_questions(State::Open, 9)?, 1);
+    book.set_state(id, State::Answered, Some("yes"), None)?;
+    assert_eq!(book.question(id)?.unwrap().reply.as_deref(), Some("yes"));
+    assert_eq!(book.questions(&[State::Answered], Some("job"), u64::MAX)?.len(), 1);
+    Ok(())
+}
+
+fn notices(book: &Book<'_>) -> Result<()> {
+    let body = NoticeBody { counts: [(Capability::GitPush, 2)].into(), ..NoticeBody::default() };
+    let id = book.open_notice("job", Some("run"), &NoticeBody::default())?;
+    let item = book.add_item(id, &Deed::default())?;
+    book.update_item(item, &Deed { summary: "pushed".into(), ..Deed::default() }).and(book.mark_undone(item))?;
+    assert_eq!((book.items(id)?[0].deed.summary.as_str(), book.item(item)?.unwrap().undone_at), ("pushed", Some(DAY)));
+    book.update_notice(id, &body).and(book.close_notice(id, &body))?;
+    assert_eq!([book.notice(id)?.unwrap().body, book.notice_of_run("run")?.unwrap().body], [body.clone(), body]);
+    let lists =
+        [book.runs(9)?, book.notices(None, 9)?, book.notices(Some("job"), 9)?, book.uncleared_notices(None, 9)?];
+    assert_eq!(lists.map(|list| list.len()), [1; 4]);
+    assert_eq!((book.notices_before(NoticeId(2), 9)?.len(), book.tallies(0)?[0].actions), (1, 2));
+    assert_eq!([book.clear_notices(None, id)?, book.clear_notices(Some("job"), id)?], [1, 0]);
+    assert_eq!(book.notice(book.add_closed_notice("job", &NoticeBody::default())?)?.unwrap().closed_at, Some(DAY));
+    Ok(())
+}
+
+fn log(book: &Book<'_>) -> Result<()> {
+    book.log(Some("job"), Some("run"), &Event::default()).and(book.log(None, None, &Event::default()))?;
+    let lists = [
+        book.entries(None, 9)?,
+        book.entries(Some("other"), 9)?,
+        book.entries_of_run("run")?,
+        book.entries_before(2, 9)?,
+    ];
+    assert_eq!(lists.map(|list| list.len()), [2, 1, 1, 1]);
+    Ok(())
+}
+
+fn deliveries(book: &Book<'_>) -> Result<()> {
+    assert_eq!(book.outbox()?, ["n-1", "n-2", "q-1"]);
+    book.forget_backlog(2 * DAY)?;
+    assert_eq!(book.peek_outbox(9)?, ["q-1"]);
+    book.hand_over("q-1", &["mail", "ntfy"]).and(book.remove_delivery("ntfy", "q-1"))?;
+    assert_eq!((book.deliveries("mail", 9)?, book.count_deliveries("ntfy")?), (vec!["q-1".to_owned()], 0));
+    let state = ChannelState { resting_until: 5, ..ChannelState::default() };
+    book.set_channel("mail", &ChannelState::default()).and(book.set_channel("mail", &state))?;
+    assert_eq!(book.channel("mail")?, state);
+    Ok(())
+}
+
+fn stops(book: &Book<'_>) -> Result<()> {
+    let row = StopRow { id: "s".into(), stop: Stop { job: None, target: None, reason: "why".into() }, created_at: 1 };
+    book.add_stop(&row)?;
+    assert_eq!([book.stops()?, book.stops_with("other")?], [[row.clone()], [row.clone()]]);
+    assert_eq!(book.everyones_stops()?, [("one".to_owned(), row)]);
+    book.lift_stop("s", "statement")?;
+    assert_eq!(book.stops()?, []);
+    Ok(())
+}
+
+fn served(book: &Book<'_>) -> Result<()> {
+    let item = ItemId(2);
+    book.set_attempt("job", "key", ItemId(1)).and(book.set_attempt("job", "key", item))?;
+    assert_eq!([book.attempt("job", "key")?, book.attempt("other", "key")?], [Some(item), None]);
+    book.request_undo(item, "job", "tool")?;
+    assert_eq!(book.requested_undos("tool", None, Some("job"), 9)?, [("one".to_owned(), item)]);
+    let claim = || book.advance_undo(item, Undoing::REQUESTED, Undoing::CLAIMED);
+    assert_eq!([claim()?, claim()?], [true, false]);
+    assert_eq!(book.undoing(item)?.unwrap().state, Undoing::CLAIMED);
+    Ok(())
+}
+
+fn logins(book: &Book<'_>) -> Result<()> {
+    ["a", "b"].iter().try_for_each(|digest| book.set_login(digest, &7, 2 * DAY))?;
+    book.end_login("a")?;
+    assert_eq!([book.login("a")?, book.login("b")?], [None, Some(7)]);
+    book.end_logins()?;
+    assert_eq!(book.login::<u8>("b")?, None);
+    Ok(())
 }

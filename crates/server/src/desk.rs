@@ -19,6 +19,8 @@ const POSTGRES_TELLERS: usize = 8;
 const READERS: usize = 4;
 /// A call that has waited this long is dropped unheard, since its client has probably gone.
 const PATIENCE: Duration = Duration::from_secs(6);
+/// For a database that has frozen. What it commits later is counted, and allows nothing.
+const TIME_LIMIT: Duration = Duration::from_secs(25);
 
 /// Sends a call's result. Dropping it instead tells the caller that nothing is allowed.
 type Reply = Box<dyn FnOnce()>;
@@ -27,7 +29,7 @@ type Call = Box<dyn FnOnce(&Gate) -> Reply + Send>;
 pub(crate) struct Desk {
     gate: Gate,
     queue: SyncSender<(Instant, Call)>,
-    readers: Semaphore,
+    readers: Arc<Semaphore>,
 }
 
 impl Desk {
@@ -39,7 +41,7 @@ impl Desk {
             let (teller, waiting, metrics) = (teller?, waiting.clone(), metrics.clone());
             thread::spawn(move || attend(teller, &waiting, batch, &metrics));
         }
-        Ok(Self { gate: gate.clone(), queue, readers: Semaphore::new(READERS) })
+        Ok(Self { gate: gate.clone(), queue, readers: Semaphore::new(READERS).into() })
     }
 
     /// Returns once all that `work` recorded is on disk.
@@ -54,7 +56,9 @@ impl Desk {
             Box::new(move || drop(sender.send(value)))
         });
         self.queue.try_send((Instant::now(), call)).map_err(|_| Fault::unavailable("the server is overloaded"))?;
-        result.await.map_err(|_| Fault::unavailable("the ledger did not take this; the server's log says why"))?
+        in_time(result)
+            .await?
+            .map_err(|_| Fault::unavailable("the ledger did not take this; the server's log says why"))?
     }
 
     pub(crate) async fn read<T: Send + 'static>(
@@ -62,17 +66,22 @@ impl Desk {
         owner: String,
         work: impl FnOnce(&Gate) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
-        let turn = tokio::time::timeout(PATIENCE, self.readers.acquire()).await;
-        let _turn = turn.map_err(|_| Fault::unavailable("the server is overloaded"))?;
-        let gate = self.gate.for_owner(owner);
-        tokio::task::spawn_blocking(move || work(&gate)).await.map_err(Fault::unavailable)?
+        let (turn, gate) = (in_time(self.readers.clone().acquire_owned()).await?, self.gate.for_owner(owner));
+        let reading =
+            tokio::task::spawn_blocking(move || turn.map_err(Fault::unavailable).and_then(|_turn| work(&gate)));
+        in_time(reading).await?.map_err(Fault::unavailable)?
     }
 }
 
+async fn in_time<T>(work: impl Future<Output = T>) -> Result<T, Fault> {
+    tokio::time::timeout(TIME_LIMIT, work).await.map_err(|_| Fault::unavailable("the ledger does not answer"))
+}
+
 fn attend(mut teller: Teller, waiting: &Mutex<Receiver<(Instant, Call)>>, batch: usize, metrics: &Metrics) {
+    let waiting = || waiting.lock().unwrap_or_else(PoisonError::into_inner);
     loop {
         let calls: Vec<_> = {
-            let waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
+            let waiting = waiting();
             let Ok(first) = waiting.recv() else { return };
             std::iter::once(first).chain(waiting.try_iter()).take(batch).collect()
         };
@@ -84,7 +93,9 @@ fn attend(mut teller: Teller, waiting: &Mutex<Receiver<(Instant, Call)>>, batch:
                 }
                 catch_unwind(AssertUnwindSafe(|| call(gate))).ok()
             };
-            calls.into_iter().filter_map(hear).collect::<Vec<_>>()
+            // Those who arrive meanwhile join this commit, which spares them a flush of their own.
+            let latecomers = std::iter::from_fn(|| waiting().try_recv().ok());
+            calls.into_iter().chain(latecomers).take(batch).filter_map(hear).collect::<Vec<_>>()
         });
         match replies {
             Ok(replies) => {

@@ -7,8 +7,8 @@ use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::StatusCode;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
-use gate::{ConsentKey, Gate, LOCAL_OWNER};
-use ledger::{ItemId, Question, QuestionId};
+use gate::{ConsentKey, Gate, LOCAL_OWNER, SERVED};
+use ledger::{ItemId, Origin, Question, QuestionId};
 
 use super::input::{Job, Label};
 use super::{Api, Fault};
@@ -71,6 +71,11 @@ impl Bearer {
         self.holder.credential.job.as_deref().is_none_or(|only| only == job)
     }
 
+    /// What the operator's own agents did on this machine is not for a token to read or amend.
+    pub(super) fn sees_record(&self, job: &str, origin: &Origin) -> bool {
+        self.sees(job) && origin.repository.as_deref() == Some(SERVED)
+    }
+
     pub(super) fn consent_key(&self) -> Result<&ConsentKey, Fault> {
         let key = self.holder.credential.consent.as_ref();
         key.ok_or_else(|| Fault::forbidden("a worker token can ask and report; this needs a consent key"))
@@ -87,13 +92,18 @@ impl Bearer {
     /// Another job's question is as good as absent.
     pub(super) fn question(&self, gate: &Gate, id: QuestionId) -> Result<Question, Fault> {
         let question = gate.read(|book| Ok(book.question(id)?))?;
-        question.filter(|question| self.sees(&question.job)).ok_or_else(|| Fault::not_found(format!("question {id}")))
+        question
+            .filter(|question| self.sees_record(&question.job, &question.body.origin))
+            .ok_or_else(|| Fault::not_found(format!("question {id}")))
     }
 
     pub(super) fn ensure_action(&self, gate: &Gate, id: ItemId) -> Result<(), Fault> {
         let notice =
             gate.read(|book| Ok(book.item(id)?.map(|item| book.notice(item.notice)).transpose()?.flatten()))?;
-        notice.filter(|notice| self.sees(&notice.job)).map(drop).ok_or_else(|| Fault::not_found(format!("action {id}")))
+        notice
+            .filter(|notice| self.sees_record(&notice.job, &notice.body.origin))
+            .map(drop)
+            .ok_or_else(|| Fault::not_found(format!("action {id}")))
     }
 }
 

@@ -202,7 +202,7 @@ pub(super) async fn relay(access: Access, Body(Relayed { mut call }): Body<Relay
     }
     let only_reads = call.only_reads();
     let answer = move |gate: &Gate, bearer: &Bearer| {
-        if let Call::Question(id) = call {
+        if let Call::Question(id) | Call::Prompted(id) = call {
             bearer.question(gate, id)?;
         }
         Ok(Json(gate.answer_call(&bearer.view.policy, call)?))

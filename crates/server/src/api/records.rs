@@ -65,8 +65,12 @@ pub(super) async fn questions(access: Access, Query(which): Query<WhichQuestions
     if states.is_empty() {
         return Err(Fault::invalid("state: it is open, approved, denied, answered, done or all"));
     }
-    let found = access.read(move |gate, _| Ok(gate.read(|book| Ok(book.questions(&states, job.as_deref(), limit)?))?));
-    Ok(Json(json!({ "questions": found.await?.into_iter().map(shown_question).collect::<Value>() })))
+    let list = move |gate: &Gate, bearer: &Bearer| {
+        let mut found = gate.read(|book| Ok(book.questions(&states, job.as_deref(), limit)?))?;
+        found.retain(|question| bearer.sees_record(&question.job, &question.body.origin));
+        Ok(Json(json!({ "questions": found.into_iter().map(shown_question).collect::<Value>() })))
+    };
+    access.read(list).await
 }
 
 fn shown_item(book: &Book<'_>, item: &Item) -> ledger::Result<Value> {
@@ -99,10 +103,12 @@ pub(super) struct WhichNotices {
 
 pub(super) async fn notices(access: Access, Query(which): Query<WhichNotices>) -> Reply {
     let (job, limit) = (access.bearer.jobs(which.job)?, limit(which.limit)?);
-    let list = move |book: &Book<'_>| -> gate::Result<Value> {
-        book.notices(job.as_deref(), limit)?.into_iter().map(|notice| Ok(shown_notice(book, notice)?)).collect()
+    let list = move |book: &Book<'_>, bearer: &Bearer| -> gate::Result<Value> {
+        let mut found = book.notices(job.as_deref(), limit)?;
+        found.retain(|notice| bearer.sees_record(&notice.job, &notice.body.origin));
+        found.into_iter().map(|notice| Ok(shown_notice(book, notice)?)).collect()
     };
-    access.read(move |gate, _| Ok(Json(json!({ "notices": gate.read(list)? })))).await
+    access.read(move |gate, bearer| Ok(Json(json!({ "notices": gate.read(|book| list(book, bearer))? })))).await
 }
 
 /// An application's own names, and sayso's for the rest.

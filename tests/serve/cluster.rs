@@ -1,0 +1,58 @@
+//! A PostgreSQL of one test's own, on a socket in a temporary folder. The ledger's and the server's tests share this.
+
+#![allow(dead_code, unreachable_pub, clippy::unwrap_used)]
+
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+/// PostgreSQL refuses to run as root.
+const NOBODY: u32 = 65534;
+
+pub struct Cluster {
+    folder: tempfile::TempDir,
+    user: Option<u32>,
+}
+
+impl Cluster {
+    pub fn new() -> Self {
+        let folder = tempfile::Builder::new().prefix("sayso-pg-").tempdir_in("/tmp").unwrap();
+        let user = (folder.path().metadata().unwrap().uid() == 0).then_some(NOBODY);
+        std::os::unix::fs::chown(folder.path(), user, user).unwrap();
+        let cluster = Self { folder, user };
+        assert!(cluster.run("initdb", &["--no-sync", "--auth=trust", "--username=sayso", "--encoding=UTF8"]));
+        cluster.start();
+        cluster
+    }
+
+    pub fn url(&self) -> String {
+        format!("postgres:///postgres?user=sayso&host={}", self.folder.path().display())
+    }
+
+    pub fn start(&self) {
+        let options = format!("-c listen_addresses= -k {}", self.folder.path().display());
+        assert!(self.run("pg_ctl", &["start", "--wait", "--log=log", "-o", &options]), "PostgreSQL did not start");
+    }
+
+    /// With no checkpoint and no goodbye to its clients.
+    pub fn crash(&self) -> bool {
+        self.run("pg_ctl", &["stop", "--wait", "--mode=immediate"])
+    }
+
+    fn run(&self, program: &str, arguments: &[&str]) -> bool {
+        let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/serve-tools/postgres").canonicalize();
+        let mut command = Command::new(programs.expect("run tests/serve/setup first").join(program));
+        command.env_clear().env("PGDATA", self.folder.path().join("data")).current_dir(self.folder.path());
+        if let Some(user) = self.user {
+            command.uid(user).gid(user);
+        }
+        command.args(arguments).stdin(Stdio::null()).stdout(Stdio::null()).status().unwrap().success()
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.crash();
+    }
+}
