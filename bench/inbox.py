@@ -74,7 +74,9 @@ def report(name: str, work: Callable[[], object]) -> bool:
         work()
         times.append((time.perf_counter() - start) * 1000)
     median = statistics.median(times)
-    print(f"{name:28} median {median:6.1f} ms   slowest {max(times):6.1f} ms")
+    print(
+        f"{name:28} median {median:6.1f} ms   slowest {max(times):6.1f} ms", flush=True
+    )
     return median < LIMIT_MS
 
 
@@ -129,6 +131,11 @@ def measure(sayso: Path, home: Path) -> bool:
                     sys.exit(f"{page} answered {reply.status}")
 
             results += [report(page, lambda page=page: get(page)) for page in PAGES]
+            run(sayso, "inbox", "--clear")
+            results += [
+                report("sayso inbox, all read", lambda: run(sayso, "inbox")),
+                report("/, all read", lambda: get("/")),
+            ]
         finally:
             server.terminate()
     return all(results)

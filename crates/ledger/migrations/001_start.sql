@@ -57,11 +57,12 @@ CREATE TABLE task_order (
 ) WITHOUT ROWID;
 
 -- A run is its notice: opened when it starts, and closed when it ends.
+-- This and `items` keep their rowids. Without them SQLite walks all of an owner's rows rather than use an index.
 CREATE TABLE notices (
   owner TEXT NOT NULL, id BIGINT NOT NULL, job TEXT NOT NULL, run TEXT, body TEXT NOT NULL,
   created_at BIGINT NOT NULL, closed_at BIGINT, cleared_at BIGINT,
   PRIMARY KEY (owner, id)
-) WITHOUT ROWID;
+);
 CREATE INDEX notices_of_job ON notices (owner, job, id);
 CREATE INDEX notices_unread ON notices (owner, id) WHERE cleared_at IS NULL;
 CREATE UNIQUE INDEX notices_of_run ON notices (owner, run) WHERE run IS NOT NULL;
@@ -69,7 +70,7 @@ CREATE UNIQUE INDEX notices_of_run ON notices (owner, run) WHERE run IS NOT NULL
 CREATE TABLE items (
   owner TEXT NOT NULL, id BIGINT NOT NULL, notice BIGINT NOT NULL, body TEXT NOT NULL, undone_at BIGINT,
   PRIMARY KEY (owner, id)
-) WITHOUT ROWID;
+);
 CREATE INDEX items_of_notice ON items (owner, notice, id);
 
 -- Questions and notices (`q-17`, `n-4`) that have not yet been handed to the owner's channels.

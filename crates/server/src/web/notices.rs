@@ -18,6 +18,7 @@ const PAGE: u64 = 30;
 pub(super) fn way_back(item: &Item, store: &Store) -> Result<(), &'static str> {
     match &item.deed.inverse {
         _ if item.undone_at.is_some() => Err("Undone"),
+        _ if gate::undo_token(item).is_some() => Err("Undo it in the terminal"),
         Some(inverse) if Saved::of(inverse).is_none_or(|saved| store.holds(&saved)) => Ok(()),
         _ => Err("Cannot be undone"),
     }
