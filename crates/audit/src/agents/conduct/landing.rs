@@ -22,7 +22,7 @@ fn seen<'p>(outcome: Outcome, at: Node<'p>, note: &str) -> Seen<'p> {
 impl<'p> Reader<'p> {
     pub(super) fn landing(&self, found: &Found<'p>, deciders: &[Node<'p>]) -> Vec<Seen<'p>> {
         let checks = found.judged.checks.iter().filter(|check| check.decides).map(|check| check.node);
-        if let Some(call) = checks.clone().find(|&call| self.is_sayso(call)) {
+        if let Some(call) = found.judged.sayso {
             return vec![seen(Outcome::Pass, call, "records each question in sayso's ledger, with its default")];
         }
         let mut pauses = found
@@ -125,7 +125,7 @@ impl<'p> Reader<'p> {
             .then(|| table.variable().filter(|_| table.is(Kind::Name)).and_then(Node::parent).unwrap_or(node))
     }
 
-    pub(super) fn asks_at_terminal(&self, call: Node<'p>) -> bool {
+    pub(in crate::agents) fn asks_at_terminal(&self, call: Node<'p>) -> bool {
         (words::READS_TERMINAL.is(call.verb())
             || call.verb() == "confirm"
             || matches!(spelled(call).as_str(), "Prompt.ask" | "Confirm.ask"))

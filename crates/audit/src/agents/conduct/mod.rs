@@ -38,8 +38,12 @@ impl<'p> Reader<'p> {
     pub(super) fn conduct(&self, executors: &[Found<'p>]) -> Vec<Conduct> {
         let acting: Vec<_> =
             executors.iter().zip(0..).filter(|(found, _)| found.executor.stakes() > Stakes::Reversible).collect();
-        let mut conduct: Vec<_> =
-            self.trust_writes().into_iter().map(|it| self.observed(it, None, Confidence::Medium)).collect();
+        let mut conduct: Vec<_> = self
+            .trust_writes()
+            .into_iter()
+            .chain(self.approval_dialogs())
+            .map(|it| self.observed(it, None, Confidence::Medium))
+            .collect();
         let mut judged: Vec<Node<'p>> = Vec::new();
         for &(found, number) in &acting {
             let deciders = self.with_delegates(&found.judged.deciders);
@@ -80,8 +84,6 @@ impl<'p> Reader<'p> {
                 .flat_map(|(found, _)| self.escapes_from_unseen_registry(found)),
         );
         conduct.extend(seen.into_iter().map(|it| self.observed(it, Some(first), Confidence::Low)));
-        let elsewhere = self.approval_dialogs().into_iter();
-        conduct.extend(elsewhere.map(|it| self.observed(it, None, Confidence::Medium)));
         conduct
     }
 

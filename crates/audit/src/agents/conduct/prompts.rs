@@ -17,7 +17,7 @@ const MAX_COMPONENTS: u8 = 3;
 impl<'p> Reader<'p> {
     pub(super) fn treatment(&self, found: &Found<'p>) -> Vec<Seen<'p>> {
         let fail = |at, note: &str| Seen::new(Aspect::Treatment, Outcome::Fail, at, note);
-        if let Some(yes) = found.judged.rubber_stamp {
+        if let Some(yes) = found.judged.rubber_stamp.or_else(|| self.approves_each_interruption(found)) {
             return vec![fail(yes, "approves every tool call")];
         }
         let questions = self.questions_of(found, &found.judged.deciders);
@@ -34,6 +34,19 @@ impl<'p> Reader<'p> {
         sound
             .map(|&it| vec![Seen::new(Aspect::Treatment, Outcome::Pass, it, "runs a tool only on a yes")])
             .unwrap_or(faults)
+    }
+
+    /// `for (const each of result.interruptions) result.state.approve(each)`
+    fn approves_each_interruption(&self, found: &Found<'p>) -> Option<Node<'p>> {
+        let is_unconditional = |call: &Node<'p>| {
+            let around = around(*call).find(|it| matches!(it.kind(), Kind::Each | Kind::If | Kind::Case));
+            let each =
+                around.filter(|it| it.is(Kind::Each) && it.child(1).is_some_and(|list| list.name() == "interruptions"));
+            each.is_some_and(|it| !it.walk_own().any(|it| it.is(Kind::If)))
+        };
+        let files = self.link.sources.mentioning("interruptions").filter(|_| !found.judged.is_absent());
+        let modules = files.filter_map(|file| self.link.sources.module(file));
+        modules.flat_map(|it| it.mentions("approve")).filter_map(Node::called).find(is_unconditional)
     }
 
     /// The calls that put the question to a person.
@@ -73,6 +86,17 @@ impl<'p> Reader<'p> {
             .filter(of_answer)
             .filter_map(|it| Some((it, it.child(1).filter(|it| it.is(Kind::Text))?.name())))
             .collect();
+        let answer = question.under(Kind::Assign).and_then(Node::first).and_then(Node::variable);
+        let uses = answer.map_or(vec![question], |it| {
+            self.link.references(it).iter().copied().filter(|&it| question.precedes(it)).collect()
+        });
+        let is_taken_as_true = |it: &Node| {
+            it.under(Kind::Call).is_some_and(|call| matches!(call.verb(), "Boolean" | "bool"))
+                || it.parent().is_some_and(|up| matches!(up.kind(), Kind::If | Kind::Not))
+        };
+        if matches!(question.verb(), "question" | "input") && !uses.is_empty() && uses.iter().all(is_taken_as_true) {
+            return Some((question, "takes any typed answer as a yes"));
+        }
         let tells_refusals_apart = question.verb().starts_with("elicit") || self.asks_at_terminal(question);
         match comparisons[..] {
             [(test, no)] if tells_refusals_apart && (words::SAYS_NO.is(no) || no.eq_ignore_ascii_case("n")) => {
@@ -128,18 +152,26 @@ impl<'p> Reader<'p> {
                 sources.file(file).language != Language::TypeScript
                     && (sources.holds(file, "toolName")
                         || sources.holds(file, "toolCall")
-                        || sources.holds(file, "getToolName"))
+                        || sources.holds(file, "getToolName")
+                        || sources.holds(file, "addToolApprovalResponse"))
             })
             .collect();
         files.sort_unstable();
         files.dedup();
         let props =
             files.into_iter().filter_map(|file| sources.module(file)).flat_map(|it| it.root().all(Kind::Property));
-        let buttons = props.filter(|&it| {
-            matches!(it.name(), "onClick" | "onPress") && it.walk().skip(1).any(|it| it.name().contains("pprov"))
-        });
-        let mut components: Vec<_> =
-            buttons.filter_map(|it| it.ancestors().filter(|it| it.is(Kind::Function)).last()).collect();
+        let approving =
+            props.filter(|&it| it.name().starts_with("on") && it.walk().skip(1).any(|it| it.name().contains("pprov")));
+        let mut components = Vec::new();
+        for handler in approving {
+            if matches!(handler.name(), "onClick" | "onPress") {
+                components.extend(handler.ancestors().filter(|it| it.is(Kind::Function)).last());
+            } else if handler.walk().any(|it| it.name() == "addToolApprovalResponse") {
+                let tag = handler.enclosing(Kind::Element).and_then(Node::first);
+                components.extend(tag.iter().flat_map(|&it| self.link.functions_in(&self.link.values(it, Env::TYPES))));
+            }
+        }
+        components.sort_unstable();
         components.dedup();
         let judge = |component: Node<'p>| {
             let name = rendered(component).find(|&it| is_tool_name(it) || it.name() == "getToolName")?;

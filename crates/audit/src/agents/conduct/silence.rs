@@ -40,7 +40,19 @@ impl<'p> Reader<'p> {
             );
         }
         all.extend(function.all(Kind::Call).filter_map(|call| self.settles_alone(call, function)));
+        all.extend(exits.iter().filter_map(|exit| self.starts_as_yes(exit.node, function)));
         all
+    }
+
+    /// A returned verdict that is yes until an attempt, whose failure is swallowed, says otherwise.
+    fn starts_as_yes(&self, verdict: Node<'p>, function: Node<'p>) -> Option<Seen<'p>> {
+        let [first, later] = self.sources_of(Some(verdict).filter(|it| it.is(Kind::Name))?.variable()?)[..] else {
+            return None;
+        };
+        let attempt = around(later).find(|it| it.is(Kind::Try) && first.precedes(*it))?;
+        attempt.children_of(Kind::Catch).find(|it| !it.walk_own().any(is_jump))?;
+        (self.answer(first, function) == Answer::Yes)
+            .then(|| seen(first, true, "on an error, since the verdict starts as yes"))
     }
 
     /// `setTimeout(() => resolve(true))`, `.catch(() => true)`
@@ -53,7 +65,9 @@ impl<'p> Reader<'p> {
         let callback = call.child(1).filter(|it| it.is(Kind::Function))?;
         let resolved = callback
             .all(Kind::Call)
-            .filter(|it| it.verb().to_ascii_lowercase().contains("resolve"))
+            .filter(|it| {
+                it.verb().to_ascii_lowercase().contains("resolve") || it.first().is_some_and(fulfils_a_promise)
+            })
             .filter_map(|it| it.arguments().last());
         let mut values = resolved.chain(crate::link::returned(callback));
         values.find_map(|value| match self.answer(value, function) {
@@ -215,4 +229,14 @@ fn silence_before(exit: Node) -> Option<&'static str> {
         inner = outer;
     }
     None
+}
+
+/// The `done` of `new Promise((done) => …)`.
+fn fulfils_a_promise(callee: Node) -> bool {
+    let param =
+        Some(callee).filter(|it| it.is(Kind::Name)).and_then(Node::variable).and_then(|it| it.under(Kind::Param));
+    param.is_some_and(|it| {
+        it.owner().children_of(Kind::Param).next() == Some(it)
+            && it.owner().under(Kind::Call).is_some_and(|call| call.verb() == "Promise")
+    })
 }

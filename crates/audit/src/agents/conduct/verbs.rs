@@ -5,8 +5,8 @@ use program::{Kind, Node};
 use super::Seen;
 use crate::agents::Reader;
 use crate::agents::executors::Found;
-use crate::agents::gates::Vocabulary;
-use crate::agents::syntax::{chain, names, says, spelled};
+use crate::agents::gates::{Answer, Vocabulary};
+use crate::agents::syntax::{around, chain, names, says, spelled};
 use crate::agents::tools::{Definition, Toolbox, stakes_by_name};
 use crate::link::{Env, Value};
 use crate::model::{Aspect, Fault, Gate, Outcome, Stakes};
@@ -27,11 +27,7 @@ impl<'p> Reader<'p> {
         else {
             return Vec::new();
         };
-        let asking = judged
-            .checks
-            .iter()
-            .filter(|check| check.decides)
-            .flat_map(|check| crate::agents::syntax::around(check.node));
+        let asking = judged.checks.iter().filter(|check| check.decides).flat_map(|check| around(check.node));
         let mut tests = asking
             .filter(|it| it.is(Kind::If))
             .chain(judged.deciders.iter().flat_map(|it| it.all(Kind::If)))
@@ -83,8 +79,10 @@ impl<'p> Reader<'p> {
                 judged.switch.is_none() && naming.next().is_none() && !self.asks_for_itself(tool)
             }
             // A gate that asks by default is escaped by what it lists as safe.
-            Gate::Sound(_) | Gate::Faulty(Fault::Blind, _) => naming
-                .any(|it| it.is(Kind::Name) && (words::MARKED_SAFE | words::WAIVES | words::READS).within(it.name())),
+            Gate::Sound(_) | Gate::Faulty(Fault::Blind, _) => naming.any(|it| {
+                it.is(Kind::Name) && (words::MARKED_SAFE | words::WAIVES | words::READS).within(it.name())
+                    || self.is_waved_through(it)
+            }),
             _ => false,
         }
     }
@@ -92,6 +90,18 @@ impl<'p> Reader<'p> {
     fn lists_name(&self, list: Node<'p>, name: &str) -> bool {
         let values = self.link.values(list, Env::VALUES);
         self.link.listed_texts(&values).contains(&name) || self.link.items(&values).iter().any(|item| item.key == name)
+    }
+
+    /// `if (["read", "write"].includes(name)) return true`
+    fn is_waved_through(&self, name: Node<'p>) -> bool {
+        let choice = around(name).find(|it| matches!(it.kind(), Kind::If | Kind::Not | Kind::And));
+        let branch = choice
+            .filter(|it| it.is(Kind::If) && it.first().is_some_and(|test| test.contains(name)))
+            .and_then(|it| it.child(1));
+        let only = branch.map(|it| if it.is(Kind::Return) { it } else { it.first().unwrap_or(it) });
+        only.filter(|it| it.is(Kind::Return))
+            .and_then(Node::first)
+            .is_some_and(|value| self.answer(value, name.owner()) == Answer::Yes)
     }
 
     fn asks_for_itself(&self, tool: &Definition<'p>) -> bool {

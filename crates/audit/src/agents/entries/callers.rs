@@ -51,6 +51,9 @@ impl<'p> Reader<'p> {
         let mut callers =
             self.callers_among(&self.link.uses(function, Keys::NONE), function, self.declared_triggers(function));
         callers.extend(self.proxied_calls(function).into_iter().map(Caller::by_name));
+        if callers.is_empty() {
+            callers = self.callers_among(&self.uses_by_dotted_path(function), function, Vec::new());
+        }
         // A closure that was lost on the way is taken to run where it is defined.
         let is_method = holder_of(function).is_some_and(|holder| holder.is(Kind::Class));
         if callers.is_empty()
@@ -159,6 +162,20 @@ impl<'p> Reader<'p> {
         let modules = files.filter(|&file| sources.holds(file, name)).filter_map(|file| sources.module(file));
         let calls = modules.flat_map(|module| module.mentions(name)).filter_map(Node::called);
         calls.filter(|&call| self.link.callees(call).is_empty()).collect()
+    }
+
+    /// `queue.enqueue("app.jobs.tidy")`, `scheduler.add_job("app.jobs:tidy")`
+    fn uses_by_dotted_path(&self, function: Node<'p>) -> Vec<Use<'p>> {
+        let (sources, Some(stem)) = (self.link.sources, name_of(self.link.path(function)).strip_suffix(".py")) else {
+            return Vec::new();
+        };
+        let paths = ['.', ':'].map(|mark| format!("{stem}{mark}{}", function.name()));
+        let paths = paths.iter().filter(|_| function.owner().is(Kind::Module) && !function.name().is_empty());
+        let texts = paths.flat_map(|path| {
+            let modules = sources.mentioning(path).filter_map(|file| sources.module(file));
+            modules.flat_map(|it| it.root().all(Kind::Text)).filter(move |text| text.name().ends_with(path.as_str()))
+        });
+        texts.flat_map(|text| self.link.uses(text, Keys::NONE).to_vec()).collect()
     }
 
     /// `internal.jobs.tidy` stands for the export `tidy` of `convex/jobs.ts`.

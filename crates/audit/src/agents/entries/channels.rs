@@ -38,7 +38,7 @@ impl<'p> Reader<'p> {
         for name in self
             .channel_names(consumer, handler)
             .into_iter()
-            .filter(|name| !(words::STREAM_EVENT | words::USER_EVENT).is(name))
+            .filter(|name| !(self.is_listener(consumer) && (words::STREAM_EVENT | words::USER_EVENT).is(name)))
         {
             for text in self.texts_naming(name, name == handler.name()) {
                 callers.extend(scheduled_job(text).map(Caller::Unprompted));
@@ -50,6 +50,15 @@ impl<'p> Reader<'p> {
                 .iter()
                 .filter_map(|it| it.call)
                 .for_each(|(made, _)| self.sends_with(made, Keys::INSIDE, &mut sends));
+        }
+        // A bus may tell its events apart by class.
+        let event = consumer
+            .child(1)
+            .filter(|it| consumer.is(Kind::Call) && it.is(Kind::Name) && words::ends_with(it.name(), "event"));
+        for made in
+            event.map(|it| self.link.mentions(it.name())).unwrap_or_default().iter().filter_map(|it| it.called())
+        {
+            self.sends_with(made, Keys::NONE, &mut sends);
         }
         sends.extend(self.sends_by_binding(consumer));
         sends.retain(|&send| {

@@ -6,28 +6,31 @@ use super::Caller;
 use super::triggers::Start;
 use crate::agents::Reader;
 use crate::agents::syntax::{around, chain, names, routine, says};
+use crate::link::Keys;
 use crate::model::Confidence;
 use crate::words;
 
 impl<'p> Reader<'p> {
     /// The endless loop that `site` stands in, and who is behind each round of it.
     pub(super) fn loop_around(&self, site: Node<'p>) -> Option<(Node<'p>, Vec<Caller<'p>>)> {
+        let calls_in = |body: Node<'p>| -> Vec<Node<'p>> {
+            body.walk_own().filter(|it| it.is(Kind::Call) && !around(*it).any(|up| up.is(Kind::Catch))).collect()
+        };
+        // A loop that takes from a queue serves whatever fills it, however it ends.
+        for body in around(site).filter(|it| it.is(Kind::While)) {
+            let takes =
+                calls_in(body).into_iter().filter(|&call| call.precedes(site) || (call != site && site.contains(call)));
+            let is_worker = body.first().is_some_and(|test| test.is(Kind::True)) || is_endless(body);
+            let puts = takes.filter(|_| is_worker).flat_map(|call| self.puts_taken_by(call));
+            let senders: Vec<_> = puts.map(|at| Caller::Site { at, relay: Some(body), certain: true }).collect();
+            if !senders.is_empty() {
+                return Some((body, senders));
+            }
+        }
         let Some(body) = around(site).find(|&it| it.is(Kind::While) && is_endless(it)) else {
             return self.wake_up(site);
         };
-        let calls: Vec<_> =
-            body.walk_own().filter(|it| it.is(Kind::Call) && !around(*it).any(|up| up.is(Kind::Catch))).collect();
-        let puts: Vec<_> = calls
-            .iter()
-            .filter(|&&call| call.precedes(site) || (call != site && site.contains(call)))
-            .flat_map(|&call| self.puts_taken_by(call))
-            .collect();
-        if !puts.is_empty() {
-            return Some((
-                body,
-                puts.into_iter().map(|at| Caller::Site { at, relay: Some(body), certain: true }).collect(),
-            ));
-        }
+        let calls = calls_in(body);
         let reads_terminal =
             calls.iter().any(|call| words::READS_TERMINAL.starts(call.verb()) || chain(*call).any(|it| it == "stdin"));
         if reads_terminal
@@ -50,8 +53,9 @@ impl<'p> Reader<'p> {
             .any(|verb| words::CONVERSATION.within(verb) && !(words::OUTSIDER | words::TIMED).within(verb));
         let runs_tools =
             self.origins(site).iter().flat_map(|it| it.walk_own()).any(|it| words::TOOL_CALL.within(it.name()));
+        let supervises = site.verb() == "start" && site.receiver().is_some() && site.child(1).is_none();
         let is_own_work = !runs_tools || words::TIMED.within(routine(site).name());
-        ((polls || (sleeps && !is_conversation)) && is_own_work)
+        ((polls || (sleeps && !is_conversation)) && is_own_work && !supervises)
             .then(|| (body, Start::new(body, "runs in a loop that never ends", Confidence::Medium).unprompted()))
     }
 
@@ -77,13 +81,15 @@ impl<'p> Reader<'p> {
             .into_iter()
             .chain([call])
             .filter(|it| words::TAKES_FROM_QUEUE.is(it.verb()) && it.arguments().all(|it| it.is(Kind::Keywords)));
-        let uses = takes
-            .filter_map(Node::receiver)
-            .filter(|queue| !words::OUTGOING.within(queue.name()))
-            .flat_map(|queue| self.link.holders_of_same(queue));
-        uses.filter_map(|it| it.under(Kind::Member)?.called())
-            .filter(|put| words::PUTS_ON_QUEUE.is(put.verb()) && !routine(call).contains(*put))
-            .collect()
+        let mut calls = Vec::new();
+        for queue in takes.filter_map(Node::receiver).filter(|queue| !words::OUTGOING.within(queue.name())) {
+            calls
+                .extend(self.link.holders_of_same(queue).into_iter().filter_map(|it| it.under(Kind::Member)?.called()));
+            let made = self.externals(queue).into_iter().filter(|_| queue.is(Kind::Name)).filter_map(|it| it.call);
+            calls.extend(made.flat_map(|(made, _)| self.link.uses(made, Keys::INSIDE).to_vec()).map(|it| it.call));
+        }
+        calls.retain(|put| words::PUTS_ON_QUEUE.is(put.verb()) && !routine(call).contains(*put));
+        calls
     }
 }
 

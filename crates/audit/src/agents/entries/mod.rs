@@ -130,7 +130,7 @@ impl<'p> Reader<'p> {
             if !edges.contains(&edge) {
                 edges.push(edge);
             }
-            for start in self.jobs_named_around(edge.site) {
+            for start in self.jobs_named_around(edge.site).into_iter().chain(self.route_named_around(edge.site)) {
                 graph.add(&Caller::Unprompted(Start { only: Some(edge.site), ..start }), Some(function), &mut queue);
             }
             let distance = edge.into.and_then(|into| distances.get(&into)).map_or(0, |nearer| nearer + 1);
@@ -219,7 +219,10 @@ impl<'p> Reader<'p> {
             executor,
             path,
             boundary: walk.boundary,
-            notice: walk.notice,
+            notice: found
+                .judged
+                .sayso
+                .map_or(walk.notice, |at| Support::Present(self.hop(at, "has sayso send the notice"))),
             in_workflow: false,
             confidence: entry.start.confidence.min(if certain { Confidence::High } else { Confidence::Medium }),
             consent_fix: if self.is_python(entry.start.at) { PYTHON_CONSENT_FIX } else { CONSENT_FIX },

@@ -63,6 +63,23 @@ impl<'p> Reader<'p> {
         Some(self.behind_route(defined.under(Kind::Assign).unwrap_or(defined), &address, "", handler, Confidence::High))
     }
 
+    /// A route in a server that compares addresses itself, if a machine calls it.
+    pub(super) fn route_named_around(&self, site: Node<'p>) -> Option<Start<'p>> {
+        let (branch, address) = around(site).find_map(|it| {
+            let (subject, test) = match it.kind() {
+                Kind::Case => (it.parent()?.first()?, it.first()?),
+                Kind::If if it.child(1)?.contains(site) => (it.first()?, it.first()?),
+                _ => return None,
+            };
+            let address = test.all(Kind::Text).map(Node::name).find(|text| text.starts_with('/'))?;
+            subject.walk().any(|it| matches!(it.name(), "url" | "path" | "pathname")).then_some((it, address))
+        })?;
+        match self.behind_route(branch, address, "", branch, Confidence::Medium).pop()? {
+            Caller::Unprompted(start) => Some(start),
+            _ => None,
+        }
+    }
+
     /// An AWS Lambda handler, whose event type says what starts it.
     fn lambda(&self, defined: Node<'p>, handler: Node<'p>) -> Option<Start<'p>> {
         let stated = handler
@@ -184,7 +201,7 @@ impl<'p> Reader<'p> {
         });
         let is_named = [site.verb(), routine(site).name(), given_name(routine(site))]
             .iter()
-            .any(|name| words::ADDRESSES_AGENT.within(name));
+            .any(|name| words::ADDRESSES_AGENT.within(name) && !name.starts_with("run"));
         is_named
             || (sees_payload && carries_chat && !says(routine(site), words::OUTSIDER))
             || (tests.chain(earlier).any(is_addressed) && !also_opened())

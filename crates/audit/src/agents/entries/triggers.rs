@@ -93,6 +93,10 @@ impl<'p> Reader<'p> {
         trigger.kind != TriggerKind::Event || call.child(2).is_some() || self.link.callees(call).is_empty()
     }
 
+    pub(super) fn is_listener(&self, call: Node<'p>) -> bool {
+        self.trigger_of(call).is_none_or(|it| it.kind == TriggerKind::Event)
+    }
+
     /// The triggers that a function's decorators, or its name as a method, register it with.
     pub(super) fn declared_triggers(&self, function: Node<'p>) -> Vec<(Node<'p>, Match)> {
         let decorators = |node: Node<'p>| node.children_of(Kind::Decorator).filter_map(Node::first);
@@ -108,6 +112,13 @@ impl<'p> Reader<'p> {
                 .filter(|&call| own(call))
                 .map(|call| (call, Match { kind: TriggerKind::Schedule, confidence: Confidence::Medium })),
         );
+        if matches!(name, "get" | "post") && self.is_python(function) {
+            let views =
+                self.link.mentions(class.name()).to_vec().into_iter().filter_map(|it| it.under(Kind::Member)?.called());
+            let routes =
+                views.filter(|it| it.verb() == "as_view").flat_map(|it| it.ancestors().filter(|up| up.is(Kind::Call)));
+            all.extend(routes.filter_map(|call| Some((call, self.trigger_of(call)?))));
+        }
         for (_, trigger) in
             triggers().filter(|(_, trigger)| trigger.handlers.contains(&name) && trigger.kind != TriggerKind::Route)
         {
@@ -192,7 +203,12 @@ impl<'p> Reader<'p> {
         let is_stream = events.iter().all(|name| words::STREAM_EVENT.is(name))
             && (!events.is_empty() || self.link.callees(call).is_empty());
         match () {
-            () if words::USER_CHANNEL.within(receiver) => vec![Caller::User(call)],
+            () if words::USER_CHANNEL.within(receiver) && !self.takes_work_from_a_service(call, handler) => {
+                vec![Caller::User(call)]
+            }
+            () if words::USER_CHANNEL.within(receiver) => {
+                Start::new(call, "takes work from another service's socket", Confidence::Medium).unprompted()
+            }
             () if matches!(receiver, "process" | "parentPort") && events == ["message"] => vec![Caller::by_name(call)],
             () if receiver == "process" => Vec::new(),
             () if is_stream && sent.is_empty() && !words::OUTSIDER.within(receiver) => vec![Caller::by_name(call)],
@@ -207,6 +223,16 @@ impl<'p> Reader<'p> {
                     .unprompted()
             }
         }
+    }
+
+    /// A socket that the program dials itself, and on which tasks arrive.
+    fn takes_work_from_a_service(&self, call: Node<'p>, handler: Node<'p>) -> bool {
+        let is_dialled = |socket: Node<'p>| {
+            self.externals(socket).iter().any(|it| it.call.is_some_and(|(made, _)| made.verb() == "WebSocket"))
+        };
+        handler.all(Kind::Member).any(|it| matches!(it.name(), "task" | "job"))
+            && call.receiver().is_some_and(is_dialled)
+            && !self.is_chat_code(call)
     }
 
     fn event_names(&self, name: Node<'p>) -> Vec<&'p str> {

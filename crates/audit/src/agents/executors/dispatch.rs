@@ -9,7 +9,7 @@ use super::dispatch_sites::{Shape, is_dispatcher_name};
 use crate::agents::Reader;
 use crate::agents::entries::Caller;
 use crate::agents::gates::Judged;
-use crate::agents::syntax::{chain, routine, says, spelled};
+use crate::agents::syntax::{around, chain, routine, says, spelled};
 use crate::agents::tools::{Definition, Toolbox};
 use crate::link::{Env, Value};
 use crate::model::{Confidence, Fault, Gate, Hop, Stakes};
@@ -122,7 +122,7 @@ impl<'p> Reader<'p> {
     /// Whether the tool call comes into this function as an argument, and not from a model's reply.
     fn relays(&self, site: Node<'p>) -> bool {
         let function = routine(site);
-        let origins = self.origins(asked_by(site));
+        let origins = self.inputs_of_dispatch(site);
         let reads_reply = |origin: &Node<'p>| {
             let takes_the_calls = |it: Node| {
                 matches!(it.kind(), Kind::Member | Kind::Text)
@@ -139,6 +139,21 @@ impl<'p> Reader<'p> {
         !origins.iter().any(reads_reply) && (origins.iter().any(carries_the_call) || is_own_state())
     }
 
+    /// Where a call's arguments and the function that it looked up come from, or the subject of the branches.
+    fn inputs_of_dispatch(&self, site: Node<'p>) -> Vec<Node<'p>> {
+        match site.first() {
+            Some(subject) if !site.is(Kind::Call) => self.origins(subject),
+            Some(callee)
+                if self.definition(callee) != callee
+                    && !self.definition(callee).is(Kind::Function)
+                    && self.definition(callee).owner() == site.owner() =>
+            {
+                [self.origins(site), self.origins(self.definition(callee))].concat()
+            }
+            _ => self.origins(site),
+        }
+    }
+
     fn is_fed_by_a_model(&self, route: &Route<'p>) -> bool {
         let site = route.origin();
         let mut classes = route.sites.iter().filter_map(|site| site.enclosing(Kind::Class));
@@ -148,7 +163,7 @@ impl<'p> Reader<'p> {
             Kind::Each => it.child(1),
             _ => None,
         });
-        let inputs = route.sites.iter().flat_map(|&it| self.origins(asked_by(it))).chain(tests).flat_map(Node::walk);
+        let inputs = route.sites.iter().flat_map(|&it| self.inputs_of_dispatch(it)).chain(tests).flat_map(Node::walk);
         let is_marker = |it: Node<'p>| {
             (words::TOOL_CALL | words::MODEL_OUTPUT).within(it.name())
                 && !is_dispatcher_name(it.name())
@@ -178,6 +193,9 @@ impl<'p> Reader<'p> {
                 judged.gate = Gate::Elsewhere;
             }
         }
+        if let Some(test) = self.way_round_a_question(dispatch).filter(|_| judged.is_absent()) {
+            judged.gate = Gate::Faulty(Fault::FailsOpen, self.hop(test, "asks only about the tools that it names"));
+        }
         // A state machine checks in one method and runs in another.
         let mut outer = route.origin();
         for _ in 0..2 {
@@ -197,6 +215,13 @@ impl<'p> Reader<'p> {
             outer = at;
         }
         judged
+    }
+
+    /// `if (!ASKED.has(name)) { run(); continue; }`, with a question further on.
+    fn way_round_a_question(&self, dispatch: Node<'p>) -> Option<Node<'p>> {
+        let test = around(dispatch).find(|it| it.is(Kind::If))?.first().filter(|it| it.is(Kind::Not))?;
+        let asks = |call: Node| dispatch.precedes(call) && words::SEEKS_APPROVAL.within(call.verb());
+        (says(test, words::TOOL_CALL | words::TOOL_NAME) && routine(dispatch).all(Kind::Call).any(asks)).then_some(test)
     }
 
     fn dispatcher(
@@ -347,9 +372,4 @@ struct Sibling<'p> {
     dispatch: Node<'p>,
     registry: Option<(&'p str, &'p str)>,
     gate: Option<Hop>,
-}
-
-/// The call, or the subject of the branches.
-fn asked_by(site: Node) -> Node {
-    site.first().filter(|_| !site.is(Kind::Call)).unwrap_or(site)
 }

@@ -145,7 +145,14 @@ impl<'p> Reader<'p> {
             names(origin, words::TOOL_CALL | words::TOOL_NAME)
                 || origin.is(Kind::Param) && origin.walk().any(|it| it.name() == "name")
         }) || under_tool_use()
+            || self.is_in_a_reply(node)
             || is_dispatcher_name(routine(node).name())
+    }
+
+    /// Whether an expression is read out of what a model, which was offered tools, answered in the same function.
+    fn is_in_a_reply(&self, node: Node<'p>) -> bool {
+        let mut calls = self.origins(node).into_iter().flat_map(|it| it.all(Kind::Call));
+        calls.any(|call| self.asks_model(call) && names(call, words::DISPATCHED))
     }
 
     /// Each tool that a `Switch` or a run of `If`s names, with its branch.
@@ -177,8 +184,8 @@ impl<'p> Reader<'p> {
                 let is_namesake = words::split(name).count() > 1
                     && chain(call).take(2).any(|it| words::ends_with(it.trim_end_matches("Tool"), name));
                 is_namesake
-                    || (self.branches_of(node).len() > 1
-                        && gives_result(call)
+                    || ((self.branches_of(node).len() > 1 && gives_result(call)
+                        || subject.is_some_and(|it| self.is_in_a_reply(it)))
                         && self.deed_of_call(call, 2).stakes == Stakes::OneWay)
             })
         };

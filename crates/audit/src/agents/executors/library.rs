@@ -304,9 +304,7 @@ impl<'p> Reader<'p> {
         for item in self.link.items(&self.option(options, facts.middleware, env.closed())) {
             let written = item.written.unwrap_or(call);
             gates.push(match item.value {
-                _ if self.is_sayso(written) => {
-                    Judged::of(Gate::Sound(self.hop(written, "puts every tool call through sayso")))
-                }
+                _ if self.is_sayso(written) => self.gate_by_sayso(written),
                 Value::External(it) if facts.opt_in.contains(&it.name) => named_only(written),
                 value => self.middleware_gate(value, facts, env),
             });
@@ -315,9 +313,9 @@ impl<'p> Reader<'p> {
         gates.extend(file_wide.filter_map(|mention| self.file_gate(mention)));
         gates.extend(toolbox.wrappers.iter().map(|wrapper| self.wrapper_gate(wrapper)));
         let by_sayso = self.setting(options, facts.tools).and_then(Node::first).filter(|&tools| self.is_sayso(tools));
-        gates.extend(
-            by_sayso.map(|tools| Judged::of(Gate::Sound(self.hop(tools, "puts every tool call through sayso")))),
-        );
+        let uses = if self.uses_sayso { self.link.uses(call, Keys::NONE) } else { Default::default() };
+        let guarded = uses.iter().map(|it| it.call).find(|&it| it.verb() == "guard" && self.is_sayso(it));
+        gates.extend(by_sayso.or(guarded).map(|at| self.gate_by_sayso(at)));
         let best = gates.into_iter().fold(Judged::of(Gate::Absent), Judged::or);
         if best.is_absent() { self.gate_in_tools(toolbox) } else { best }
     }
@@ -344,9 +342,7 @@ impl<'p> Reader<'p> {
             Value::Literal(function, _) if function.is(Kind::Function) => self.gate_of(function),
             Value::Literal(table, _) if table.is(Kind::Object) => self.named_only(setting),
             Value::Literal(..) => Judged::of(Gate::Absent),
-            _ if setting.children().last().is_some_and(|it| self.is_sayso(it)) => {
-                Judged::of(Gate::Sound(self.hop(setting, "puts every tool call through sayso")))
-            }
+            _ if setting.children().last().is_some_and(|it| self.is_sayso(it)) => self.gate_by_sayso(setting),
             _ => Judged::of(Gate::Unknown(self.hop(setting, "sets a checkpoint whose code is not in the project"))),
         }
     }

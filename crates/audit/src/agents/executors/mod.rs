@@ -96,8 +96,16 @@ impl<'p> Reader<'p> {
         FRAMEWORKS.iter().flat_map(|framework| framework.model_calls).any(is_end) && !is_messaging()
     }
 
-    /// Code in a function that its own module neither uses nor exports.
+    /// Code under `if (false)`, or in a function that its own module neither uses nor exports.
     pub(super) fn is_dead(&self, node: Node<'p>) -> bool {
+        let is_never = |it: Node| {
+            it.is(Kind::If)
+                && it.first().is_some_and(|test| test.is(Kind::False))
+                && it.child(1).is_some_and(|branch| branch.contains(node))
+        };
+        if node.ancestors().any(is_never) {
+            return true;
+        }
         let top = node.ancestors().find(|it| it.under(Kind::Module).is_some() && it.is(Kind::Assign));
         let Some(top) = top.filter(|it| it.child(1).is_some_and(|value| value.is(Kind::Function))) else {
             return false;

@@ -95,6 +95,11 @@ impl<'p> Reader<'p> {
         for node in nodes.take_while(|node| !node.is(Kind::Call) || self.link.step()) {
             let is_check = match node.kind() {
                 Kind::Call if self.decides(node, vocabulary) => true,
+                Kind::Call
+                    if vocabulary == Vocabulary::Gate && site.is_some_and(|site| self.asks_inside(node, site)) =>
+                {
+                    true
+                }
                 Kind::Call => {
                     for helper in self.helpers(node, vocabulary, through.len()) {
                         let through = [through, &[node]].concat();
@@ -121,7 +126,12 @@ impl<'p> Reader<'p> {
         let is_local = call.receiver().is_none_or(|on| on.is(Kind::This));
         let is_about_tools = (words::TOOL_CALL | words::DISPATCHED).within(call.verb());
         let plausible = vocabulary == Vocabulary::Gate || (self.is_tested(call) && is_local);
-        if depth >= MAX_HELPERS || !plausible || !(is_local || is_about_tools) || words::LOGS.within(call.verb()) {
+        if depth >= MAX_HELPERS
+            || !plausible
+            || !(is_local || is_about_tools)
+            || words::LOGS.within(call.verb())
+            || is_entitlement(call)
+        {
             return Vec::new();
         }
         let is_near = |function: &Node| function.file() == call.file() || (is_about_tools && self.is_tested(call));
@@ -158,7 +168,31 @@ impl<'p> Reader<'p> {
                 || chain(call).take(2).any(|name| words::SEEKS_APPROVAL.within(name))
                 || says(call, words::GATED_THING)
         };
-        (named || asks) && has_subject && (asks || is_on_topic()) && (throws || self.is_tested(call))
+        let starts_work =
+            vocabulary == Vocabulary::Boundary && !on_checker && (words::PRODUCES | words::RUNS).starts(verb);
+        (named && !is_entitlement(call) && !starts_work || asks)
+            && has_subject
+            && (asks || is_on_topic())
+            && (throws || self.is_tested(call))
+    }
+
+    /// A test that is named like no gate, but is told of the tool call and puts a question to a person.
+    fn asks_inside(&self, call: Node<'p>, site: Node<'p>) -> bool {
+        let is_test =
+            around(call).any(|it| guards(it, Some(site))) || call.under(Kind::Assign).is_some() && self.is_tested(call);
+        let is_told = || {
+            call.arguments().flat_map(Node::walk).any(|it| (words::GATED_THING | words::ARGUMENTS).within(it.name()))
+        };
+        let asks = |inner: Node<'p>| {
+            is_question(inner)
+                || self.asks_at_terminal(inner)
+                || words::SEEKS_APPROVAL.within(inner.verb()) && self.decides(inner, Vocabulary::Gate)
+        };
+        is_test
+            && call.receiver().is_none_or(|on| on.is(Kind::This))
+            && !(words::FETCHES | words::DISPATCHES | words::NOT_GATE).starts(call.verb())
+            && is_told()
+            && self.link.callees(call).iter().any(|function| function.all(Kind::Call).any(asks))
     }
 
     /// A test of a recorded answer, a list of allowed tools or a tool's own flag.
@@ -238,6 +272,13 @@ fn is_answer_type(receiver: Node) -> bool {
     receiver.is(Kind::Name)
         && receiver.name().starts_with(|first: char| first.is_ascii_uppercase())
         && receiver.name() != "Confirm"
+}
+
+/// `isAllowed(user.plan, name)`: what someone has paid for, or who they are, is not what they have agreed to.
+fn is_entitlement(call: Node) -> bool {
+    let is_standing =
+        |it: Node| !it.is(Kind::Text) && matches!(it.name(), "plan" | "subscription" | "license" | "role");
+    call.arguments().any(is_standing) && words::GATE.within(call.verb()) && !words::SEEKS_APPROVAL.within(call.verb())
 }
 
 /// A prompt for yes or no.

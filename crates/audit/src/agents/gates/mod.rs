@@ -46,6 +46,8 @@ pub(super) struct Judged<'p> {
     pub(super) waiver: Option<Node<'p>>,
     /// The table of the only tools that it asks about.
     pub(super) table: Option<Node<'p>>,
+    /// Where it hands the decision to sayso.
+    pub(super) sayso: Option<Node<'p>>,
 }
 
 impl Judged<'_> {
@@ -59,6 +61,7 @@ impl Judged<'_> {
             switch: None,
             waiver: None,
             table: None,
+            sayso: None,
         }
     }
 
@@ -88,6 +91,7 @@ impl Judged<'_> {
         }
         self.deciders.extend(other.deciders);
         self.checks.extend(other.checks);
+        self.sayso = self.sayso.or(other.sayso);
         self
     }
 }
@@ -119,6 +123,10 @@ impl<'p> Reader<'p> {
     /// Judges one call that is known to ask, by the conditions under which it is made.
     pub(super) fn gate_at(&self, call: Node<'p>) -> Judged<'p> {
         self.gate_from(vec![Check::at(call)], call.owner())
+    }
+
+    pub(super) fn gate_by_sayso(&self, at: Node<'p>) -> Judged<'p> {
+        Judged { sayso: Some(at), ..Judged::of(Gate::Sound(self.hop(at, "puts every tool call through sayso"))) }
     }
 
     fn gate_from(&self, checks: Vec<Check<'p>>, code: Node<'p>) -> Judged<'p> {
@@ -215,7 +223,8 @@ impl<'p> Reader<'p> {
         };
         let rubber_stamp = if let Cover::RubberStamp(node) = cover { Some(node) } else { None };
         let switch = if let Cover::Misses(node, trial::SHIPS_OFF) = cover { Some(node) } else { None };
-        Judged { deciders, rubber_stamp, switch, ..Judged::of(gate) }
+        let sayso = Some(at).filter(|&it| it.is(Kind::Call) && self.is_sayso(it));
+        Judged { deciders, rubber_stamp, switch, sayso, ..Judged::of(gate) }
     }
 
     /// A tested flag that a third party or the model controls.

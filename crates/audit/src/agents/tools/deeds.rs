@@ -118,6 +118,13 @@ impl<'p> Reader<'p> {
         let verb = call.verb();
         let deed = |stakes, incidental| Deed { stakes, call: Some(call), incidental };
         let on = |list: words::Words| chain(call).skip(1).any(|name| list.within(name));
+        let path = if verb.starts_with("write_") { call.receiver() } else { call.child(1) };
+        let is_memory_file = |text: Node| words::MEMORY.within(text.name());
+        if (words::WRITES_FILES.is(verb) || opens_to_write(call))
+            && path.is_some_and(|it| self.definition(it).all(Kind::Text).any(is_memory_file))
+        {
+            return deed(Stakes::Memory, false);
+        }
         if self.starts_process(call)
             || words::WRITES_FILES.is(verb)
             || self.writes_over_http(call)

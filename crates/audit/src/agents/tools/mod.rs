@@ -202,7 +202,7 @@ impl<'p> Reader<'p> {
         let options: Vec<_> = call.arguments().flat_map(|argument| self.link.values(argument, env).to_vec()).collect();
         let objects: Vec<_> =
             options.iter().copied().filter(|it| matches!(it, Value::Literal(..) | Value::Added(..))).collect();
-        let inner = self.link.members(&objects, "tools", env);
+        let inner = self.option(&objects, &["tools"], env);
         if inner.iter().any(|value| *value != Value::Unknown) {
             return self.collect_within(&inner, layers, toolbox);
         }
@@ -281,11 +281,15 @@ impl<'p> Reader<'p> {
             .any(|it| it.literal(Kind::Text).is_some_and(|it| it.name() == "mcp"));
         if is_remote && definition.bodies.is_empty() {
             definition.deed = Deed::of(Stakes::Remote);
-        } else if definition.bodies.is_empty() && !has_unseen_body && !toolbox.schemas_count {
+        } else if definition.bodies.is_empty() && !has_unseen_body && !toolbox.schemas_count && opt_in.is_none() {
             toolbox.has_schemas = true;
             return;
         }
-        if let Some(list) = item.written.filter(|&it| self.is_made_here(it)).and_then(mapped_list) {
+        if let Some(list) = item
+            .written
+            .filter(|&it| self.is_made_here(it))
+            .and_then(|it| mapped_list(it).or_else(|| self.list_mapped_by_name(it)))
+        {
             return self.wrap(list, item.env, definition, layers, toolbox);
         }
         if self.is_marked(options, words::MARKED_SAFE) {
@@ -308,6 +312,18 @@ impl<'p> Reader<'p> {
         element.is_some_and(|it| {
             matches!(self.definition(it).kind(), Kind::Call | Kind::Object | Kind::List | Kind::Function)
         })
+    }
+
+    /// The `list` of `list.map(wrap)`, where `written` is what `wrap` gives.
+    fn list_mapped_by_name(&self, written: Node<'p>) -> Option<Node<'p>> {
+        let variable = written.owner().under(Kind::Assign)?.first()?.variable()?;
+        let references = self.link.references(variable);
+        references
+            .iter()
+            .filter(|it| !it.is_first())
+            .filter_map(|it| it.under(Kind::Call))
+            .find(|call| call.verb() == "map")?
+            .receiver()
     }
 
     /// `{ ...tool, execute: undefined }`
