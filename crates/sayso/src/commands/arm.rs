@@ -19,6 +19,7 @@ your shell's variables: they use what `gh auth login` and your agent's login hav
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(crate) struct ArmArgs {
+    /// A job that has a grant in this repository
     #[arg(value_parser = super::job_name)]
     job: String,
     /// When to run, in this machine's time zone: minute, hour, day, month and weekday
@@ -28,6 +29,7 @@ pub(crate) struct ArmArgs {
     expiry: Expiry,
     #[command(flatten)]
     confirm: Confirm,
+    /// The program and its arguments, after `--`
     #[arg(last = true, required = true)]
     command: Vec<String>,
 }

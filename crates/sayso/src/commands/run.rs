@@ -37,6 +37,7 @@ pub(crate) struct RunArgs {
     /// The line of work whose grants apply. With none, nothing is granted
     #[arg(value_parser = super::job_name)]
     job: Option<String>,
+    /// The program and its arguments, after `--`
     #[arg(last = true, required_unless_present_any = ["armed", "apparmor_profile", "approved"])]
     command: Vec<OsString>,
     /// Lower the limit on dollars spent by API key [default: the grant's, else 20]
@@ -134,15 +135,18 @@ fn take_armed_command(gate: &Gate, options: &mut Options) -> Result<std::fs::Fil
         .find(|armed| (&armed.job, &armed.folder) == (&options.job, &options.folder));
     let mut armed = found.with_context(|| format!("{} is not armed in this folder", options.job))?;
     // Even with nothing granted, a run spends money, so it ends with its grants.
-    let is_granted = gate.current_grants()?.iter().any(|listed| {
+    let grants = gate.current_grants()?;
+    let bound = grants.iter().filter(|listed| {
         listed.state == gate::GrantState::Active
             && listed.grant.job == armed.job
             && listed.grant.command.as_ref() == Some(&armed.command)
     });
-    if !is_granted {
+    let Some(expires) = bound.map(|listed| listed.grant.expires).max() else {
         armed.remove(gate.home())?;
         bail!("its grant has ended, so it has been disarmed in {}", terminal::place(&armed.folder));
-    }
+    };
+    // It may have been renewed.
+    armed.expires = expires;
     options.command = armed.command.iter().map(Into::into).collect();
     armed.start(gate)
 }
