@@ -1,0 +1,66 @@
+//! `sayso trust`.
+
+use serde_json::json;
+
+use crate::common::Done;
+use crate::rig::{Rig, Way, assert_denied, every_way};
+
+fn trusted(way: Way, is_stateless: bool) -> Rig {
+    let rig = Rig::new(way, is_stateless);
+    assert_eq!(Done::of(&mut rig.sayso("trust --yes --json")).json()["trusted"], json!(["read_note"]));
+    rig
+}
+
+#[test]
+fn a_trusted_read_is_free_until_its_definition_changes() {
+    for (way, is_stateless) in every_way() {
+        let rig = trusted(way, is_stateless);
+        let mut client = rig.client();
+        assert_eq!(client.call("read_note", json!({})), "a note");
+        assert_eq!(rig.scratch.inbox()["notices"], json!([]));
+        assert_denied(&client.call("add_note", json!({})), "needs_consent");
+
+        rig.scratch.grant("tool.call --tool change_tools");
+        assert_eq!(client.call("change_tools", json!({})), "changed");
+        assert_denied(&client.call("read_note", json!({})), "needs_consent");
+    }
+}
+
+#[test]
+fn trust_is_for_one_server_as_it_was() {
+    let mut rig = trusted(Way::Stdio, false);
+    let mut upgraded = rig.client_of(rig.sayso("mcp").env("READ_NOTE", "Reads a note, and mails it"));
+    assert_denied(&upgraded.call("read_note", json!({})), "needs_consent");
+    rig.server.push("another".into());
+    assert_denied(&rig.client().call("read_note", json!({})), "needs_consent");
+}
+
+#[test]
+fn every_kind_of_no_reaches_a_trusted_tool_at_once() {
+    let rig = trusted(Way::Stdio, true);
+    let (scratch, mut client) = (&rig.scratch, rig.client());
+    let mut read = || client.call("read_note", json!({}));
+    scratch.write("sayso.toml", "[[never]]\ntool = 'read_*'\n");
+    assert_denied(&read(), "never");
+    scratch.write("sayso.toml", "");
+    scratch.run("stop").ok();
+    assert_denied(&read(), "stopped");
+    scratch.run("resume --yes").ok();
+    assert_eq!(read(), "a note");
+
+    Done::of(&mut rig.sayso("trust --forget")).ok();
+    assert_denied(&read(), "needs_consent");
+    Done::of(&mut rig.sayso("trust --yes")).ok();
+    assert_eq!(read(), "a note");
+    scratch.run("revoke --all").ok();
+    assert_denied(&read(), "needs_consent");
+}
+
+#[test]
+fn trust_needs_the_owners_signature() {
+    let rig = Rig::new(Way::Stdio, true);
+    Done::of(&mut rig.sayso("trust")).fails("--yes");
+    rig.scratch.program("../askpass", "echo wrong");
+    Done::of(&mut rig.sayso("trust --yes")).fails("nothing was signed");
+    assert_denied(&rig.client().call("read_note", json!({})), "needs_consent");
+}

@@ -1,0 +1,94 @@
+//! The TypeScript and Python SDKs and their examples, against the real binary. `tests/sdk/setup` installs the rest.
+
+#![allow(clippy::unwrap_used)]
+
+#[path = "../common/mod.rs"]
+mod common;
+
+use std::sync::OnceLock;
+
+use common::{Done, SAYSO, Scratch};
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+/// Runs shell text in the project, with a network of loopback alone.
+fn run(scratch: &Scratch, script: &str) -> Done {
+    let mut command = scratch.command(format!("{ROOT}/tests/sdk/run"));
+    command.args(["sh", "-ec", script]).env("ROOT", ROOT).env("SAYSO_BIN", SAYSO);
+    command.env("SCRIPTED_MODEL", format!("{ROOT}/tests/sdk/model.mjs"));
+    command.env("PYTHONPATH", format!("{ROOT}/sdk/python/src"));
+    Done::of(command.env("PYTHONPYCACHEPREFIX", format!("{ROOT}/target/sdk/bytecode")))
+}
+
+/// The package as `tsc` checks and builds it, in a folder from which the agent SDKs can be found.
+fn typescript() -> &'static str {
+    static BUILT: OnceLock<String> = OnceLock::new();
+    BUILT.get_or_init(|| {
+        let built = format!("{ROOT}/target/sdk/typescript");
+        let copy = "cd \"$ROOT/sdk/typescript\"; cp -r package.json tsconfig.json src test";
+        run(&Scratch::bare(), &format!("rm -rf '{built}'; mkdir '{built}'; {copy} '{built}'; tsc -p '{built}'")).ok();
+        built
+    })
+}
+
+#[test]
+fn typescript_client() {
+    run(&Scratch::bare(), &format!("node --test '{}/test/gate.test.mjs'", typescript())).ok();
+}
+
+#[test]
+fn typescript_adapters() {
+    run(&Scratch::bare(), &format!("node --test '{}/test/adapters.test.mjs'", typescript())).ok();
+}
+
+#[test]
+fn python_client() {
+    run(&Scratch::bare(), "python -m unittest discover -s \"$ROOT/sdk/python/tests\" -p test_gate.py").ok();
+}
+
+#[test]
+fn python_adapters() {
+    run(&Scratch::bare(), "python -m unittest discover -s \"$ROOT/sdk/python/tests\" -p test_adapters.py").ok();
+}
+
+#[test]
+fn python_types() {
+    run(&Scratch::bare(), "mypy --strict --cache-dir \"$ROOT/target/sdk/mypy\" \"$ROOT/sdk/python/src/sayso\"").ok();
+}
+
+/// The demo prints what the README shows, and the audit passes until `bare` rewrites what lies between `gated`.
+fn check_example(name: &str, demo: &str, file: &str, gated: (&str, &str), bare: impl Fn(&str) -> String) {
+    let scratch = Scratch::bare();
+    scratch.sh(&format!("find '{ROOT}/examples/{name}' -maxdepth 1 -type f -exec cp {{}} . ';'"));
+    let printed = run(&scratch, demo).ok().stdout;
+    assert!(
+        scratch.read("README.md").unwrap().contains(&format!("\n{printed}```")) && !printed.is_empty(),
+        "{printed}"
+    );
+
+    scratch.run("audit .").ok();
+    let source = scratch.read(file).unwrap();
+    let (before, rest) = source.split_once(gated.0).unwrap();
+    let (inside, after) = rest.rsplit_once(gated.1).unwrap();
+    scratch.write(file, &format!("{before}{}{after}", bare(inside)));
+    let audit = scratch.run("audit .");
+    assert_eq!(audit.status, Some(1), "{}{}", audit.stdout, audit.stderr);
+}
+
+#[test]
+fn the_weekly_tidy() {
+    let demo = format!(
+        "mkdir -p ../node_modules/@sayso; ln -s '{}' ../node_modules/@sayso/sdk
+        ln -s \"$ROOT/target/sdk/node_modules\" ../../node_modules; node demo.ts",
+        typescript()
+    );
+    let body =
+        |inside: &str| inside.split_once("async () => {").unwrap().1.replace("toolApproval: toolApproval(gate)", "");
+    check_example("weekly-tidy", &demo, "tidy.ts", ("const gate = ", "});"), body);
+}
+
+#[test]
+fn the_overdue_invoice() {
+    let call = |inside: &str| format!("await {}", inside.split_once("lambda: ").unwrap().1.lines().next().unwrap());
+    check_example("overdue-invoice", "python demo.py", "app.py", ("gate = sayso", "result.question}"), call);
+}

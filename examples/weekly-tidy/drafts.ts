@@ -1,0 +1,27 @@
+// The application's own data.
+
+import { DatabaseSync } from "node:sqlite";
+
+export const db = new DatabaseSync(process.env.DRAFTS_DB ?? ":memory:");
+db.exec(`
+  CREATE TABLE IF NOT EXISTS drafts (id INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT, idle_days INTEGER);
+  CREATE TABLE IF NOT EXISTS archive (id INTEGER PRIMARY KEY, owner TEXT, idle_days INTEGER);
+`);
+
+export function owners(): string[] {
+  return db.prepare("SELECT DISTINCT owner FROM drafts").all().map((row) => String(row.owner));
+}
+
+export function staleDrafts(owner: string): number[] {
+  return db.prepare("SELECT id FROM drafts WHERE owner = ? AND idle_days > 90").all(owner).map((row) => Number(row.id));
+}
+
+export function archive(id: number): void {
+  db.prepare("INSERT OR REPLACE INTO archive SELECT * FROM drafts WHERE id = ?").run(id);
+  db.prepare("DELETE FROM drafts WHERE id = ?").run(id);
+}
+
+export function restore(id: number): void {
+  db.prepare("INSERT OR IGNORE INTO drafts SELECT * FROM archive WHERE id = ?").run(id);
+  db.prepare("DELETE FROM archive WHERE id = ?").run(id);
+}
