@@ -114,12 +114,12 @@ impl Audit {
         baseline::fingerprint(&mut findings, str::to_owned);
         findings.sort_by_key(|finding| (finding.result, std::cmp::Reverse(finding.tier())));
 
-        let mut unreadable = [sources.unread(), launched.unread].concat();
+        let mut unreadable = [sources.unread(!model.executors.is_empty()), launched.unread].concat();
         if model.is_partial {
             unreadable.push(Unread { file: ".".into(), reason: "too tangled to follow within the limit of work".into(), matters: true });
         }
-        unreadable.sort();
-        unreadable.dedup();
+        unreadable.sort_by_cached_key(|it| (it.file.clone(), !it.matters));
+        unreadable.dedup_by(|later, earlier| later.file == earlier.file);
         let (files, executors) = (sources.files.len() + launched.files, model.executors.len());
         let coverage = Coverage { files, unreadable, entry_points, executors, unresolved_calls };
         Ok(Self { findings, answers, coverage, unchanged: 0, prefix: String::new() })

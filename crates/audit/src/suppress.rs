@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use program::Language;
+
 use crate::finding::Finding;
 use crate::model::{Hop, Outcome, Place};
 use crate::rules::Rule;
@@ -76,32 +78,66 @@ fn is_comment(line: &str) -> bool {
     line.starts_with('*') || COMMENT_OPENERS.iter().any(|opener| line.starts_with(opener))
 }
 
+/// Which lines hold only a comment. In a shell or in YAML, `/*` is a pattern and opens none.
+fn comment_lines(file: &str, lines: &[&str]) -> Vec<bool> {
+    let ending = file.rsplit('.').next().unwrap_or(file);
+    let has_blocks = ending == "json" || Language::of_extension(ending).is_some_and(|it| it != Language::Python);
+    let mut in_block = false;
+    let read = |line: &&str| {
+        let is_inside = in_block || (has_blocks && line.trim_start().trim_start_matches('{').starts_with("/*"));
+        in_block = is_inside && !line.contains("*/");
+        is_inside || is_comment(line)
+    };
+    lines.iter().map(read).collect()
+}
+
+/// The lines that a comment at `index` covers. Decorators and what they decorate count as one line of code.
+fn reach(code: &[(usize, &str)], index: usize) -> RangeInclusive<u32> {
+    let at = code.partition_point(|it| it.0 < index);
+    let Some(&(own, line)) = code.get(at) else {
+        return if at == 0 { 0..=u32::MAX } else { index as u32 + 1..=index as u32 + 1 };
+    };
+    if at == 0 && own > index {
+        return 0..=u32::MAX;
+    }
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let opens = |it: &str| indent(it) == indent(line) && it.trim_start().starts_with('@');
+    let decorates = |it: &&(usize, &str)| {
+        let goes_on = opens(it.1) || it.1.trim_start().starts_with([')', ']', '}']);
+        indent(it.1) > indent(line) || (goes_on && !it.1.trim_end().ends_with([';', '}']))
+    };
+    // A crontab's `@daily` decorates nothing.
+    let is_decorator =
+        |it: &str| opens(it) && it.trim().split('(').next().is_some_and(|name| !name.contains([' ', '\t']));
+    let above = code[..at].iter().rev().take_while(decorates).filter(|it| is_decorator(it.1)).last();
+    let below = code[at..].iter().find(|it| !decorates(it)).filter(|_| is_decorator(line));
+    above.map_or(index, |it| it.0) as u32 + 1..=below.map_or(own, |it| it.0) as u32 + 1
+}
+
 fn parse(file: &str, text: &str) -> Vec<Suppression> {
     if !text.contains(MARK) {
         return Vec::new();
     }
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
-    let is_code = |line: &&str| !line.trim().is_empty() && !is_comment(line);
-    let first_code = lines.iter().position(is_code).unwrap_or(lines.len());
+    let comments = comment_lines(file, &lines);
+    let code: Vec<(usize, &str)> = lines
+        .iter()
+        .copied()
+        .enumerate()
+        .filter(|&(index, line)| !comments[index] && !line.trim().is_empty())
+        .collect();
     let (mut found, mut offset) = (Vec::new(), 0);
     for (index, line) in lines.iter().enumerate() {
         let number = index as u32 + 1;
         for (start, _) in line.match_indices(MARK) {
             let (before, after) = (line[..start].trim_end_matches([' ', '\t', '*']), &line[start + MARK.len()..]);
             let in_comment =
-                is_comment(line) || before.ends_with('/') || before.contains(" #") || before.contains(" //");
+                comments[index] || before.ends_with('/') || before.contains(" #") || before.contains(" //");
             let Some(after) = after.strip_prefix(':').filter(|_| in_comment).map(str::trim_start) else { continue };
             let (name, rest) =
                 after.split_at(after.find(|c: char| !c.is_alphanumeric() && c != '-').unwrap_or(after.len()));
             let Some(rule) = Rule::from_name(name).or_else(|| misspelt(name)) else { continue };
-            let lines = if index < first_code {
-                0..=u32::MAX
-            } else if is_comment(line) {
-                let below = lines[index..].iter().position(|line| is_code(line) && !line.trim_start().starts_with('@'));
-                number..=number + below.unwrap_or(0) as u32
-            } else {
-                number..=number
-            };
+            let lines = reach(&code, index);
             let range = offset + start..offset + line.len() - rest.len();
             let place = Place { file: file.into(), line: number, range, ..Place::default() };
             let reason = ["*/", "-->", MARK].iter().fold(rest, |rest, end| rest.split(end).next().unwrap_or(rest));

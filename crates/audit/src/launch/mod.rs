@@ -9,6 +9,7 @@ mod permissions;
 mod programs;
 mod reader;
 mod recipes;
+mod runners;
 mod schedules;
 mod settings;
 mod shell;

@@ -1,6 +1,6 @@
 //! Joins a command such as `node dist/job.js` to the executors that were found in source code.
 
-use program::Kind;
+use program::{Kind, Language, Node};
 
 use super::hop;
 use super::shell::Step;
@@ -23,25 +23,45 @@ pub(super) fn entry(tree: &Tree<'_>, step: &Step) -> Option<u32> {
         let path = written.replace('.', "/");
         vec![format!("{path}.py"), format!("{path}/__main__.py")]
     } else {
-        let source = BUILD_FOLDERS.iter().fold(written.clone(), |path, folder| path.replace(folder, "src/"));
-        vec![written.clone(), source.replace(".js", ".ts").replace(".mjs", ".mts")]
+        vec![written.clone(), source_of(written)]
     };
     candidates.iter().find_map(|path| tree.sources.number(tree.find(path, &step.file)?))
 }
 
-/// The file and those that it imports, up to some depth.
-pub(super) fn imported(sources: &Sources, entry: u32, depth: usize) -> Vec<u32> {
-    let (mut files, mut done) = (vec![entry], 0);
+/// The TypeScript that a built file comes from.
+pub(super) fn source_of(built: &str) -> String {
+    let source = BUILD_FOLDERS.iter().fold(built.to_owned(), |path, folder| path.replace(folder, "src/"));
+    source.replace(".js", ".ts").replace(".mjs", ".mts")
+}
+
+/// The files and those that they import, up to some depth.
+pub(super) fn imported(sources: &Sources, mut files: Vec<u32>, depth: usize) -> Vec<u32> {
+    let mut done = 0;
     for _ in 0..depth {
         let newest = std::mem::replace(&mut done, files.len())..files.len();
         for from in newest.map(|index| files[index]).collect::<Vec<_>>() {
             let imports = sources.module(from).into_iter().flat_map(|module| module.root().all(Kind::Import));
-            for file in imports.filter_map(|import| sources.resolve(from, import.name())) {
+            for file in imports.flat_map(|import| modules(sources, import)).filter_map(|it| sources.resolve(from, &it))
+            {
                 files.extend((!files.contains(&file)).then_some(file));
             }
         }
     }
     files
+}
+
+/// What an import may load. Python's `import a.b` and `from a import b` both load `a` and `a.b`.
+fn modules(sources: &Sources, import: Node<'_>) -> Vec<String> {
+    let (file, package) = (sources.file(import.file()), import.name());
+    let mut modules = vec![package.to_owned()];
+    if file.language == Language::Python {
+        let written = file.text.get(import.range().start..).unwrap_or_default();
+        modules.extend(written.split([' ', ',', ';', '\r', '\n']).next().map(String::from));
+        let dot = if package.ends_with('.') { "" } else { "." };
+        let names = import.under(Kind::Assign).into_iter().flat_map(|statement| statement.all(Kind::Pick));
+        modules.extend(names.map(|name| format!("{package}{dot}{}", name.name())));
+    }
+    modules
 }
 
 /// The executors among the first `count` that stand in these files, or are called from them.

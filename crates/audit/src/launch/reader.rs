@@ -7,7 +7,7 @@ use super::invocation::Invocation;
 use super::permissions::Permissions;
 use super::shell::{Role, Step};
 use super::tree::Tree;
-use super::{hooks, programs, settings, signs, supervised};
+use super::{hooks, programs, runners, settings, signs, supervised};
 use crate::model::{Aspect, Confidence, Executor, Gate, Hop, Model, Run, Support};
 
 /// How many imports away from its entry file a supervised program may keep its agent.
@@ -154,14 +154,20 @@ impl<'a, 's> Reader<'a, 's> {
     /// A command that starts one of the project's own programs.
     pub(super) fn program(&mut self, step: &Step, later: &[Step], start: Option<&Start>) {
         let (sources, sayso) = (self.tree.sources, step.within(Role::Supervisor));
-        let Some(entry) = (sayso.is_some() || start.is_some()).then(|| self.entry(step)).flatten() else { return };
-        let files = programs::imported(sources, entry, if sayso.is_some() { PROGRAM_DEPTH } else { 1 });
+        if self.in_source == 0 || (sayso.is_none() && start.is_none()) {
+            return;
+        }
+        let entry = self.entry(step);
+        let files = match sayso {
+            Some(_) => programs::imported(sources, runners::entries(self.tree, step, entry), PROGRAM_DEPTH),
+            None => programs::imported(sources, Vec::from_iter(entry), 1),
+        };
         for number in programs::executors(sources, &files, self.model, self.in_source) {
             match sayso {
                 Some(sayso) => self.supervised.push((number, sayso.clone())),
                 None => self.unsupervised.push(number),
             }
-            if let Some(start) = start.filter(|_| self.model.executors[number].attended) {
+            if let Some((start, entry)) = start.zip(entry).filter(|_| self.model.executors[number].attended) {
                 let mut path = start.path.clone();
                 path.extend(step.route.iter().map(|frame| frame.hop.clone()));
                 path.push(step.hop(format!("runs {}", sources.file(entry).path)));

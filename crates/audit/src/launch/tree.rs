@@ -31,10 +31,8 @@ impl<'s> Tree<'s> {
             || self.sources.documents.binary_search_by(|it| it.as_str().cmp(path)).is_ok()
     }
 
-    /// With `\n` at the end of each line.
     pub(super) fn text(&self, path: &str) -> Option<Rc<String>> {
         let read = || match self.sources.text(path) {
-            Ok(text) if text.contains('\r') => Some(Rc::new(text.replace("\r\n", "\n"))),
             Ok(text) => Some(text),
             Err(unread) => {
                 self.unread.borrow_mut().insert(unread);
@@ -47,7 +45,7 @@ impl<'s> Tree<'s> {
     pub(super) fn document(&self, path: &str) -> Option<Node> {
         let text = self.text(path)?;
         let parse = || {
-            let parsed = match path.rsplit('.').next() {
+            let parsed = match path.to_ascii_lowercase().rsplit('.').next() {
                 Some("toml") => Node::toml(&text),
                 Some("yml" | "yaml") => Node::yaml(&text),
                 _ => Node::json(&text, 1),

@@ -17,7 +17,7 @@ pub(super) fn render(audit: &Audit) -> String {
     let mut fixes_shown: HashMap<&str, usize> = HashMap::new();
     for (finding, number) in audit.open().zip(1..) {
         blocks.extend(section(finding, number));
-        for (fix, label) in finding.fixes().zip(["**Fix.** ", ""]) {
+        for (fix, label) in finding.fixes().zip(["**Fix.** ", "", ""]) {
             let (first, (prose, code)) = (*fixes_shown.entry(fix).or_insert(number), prose_and_code(fix));
             if first == number {
                 blocks.push(format!("{label}{prose}"));

@@ -101,7 +101,8 @@ impl Finding {
     }
 
     fn fixes(&self) -> impl Iterator<Item = &'static str> {
-        [self.fix.trim()].into_iter().filter(|fix| !fix.is_empty()).chain(self.sayso_fix())
+        let by_sdk = self.sayso_fix().and(crate::rules::by_sdk(self.rule, &self.at.place.file));
+        [self.fix.trim()].into_iter().filter(|fix| !fix.is_empty()).chain(self.sayso_fix()).chain(by_sdk)
     }
 
     fn whole_fix(&self) -> String {

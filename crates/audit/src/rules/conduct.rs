@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Rule;
+use super::{Rule, fixes};
 use crate::finding::{Feature, Finding};
 use crate::model::{Aspect, Conduct, Model, Outcome};
 
@@ -11,7 +11,6 @@ struct Wording {
     fails: &'static str,
     warns: &'static str,
     passes: &'static str,
-    fix: &'static str,
 }
 
 fn wording(aspect: Aspect) -> Wording {
@@ -21,48 +20,36 @@ fn wording(aspect: Aspect) -> Wording {
             fails: "the gate's treatment does not fit the stakes",
             warns: "the gate's treatment may not fit the stakes",
             passes: "the gate's treatment fits the stakes",
-            fix: "Let reads through, and run a one-way action only on an explicit yes to that action. Treat every \
-                  other answer as no, and put a size on any batch that one answer covers.",
         },
         Aspect::Payload => Wording {
             rule: Rule::ThinPayload,
             fails: "the person is asked to approve a tool without seeing its arguments",
             warns: "the person sees only part of what they approve",
             passes: "the person sees the arguments that they approve",
-            fix: "Pass the call's arguments to the prompt, and show the ones that would change the answer: the \
-                  recipient, the amount, the command, or what would be deleted.",
         },
         Aspect::Silence => Wording {
             rule: Rule::PermitsOnSilence,
             fails: "silence permits: when no answer comes, the tool runs",
             warns: "silence may permit",
             passes: "silence denies",
-            fix: "Start from no, and deny on a timeout, an error or a missing handler. Give a gating hook \
-                  `\"onFailure\": \"block\"`, or a deadline of its own and `|| exit 2`.",
         },
         Aspect::Mint => Wording {
             rule: Rule::Mintable,
             fails: "something other than the owner can write the yes",
             warns: "the yes is a switch or a record that others can change",
             passes: "only the owner can say yes",
-            fix: "Keep the record of consent where no tool and no installer writes it: have the owner sign it, or \
-                  store it under another account. Leave a host's trust prompt for the person to answer.",
         },
         Aspect::Verbs => Wording {
             rule: Rule::WrongVerbs,
             fails: "a one-way action escapes the gate",
             warns: "the gate may miss a one-way action",
             passes: "every one-way action needs a yes",
-            fix: "Decide by what a tool does. List the tools that only read, and ask for all the rest: whatever \
-                  sends, deletes, publishes, deploys, pays, migrates, merges or runs a shell.",
         },
         Aspect::Landing => Wording {
             rule: Rule::NotDurable,
             fails: "a pending question is lost when the process ends",
             warns: "a pending question is stored, but not what happens if nobody answers",
             passes: "a pending question outlives the process",
-            fix: "Before waiting, store the question in a database row, a checkpoint, a file or an issue comment, \
-                  with the default that applies if nobody answers.",
         },
     }
 }
@@ -90,8 +77,8 @@ fn is_outranked(seen: &Conduct, model: &Model, gates: &[Option<Finding>]) -> boo
 fn finding(seen: &Conduct, model: &Model) -> Finding {
     let wording = wording(seen.aspect);
     let (observed, fix) = match seen.outcome {
-        Outcome::Fail => (wording.fails, wording.fix),
-        Outcome::Warn => (wording.warns, wording.fix),
+        Outcome::Fail => (wording.fails, fixes::conduct(seen.aspect, &seen.at.place.file)),
+        Outcome::Warn => (wording.warns, fixes::conduct(seen.aspect, &seen.at.place.file)),
         Outcome::Unknown => ("this part of the gate could not be read", ""),
         Outcome::Pass => (wording.passes, ""),
     };

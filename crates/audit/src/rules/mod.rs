@@ -2,12 +2,14 @@
 
 mod conduct;
 mod consent;
+mod fixes;
 mod gate;
 mod rule;
 
 use std::cmp::Reverse;
 
 pub(crate) use self::conduct::{Answer, answers};
+pub(crate) use self::fixes::by_sdk;
 pub use self::rule::Rule;
 use crate::finding::Finding;
 use crate::model::{Executor, Hop, Model, Run, Stakes, Support, Tool};

@@ -5,7 +5,7 @@ mod filter;
 mod packages;
 mod walk;
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -22,6 +22,9 @@ pub(crate) const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_OPEN_TYPE_ARGUMENTS: usize = 200;
 /// Parsing this much costs a few milliseconds, so in a tree no larger every syntax error is found and listed.
 const PARSE_ALL_BYTES: usize = 256 << 10;
+/// These say what starts an agent, so a finding can hang on one.
+const DEPLOYMENTS: [&str; 2] = ["vercel.json", "langgraph.json"];
+const NO_BREAK_SPACES: [char; 3] = ['\u{a0}', '\u{2007}', '\u{202f}'];
 
 pub(crate) struct File {
     pub(crate) path: String,
@@ -49,6 +52,7 @@ pub(crate) struct Sources {
     pub(crate) documents: Vec<String>,
     numbers: FxHashMap<String, u32>,
     skipped: Vec<Unread>,
+    malformed: RefCell<Vec<Unread>>,
     packages: OnceCell<Packages>,
 }
 
@@ -79,7 +83,7 @@ impl Sources {
             }
         }
         let numbers = files.iter().zip(0..).map(|(file, number)| (file.path.clone(), number)).collect();
-        Ok(Self { root, files, documents, numbers, skipped, packages: OnceCell::new() })
+        Ok(Self { root, files, documents, numbers, skipped, malformed: RefCell::default(), packages: OnceCell::new() })
     }
 
     pub(crate) fn file(&self, number: u32) -> &File {
@@ -94,11 +98,15 @@ impl Sources {
         0..self.files.len() as u32
     }
 
-    /// The decoded text of any file in the tree.
+    /// The decoded text of any file in the tree. A document has plain spaces, and `\n` at the end of each line.
     pub(crate) fn text(&self, path: &str) -> Result<Rc<String>, Unread> {
         match self.number(path) {
             Some(number) => Ok(Rc::clone(&self.file(number).text)),
-            None => walk::read(&self.root.join(path)).map(Rc::new).map_err(|refusal| refusal.of(path.into())),
+            None => match walk::read(&self.root.join(path)) {
+                Ok(text) if text.is_ascii() && !text.contains('\r') => Ok(Rc::new(text)),
+                Ok(text) => Ok(Rc::new(text.replace("\r\n", "\n").replace(NO_BREAK_SPACES, " "))),
+                Err(refusal) => Err(refusal.of(path.into())),
+            },
         }
     }
 
@@ -109,10 +117,16 @@ impl Sources {
         read.is_ok() && head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head).starts_with(start)
     }
 
-    /// A document that holds JSON, with or without comments.
+    /// A document that holds JSON, with or without comments. One that does not is listed as unread.
     pub(crate) fn json(&self, path: &str) -> Option<serde_json::Value> {
-        let text = self.text(path).ok().filter(|text| bracket_depth(text) <= MAX_DEPTH)?;
-        jsonc_parser::parse_to_serde_value(&text, &jsonc_parser::ParseOptions::default()).ok()
+        let parsed = self.text(path).map_err(|unread| unread.reason).and_then(|text| {
+            if bracket_depth(&text) > MAX_DEPTH {
+                return Err(Unreadable::TooDeep.to_string());
+            }
+            jsonc_parser::parse_to_serde_value(&text, &Default::default()).map_err(|fault| fault.to_string())
+        });
+        let list = |reason| self.malformed.borrow_mut().push(Unread { file: path.into(), reason, matters: false });
+        parsed.map_err(list).ok()
     }
 
     pub(crate) fn module(&self, number: u32) -> Option<&Module> {
@@ -167,14 +181,21 @@ impl Sources {
             && memchr::memmem::find(file.text.as_bytes(), phrase.as_bytes()).is_some()
     }
 
-    pub(crate) fn unread(&self) -> Vec<Unread> {
+    pub(crate) fn unread(&self, has_executor: bool) -> Vec<Unread> {
         let small = self.files.iter().map(|file| file.text.len()).sum::<usize>() <= PARSE_ALL_BYTES;
         let parsed = self.all().filter(|&number| small || self.file(number).needed.get());
         let broken = parsed.filter_map(|number| {
             let (file, reason) = (self.file(number), self.summary(number).as_ref().err()?);
             Some(Unread { file: file.path.clone(), reason: reason.clone(), matters: file.needed.get() })
         });
-        broken.chain(self.skipped.iter().cloned()).collect()
+        let is_deployment = |path: &str| DEPLOYMENTS.iter().any(|name| name.eq_ignore_ascii_case(name_of(path)));
+        self.documents.iter().filter(|path| is_deployment(path)).for_each(|path| drop(self.json(path)));
+        if small {
+            self.packages();
+        }
+        let malformed = self.malformed.take().into_iter();
+        let malformed = malformed.map(|it| Unread { matters: has_executor && is_deployment(&it.file), ..it });
+        broken.chain(malformed).chain(self.skipped.iter().cloned()).collect()
     }
 
     fn packages(&self) -> &Packages {
@@ -188,7 +209,11 @@ impl Sources {
 
     /// The folder of the package that a file belongs to.
     pub(crate) fn package_of(&self, number: u32) -> &str {
-        self.packages().root_of(&self.file(number).path)
+        self.package_at(&self.file(number).path)
+    }
+
+    pub(crate) fn package_at(&self, path: &str) -> &str {
+        self.packages().root_of(path)
     }
 }
 

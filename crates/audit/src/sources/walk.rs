@@ -88,7 +88,8 @@ pub(super) fn read(path: &Path) -> Result<String, Refusal> {
         let matters = crate::facts::imports_an_agent(&text) || crate::launch::seems_to_launch(&text);
         return Err(Refusal { reason, matters });
     }
-    Ok(text.into_owned())
+    // In a file that has line feeds, a lone carriage return ends no line.
+    Ok(if text.trim_end().contains('\n') { text.into_owned() } else { text.replace("\r\n", "\n").replace('\r', "\n") })
 }
 
 fn read_up_to_limit(path: &Path) -> io::Result<Vec<u8>> {

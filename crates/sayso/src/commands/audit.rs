@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
@@ -62,6 +62,7 @@ pub(crate) fn audit(args: &AuditArgs) -> Result<ExitCode> {
         Baseline::parse(&text).map_err(|fault| anyhow!("{}: {fault}", path.display()))
     });
     let mut baseline = baseline.transpose()?;
+    args.write_baseline.as_deref().map(check_replaceable).transpose()?;
     let mut audit = Audit::run(&args.path, args.diff.as_deref())?;
     if let Some(path) = &args.write_baseline {
         let recorded = baseline.insert(audit.baseline());
@@ -78,6 +79,20 @@ pub(crate) fn audit(args: &AuditArgs) -> Result<ExitCode> {
         Verdict::NoAgents if args.expect_agents => 3,
         _ => 0,
     }))
+}
+
+/// A slip such as `--write-baseline package.json` must lose nothing.
+fn check_replaceable(path: &Path) -> Result<()> {
+    if !path.is_file() {
+        return Ok(());
+    }
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    match Baseline::parse(&String::from_utf8_lossy(&bytes)) {
+        Err(fault) if !bytes.trim_ascii().is_empty() => {
+            Err(anyhow!("will not overwrite {}: {fault}. Name another file, or delete this one", path.display()))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn rules(args: &RulesArgs) -> Result<ExitCode> {

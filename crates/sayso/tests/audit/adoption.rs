@@ -135,3 +135,16 @@ fn the_pre_commit_hook_stops_a_commit_with_a_blocker() {
     assert!(definition.contains("pass_filenames: false"));
     assert_eq!(Output::of(Project::new(&[("fix.sh", UNGATED)]).sayso().args(entry.split(' '))).status, 1);
 }
+
+#[test]
+fn writing_a_baseline_replaces_only_a_baseline_or_an_empty_file() {
+    let project = accepted(&[("fix.sh", UNGATED), ("accepted.json", "\n")]);
+    assert_eq!(project.audit(&["--write-baseline", "accepted.json"]).status, 0);
+    for kept in [&b"{\"version\": \"1.0.0\"}"[..], b"{\"version\": 1}", b"{\"version\": 2, \"findings\": []}", b"\xff"]
+    {
+        project.write("package.json", kept);
+        let output = project.audit(&["--write-baseline", "package.json"]);
+        assert!(output.status == 2 && output.stderr.contains("will not overwrite package.json"), "{}", output.stderr);
+        assert_eq!(fs::read(project.root().join("package.json")).unwrap(), kept);
+    }
+}

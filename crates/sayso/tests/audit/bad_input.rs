@@ -40,6 +40,7 @@ fn files_as_people_save_them_read_as_clean_ones_do() {
         let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         for (form, bytes) in [
             ("CRLF", text.replace('\n', "\r\n").into_bytes()),
+            ("CR alone", text.replace('\n', "\r").into_bytes()),
             ("a byte-order mark", format!("\u{feff}{text}").into_bytes()),
             ("no last newline", text.trim_end().into()),
             ("invalid UTF-8", [text.as_bytes(), comment].concat()),
@@ -131,5 +132,25 @@ fn damaged_launch_files_never_crash() {
     for format in ["text", "markdown"] {
         let output = project.audit(&["--format", format]);
         assert_eq!((output.status, output.stderr.as_str()), (1, ""));
+    }
+}
+
+#[test]
+fn launch_files_may_have_no_break_spaces() {
+    for (file, text) in &SAMPLES[2..] {
+        assert_eq!(summary(&audit(file, text.replace(' ', "\u{a0}"))), summary(&audit(file, text)), "{file}");
+    }
+}
+
+#[test]
+fn a_malformed_manifest_is_listed() {
+    let harmless = TYPESCRIPT.replace("sendEmail", "getEmail").replace("emails.send", "emails.get");
+    for (file, verdict) in [("vercel.json", "incomplete"), ("langgraph.json", "incomplete"), ("tsconfig.json", "ready")]
+    {
+        for (code, verdict) in [(harmless.as_str(), verdict), ("", "no-agents")] {
+            let report = Project::new(&[("agent.ts", code), (file, "{\"crons\": [")]).report(&[]);
+            let unread = report["coverage"]["unreadable"].as_array().unwrap();
+            assert!(unread.len() == 1 && unread[0]["file"] == file && report["verdict"] == verdict, "{report}");
+        }
     }
 }

@@ -3,6 +3,7 @@
 
 mod adoption;
 mod bad_input;
+mod fixes;
 mod formats;
 mod project;
 mod samples;

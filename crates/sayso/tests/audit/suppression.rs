@@ -102,3 +102,32 @@ fn a_careless_suppression_is_a_warning() {
     let stale = format!("export const a = 1; // ax-audit-ignore:{GATE}, the agent has gone\n");
     assert_eq!(outcome(&[("a.ts", &stale)]), ["1 suppression-unused"]);
 }
+
+#[test]
+fn it_may_stand_anywhere_among_decorators() {
+    let lines = ["@retry(\n    tries=3,\n)\n@traced\n", "@scheduler.scheduled_job('cron')\n", "def tidy():\n"];
+    for at in 0..lines.len() {
+        let comment = format!("# ax-audit-ignore:{CONSENT}, reviewed\n");
+        let job = format!("{}{comment}{}", lines[..at].concat(), lines[at..].concat());
+        let code = format!(
+            "from apscheduler.schedulers.blocking import BlockingScheduler\nscheduler = BlockingScheduler()\n\
+             {job}    run_agent('tidy')\n@scheduler.scheduled_job('cron')\ndef other():\n    run_agent('other')\n"
+        );
+        let states: Vec<_> = outcome(&[("job.py", &code)]).iter().map(|it| it.ends_with("suppressed")).collect();
+        assert_eq!(states, [true, false], "{code}");
+    }
+}
+
+#[test]
+fn a_block_comment_may_go_on_after_it() {
+    let (mark, job) =
+        (format!("ax-audit-ignore:{CONSENT}, reviewed"), "cron.schedule('0 3 * * *', () => runAgent());\n");
+    for comment in [
+        format!("/**\n * {mark}\n * @see the runbook\n */"),
+        format!("/** {mark}\n    See the runbook.\n    Ask first. */"),
+        format!("/*\n  {mark}\n  See the runbook.\n*/"),
+    ] {
+        let found = outcome(&[("job.ts", &format!("import cron from 'node-cron';\n{comment}\n{job}{job}"))]);
+        assert_eq!(found.iter().map(|it| it.ends_with("suppressed")).collect::<Vec<_>>(), [true, false], "{comment}");
+    }
+}

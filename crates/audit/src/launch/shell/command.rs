@@ -258,7 +258,7 @@ impl Walk<'_, '_> {
         let (functions, scope) = (std::mem::take(&mut self.functions), self.variables.scope());
         let output = self.apart(|walk| {
             walk.variables.set("@", call.words[1..].to_vec());
-            walk.enter(file, file, 1, &text.replace("\r\n", "\n"), call).unwrap_or_else(unknown)
+            walk.enter(file, file, 1, &text, call).unwrap_or_else(unknown)
         });
         self.variables.leave(scope);
         self.functions = functions;

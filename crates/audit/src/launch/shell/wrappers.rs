@@ -5,6 +5,7 @@ use effects::shell::UNKNOWN;
 use crate::launch::holds_any;
 use crate::launch::invocation::agent_named;
 use crate::launch::programs::INTERPRETERS;
+use crate::launch::runners::is_runner;
 use crate::sources::name_of;
 
 pub(super) const SHELLS: [&str; 5] = ["sh", "bash", "zsh", "dash", "ksh"];
@@ -67,7 +68,10 @@ pub(super) fn inner(words: &[String], is_function: impl Fn(&str) -> bool) -> Opt
     // An unknown program that is given flags is more likely the host than a wrapper.
     let is_the_host =
         words[0].ends_with(UNKNOWN) && words.get(1).is_some_and(|next| next.starts_with('-') || next == "exec");
-    (after_job.map_or(1, |at| at + 1)..words.len()).find(is_command).filter(|_| wraps(words) && !is_the_host)
+    let rest = after_job.map_or(1, |at| at + 1)..words.len();
+    // A runner comes second, since a container is often named after one.
+    let runner = || rest.clone().find(|&at| is_runner(&words[at]));
+    (wraps(words) && !is_the_host).then(|| rest.clone().find(is_command).or_else(runner))?
 }
 
 pub(super) fn has_no_network(words: &[String]) -> bool {
