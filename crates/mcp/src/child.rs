@@ -5,6 +5,8 @@ use std::process::{ChildStdin, Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::locked;
 use crate::message::Message;
@@ -39,6 +41,18 @@ impl Link for Child {
         bytes.push(b'\n');
         // A server that has gone is noticed by the end of its output.
         let _ = locked(&self.input).as_mut().map(|input| input.write_all(&bytes));
+    }
+
+    fn pass_on_termination(&self) -> std::io::Result<()> {
+        let server = Pid::from_child(&locked(&self.process));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+        let mut requests = runtime.block_on(async { signal(SignalKind::terminate()) })?;
+        std::thread::spawn(move || {
+            while runtime.block_on(requests.recv()).is_some() {
+                let _ = kill_process(server, Signal::TERM);
+            }
+        });
+        Ok(())
     }
 
     fn close(&self) {

@@ -26,6 +26,7 @@ pub fn relay(door: Door, server: Server) -> Result<u8> {
         inward.door.observe(bytes, |id| locked(&inward.watched).remove(&id.to_string()));
         write_line(bytes);
     })?);
+    session.link.pass_on_termination()?;
     let outward = session.clone();
     std::thread::spawn(move || {
         // Whatever ends the reading, the server must hear of it, or both would wait for ever.

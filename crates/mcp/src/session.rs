@@ -36,6 +36,10 @@ impl Server {
 
 pub(crate) trait Link: Send + Sync {
     fn send(&self, message: Message);
+    /// From now on, a request to end this process goes to the server, if that is a process too.
+    fn pass_on_termination(&self) -> std::io::Result<()> {
+        Ok(())
+    }
     /// Says that nothing more will be sent.
     fn close(&self);
     /// Waits for the server's last message, and returns its exit status.

@@ -54,6 +54,17 @@ fn a_servers_own_requests_are_relayed_both_ways() {
 }
 
 #[test]
+fn a_host_that_ends_the_door_ends_the_server() {
+    let mut rig = Rig::new(Way::Stdio, true);
+    let stubborn = "trap 'exit 7' TERM; read line; echo {}; for i in $(seq 600); do sleep 0.1; done";
+    rig.server = ["--", "sh", "-c", stubborn].map(String::from).to_vec();
+    let mut client = rig.client();
+    client.send(r#"{"id":1,"method":"ping"}"#, "");
+    rig.scratch.sh(&format!("kill {}", client.door.0.id()));
+    assert_eq!(client.door.0.wait().unwrap().code(), Some(7));
+}
+
+#[test]
 fn marked_arguments_are_mirrored_in_headers() {
     let rig = Rig::new(Way::StdioToHttp, true);
     rig.scratch.grant("tool.call --tool route_note");
