@@ -17,12 +17,16 @@ pub(crate) const SOCKET_VARIABLE: &str = "SAYSO_RUN";
 pub(crate) const SOCKET_NAME: &str = "supervisor.sock";
 pub(crate) const SSH_ARGUMENT: &str = "run-ssh";
 
-/// Plays the part that the arguments name, if they name one. Call it first in `main`: it makes no system call otherwise.
+/// Plays the part that the arguments name, if they name one. Call it first in `main`, before any thread
+/// starts. It also readies `sayso run`, and for any other command makes no system call.
 pub fn play_part() -> Option<ExitCode> {
     let first = std::env::args_os().nth(1)?;
     let rest = || std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned()).collect::<Vec<_>>();
     if first == sandbox::HELPER_ARGUMENT {
         return Some(sandbox::enter(&rest()).into());
+    }
+    if first == "run" {
+        crate::paths::narrow_search_path();
     }
     match (first.to_str()?, &rest()[..]) {
         (SSH_ARGUMENT, [proxy, arguments @ ..]) => {

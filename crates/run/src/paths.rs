@@ -1,6 +1,9 @@
 //! Paths with their symbolic links resolved, as the sandbox needs them.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use effects::{Disk, World};
 
 /// Resolves as much of a path as exists.
 pub(crate) fn resolve(path: &Path) -> PathBuf {
@@ -32,7 +35,31 @@ pub(crate) fn from_variable(name: &str) -> Option<PathBuf> {
 
 /// The entries of `PATH`.
 pub(crate) fn search_path() -> Vec<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect()
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or("/usr/bin:/bin".into())).collect()
+}
+
+static OWNERS_SEARCH_PATH: OnceLock<Vec<PathBuf>> = OnceLock::new();
+
+/// `PATH` as it was before [`narrow_search_path`]. The program gets this one.
+pub(crate) fn owners_search_path() -> Vec<PathBuf> {
+    OWNERS_SEARCH_PATH.get().cloned().unwrap_or_else(search_path)
+}
+
+/// The supervisor starts git, gh and ssh outside the sandbox, so never from where the program can write. If this
+/// fails, the run refuses to start.
+pub(crate) fn narrow_search_path() {
+    let world = Disk::new(std::env::current_dir().unwrap_or_default());
+    let workspace: Vec<_> = world.workspace().map(Path::to_owned).into_iter().collect();
+    let owners = OWNERS_SEARCH_PATH.get_or_init(search_path);
+    let safe = owners.iter().filter(|folder| is_apart(folder, &workspace)).map(PathBuf::as_path);
+    if let Ok(path) = std::env::join_paths(safe.chain([Path::new("/usr/bin")])) {
+        let _ = sandbox::set_search_path(&path);
+    }
+}
+
+pub(crate) fn is_apart(folder: &Path, writable: &[PathBuf]) -> bool {
+    let real = resolve(folder);
+    folder.is_absolute() && !writable.iter().any(|root| folder.starts_with(root) || real.starts_with(root))
 }
 
 pub(crate) fn find_program(name: &Path, folders: &[PathBuf]) -> Option<PathBuf> {

@@ -94,6 +94,9 @@ impl Site {
         if self.own.iter().chain(hidden).cloned().chain(settings).any(|protected| overlaps(&protected, path)) {
             return Err("it takes in credentials or settings, which no grant reaches");
         }
+        if crate::paths::search_path().iter().any(|folder| !crate::paths::is_apart(folder, &[path.to_owned()])) {
+            return Err("it holds programs on PATH, which the supervisor may start");
+        }
         if !path.exists() && (path.extension().is_some() || std::fs::create_dir_all(path).is_err()) {
             return Err("it does not exist; make it, or grant its folder");
         }

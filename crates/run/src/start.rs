@@ -24,7 +24,6 @@ use crate::workspace::{self, Journal, RunFolder};
 use crate::{HELD, Options, Report, STOPPED, hosts, layout, locked, paths, replay};
 
 /// Supervises a program to its end. An error means that it was never started. `say` shows the owner a line.
-/// Call it before any thread is started.
 pub fn run(gate: &Gate, options: &Options, say: &dyn Fn(&str)) -> Result<Report> {
     let sandbox = Sandbox::begin(options.confinement)?;
     let mut run = Run::plan(gate, options)?;
@@ -103,13 +102,11 @@ impl<'a> Run<'a> {
             }
         }
 
-        // The supervisor starts git, gh and ssh outside the sandbox, so never from where the program can write.
-        let (path, writable) = (paths::search_path(), site.writable());
-        let is_safe = |folder: &&PathBuf| {
-            folder.is_absolute()
-                && !writable.iter().any(|root| folder.starts_with(root) || paths::resolve(folder).starts_with(root))
-        };
-        sandbox::set_search_path(&std::env::join_paths(path.iter().filter(is_safe).chain([&"/usr/bin".into()]))?)?;
+        let (path, writable) = (paths::owners_search_path(), site.writable());
+        if let Some(folder) = paths::search_path().iter().find(|folder| !paths::is_apart(folder, &writable)) {
+            bail!("{} is on PATH, and the run could write to it; take it off PATH", folder.display());
+        }
+        secrets.environment.insert("PATH".into(), std::env::join_paths(&path)?);
         Ok(Self {
             gate,
             options,

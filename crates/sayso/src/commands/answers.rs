@@ -52,7 +52,7 @@ pub(super) fn approve(args: &ApproveArgs) -> Result<ExitCode> {
     let Some(grants) = grants else {
         sign(&gate, &gate.approval_statement(&questions), args.confirm.if_attended())?;
         if args.run {
-            return super::run::carry_out(&ids);
+            return super::run::carry_out(&questions);
         }
         say!(good("Approved "), bold(text::list(&ids, 20)), ". Each goes through once, when the agent tries it again.");
         return args.format.finish(json!({ "approved": ids, "grants": [] })).map(|()| ExitCode::SUCCESS);

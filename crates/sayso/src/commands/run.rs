@@ -181,9 +181,15 @@ fn sign_for_this_run(gate: &Gate, args: RunArgs, options: &Options) -> Result<Op
 }
 
 /// Each approved action gets a supervisor of its own. One that fails stops the rest, which may build on it.
-pub(super) fn carry_out(approved: &BTreeSet<QuestionId>) -> Result<ExitCode> {
-    for id in approved {
-        let status = Command::new(std::env::current_exe()?).args(["run", "--approved", &id.to_string()]).status()?;
+pub(super) fn carry_out(approved: &[Question]) -> Result<ExitCode> {
+    for question in approved {
+        let (id, folder) = (question.id, run::check_replayable(question)?.cwd.as_deref().unwrap_or("."));
+        let mut supervisor = Command::new(std::env::current_exe()?);
+        // The state's folder may have been given relative to this one.
+        if std::env::var_os("SAYSO_HOME").is_some_and(|home| !home.is_empty()) {
+            supervisor.env("SAYSO_HOME", gate::Home::from_env()?.state);
+        }
+        let status = supervisor.args(["run", "--approved", &id.to_string()]).current_dir(folder).status()?;
         if !status.success() {
             remark!(notable(format!("{id} did not succeed ({status}), so nothing after it was run.")));
             return Ok(ExitCode::from(status.code().unwrap_or(1) as u8));

@@ -48,7 +48,8 @@ fn with_scheduler(has_systemd: bool) -> Night {
 fn fire(night: &Night) -> Done {
     let table = night.read("../crontab").unwrap();
     let line = table.lines().find_map(|line| line.strip_prefix("0 2 * * 1-5 ")).unwrap();
-    Done::of(night.command("/bin/sh").env_clear().args(["-c", line]))
+    let done = Done::of(night.command("/bin/sh").env_clear().args(["-c", line]));
+    Done { stdout: night.sh("cat ~/.local/state/sayso/armed/*.log"), ..done }
 }
 
 #[test]

@@ -118,6 +118,7 @@ fn the_supervisor_runs_no_program_from_the_workspace() {
     night
         .inside("git config user.name x; mkdir tools; printf '#!/bin/sh\\ntouch ~/ran' > tools/git; chmod +x tools/git")
         .ok();
+    night.inside("command -v git").ok().says("project/tools/git");
     assert_eq!(night.read("../ran"), None);
 }
 
