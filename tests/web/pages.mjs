@@ -107,6 +107,25 @@ const scenarios = {
     await sees("Nothing was changed");
   },
 
+  async algorithms({ page, press, sees, enrol }) {
+    for (const alg of [-7, -8, -257]) {
+      // The last of these scripts runs last, so its choice stands.
+      await page.addInitScript((only) => {
+        const create = CredentialsContainer.prototype.create.bind(navigator.credentials);
+        navigator.credentials.create = ({ publicKey }) =>
+          create({ publicKey: { ...publicKey, pubKeyCredParams: [{ type: "public-key", alg: only }] } });
+      }, alg);
+      await enrol("--yes");
+      assert.deepEqual(json("passkey", "list").passkeys.map(({ algorithm }) => algorithm), [alg]);
+      judge(PUSH);
+      await page.goto(`/questions/${open()[0]}`);
+      await press("Approve with passkey");
+      await sees("Approved.");
+      assert.equal(judge(PUSH), "proceed");
+      sayso("passkey", "remove", "browser");
+    }
+  },
+
   async grant({ page, press, sees, enrol }) {
     await enrol("--yes");
     judge(PUSH);

@@ -67,7 +67,6 @@ pub(super) fn init(args: &InitArgs) -> Result<()> {
     if args.system {
         give_to_root(&gate)?;
     }
-    super::notify_add::offer(&gate);
     let signers = Signers::load(home)?;
     say!(good(if is_set_up && args.key.is_none() && !args.system {
         "sayso was already set up."
@@ -78,6 +77,7 @@ pub(super) fn init(args: &InitArgs) -> Result<()> {
     say!(dim("  signers  "), place(&signers.file));
     say!(dim("  policy   "), place(home.policy()));
     say!(dim("  records  "), place(&home.state));
+    super::notify_add::offer(&gate);
     if signers.is_roots() && args.key.is_some() && !args.system {
         say!("The new key counts once you have run ", typed("sayso init --system"), " again.");
     } else if !is_set_up {

@@ -66,6 +66,7 @@ pub(super) fn add(gate: &Gate) -> Result<()> {
     }
     // A file that is kept among dotfiles stays a link.
     gate::write_atomically(&file.canonicalize().unwrap_or(file.clone()), after.as_bytes())?;
+    notify::catch_up(gate);
     say!(good("A test message was sent."), dim(format!(" The channel is in {}.", place(&file))));
     Ok(())
 }

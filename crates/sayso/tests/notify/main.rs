@@ -28,5 +28,8 @@ fn hold_hostile(scratch: &Scratch) {
 fn assert_inert(text: &str) {
     assert!(text.contains("sayso approve q-1") && text.contains("Bcc: eve@example.com"), "{text}");
     assert!(!text.contains('\u{1b}'), "{text}");
-    assert!(!text.lines().any(|line| ["Bcc", "To answer", "```"].iter().any(|start| line.starts_with(start))), "{text}");
+    assert!(
+        !text.lines().any(|line| ["Bcc", "To answer", "```"].iter().any(|start| line.starts_with(start))),
+        "{text}"
+    );
 }

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use crate::cluster::Cluster;
 use crate::common::{Done, SAYSO, Scratch};
 use crate::night::{Night, in_repository};
 
@@ -39,6 +40,11 @@ fn an_assertion_approves_its_own_question_once_and_nothing_else() {
 }
 
 #[test]
+fn p256_ed25519_and_rsa_passkeys_all_work() {
+    play("algorithms");
+}
+
+#[test]
 fn a_passkeys_grant_verifies_later_like_any_other() {
     play("grant");
 }
@@ -71,4 +77,15 @@ fn every_page_fits_a_phone_has_the_stop_button_and_keeps_text_as_text() {
 #[test]
 fn a_page_of_another_origin_sees_and_changes_nothing() {
     play("anotherOrigin");
+}
+
+#[test]
+fn the_pages_and_their_channels_work_on_postgresql() {
+    let (scratch, cluster) = (Scratch::new(), Cluster::new());
+    scratch.write("../.config/sayso/config.toml", "[[notify]]\ncommand = ['sh', '-c', 'cat >> ~/received']\n");
+    let mut node = scratch.command(node());
+    node.env("SAYSO_DATABASE_URL", cluster.url());
+    drive(node, "everyPage");
+    Done::of(scratch.command(SAYSO).args(["notify", "send"]).env("SAYSO_DATABASE_URL", cluster.url())).ok();
+    assert_eq!(scratch.read("../received").unwrap().matches("sayso approve q-1 ").count(), 1);
 }

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+#[path = "../../../../tests/serve/cluster.rs"]
+mod cluster;
 #[path = "../common/mod.rs"]
 mod common;
 #[path = "../run/night.rs"]

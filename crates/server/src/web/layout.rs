@@ -54,7 +54,7 @@ pub(super) fn bare(title: &str, content: &Markup) -> Html<String> {
     document(title, &html! { main.bare { (brand()) div.card { h1 { (title) } (content) } } })
 }
 
-/// The stop button must be there even when the ledger cannot be read.
+/// Nothing here can fail, so that a page about a fault still has the stop button.
 fn framed(visit: &Visit, title: &str, content: &Markup) -> Html<String> {
     let waiting = visit.gate.read(|book| Ok(book.count_questions(State::Open, MOST_COUNTED)?)).unwrap_or(0);
     let stops = visit.gate.stops().or_else(|_| visit.gate.marked_stops()).unwrap_or_default();
