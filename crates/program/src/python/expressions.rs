@@ -50,9 +50,9 @@ pub(super) fn expression(out: &mut Builder, it: &Expr) {
         Expr::ListComp(ast::ExprListComp { elt, generators, .. })
         | Expr::SetComp(ast::ExprSetComp { elt, generators, .. })
         | Expr::Generator(ast::ExprGenerator { elt, generators, .. }) => {
-            out.node(Kind::List, span, |out| comprehension(out, span, generators, elt));
+            out.node(Kind::List, span, |out| comprehension(out, span, generators, None, elt));
         }
-        Expr::DictComp(it) => out.node(Kind::Object, span, |out| comprehension(out, span, &it.generators, &it.value)),
+        Expr::DictComp(it) => out.node(Kind::Object, span, |out| comprehension(out, span, &it.generators, it.key.as_deref(), &it.value)),
         Expr::Starred(it) => holding(out, Kind::Spread, span, [&*it.value]),
         Expr::Await(it) => out.descend(|out| expression(out, &it.value)),
         Expr::Named(it) => assign(out, span, &it.target, &it.value, &[]),
@@ -122,18 +122,24 @@ fn call(out: &mut Builder, it: &ast::ExprCall) {
     });
 }
 
-fn comprehension(out: &mut Builder, span: Span, generators: &[Comprehension], element: &Expr) {
-    let Some((first, inner)) = generators.split_first() else { return expression(out, element) };
+fn comprehension(out: &mut Builder, span: Span, generators: &[Comprehension], key: Option<&Expr>, element: &Expr) {
+    let Some((first, inner)) = generators.split_first() else {
+        // A key is kept only for what it may start, as in `{pool.submit(run, it): it for it in …}`.
+        return match key.filter(|it| it.as_call_expr().is_some_and(|call| call.arguments.len() > 1)) {
+            Some(key) => holding(out, Kind::And, span, [key, element]),
+            None => expression(out, element),
+        };
+    };
     out.node(Kind::Scope, span, |out| {
         out.node(Kind::Each, span, |out| {
             target(out, &first.target, &[]);
             expression(out, &first.iter);
             if first.ifs.is_empty() {
-                return comprehension(out, span, inner, element);
+                return comprehension(out, span, inner, key, element);
             }
             out.node(Kind::If, span, |out| {
                 holding(out, Kind::And, span, &first.ifs);
-                comprehension(out, span, inner, element);
+                comprehension(out, span, inner, key, element);
             });
         });
     });

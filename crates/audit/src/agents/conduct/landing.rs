@@ -118,6 +118,13 @@ impl<'p> Reader<'p> {
         let table = match node.kind() {
             Kind::Index if node.is_first() && node.under(Kind::Assign).is_some() => node.first()?,
             Kind::Call if node.verb() == "set" => node.receiver()?,
+            Kind::Member
+                if node.is_first()
+                    && node.under(Kind::Assign)?.child(1)?.is(Kind::Object)
+                    && node.owner().all(Kind::Call).any(|it| it.verb() == "wait") =>
+            {
+                node
+            }
             _ => return None,
         };
         let waits = says(node.ancestors().filter(|it| it.is(Kind::Function)).last()?, words::WAITS);

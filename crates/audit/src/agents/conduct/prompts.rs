@@ -111,7 +111,12 @@ impl<'p> Reader<'p> {
             // What is printed just before a prompt is part of it.
             let printed =
                 routine(question).all(Kind::Call).filter(|it| it.precedes(question) && words::SHOWS.starts(it.verb()));
-            let shown: Vec<_> = printed.chain([question]).flat_map(Node::arguments).collect();
+            let printed: Vec<_> = printed.collect();
+            let listed = printed
+                .iter()
+                .filter_map(|&it| around(it).find(|each| each.is(Kind::Each) && !each.contains(question))?.child(1));
+            let shown: Vec<_> =
+                printed.iter().copied().chain([question]).flat_map(Node::arguments).chain(listed).collect();
             let parts = || {
                 shown.iter().flat_map(|&it| [it, self.definition(it)]).flat_map(Node::walk).flat_map(|it| {
                     if it.is(Kind::Name)

@@ -117,6 +117,14 @@ impl<'p> Reader<'p> {
         }) {
             return Some(seen(test, true, WITH_NOBODY));
         }
+        // `if (approver && !approver(call)) return`
+        let refusal = call
+            .under(Kind::Not)
+            .and_then(|it| it.under(Kind::And))
+            .filter(|it| it.under(Kind::If).is_some_and(|it| it.walk_own().any(is_jump)));
+        if let Some(test) = refusal.filter(|it| it.children().any(is_the_handler)) {
+            return Some(seen(test, true, WITH_NOBODY));
+        }
         if let Some(fallback) =
             call.parent().filter(|it| it.is(Kind::Or) && call.is_first()).and_then(|it| it.children().last())
         {
@@ -127,6 +135,16 @@ impl<'p> Reader<'p> {
             return caught;
         }
         let attempt = around(call).find(|it| it.is(Kind::Try) && it.first().is_some_and(|body| body.contains(call)))?;
+        let mut assumed = attempt.children_of(Kind::Catch).flat_map(|it| it.all(Kind::Assign));
+        let is_yes = |it: &Node<'p>| {
+            let is_verdict =
+                call.under(Kind::Assign).and_then(Node::first).map(Node::name) == it.first().map(Node::name);
+            is_verdict
+                && it.child(1).is_some_and(|value| value.name() == "y" || self.answer(value, function) == Answer::Yes)
+        };
+        if let Some(yes) = assumed.find(is_yes) {
+            return Some(seen(yes, true, ON_ERROR));
+        }
         let swallowing =
             attempt.children_of(Kind::Catch).find(|it| !it.walk_own().any(|it| is_jump(it) || it.is(Kind::Assign)))?;
         let verdict = around(call).find(|it| it.is(Kind::Assign)).and_then(Node::first).and_then(Node::variable);

@@ -23,6 +23,7 @@ impl<'p> Reader<'p> {
             .first()
             .map(|check| check.node)
             .or(judged.deciders.first().copied())
+            .or(judged.table)
             .or_else(|| found.toolbox.tools.iter().find_map(|tool| tool.opt_in))
         else {
             return Vec::new();

@@ -118,10 +118,11 @@ impl<'p> Reader<'p> {
         let mut callers = match self.loop_around(inner) {
             _ if inner == outer => Vec::new(),
             Some((_, callers)) => callers,
-            None if inner.owner().under(Kind::Call).is_some() => {
-                self.callers(inner.owner()).iter().map(|it| it.clone().moved_to(outer)).collect()
+            None => {
+                let functions = inner.ancestors().filter(|it| it.is(Kind::Function));
+                let callbacks = functions.take_while(|it| it.under(Kind::Call).is_some());
+                callbacks.flat_map(|it| self.callers(it).to_vec()).map(|it| it.moved_to(outer)).collect()
             }
-            None => Vec::new(),
         };
         callers.retain(|it| matches!(it, Caller::Unprompted(_)));
         callers

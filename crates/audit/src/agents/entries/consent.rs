@@ -19,7 +19,8 @@ impl<'p> Reader<'p> {
         if let Some(known) = self.consent.borrow().get(&(site, ignores_limits)) {
             return known.clone();
         }
-        let consent = match self.checks_before(site, Vocabulary::Boundary).first().map(|check| check.node) {
+        let mut checks = self.checks_before(site, Vocabulary::Boundary).into_iter().map(|check| check.node);
+        let consent = match checks.find(|&it| !(ignores_limits && words::TOOL_LIST.within(it.verb()))) {
             Some(check) if self.is_sayso(check) => {
                 let by_sayso = |note| Support::Present(self.hop(check, note));
                 (by_sayso("asks sayso for a standing grant"), by_sayso("has sayso send the notice"))

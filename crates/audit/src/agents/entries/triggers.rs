@@ -273,7 +273,9 @@ impl<'p> Reader<'p> {
 
     fn sets_itself_again(&self, timeout: Node<'p>, handler: Node<'p>) -> bool {
         let setter = routine(timeout);
-        let delay = timeout.arguments().find(|it| !it.is(Kind::Function) && it.name() != handler.name());
+        let delay = timeout
+            .arguments()
+            .find(|it| !it.is(Kind::Function) && (it.name().is_empty() || it.name() != handler.name()));
         let is_instant = delay.is_none_or(|it| it.is(Kind::Number) && it.name().replace('_', "").len() < 4);
         let is_computed =
             delay.is_some_and(|it| it.walk().any(|it| it.is(Kind::Name) && it.name().contains(char::is_lowercase)));

@@ -19,7 +19,10 @@ impl<'p> Reader<'p> {
     pub(super) fn claude_session(&self, handover: Handover<'p>, options: &[Value<'p>], env: Env, at: Hop) -> Found<'p> {
         let Handover { call, facts, .. } = handover;
         // In Python the options are an object of their own, and that is the call that is judged.
-        if self.is_python(call) && call.verb().ends_with("query") {
+        // A session with an empty prompt is opened only to read its settings.
+        let is_probe =
+            call.child(1).and_then(|it| it.field("prompt")).is_some_and(|it| it.is(Kind::Text) && it.name().is_empty());
+        if is_probe || self.is_python(call) && call.verb().ends_with("query") {
             return self.found(call, at, Toolbox::default(), Judged::of(Gate::Elsewhere));
         }
         let closed = self.options_of(handover, env.closed());

@@ -8,7 +8,7 @@ use super::Found;
 use super::dispatch_sites::{Shape, is_dispatcher_name};
 use crate::agents::Reader;
 use crate::agents::entries::Caller;
-use crate::agents::gates::Judged;
+use crate::agents::gates::{Judged, is_tool_name};
 use crate::agents::syntax::{around, chain, routine, says, spelled};
 use crate::agents::tools::{Definition, Toolbox};
 use crate::link::{Env, Value};
@@ -50,9 +50,22 @@ impl<'p> Reader<'p> {
         let relayed: Vec<_> = delegated.iter().flat_map(|route| route.sites[1..].to_vec()).collect();
         routes
             .extend(delegated.into_iter().filter(|it| !relayed.contains(&it.dispatch()) && self.is_fed_by_a_model(it)));
-        if routes.is_empty() && others.is_empty() {
-            routes.extend(unsure.into_iter().filter(|route| self.stands_alone(route)));
-        }
+        let is_alone = routes.is_empty() && others.is_empty();
+        // A gated dispatcher that no model is seen to feed still shows that another route skips its gate.
+        let shares_a_registry = |route: &Route<'p>| {
+            let registry = self.registry_name(route);
+            registry.is_some()
+                && routes
+                    .iter()
+                    .any(|it| self.registry_name(it) == registry && it.dispatch().file() == route.dispatch().file())
+        };
+        let kept: Vec<_> = unsure
+            .into_iter()
+            .filter(|route| {
+                (is_alone || shares_a_registry(route) && self.gate_on(route).covers()) && self.stands_alone(route)
+            })
+            .collect();
+        routes.extend(kept);
         let mut by_origin: BTreeMap<Node<'p>, Vec<(Route<'p>, Judged<'p>)>> = BTreeMap::new();
         for route in routes {
             let judged = self.gate_on(&route);
@@ -134,8 +147,11 @@ impl<'p> Reader<'p> {
         };
         let is_own_param = |it: &Node<'p>| it.is(Kind::Param) && it.owner() == function;
         let is_own_state = || function.enclosing(Kind::Class).is_some_and(|class| words::TOOL_CALL.is(class.name()));
-        let carries_the_call =
-            |it: &Node<'p>| is_own_param(it) && says(*it, words::TOOL_CALL | words::TOOL_NAME | words::CARRIES_CALL);
+        let carries_the_call = |it: &Node<'p>| {
+            is_own_param(it)
+                && (says(*it, words::TOOL_CALL | words::TOOL_NAME | words::CARRIES_CALL)
+                    || self.is_given_a_tools_name(*it))
+        };
         !origins.iter().any(reads_reply) && (origins.iter().any(carries_the_call) || is_own_state())
     }
 
@@ -195,6 +211,16 @@ impl<'p> Reader<'p> {
         }
         if let Some(test) = self.way_round_a_question(dispatch).filter(|_| judged.is_absent()) {
             judged.gate = Gate::Faulty(Fault::FailsOpen, self.hop(test, "asks only about the tools that it names"));
+        }
+        let parks_the_rest =
+            judged.is_absent() && route.shape != Shape::Branches && says(routine(dispatch), words::SEEKS_APPROVAL);
+        if let Some((test, _)) = parks_the_rest
+            .then(|| self.skipped_for_new_tool(dispatch))
+            .flatten()
+            .filter(|(test, _)| test.walk().any(is_tool_name))
+        {
+            judged.gate =
+                Gate::Sound(self.hop(test, "runs only the tools that it lists, and puts the rest to a person"));
         }
         // A state machine checks in one method and runs in another.
         let mut outer = route.origin();

@@ -99,7 +99,12 @@ impl<'p> Reader<'p> {
                 _ => return None,
             };
             let holds_tools = chain(registry).any(|name| words::DISPATCHED.within(name));
-            let is_chosen = key.walk().any(is_tool_name) && (holds_tools || self.is_tool_choice(key));
+            let is_chosen = key.walk().any(is_tool_name) && (holds_tools || self.is_tool_choice(key))
+                || key.is(Kind::Name)
+                    && key
+                        .variable()
+                        .and_then(|it| it.under(Kind::Param))
+                        .is_some_and(|it| self.is_given_a_tools_name(it));
             (is_chosen && !key.is(Kind::Text)).then_some(registry)
         })
     }
@@ -147,6 +152,18 @@ impl<'p> Reader<'p> {
         }) || under_tool_use()
             || self.is_in_a_reply(node)
             || is_dispatcher_name(routine(node).name())
+    }
+
+    /// Whether a call in the same file passes the name that a model chose for a parameter, whatever that is called.
+    pub(super) fn is_given_a_tools_name(&self, param: Node<'p>) -> bool {
+        let (function, position) = (param.owner(), param.owner().children_of(Kind::Param).position(|it| it == param));
+        let calls = function
+            .module()
+            .mentions(function.name())
+            .filter(|_| !function.name().is_empty())
+            .filter_map(Node::called);
+        let mut passed = calls.filter_map(|call| call.arguments().nth(position?));
+        passed.any(|it| it.is(Kind::Member) && is_tool_name(it) && self.is_tool_choice(it))
     }
 
     /// Whether an expression is read out of what a model, which was offered tools, answered in the same function.

@@ -7,8 +7,8 @@ use crate::agents::Reader;
 use crate::agents::gates::Judged;
 use crate::agents::syntax::{routine, spelled};
 use crate::agents::tools::Toolbox;
-use crate::facts::{Agent, FRAMEWORKS, Framework};
-use crate::link::{Env, Keys, Role, Value, is_constructor, returned};
+use crate::facts::{self, Agent, FRAMEWORKS, Framework};
+use crate::link::{Env, External, Keys, Role, Value, is_constructor, returned};
 use crate::model::{Confidence, Fault, Gate, Stakes};
 use crate::words;
 
@@ -41,6 +41,7 @@ impl<'p> Reader<'p> {
                 handovers.extend(self.named_calls(facts).into_iter().map(found(Confidence::Low)));
             }
         }
+        handovers.extend(self.unlisted_agents());
         handovers.sort_by_key(|it| (it.call, std::cmp::Reverse(it.confidence)));
         handovers.dedup_by_key(|it| it.call);
         let judged =
@@ -135,6 +136,38 @@ impl<'p> Reader<'p> {
             calls.extend(names.filter(|it| it.is(Kind::Name) && it.variable().is_none()).filter_map(Node::called));
         }
         calls
+    }
+
+    /// `new SomeAgent({ tools })`, from a library that no file of facts describes.
+    fn unlisted_agents(&self) -> Vec<Handover<'p>> {
+        let (sources, framework) = (self.link.sources, facts::named("an agent library"));
+        let is_imported = |line: &str| {
+            let is_import = line.starts_with("import ") || line.starts_with("from ") || line.contains("require(");
+            is_import
+                && line.contains("Agent")
+                && !["\"./", "'./", "\"../", "'../", "from .", "\"@/", "'@/"].iter().any(|own| line.contains(own))
+        };
+        let may_make_one = |&file: &u32| {
+            let text = &sources.file(file).text;
+            memchr::memmem::find(text.as_bytes(), b"Agent(").is_some() && text.lines().any(is_imported)
+        };
+        let modules = sources.mentioning("tools").filter(may_make_one).filter_map(|file| sources.module(file));
+        let is_unlisted = |call: &Node<'p>| {
+            let is_known = |it: &External| {
+                it.is_undefined() || FRAMEWORKS.iter().any(|known| known.owns(it.package, self.is_python(*call)))
+            };
+            call.verb().ends_with("Agent")
+                && call.arguments().any(|it| it.field("tools").is_some())
+                && call.first().is_some_and(|callee| {
+                    callee.is(Kind::Name) && self.externals(callee).iter().any(|it| !is_known(it))
+                })
+        };
+        let calls = modules.flat_map(|it| it.root().all(Kind::Call)).filter(is_unlisted);
+        calls
+            .filter_map(|call| {
+                Some(Handover { call, framework, facts: framework.agent.first()?, confidence: Confidence::Low })
+            })
+            .collect()
     }
 
     /// The handover as each chain of wrappers makes it. Callers that change nothing are not told apart.
@@ -254,6 +287,11 @@ impl<'p> Reader<'p> {
         }
         facts.built_in.iter().filter(|_| lists.is_empty()).for_each(|name| toolbox.assume(name, None, Stakes::OneWay));
         self.keep_only(&self.option(&options, facts.only, env), &mut toolbox);
+        // `const { refund, ...rest } = tools`
+        let given = self.setting(&options, facts.tools).and_then(Node::first).filter(|it| it.is(Kind::Name));
+        if let Some(pattern) = given.and_then(|it| it.variable()?.under(Kind::Rest)?.under(Kind::Unpack)) {
+            toolbox.tools.retain(|tool| pattern.children_of(Kind::Pick).all(|it| it.name() != tool.name));
+        }
         let judged = self.configured_gate(handover, &options, env, &toolbox);
         self.found(call, at, toolbox, judged)
     }
@@ -313,11 +351,20 @@ impl<'p> Reader<'p> {
         gates.extend(file_wide.filter_map(|mention| self.file_gate(mention)));
         gates.extend(toolbox.wrappers.iter().map(|wrapper| self.wrapper_gate(wrapper)));
         let by_sayso = self.setting(options, facts.tools).and_then(Node::first).filter(|&tools| self.is_sayso(tools));
-        let uses = if self.uses_sayso { self.link.uses(call, Keys::NONE) } else { Default::default() };
-        let guarded = uses.iter().map(|it| it.call).find(|&it| it.verb() == "guard" && self.is_sayso(it));
-        gates.extend(by_sayso.or(guarded).map(|at| self.gate_by_sayso(at)));
+        gates.extend(by_sayso.or_else(|| self.guarded_later(call)).map(|at| self.gate_by_sayso(at)));
         let best = gates.into_iter().fold(Judged::of(Gate::Absent), Judged::or);
         if best.is_absent() { self.gate_in_tools(toolbox) } else { best }
+    }
+
+    /// Where an agent is handed to sayso's `guard`, or given its adapter in every call that runs it.
+    fn guarded_later(&self, agent: Node<'p>) -> Option<Node<'p>> {
+        let uses = self.uses_sayso.then(|| self.link.uses(agent, Keys::INSIDE))?;
+        let calls = || uses.iter().map(|it| it.call).filter(|it| it.is(Kind::Call));
+        let adapter =
+            |run: Node<'p>| run.all(Kind::Call).find(|&it| it.verb().starts_with("Sayso") && self.is_sayso(it));
+        let runs = calls().filter(|it| (words::RUNS | words::INVOKES).starts(it.verb()));
+        let adapters: Option<Vec<_>> = runs.map(adapter).collect();
+        calls().find(|&it| it.verb() == "guard" && self.is_sayso(it)).or_else(|| adapters?.pop())
     }
 
     /// An option that answers for each tool call: a function, a table by tool name, or one answer for all.

@@ -2,6 +2,7 @@
 
 use program::{Kind, Node};
 
+use super::is_tool_name;
 use crate::agents::Reader;
 use crate::agents::syntax::{around, chain, is_jump, routine, says};
 use crate::words::{self, Words};
@@ -156,11 +157,11 @@ impl<'p> Reader<'p> {
             && (vocabulary.names(verb) || on_checker)
             && !call.receiver().is_some_and(is_answer_type)
             && !(verb.starts_with("can") && chain(call).any(|name| vocabulary.words().1.within(name)));
-        let asks = vocabulary == Vocabulary::Gate && is_question(call);
+        let asks = vocabulary == Vocabulary::Gate && self.is_question(call);
         let has_subject = call.child(1).is_some()
             || vocabulary != Vocabulary::Gate
             || chain(call).skip(1).any(|on| words::DISPATCHED.within(on));
-        let throws = words::ENFORCES.starts(verb)
+        let throws = (words::ENFORCES.starts(verb) || asks && call.arguments().any(|it| it.field("abort").is_some()))
             && call.parent().is_some_and(|it| matches!(it.kind(), Kind::Block | Kind::Scope));
         // "Allowed", "permission" and "policy" are said of users, files and much else.
         let is_on_topic = || {
@@ -176,15 +177,35 @@ impl<'p> Reader<'p> {
             && (throws || self.is_tested(call))
     }
 
+    /// A prompt for yes or no, or a promise that an approval settles.
+    fn is_question(&self, call: Node<'p>) -> bool {
+        if call.verb() == "Promise" {
+            return says(call, words::SEEKS_APPROVAL) && call.under(Kind::Assign).is_some();
+        }
+        let invites_a_yes = |text: Node| {
+            let text = text.name().to_ascii_lowercase();
+            ["y/n", "yes/no", "y=yes", "are you sure", "approve", "allow ", "proceed", "confirm"]
+                .iter()
+                .any(|cue| text.contains(cue))
+        };
+        let shows_the_call = || {
+            call.arguments()
+                .flat_map(Node::walk)
+                .any(|it| is_tool_name(it) || !it.is(Kind::Text) && words::TOOL_CALL.is(it.name()))
+        };
+        words::ASKS.starts(call.verb())
+            && (call.all(Kind::Text).any(invites_a_yes) || words::ASKS.is(call.verb()) && shows_the_call())
+    }
+
     /// A test that is named like no gate, but is told of the tool call and puts a question to a person.
     fn asks_inside(&self, call: Node<'p>, site: Node<'p>) -> bool {
-        let is_test =
-            around(call).any(|it| guards(it, Some(site))) || call.under(Kind::Assign).is_some() && self.is_tested(call);
+        let is_test = around(call).chain([call]).any(|it| guards(it, Some(site)))
+            || call.under(Kind::Assign).is_some() && self.is_tested(call);
         let is_told = || {
             call.arguments().flat_map(Node::walk).any(|it| (words::GATED_THING | words::ARGUMENTS).within(it.name()))
         };
         let asks = |inner: Node<'p>| {
-            is_question(inner)
+            self.is_question(inner)
                 || self.asks_at_terminal(inner)
                 || words::SEEKS_APPROVAL.within(inner.verb()) && self.decides(inner, Vocabulary::Gate)
         };
@@ -217,6 +238,7 @@ impl<'p> Reader<'p> {
             is_state(it)
                 && !chain(it).any(|name| vocabulary.words().1.within(name))
                 && (vocabulary.names(it.name()) || is_flag(it.name()))
+                && !self.is_made_from_registry(it)
         }) && is_on_topic()
             && !is_decided_here(test)
     }
@@ -279,17 +301,6 @@ fn is_entitlement(call: Node) -> bool {
     let is_standing =
         |it: Node| !it.is(Kind::Text) && matches!(it.name(), "plan" | "subscription" | "license" | "role");
     call.arguments().any(is_standing) && words::GATE.within(call.verb()) && !words::SEEKS_APPROVAL.within(call.verb())
-}
-
-/// A prompt for yes or no.
-fn is_question(call: Node) -> bool {
-    let invites_a_yes = |text: Node| {
-        let text = text.name().to_ascii_lowercase();
-        ["y/n", "yes/no", "y=yes", "are you sure", "approve", "allow ", "proceed", "confirm"]
-            .iter()
-            .any(|cue| text.contains(cue))
-    };
-    words::ASKS.starts(call.verb()) && call.all(Kind::Text).any(invites_a_yes)
 }
 
 /// Whether `node` is a test that can keep control from `site`, or from the rest of its function.

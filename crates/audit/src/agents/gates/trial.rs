@@ -35,7 +35,7 @@ impl Truth {
 
 impl<'p> Reader<'p> {
     /// The condition that keeps a new tool from reaching `node` within its function.
-    pub(super) fn skipped_for_new_tool(&self, node: Node<'p>) -> Option<(Node<'p>, &'static str)> {
+    pub(in crate::agents) fn skipped_for_new_tool(&self, node: Node<'p>) -> Option<(Node<'p>, &'static str)> {
         let mut inner = node;
         for outer in node.ancestors() {
             let blocked = match outer.kind() {
@@ -161,11 +161,24 @@ impl<'p> Reader<'p> {
         let is_registry = words::REGISTRY.within(name)
             && !(words::GATE | words::DENYLIST | words::RISK_FLAG | words::READS).within(name);
         let is_registry = is_registry && !name.chars().all(|it| !it.is_ascii_lowercase()) || words::REGISTRY.is(name);
+        let is_registry = is_registry || self.is_made_from_registry(list);
         match () {
             () if self.is_label(self.definition(item)) => Truth::no(ONLY_LABELLED),
             () if is_tool_name(item) && !is_registry => Truth::no(ONLY_LISTED),
             () => None,
         }
+    }
+
+    /// `allowed = tools.map((tool) => tool.name)`
+    pub(super) fn is_made_from_registry(&self, list: Node<'p>) -> bool {
+        let made = self.definition(list);
+        let selects = |it: Node| matches!(it.kind(), Kind::If | Kind::Text) || it.name() == "filter";
+        let has = |name| made.walk().any(|it| it.name() == name);
+        made != list
+            && has("tools")
+            && has("name")
+            && !made.walk().any(selects)
+            && !made.walk().any(|it| it.is(Kind::Index) || it.name() == "find")
     }
 
     fn truth_of_call(&self, call: Node<'p>, steps: u8) -> Option<Truth> {
@@ -244,6 +257,7 @@ pub(in crate::agents) fn is_tool_name(node: Node) -> bool {
                 || node.name() == "name"
                 || (node.name() == "__name__" && node.first().is_some_and(|it| it.is(Kind::Name)))
                 || node.is(Kind::Member) && node.name() == "tool"
+                || node.is(Kind::Name) && node.name().len() < 3 && is_passed_a_name(node)
         }
         Kind::Call if node.verb() == "get" => {
             node.child(1).is_some_and(|key| matches!(key.name(), "name" | "tool_name") && key.is(Kind::Text))
@@ -251,4 +265,13 @@ pub(in crate::agents) fn is_tool_name(node: Node) -> bool {
         Kind::Call => node.child(1).is_none() && node.receiver().is_some_and(is_tool_name),
         _ => false,
     }
+}
+
+/// The `n` of `step(n, a)`, which its own file calls with `call.name`.
+fn is_passed_a_name(name: Node) -> bool {
+    let Some(param) = name.variable().and_then(|it| it.under(Kind::Param)) else { return false };
+    let (function, position) = (param.owner(), param.owner().children_of(Kind::Param).position(|it| it == param));
+    let calls =
+        function.module().mentions(function.name()).filter(|_| !function.name().is_empty()).filter_map(Node::called);
+    calls.filter_map(|call| call.arguments().nth(position?)).any(|it| it.is(Kind::Member) && it.name() == "name")
 }
