@@ -121,7 +121,7 @@ impl<'p> Reader<'p> {
                 shown.iter().flat_map(|&it| [it, self.definition(it)]).flat_map(Node::walk).flat_map(|it| {
                     if it.is(Kind::Name)
                         && !is_tool_name(it)
-                        && !it.under(Kind::Member).is_some_and(|it| it.name() == "reason")
+                        && it.under(Kind::Member).is_none_or(|it| it.name() != "reason")
                     {
                         self.definition(it).walk().chain(it.walk()).collect()
                     } else {

@@ -3,7 +3,7 @@
 use program::{Kind, Node};
 
 use super::Found;
-use super::library::Handover;
+use super::handovers::Handover;
 use crate::agents::Reader;
 use crate::agents::gates::Judged;
 use crate::agents::tools::Toolbox;

@@ -1,9 +1,12 @@
 //! Finds where a model's tool calls get run.
 
 mod actions;
+mod checkpoints;
 mod claude;
 mod dispatch;
+mod dispatch_gates;
 mod dispatch_sites;
+mod handovers;
 mod library;
 mod processes;
 mod undefined;

@@ -152,11 +152,9 @@ impl<'p> Reader<'p> {
         let is_plain = words::COMMON_METHOD.is(verb) && !matches!(verb, "check" | "validate" | "wait");
         let is_constructor = verb.starts_with(|first: char| first.is_ascii_uppercase());
         let on_checker = call.receiver().is_some_and(|on| vocabulary.names(on.name()) && !is_answer_type(on));
-        let named = !is_plain
-            && !is_constructor
-            && (vocabulary.names(verb) || on_checker)
-            && !call.receiver().is_some_and(is_answer_type)
-            && !(verb.starts_with("can") && chain(call).any(|name| vocabulary.words().1.within(name)));
+        let asks_where_it_runs = verb.starts_with("can") && chain(call).any(|name| vocabulary.words().1.within(name));
+        let is_other = is_plain || is_constructor || asks_where_it_runs || call.receiver().is_some_and(is_answer_type);
+        let named = !is_other && (vocabulary.names(verb) || on_checker);
         let asks = vocabulary == Vocabulary::Gate && self.is_question(call);
         let has_subject = call.child(1).is_some()
             || vocabulary != Vocabulary::Gate
