@@ -18,7 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 ROUNDS = 200
 LARGE = 50_000
-COMMIT = "git init -q -b main && git add . && git -c user.name=b -c user.email=b@example.com commit -qm start"
+COMMIT = "git init -q -b main && git add . && git -c gc.auto=0 -c user.name=b -c user.email=b@example.com commit -qm start"
 
 
 def project(home: Path, name: str, files: int) -> Path:
