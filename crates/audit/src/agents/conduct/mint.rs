@@ -103,7 +103,8 @@ impl<'p> Reader<'p> {
     pub(super) fn trust_writes(&self) -> Vec<Seen<'p>> {
         let mentions = TRUST_KEYS.into_iter().flat_map(|key| self.link.mentions(key).to_vec());
         let is_set = |it: &Node<'p>| {
-            it.is(Kind::Property) && it.first().is_some_and(|value| !value.is(Kind::Type))
+            it.is(Kind::Property)
+                && it.first().is_some_and(|value| !matches!(value.kind(), Kind::Type | Kind::Function))
                 || it.is(Kind::Member) && it.is_first() && it.under(Kind::Assign).is_some()
         };
         let write = |it: Node<'p>| {

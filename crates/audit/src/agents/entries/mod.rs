@@ -152,6 +152,15 @@ impl<'p> Reader<'p> {
             && relays.any(|relay| relay.enclosing(Kind::Class) == class)
     }
 
+    /// A person at the terminal has just been asked whether to start the agent, whatever raised the question.
+    fn follows_a_live_yes(&self, site: Node<'p>, found: &Found<'p>) -> bool {
+        let scope = routine(site);
+        let mut questions = site.module().mentions("confirm").filter_map(Node::called);
+        !found.dispatches.contains(&site)
+            && questions
+                .any(|it| routine(it) == scope && it.precedes(site) && self.asks_at_terminal(it) && self.is_tested(it))
+    }
+
     /// The path with the least consent on it, and of those the shortest.
     fn weakest_walk(&self, entry: &Entry<'p>, graph: &Graph<'p>, found: &Found<'p>) -> Option<Walk<'p>> {
         let matters = found.executor.stakes() > Stakes::Draft;
@@ -170,6 +179,7 @@ impl<'p> Reader<'p> {
             let is_other_branch = walk.edges.len() == 1 && entry.start.only.is_some_and(|only| only != edge.site);
             if is_other_branch
                 || walk.edges.len() > entry.start.reach
+                || self.follows_a_live_yes(edge.site, found)
                 || (may_be_user && self.answers_the_user(edge.site, walk.edges.len() <= 2))
             {
                 continue;

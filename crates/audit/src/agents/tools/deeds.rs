@@ -154,6 +154,8 @@ impl<'p> Reader<'p> {
                 }
             }
             () if is_bare && self.is_built_in_method(call) => Deed::of(Stakes::Read),
+            // `releaseLock()`
+            () if verb.starts_with("release") && call.child(1).is_none() => Deed::of(Stakes::Read),
             () if (SENDS | DESTROYS | COMMITS).starts(verb)
                 && call.first().is_some_and(|it| !is_capitalised(it.name())) =>
             {
