@@ -1,12 +1,12 @@
 import asyncio
 import os
-import random
+import subprocess
+import sys
 import unittest
 from unittest import mock
 
 import sayso
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from sayso import _ed25519, testing
+from sayso import testing
 
 TOOL = "draft.archive"
 
@@ -98,11 +98,10 @@ class GateTest(unittest.TestCase):
             self.assertIn("SAYSO_BIN", gate.act(TOOL, self.fail).reason)
         self.assertEqual(gate.act(TOOL, self.fail).status, "held")
 
-    def test_signatures_are_those_of_openssl(self):
-        seeded = random.Random(1)
-        for length in range(50):
-            seed, message = seeded.randbytes(32), seeded.randbytes(length * 7)
-            self.assertEqual(
-                _ed25519.sign(seed, message),
-                Ed25519PrivateKey.from_private_bytes(seed).sign(message),
-            )
+    def test_only_the_consent_client_needs_cryptography(self):
+        script = "import sys; sys.modules['cryptography'] = None; import sayso; print('worker'); import sayso.consent"
+        done = subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, text=True, check=False
+        )
+        self.assertEqual(done.stdout, "worker\n")
+        self.assertIn("with its `consent` extra", done.stderr)

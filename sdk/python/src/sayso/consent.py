@@ -8,9 +8,16 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict, cast
 
-from . import _ed25519
 from ._transport import SaysoError, Transport, owner_path
 from ._types import Limit, Notice, Question, Standing
+
+try:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "signing consent needs the package `cryptography`; install sayso with its `consent` extra",
+        name=error.name,
+    ) from error
 
 _DAY = 24 * 60 * 60
 
@@ -39,10 +46,8 @@ class Consent:
                 "invalid", "set SAYSO_CONSENT_KEY to what `sayso token consent` printed"
             )
         self.owner = owner
-        self._transport, self._seed = (
-            Transport(server, parts[1], timeout),
-            bytes.fromhex(parts[2]),
-        )
+        self._transport = Transport(server, parts[1], timeout)
+        self._key = Ed25519PrivateKey.from_private_bytes(bytes.fromhex(parts[2]))
 
     def propose(
         self,
@@ -64,7 +69,7 @@ class Consent:
     def sign(self, proposal: Proposal) -> str | None:
         """Returns the id of the grant, if it is one."""
         statement = proposal["statement"]
-        signature = _ed25519.sign(self._seed, f"sayso\n{statement}".encode()).hex()
+        signature = self._key.sign(f"sayso\n{statement}".encode()).hex()
         return cast(
             str | None,
             self._post("consents", statement=statement, signature=signature)["grant"],

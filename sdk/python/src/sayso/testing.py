@@ -1,4 +1,4 @@
-"""The real gate on a scratch ledger, for an application's tests. It needs the binary and OpenSSH."""
+"""The real gate on a scratch ledger, for an application's tests. It needs the binary, OpenSSH and the `consent` extra."""
 
 import os
 import secrets
