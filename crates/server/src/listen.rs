@@ -34,6 +34,8 @@ pub fn serve(home: Home, listener: TcpListener, options: Options, ready: impl Fn
     let Options { rate, verbose, child } = options;
     let (address, gate) = (listener.local_addr()?, Gate::serving(home).map_err(io::Error::other)?);
     let (metrics, orphaned) = (Arc::default(), Arc::new(Notify::new()));
+    // A child's standard error is the application's.
+    let is_quiet = child.is_some() && !verbose;
     if child.is_some() {
         let orphaned = orphaned.clone();
         std::thread::spawn(move || {
@@ -52,7 +54,9 @@ pub fn serve(home: Home, listener: TcpListener, options: Options, ready: impl Fn
         let (end, ended) = tokio::sync::oneshot::channel::<()>();
         let server = axum::serve(listener, router).with_graceful_shutdown(async { drop(ended.await) });
         let server = tokio::spawn(server.into_future());
-        log("info", "listening", json!({ "address": address }));
+        if !is_quiet {
+            log("info", "listening", json!({ "address": address }));
+        }
         ready(address);
         tokio::select! {
             _ = terminate.recv() => {}
@@ -61,7 +65,9 @@ pub fn serve(home: Home, listener: TcpListener, options: Options, ready: impl Fn
         }
         drop(end);
         let finished = tokio::time::timeout(GRACE, server).await.is_ok();
-        log("info", "stopped", json!({ "finished_every_request": finished }));
+        if !(is_quiet && finished) {
+            log("info", "stopped", json!({ "finished_every_request": finished }));
+        }
         Ok(())
     });
     runtime.shutdown_background();

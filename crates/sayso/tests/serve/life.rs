@@ -9,7 +9,7 @@ use crate::common::Scratch;
 use crate::site::{Site, eventually};
 
 #[test]
-fn a_child_needs_no_key_and_ends_with_its_parent() {
+fn a_child_needs_no_key_is_quiet_and_ends_with_its_parent() {
     let site =
         Site { scratch: Scratch::bare(), cluster: None, worker_token: String::new(), consent_key: String::new() };
     let [mut first, second] = [(); 2].map(|()| site.serve_with("--child"));
@@ -17,6 +17,7 @@ fn a_child_needs_no_key_and_ends_with_its_parent() {
     assert_eq!(site.scratch.inbox()["questions"][0]["job"], "tidy");
     drop(first.process.stdin.take());
     assert!(first.process.wait().unwrap().success());
+    assert_eq!(site.log(), "");
 }
 
 #[test]
