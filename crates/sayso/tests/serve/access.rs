@@ -19,6 +19,7 @@ fn a_worker_token_cannot_say_yes() {
         ("ann/consents", app.sign(&app.draft("ann", grant_of(1)))),
         ("ann/consents", app.sign(&app.draft("ann", approval))),
         ("ann/questions/q-1/answer", json!({ "text": "yes" })),
+        ("ann/relay", json!({ "call": { "prompted": "q-1" } })),
         ("ann/undo", json!({ "id": "a-1" })),
     ] {
         worker.post(path, body).fails(403, "needs a consent key");

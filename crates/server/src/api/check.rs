@@ -11,6 +11,7 @@ use super::access::{Access, Bearer};
 use super::input::{Body, Job, Label, Tool};
 use super::{Fault, Reply, nothing};
 
+const DOOR: &str = "http";
 const MAX_UNDO_DEPTH: usize = 32;
 
 #[derive(Deserialize)]
@@ -71,7 +72,7 @@ struct Denied {
 
 pub(super) fn caller(job: String, run: Option<Label>) -> Caller {
     let origin = Origin {
-        door: "http".into(),
+        door: DOOR.into(),
         session: run.map(|run| run.0),
         repository: Some(SERVED.into()),
         ..Origin::default()
@@ -203,7 +204,10 @@ pub(super) async fn relay(access: Access, Body(Relayed { mut call }): Body<Relay
     let only_reads = call.only_reads();
     let answer = move |gate: &Gate, bearer: &Bearer| {
         if let Call::Question(id) | Call::Prompted(id) = call {
-            bearer.question(gate, id)?;
+            let question = bearer.question(gate, id)?;
+            if matches!(call, Call::Prompted(_)) && question.body.origin.door == DOOR {
+                return Err(Fault::forbidden("an application's question has no prompt; a yes needs a consent key"));
+            }
         }
         Ok(Json(gate.answer_call(&bearer.view.policy, call)?))
     };
