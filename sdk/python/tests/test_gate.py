@@ -88,6 +88,9 @@ class GateTest(unittest.TestCase):
         self.assertEqual(
             self.gate.act("archive", self.fail, arguments={}).code, "unavailable"
         )
+        for owner in (7, None):
+            refused = self.kit.connect(owner, "tidy").act(TOOL, self.fail)
+            self.assertIn("the owner must be a str", refused.reason)
         with testing.kit(TOOL) as ended:
             gone = ended.connect(self.owner, "tidy")
         self.assertEqual(gone.act(TOOL, self.fail).code, "unavailable")

@@ -29,6 +29,11 @@ class Connection(TypedDict, total=False):
 
 
 def owner_path(owner: str, *parts: str, **fields: object) -> str:
+    # Anything else would need a guess at its text, and `None` would become an owner that many share.
+    if not isinstance(owner, str):
+        raise SaysoError(
+            "invalid", f"the owner must be a str, not {type(owner).__name__}"
+        )
     path = "/".join(quote(part, safe="") for part in (owner, *parts))
     query = urlencode(
         {name: value for name, value in fields.items() if value is not None}
