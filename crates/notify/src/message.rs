@@ -114,6 +114,8 @@ impl Message {
             let item = |item: &Item| {
                 let mut value = json!(item);
                 value["undoable"] = is_undoable(item).into();
+                // It can hold an application's undo token, which is for that application alone.
+                value.as_object_mut().map(|fields| fields.remove("inverse"));
                 value
             };
             let mut value = json!(notice);

@@ -66,6 +66,7 @@ fn a_command_gets_json_and_is_told_the_way_back() {
     let text = message["text"].as_str().unwrap();
     assert!(text.contains("under g-1 · sayso undo a-1") && text.contains("under g-1 · cannot be undone"), "{text}");
     assert_eq!([0, 1].map(|at| message["notices"][0]["items"][at]["undoable"].clone()), [true, false]);
+    assert_eq!(message["notices"][0]["items"][0].get("inverse"), None);
 }
 
 #[test]
