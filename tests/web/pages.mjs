@@ -52,6 +52,40 @@ const scenarios = {
     assert.equal(judge("npm publish"), "proceed");
   },
 
+  async outgoing({ page, logIn }) {
+    sh(`git update-ref refs/remotes/origin/main main; git checkout -qb side main; git commit -q --allow-empty -m on-side
+      git tag v1; git checkout -q main; git commit -q --allow-empty -m on-main
+      git init -qb main ../other; cd ../other; git remote add origin https://github.com/acme/other.git
+      git -c user.name=Test -c user.email=test@example.com commit -q --allow-empty -m on-other`);
+    const cases = {
+      "on-main": ["git push", "git push -u origin HEAD 2>&1", "git add . && git commit -m x && git push origin main"],
+      "on-side": ["git push origin v1", "git push origin tag v1", "git push origin side:heads/main"],
+      "on-other": ["cd ../other && git push origin main", "git -C ../other push"],
+      "cannot tell": [
+        "git push --tags",
+        "git push --all origin",
+        "git checkout side && git push origin HEAD:main",
+        "git merge side && git push origin main",
+        "B=side; git push origin $B",
+      ],
+    };
+    await logIn();
+    for (const [shown, commands] of Object.entries(cases)) {
+      for (const command of commands) {
+        assert.equal(judge(command), HELD, command);
+        const text = await (await page.request.get(`/questions/${open()[0]}`)).text();
+        assert.deepEqual(text.match(/on-(main|side|other)|cannot tell/g), [shown], command);
+      }
+    }
+  },
+
+  /** The proxy has held a run's push. */
+  async outgoingOnTheWire({ page, logIn }) {
+    await logIn();
+    await page.goto("/questions/q-1");
+    assert.match(await page.locator("main").innerText(), /What it would send to .*\s+\d+ commits? /);
+  },
+
   async noPasskey({ page, press, sees, logIn, enrol }) {
     judge(PUSH);
     sayso("ask", "Keep the old endpoint?", "--default", "keep");

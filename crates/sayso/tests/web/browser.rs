@@ -30,6 +30,18 @@ fn approving_shows_what_would_be_sent_and_asks_more_for_graver_things() {
 }
 
 #[test]
+fn a_push_shows_its_own_commits_or_says_that_it_cannot() {
+    play("outgoing");
+}
+
+#[test]
+fn a_push_that_the_proxy_held_shows_its_commits() {
+    let night = Night::new();
+    night.inside("git push origin feature/x");
+    drive(night.program_as_owner(&node()), "outgoingOnTheWire");
+}
+
+#[test]
 fn a_login_answers_and_denies_but_cannot_say_yes() {
     play("noPasskey");
 }

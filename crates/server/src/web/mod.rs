@@ -12,6 +12,7 @@ mod inbox;
 mod layout;
 mod login;
 mod notices;
+mod push_source;
 mod questions;
 mod stops;
 mod undo;

@@ -10,6 +10,7 @@ use undo::Outgoing;
 
 use super::ceremony::Ceremony;
 use super::layout::{self, ago, place, plain, quote, with_tildes};
+use super::push_source::{Source, source};
 use super::visit::{Fault, Reply, Visit, back_to};
 use super::yes;
 
@@ -98,7 +99,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
                 @if *state == State::Open { (answer_form(&question)) }
             }
         }
-        @if let Some(action) = &body.action { (pushes(action, &body.effects)) }
+        @if let Some(action) = &body.action { (pushes(action, &body.effects, body.origin.repository.as_ref())) }
         @if let Some(approval) = approval { section.card { h2 { "Say yes, once" } (approval) } }
         @if matches!(state, State::Open | State::Approved) {
             section.card {
@@ -124,37 +125,25 @@ fn exactly(Action { text: action, files, altered, .. }: &Action) -> Markup {
     }
 }
 
-/// The local revision that a push's text sends to its branch. `None` for a deletion.
-fn source<'a>(push: &'a Effect, action: &'a Action) -> Option<&'a str> {
-    let text = if push.text.contains("push") { &push.text } else { &action.text };
-    let words = || text.split_whitespace().map(|word| word.trim_matches(['"', '\'']).trim_start_matches('+'));
-    let is_target = |name: &str| Some(name.trim_start_matches("refs/heads/")) == push.target.branch.as_deref();
-    let named = words().map(|word| word.split_once(':').unwrap_or((word, word))).rfind(|(_, to)| is_target(to));
-    match named.map(|(from, _)| from) {
-        _ if words().any(|word| matches!(word, "--delete" | "-d")) => None,
-        Some("") => None,
-        Some("HEAD" | "@") | None => Some(action.commit.as_deref().unwrap_or("HEAD")),
-        other => other,
-    }
-}
-
-fn pushes(action: &Action, effects: &[Effect]) -> Markup {
+fn pushes(action: &Action, effects: &[Effect], repository: Option<&String>) -> Markup {
     let is_push = |effect: &&Effect| matches!(effect.capability, Capability::GitPush | Capability::GitRewrite);
-    let read = |revision, push: &Effect| {
-        Outgoing::of(Path::new(action.cwd.as_ref()?), revision, &push.text, push.target.branch.as_deref()).ok()
+    let read = |folder: &Path, revision: &str, push: &Effect| {
+        // A push that the proxy held has no folder, but names its commit.
+        let folder = Path::new(action.cwd.as_ref().or(repository)?).join(folder);
+        Outgoing::of(&folder, revision, &push.text, push.target.branch.as_deref()).ok()
     };
-    html! {
-        @for push in effects.iter().filter(is_push).take(MOST_PUSHES) {
-            @if let Some(revision) = source(push, action) {
-                section.card {
-                    h2 { "What it would send to " (plain(&push.target)) }
-                    @if let Some(found) = read(revision, push) { (outgoing(&found)) } @else {
-                        p.quiet { "The commits cannot be read on this machine." }
-                    }
-                }
-            }
-        }
-    }
+    let card = |push: &Effect| {
+        let shown = match source(push, action) {
+            Some(Source::Deletion) => return html! {},
+            Some(Source::Revision(folder, revision)) => match read(&folder, revision, push) {
+                Some(found) => outgoing(&found),
+                None => html! { p.quiet { "The commits cannot be read on this machine." } },
+            },
+            None => html! { p.banner.hard { "sayso cannot tell which commits this would send." } },
+        };
+        html! { section.card { h2 { "What it would send to " (plain(&push.target)) } (shown) } }
+    };
+    html! { @for push in effects.iter().filter(is_push).take(MOST_PUSHES) { (card(push)) } }
 }
 
 fn outgoing(Outgoing { base, commits, dropped, diff, is_cut }: &Outgoing) -> Markup {
