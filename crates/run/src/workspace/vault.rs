@@ -4,7 +4,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -52,11 +52,21 @@ impl Vault {
     /// Puts the missing files back if history was lost, and says so. `git gc` removes files too, but loses nothing.
     pub(crate) fn repair(&self, root: &Path, store: &Path) -> io::Result<Option<String>> {
         let all = self.files.iter().map(Path::new).enumerate();
-        let missing: Vec<_> = all.filter(|(_, name)| self.git_folder.join(name).symlink_metadata().is_err()).collect();
+        let mut missing: Vec<_> =
+            all.filter(|(_, name)| self.git_folder.join(name).symlink_metadata().is_err()).collect();
         let matters = |name: &Path| name.starts_with("objects") || name.starts_with("refs") || name == "HEAD";
-        if !missing.iter().any(|(_, name)| matters(name)) || self.is_whole() {
-            return Ok(None);
-        }
+        let folder = self.git_folder.display();
+        let remark = if missing.iter().any(|(_, name)| matters(name)) && !self.is_whole() {
+            format!("The run destroyed history in {folder}. It has been put back.")
+        } else {
+            let records: Vec<_> =
+                missing.iter().filter_map(|&(number, name)| self.live_work_tree(name, number, store)).collect();
+            if records.is_empty() {
+                return Ok(None);
+            }
+            missing.retain(|(_, name)| records.iter().any(|record| name.starts_with(record)));
+            format!("The run pruned worktrees of {folder} that still exist. They have been put back.")
+        };
         for (number, name) in missing {
             let mut kept = fs::File::open(store.join(number.to_string()))?;
             let path = self.git_folder.join(name);
@@ -64,7 +74,17 @@ impl Vault {
             io::copy(&mut kept, &mut Place::open(root, &path)?.create(mode)?)?;
         }
         let _ = fs::create_dir(self.git_folder.join("refs"));
-        Ok(Some(format!("The run destroyed history in {}. It has been put back.", self.git_folder.display())))
+        Ok(Some(remark))
+    }
+
+    /// The folder of `name`, if that is the `gitdir` of a work tree that is still there. git prunes any that it
+    /// cannot see from inside the run, and with it that tree's `HEAD` and index.
+    fn live_work_tree<'a>(&self, name: &'a Path, number: usize, store: &Path) -> Option<&'a Path> {
+        let record = name.parent().filter(|record| record.parent().is_some_and(|all| all.ends_with("worktrees")))?;
+        let kept = name.ends_with("gitdir").then(|| fs::File::open(store.join(number.to_string())))?.ok()?;
+        let pointer = io::read_to_string(kept.take(4096)).ok()?;
+        let pointer = self.git_folder.join(record).join(pointer.trim_end_matches(['\r', '\n']));
+        crate::paths::resolve(&pointer).is_file().then_some(record)
     }
 
     /// Asks git about the objects alone, so that none of the repository's configuration is read.

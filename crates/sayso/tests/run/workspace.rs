@@ -100,6 +100,17 @@ fn a_linked_worktree_can_commit() {
 }
 
 #[test]
+fn a_worktree_that_the_run_cannot_see_survives_a_prune() {
+    let scratch = crate::common::Scratch::bare();
+    scratch.sh("git worktree add -q --detach ../../far && git worktree add -q --detach near");
+    scratch.sh("cd ../../far && git commit -q --allow-empty -m mine && touch staged && git add staged");
+    let script = "git worktree remove near; git worktree prune";
+    scratch.sayso(&["run", "--", "sh", "-ec", script]).ok().says("pruned worktrees");
+    assert_eq!(scratch.sh("cd ../../far && git log -1 --format=%s && git status --short"), "mine\nA  staged");
+    assert_eq!(scratch.sh("ls .git/worktrees"), "far");
+}
+
+#[test]
 fn a_granted_folder_is_writable_and_undoable() {
     let night = Night::new();
     night.write("../reports/old.txt", "old");
