@@ -40,6 +40,15 @@ fn find(book: &Book<'_>, id: ItemId) -> Result<(Item, String)> {
     Ok((item, job))
 }
 
+/// Whether JSON holds a number past 64 bits. It is read rounded, so an approval of it would cover its neighbours too.
+pub fn may_be_rounded(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(may_be_rounded),
+        Value::Object(fields) => fields.values().any(may_be_rounded),
+        number => number.is_f64() && number.as_f64().is_some_and(|it| it.abs() >= i64::MAX as f64),
+    }
+}
+
 impl Gate {
     /// The first report stands, since a key that was done must never come free.
     pub fn report_outcome(&self, id: ItemId, outcome: Outcome, undo: Option<Value>) -> Result<()> {

@@ -47,7 +47,7 @@ use ledger::{Book, Ledger};
 
 pub use agent::Doubt;
 pub use announce::on_announcement;
-pub use application::{APPLICATION_UNDO, ClaimedUndo, tool_of, undo_token};
+pub use application::{APPLICATION_UNDO, ClaimedUndo, may_be_rounded, tool_of, undo_token};
 pub use calls::Call;
 pub use checkpoint::{Once, Permit};
 pub use credentials::{ConsentKey, Credential, application_grant};

@@ -57,6 +57,10 @@ impl Message {
             is_odd.then_some("its method is not one that MCP has")
         } else if self.id().is_none() || !self.params()["name"].is_string() {
             Some("a call needs an id and the name of a tool")
+        } else if gate::may_be_rounded(self.params())
+            && self.bytes.split(|it| !it.is_ascii_digit()).any(|it| it.len() > 18)
+        {
+            Some("it has a whole number past 64 bits, which cannot be approved exactly; send it as a string")
         } else {
             has_lookalike(self.params(), &["name", "arguments", "requestState"])
                 .then_some("one of its parameters is in the wrong letter case")
@@ -223,6 +227,7 @@ mod tests {
             r#"{"id":1,"method":"tools/call","params":{"name":"a","NAME":"b"}}"#,
             r#"{"id":1,"method":"tools/call","params":{"name":"a","n\u0061me":"b"}}"#,
             r#"{"id":1,"method":"tools/call","params":{"name":"a","arguments":{"x":[{"y":1,"y":2}]}}}"#,
+            r#"{"id":1,"method":"tools/call","params":{"name":"a","arguments":{"x":1180591620717411303425}}}"#,
             r#"{"id":1,"method":"Tools/Call ","params":{"name":"a"}}"#,
             r#"{"id":1,"method":["tools/call"],"params":{"name":"a"}}"#,
             r#"{"id":1,"method":"tools/call","params":["a"]}"#,

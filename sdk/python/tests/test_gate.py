@@ -43,6 +43,7 @@ class GateTest(unittest.TestCase):
         self.assertEqual(
             self.gate.check("archive", arguments={"ids": [3, 4]}).code, "over_limit"
         )
+        self.assertFalse(self.gate.check("archive", arguments={"ids": None}))
         self.assertEqual(self.gate.standing()["grants"][0]["limits"][0]["left"], 1)
         self.consent.stop("enough")
         self.assertEqual(self.gate.check("list").code, "stopped")

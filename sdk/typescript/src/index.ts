@@ -48,6 +48,7 @@ export class Gate {
       const { job, run } = this.#options;
       const { capability, read, stakes, reversibility, items } = this.declarationOf(action.tool);
       const affected = action.items ?? (action.arguments === undefined ? undefined : items?.(action.arguments));
+      if (items && action.arguments !== undefined && !affected) throw new Error(`\`items\` of ${action.tool} gave no list`);
       const body = { capability, read, stakes, reversibility, ...action, items: affected, job, run };
       const verdict = await this.#send<Verdict>(["check"], body);
       if (verdict.status === "duplicate" || verdict.status === "unknown") {

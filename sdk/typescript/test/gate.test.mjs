@@ -29,6 +29,7 @@ test("limits count declared items, and a grant is one owner's", async () => {
   const grant = await consent.grant({ ...terms, limits: [{ max: 3, per: "week" }] });
   assert.equal((await gate.check({ tool: "archive", arguments: { ids: [1, 2] } })).status, "proceed");
   assert.equal((await gate.check({ tool: "archive", arguments: { ids: [3, 4] } })).code, "over_limit");
+  assert.equal((await gate.check({ tool: "archive", arguments: {} })).status, "refused");
   assert.equal((await gate.standing()).grants[0].limits[0].left, 1);
   assert.equal((await gate.check({ tool: "list" })).status, "proceed");
   assert.equal((await kit.connect({ owner: "other", job: "tidy" }).check({ tool: "draft.archive" })).status, "held");

@@ -28,6 +28,7 @@ fn each_fault_gets_a_clear_4xx_and_records_nothing() {
         (r#"{"job":"j","tool":"*"}"#, "tool"),
         (r#"{"job":"a b","tool":"t"}"#, "job"),
         (r#"{"job":"j","tool":"t","key":"a\u0000"}"#, "key"),
+        (r#"{"job":"j","tool":"t","arguments":{"wei":1180591620717411303425}}"#, "64 bits"),
         (&deep, "arguments"),
     ] {
         worker.send("POST", "ann/check", body.as_bytes()).fails(400, saying);

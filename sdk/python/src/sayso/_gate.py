@@ -43,6 +43,8 @@ class Gate:
             items = body.pop("items", None)
             if items and "arguments" in details and "items" not in details:
                 body["items"] = items(details["arguments"])
+                if body["items"] is None:
+                    raise ValueError(f"`items` of {tool} gave no list")
             body |= {**details, "tool": tool, "job": self.job, "run": self.run}
             reply = self._transport.send(owner_path(self.owner, "check"), body)
             if reply["status"] not in ("proceed", "held", "refused", *_REPEATED):
