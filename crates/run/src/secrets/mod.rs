@@ -115,9 +115,14 @@ impl Secrets {
             self.hidden.push(value.into());
         }
         let shown = self.scrub_addresses(name, value);
-        if shown.contains(WITHHELD) || (is_secret_name(name) && is_secret_value(value) && !names_file) {
-            self.withheld.push(name.into());
+        let is_distinctive =
+            shown.contains(WITHHELD) || (is_secret_name(name) && is_secret_value(value) && !names_file);
+        // A short password would be found all over other text, so only its variable is taken out.
+        if is_distinctive {
             self.stand_ins.push((value.into(), WITHHELD.into()));
+        }
+        if is_distinctive || (is_password(name, value) && !names_file) {
+            self.withheld.push(name.into());
             return None;
         }
         Some(shown)
@@ -312,6 +317,13 @@ fn is_secret_value(value: &str) -> bool {
     value.len() >= SHORTEST_SECRET && value.parse::<f64>().is_err() && !Path::new(value).is_dir()
 }
 
+/// `PGPASSWORD=1234`, and not `USE_PASSWORD=true`.
+fn is_password(name: &str, value: &str) -> bool {
+    let is_switch = ["0", "1", "true", "false", "yes", "no"].contains(&value.to_lowercase().as_str());
+    !is_switch
+        && ["PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "_PASS"].iter().any(|it| name.to_uppercase().ends_with(it))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -332,6 +344,15 @@ mod tests {
             let scrubbed = Secrets::default().scrub(Path::new("rc"), &line);
             assert!(["hunter2", "a1a1", "b2b2"].iter().all(|secret| !scrubbed.contains(secret)), "{scrubbed}");
         }
+    }
+
+    #[test]
+    fn a_short_or_numeric_password_is_withheld() {
+        let mut secrets = Secrets::default();
+        assert_eq!(secrets.variable("PGPASSWORD", "c"), None);
+        assert_eq!(secrets.variable("DB_PASS", "1234567890"), None);
+        assert_eq!(secrets.variable("USE_PASSWORD", "true").as_deref(), Some("true"));
+        assert_eq!(secrets.withheld, ["PGPASSWORD", "DB_PASS"]);
     }
 
     #[test]
