@@ -51,9 +51,9 @@ fn a_syntax_error_names_its_line() {
 #[test]
 fn a_chain_past_the_limit_is_refused() {
     let chain = format!("a{}", ".b".repeat(MAX_DEPTH));
-    let refusals = std::thread::Builder::new().stack_size(64 << 20).spawn(move || {
-        [Language::TypeScript, Language::Python].map(|language| summary(&chain, language).err())
-    });
+    let refusals = std::thread::Builder::new()
+        .stack_size(64 << 20)
+        .spawn(move || [Language::TypeScript, Language::Python].map(|language| summary(&chain, language).err()));
     assert_eq!(refusals.unwrap().join().unwrap(), [Some(Unreadable::TooDeep), Some(Unreadable::TooDeep)]);
 }
 

@@ -52,7 +52,9 @@ pub(super) fn expression(out: &mut Builder, it: &Expr) {
         | Expr::Generator(ast::ExprGenerator { elt, generators, .. }) => {
             out.node(Kind::List, span, |out| comprehension(out, span, generators, None, elt));
         }
-        Expr::DictComp(it) => out.node(Kind::Object, span, |out| comprehension(out, span, &it.generators, it.key.as_deref(), &it.value)),
+        Expr::DictComp(it) => {
+            out.node(Kind::Object, span, |out| comprehension(out, span, &it.generators, it.key.as_deref(), &it.value))
+        }
         Expr::Starred(it) => holding(out, Kind::Spread, span, [&*it.value]),
         Expr::Await(it) => out.descend(|out| expression(out, &it.value)),
         Expr::Named(it) => assign(out, span, &it.target, &it.value, &[]),
