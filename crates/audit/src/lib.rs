@@ -116,7 +116,11 @@ impl Audit {
 
         let mut unreadable = [sources.unread(!model.executors.is_empty()), launched.unread].concat();
         if model.is_partial {
-            unreadable.push(Unread { file: ".".into(), reason: "too tangled to follow within the limit of work".into(), matters: true });
+            unreadable.push(Unread {
+                file: ".".into(),
+                reason: "too tangled to follow within the limit of work".into(),
+                matters: true,
+            });
         }
         unreadable.sort_by_cached_key(|it| (it.file.clone(), !it.matters));
         unreadable.dedup_by(|later, earlier| later.file == earlier.file);
