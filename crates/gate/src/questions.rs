@@ -46,7 +46,9 @@ pub(crate) fn lapse(
     Ok(match actions.iter().find(same) {
         None => Some("it was signed for another action".into()),
         Some(_) if expires <= book.now() => Some("it has expired".into()),
-        Some(yes) if yes.commit.is_some() && yes.commit != action.commit => Some("it was for another commit".into()),
+        Some(yes) if yes.commit.is_some() && (&yes.commit, &yes.tips) != (&action.commit, &action.tips) => {
+            Some("it was for another commit".into())
+        }
         Some(_) => None,
     })
 }
@@ -73,9 +75,11 @@ impl Gate {
                 .iter()
                 .any(|effect| matches!(effect.capability, Capability::GitPush | Capability::GitRewrite));
             let commit = body.action.as_ref().and_then(|action| action.commit.clone()).filter(|_| pushes);
-            let at = commit.as_ref().map(|commit| format!(" at commit {commit:.10}")).unwrap_or_default();
+            let tips = body.action.as_ref().map(|action| action.tips.clone()).unwrap_or_default();
+            let at =
+                tips.first().or(commit.as_ref()).map(|commit| format!(" at commit {commit:.10}")).unwrap_or_default();
             described.push(format!("{id} ({}{at})", text::list(&body.effects, usize::MAX)));
-            actions.push(Approval { question: *id, job: job.clone(), fingerprint: fingerprint.clone(), commit });
+            actions.push(Approval { question: *id, job: job.clone(), fingerprint: fingerprint.clone(), commit, tips });
         }
         let expires = time::now() + APPROVAL_LIFE;
         let (described, until) = (text::list(described, usize::MAX), time::moment(expires));

@@ -64,6 +64,8 @@ pub struct Approval {
     pub fingerprint: String,
     /// For a push, the commit that must still be checked out.
     pub commit: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tips: Vec<String>,
 }
 
 impl Statement {

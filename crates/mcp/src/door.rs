@@ -9,7 +9,7 @@ use gate::Relayed;
 use ledger::{ItemId, Outcome};
 use serde_json::{Map, Value, json};
 
-use crate::message::{CALL, LIST, Message, Reply, VERSION_KEY, canonical};
+use crate::message::{CALL, LIST, Message, Reply, VERSION_KEY};
 use crate::{Checkpoint, Server, Tool, locked, tools};
 
 /// The least and the most time for which a definition is taken to be current.
@@ -57,7 +57,7 @@ impl Door {
         }
         let params = message.params();
         let tool = params["name"].as_str().unwrap_or_default();
-        let arguments = params.get("arguments").map_or_else(|| "{}".into(), canonical);
+        let arguments = message.arguments();
         let call = gate::digest(format!("{} {arguments}", params["name"]));
         let resumed = self.resume(&call, params);
         let host_id = ["claudecode/toolUseId", "callId"].iter().find_map(|key| params["_meta"][key].as_str());

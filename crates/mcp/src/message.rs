@@ -57,14 +57,22 @@ impl Message {
             is_odd.then_some("its method is not one that MCP has")
         } else if self.id().is_none() || !self.params()["name"].is_string() {
             Some("a call needs an id and the name of a tool")
-        } else if gate::may_be_rounded(self.params())
-            && self.bytes.split(|it| !it.is_ascii_digit()).any(|it| it.len() > 18)
-        {
-            Some("it has a whole number past 64 bits, which cannot be approved exactly; send it as a string")
         } else {
             has_lookalike(self.params(), &["name", "arguments", "requestState"])
                 .then_some("one of its parameters is in the wrong letter case")
         }
+    }
+
+    /// A call's arguments, the same in any order. Numbers that were read rounded follow as they were written.
+    pub(crate) fn arguments(&self) -> String {
+        let Some(arguments) = self.params().get("arguments") else { return "{}".into() };
+        let mut text = canonical(arguments);
+        if gate::may_be_rounded(arguments) {
+            for digits in self.bytes.split(|it| !it.is_ascii_digit()).filter(|it| it.len() > 18) {
+                text += &format!(" ({})", digits.escape_ascii());
+            }
+        }
+        text
     }
 
     /// Empty for a response.
@@ -219,6 +227,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn numbers_past_64_bits_stay_apart() {
+        let arguments = |number| {
+            let text =
+                format!(r#"{{"id":1,"method":"tools/call","params":{{"name":"a","arguments":{{"x":{number}}}}}}}"#);
+            Message::parse(text.as_bytes()).unwrap().arguments()
+        };
+        assert_ne!(arguments(1_u128 << 70), arguments((1 << 70) + 1));
+    }
+
+    #[test]
     fn what_could_be_read_two_ways_is_refused() {
         for text in [
             r#"{"id":1,"method":"ping","method":"tools/call","params":{"name":"a"}}"#,
@@ -227,7 +245,6 @@ mod tests {
             r#"{"id":1,"method":"tools/call","params":{"name":"a","NAME":"b"}}"#,
             r#"{"id":1,"method":"tools/call","params":{"name":"a","n\u0061me":"b"}}"#,
             r#"{"id":1,"method":"tools/call","params":{"name":"a","arguments":{"x":[{"y":1,"y":2}]}}}"#,
-            r#"{"id":1,"method":"tools/call","params":{"name":"a","arguments":{"x":1180591620717411303425}}}"#,
             r#"{"id":1,"method":"Tools/Call ","params":{"name":"a"}}"#,
             r#"{"id":1,"method":["tools/call"],"params":{"name":"a"}}"#,
             r#"{"id":1,"method":"tools/call","params":["a"]}"#,

@@ -38,6 +38,11 @@ pub fn check_replayable(question: &Question) -> Result<&Action> {
     );
     let place = action.cwd.as_ref().and_then(|folder| gate::repository_of(&Disk::new(folder)));
     ensure!(place == question.body.origin.repository, "{id} ran outside its own repository; approve it without --run");
+    let tips = |folder: &String| undo::pushed_tips(Path::new(folder), &question.body.effects, action.branch.as_deref());
+    ensure!(
+        action.tips.is_empty() || action.cwd.as_ref().map(tips).as_ref() == Some(&action.tips),
+        "a branch that {id} pushes has moved since it was asked; let the agent ask again"
+    );
     if let Some(file) = action.files.iter().find(|file| file.text.is_none()) {
         bail!("{id} needs {}, which could not be kept; approve it without --run", file.path);
     }

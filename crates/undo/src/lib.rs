@@ -18,7 +18,7 @@ mod scan;
 mod staged;
 mod store;
 
-pub use git::head_commit;
+pub use git::{head_commit, pushed_tips};
 pub use keeper::Safekeeper;
 pub use outgoing::Outgoing;
 pub use plan::{Change, LeftAlone, Plan};

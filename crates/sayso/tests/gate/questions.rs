@@ -49,6 +49,19 @@ fn an_approval_is_for_that_action_once() {
 }
 
 #[test]
+fn an_approved_push_of_another_branch_is_of_its_commit() {
+    let scratch = Scratch::new();
+    let push = "git push origin side:prod";
+    scratch.sh("git branch side");
+    scratch.judge(push).blocks(HELD);
+    scratch.run("approve q-1").ok();
+    scratch.sh("git switch -q side && git commit -q --allow-empty -m unseen && git switch -q -");
+    scratch.judge(push).blocks(HELD);
+    scratch.run("approve q-1").ok();
+    scratch.judge(push).passes();
+}
+
+#[test]
 fn an_approved_push_is_of_one_commit_and_can_be_revoked() {
     let scratch = Scratch::new();
     scratch.judge(PUSH).blocks(HELD);
