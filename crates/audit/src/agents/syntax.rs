@@ -58,6 +58,14 @@ pub(super) fn given_name(value: Node<'_>) -> &str {
     }
 }
 
+/// What the calls in its own file pass for a `Param`.
+pub(super) fn passed_for(param: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let function = param.owner();
+    let position = function.children_of(Kind::Param).position(|it| it == param).filter(|_| !function.name().is_empty());
+    let calls = function.module().mentions(function.name()).filter_map(Node::called);
+    calls.filter_map(move |call| call.arguments().nth(position?))
+}
+
 impl<'p> Reader<'p> {
     /// `node`, and the expressions that its local variables get their values from.
     pub(super) fn origins(&self, node: Node<'p>) -> Vec<Node<'p>> {

@@ -4,7 +4,7 @@ use program::{Kind, Language, Node};
 
 use crate::agents::Reader;
 use crate::agents::gates::is_tool_name;
-use crate::agents::syntax::{around, chain, names, routine};
+use crate::agents::syntax::{around, chain, names, passed_for, routine};
 use crate::link::holder_of;
 use crate::model::Stakes;
 use crate::sources::Anchors;
@@ -156,14 +156,7 @@ impl<'p> Reader<'p> {
 
     /// Whether a call in the same file passes the name that a model chose for a parameter, whatever that is called.
     pub(super) fn is_given_a_tools_name(&self, param: Node<'p>) -> bool {
-        let (function, position) = (param.owner(), param.owner().children_of(Kind::Param).position(|it| it == param));
-        let calls = function
-            .module()
-            .mentions(function.name())
-            .filter(|_| !function.name().is_empty())
-            .filter_map(Node::called);
-        let mut passed = calls.filter_map(|call| call.arguments().nth(position?));
-        passed.any(|it| it.is(Kind::Member) && is_tool_name(it) && self.is_tool_choice(it))
+        passed_for(param).any(|it| it.is(Kind::Member) && is_tool_name(it) && self.is_tool_choice(it))
     }
 
     /// Whether an expression is read out of what a model, which was offered tools, answered in the same function.

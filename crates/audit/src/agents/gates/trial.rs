@@ -5,7 +5,7 @@ use program::{Kind, Node};
 
 use super::answers::Answer;
 use crate::agents::Reader;
-use crate::agents::syntax::{chain, is_jump};
+use crate::agents::syntax::{chain, is_jump, passed_for};
 use crate::link::{Env, Value};
 use crate::words;
 
@@ -269,9 +269,6 @@ pub(in crate::agents) fn is_tool_name(node: Node) -> bool {
 
 /// The `n` of `step(n, a)`, which its own file calls with `call.name`.
 fn is_passed_a_name(name: Node) -> bool {
-    let Some(param) = name.variable().and_then(|it| it.under(Kind::Param)) else { return false };
-    let (function, position) = (param.owner(), param.owner().children_of(Kind::Param).position(|it| it == param));
-    let calls =
-        function.module().mentions(function.name()).filter(|_| !function.name().is_empty()).filter_map(Node::called);
-    calls.filter_map(|call| call.arguments().nth(position?)).any(|it| it.is(Kind::Member) && it.name() == "name")
+    let param = name.variable().and_then(|it| it.under(Kind::Param));
+    param.into_iter().flat_map(passed_for).any(|it| it.is(Kind::Member) && it.name() == "name")
 }
