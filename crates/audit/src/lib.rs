@@ -111,7 +111,8 @@ impl Audit {
         baseline::fingerprint(&mut findings, str::to_owned);
         findings.sort_by_key(|finding| (finding.result, std::cmp::Reverse(finding.tier())));
 
-        let mut unreadable = [sources.unread(!model.executors.is_empty()), launched.unread].concat();
+        let mut unreadable =
+            [sources.unread(!model.executors.is_empty()), launched.unread, sources::foreign(&sources)].concat();
         if model.is_partial {
             unreadable.push(Unread {
                 file: ".".into(),

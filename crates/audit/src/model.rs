@@ -4,11 +4,14 @@ use std::ops::Range;
 
 use serde::Serialize;
 
+use crate::rules::Rule;
+
 #[derive(Default)]
 pub(crate) struct Model {
     pub(crate) executors: Vec<Executor>,
     pub(crate) runs: Vec<Run>,
     pub(crate) conduct: Vec<Conduct>,
+    pub(crate) unknowns: Vec<Unknown>,
     /// Entry points of every kind that reach an executor.
     pub(crate) entry_points: usize,
     pub(crate) unresolved_calls: usize,
@@ -154,6 +157,14 @@ pub(crate) struct Run {
     pub(crate) confidence: Confidence,
     /// A boundary and a notice written for where the trigger stands, in the form of `Executor::gate_fix`.
     pub(crate) consent_fix: &'static str,
+}
+
+/// A place where a rule may apply, and the audit could not tell.
+pub(crate) struct Unknown {
+    pub(crate) rule: Rule,
+    /// Its note says what was lost.
+    pub(crate) at: Hop,
+    pub(crate) path: Vec<Hop>,
 }
 
 /// One thing seen about how a gate behaves.

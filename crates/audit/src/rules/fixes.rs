@@ -108,7 +108,7 @@ result = gate.act(name, lambda: tool.execute(**args), arguments=args)"#
 
 /// None, if the file is not source code.
 fn for_source(file: &str, [typescript, python]: [&'static str; 2]) -> Option<&'static str> {
-    let language = Language::of_extension(file.rsplit_once('.')?.1)?;
+    let language = crate::sources::language_of(file)?;
     Some(if language == Language::Python { python } else { typescript })
 }
 

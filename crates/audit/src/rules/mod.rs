@@ -5,6 +5,7 @@ mod consent;
 mod fixes;
 mod gate;
 mod rule;
+mod unknown;
 
 use std::cmp::Reverse;
 
@@ -22,6 +23,7 @@ pub(crate) fn check(model: &Model) -> Vec<Finding> {
     let mut findings = conduct::check(model, &gates);
     findings.extend(gates.into_iter().flatten());
     findings.extend(model.runs.iter().map(|run| consent::check(run, &model.executors[run.executor])));
+    findings.extend(model.unknowns.iter().map(unknown::check));
     keep_the_worst_at_each_place(&mut findings);
     findings
 }

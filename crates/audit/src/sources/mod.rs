@@ -1,12 +1,19 @@
 //! The files under audit. All are read and scanned once; a file is parsed only when something asks for it.
 
 mod anchors;
+mod embedded;
+mod foreign;
 mod index;
+mod load;
+mod manifests;
 mod packages;
+mod shipped;
+mod signs;
+mod versions;
 mod walk;
 
 use std::cell::{Cell, LazyCell, OnceCell, RefCell};
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -15,7 +22,9 @@ use program::{Language, MAX_DEPTH, Module, Unreadable};
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::anchors::Anchors;
+pub(crate) use self::foreign::foreign;
 use self::index::{Index, in_identifier};
+use self::manifests::Manifests;
 use self::packages::Packages;
 
 /// Larger source files are generated, and are listed instead of read.
@@ -58,35 +67,24 @@ pub(crate) struct Sources {
     skipped: Vec<Unread>,
     malformed: RefCell<Vec<Unread>>,
     packages: OnceCell<Packages>,
+    manifests: OnceCell<Manifests>,
 }
 
 impl Sources {
     /// `target` is a folder or one file. `exclude` holds patterns as in `.gitignore`.
     pub(crate) fn load(target: &Path, exclude: &[String]) -> io::Result<Self> {
-        let walk::Listing { root, paths, mut skipped } = walk::list(target, exclude)?;
-        let (mut files, mut documents, mut index) = (Vec::new(), Vec::new(), Index::default());
-        for path in paths {
-            let Some(language) = path.rsplit_once('.').and_then(|(_, ending)| Language::of_extension(ending)) else {
-                documents.push(path);
-                continue;
-            };
-            match walk::read(&root.join(&path)) {
-                Ok(text) if walk::is_minified(&text) => {
-                    let matters = crate::facts::imports_an_agent(&text);
-                    skipped.push(Unread { file: path, reason: "minified or generated".into(), matters });
-                }
-                Ok(text) => files.push(File {
-                    passages: index.add(files.len() as u32, &text),
-                    path,
-                    text: Rc::new(text),
-                    language,
-                    summary: OnceCell::new(),
-                    needed: Cell::new(false),
-                    package: OnceCell::new(),
-                }),
-                Err(refusal) => skipped.push(refusal.of(path)),
-            }
-        }
+        let load::Loaded { root, code, documents, skipped } = load::load(target, exclude)?;
+        let mut index = Index::default();
+        let file = |(load::Code { path, text, language }, number)| File {
+            passages: index.add(number, &text),
+            path,
+            text: Rc::new(text),
+            language,
+            summary: OnceCell::new(),
+            needed: Cell::new(false),
+            package: OnceCell::new(),
+        };
+        let files: Vec<File> = code.into_iter().zip(0..).map(file).collect();
         let numbers = files.iter().zip(0..).map(|(file, number)| (file.path.clone(), number)).collect();
         Ok(Self {
             root,
@@ -97,6 +95,7 @@ impl Sources {
             skipped,
             malformed: RefCell::default(),
             packages: OnceCell::new(),
+            manifests: OnceCell::new(),
         })
     }
 
@@ -126,9 +125,7 @@ impl Sources {
 
     /// Looks at a file's first bytes alone, after any byte-order mark.
     pub(crate) fn starts_with(&self, path: &str, start: &[u8]) -> bool {
-        let mut head = [0; 8];
-        let read = std::fs::File::open(self.root.join(path)).and_then(|mut file| file.read(&mut head));
-        read.is_ok() && head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head).starts_with(start)
+        walk::head(&self.root.join(path)).as_bytes().starts_with(start)
     }
 
     /// A document that holds JSON, with or without comments. One that does not is listed as unread.
@@ -275,6 +272,15 @@ fn bracket_depth(text: &str) -> usize {
     deepest
 }
 
+/// The language that a file's name suggests.
+pub(crate) fn language_of(path: &str) -> Option<Language> {
+    Some(match embedded::Format::of_extension(path.rsplit_once('.')?.1)? {
+        embedded::Format::Plain(language) => language,
+        embedded::Format::Notebook => Language::Python,
+        embedded::Format::Component => Language::TypeScript,
+    })
+}
+
 pub(crate) fn is_sayso_sdk(specifier: &str) -> bool {
     specifier.trim_start_matches('@').split(['/', '.']).next() == Some("sayso")
 }
@@ -286,6 +292,15 @@ pub(crate) fn folder_of(path: &str) -> &str {
 
 pub(crate) fn name_of(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+fn is_within(path: &str, folder: &str) -> bool {
+    folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
+}
+
+/// The folders above a path, deepest first.
+fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |it| (!it.is_empty()).then(|| folder_of(it))).skip(1)
 }
 
 /// Joins a relative path to a folder in the tree, resolving `.` and `..`.

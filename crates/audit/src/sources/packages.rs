@@ -7,7 +7,7 @@ use program::Language;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
-use super::{File, Sources, folder_of, join, name_of};
+use super::{File, Sources, folder_of, folders_above, is_within, join, name_of};
 
 const SCRIPT_ENDINGS: [&str; 8] = [".ts", ".tsx", ".js", ".jsx", ".mts", ".mjs", ".cts", ".cjs"];
 const BUILD_FOLDERS: [&str; 5] = ["dist/", "build/", "lib/", "out/", "esm/"];
@@ -35,22 +35,13 @@ pub(super) struct Packages {
     python_roots: FxHashMap<String, Vec<String>>,
 }
 
-fn is_within(path: &str, folder: &str) -> bool {
-    folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
-}
-
-/// The folders above a path, deepest first.
-fn folders_above(path: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(path), |it| (!it.is_empty()).then(|| folder_of(it))).skip(1)
-}
-
 /// The `@scope` of `@scope/name`, or `*` if it may be anything.
 fn first_part(pattern: &str) -> &str {
     pattern.split('/').next().filter(|part| !part.contains('*')).unwrap_or("*")
 }
 
 /// Every string in a manifest field, whatever conditions it is nested under.
-fn strings(value: &Value) -> Vec<&str> {
+pub(super) fn strings(value: &Value) -> Vec<&str> {
     match value {
         Value::String(text) => vec![text],
         Value::Array(items) => items.iter().flat_map(strings).collect(),

@@ -1,4 +1,4 @@
-//! Lists and reads the files that ship: not dependencies, build output, tests, fixtures or seed scripts.
+//! Lists and reads files.
 
 use std::fs;
 use std::io::{self, Read};
@@ -7,33 +7,17 @@ use std::path::{Path, PathBuf};
 use ignore::WalkBuilder;
 use ignore::gitignore::GitignoreBuilder;
 
+use super::shipped::is_reserved_folder;
 use super::{MAX_FILE_BYTES, Unread};
 
-const SKIPPED_FOLDERS: &str = ".git .hg .jj node_modules bower_components .yarn .pnpm-store .venv venv site-packages \
-    .tox __pycache__ .next .nuxt .svelte-kit .turbo .wrangler .vercel .output dist coverage vendor third_party \
-    test tests testing __tests__ __mocks__ __fixtures__ __snapshots__ fixtures testdata test_utils e2e cypress evals .storybook \
-    seeds seeders";
-const SKIPPED_INFIXES: [&str; 8] =
-    [".test.", ".spec.", ".stories.", ".e2e.", ".e2e-spec.", ".eval.", ".d.ts", "_test."];
+/// Notebooks, lockfiles and exports are mostly data, so the limit on source code does not fit them.
+pub(super) const MAX_DATA_BYTES: u64 = 32 << 20;
+const HEAD_BYTES: usize = 2 << 10;
 
 pub(super) struct Listing {
     pub(super) root: PathBuf,
     pub(super) paths: Vec<String>,
     pub(super) skipped: Vec<Unread>,
-}
-
-fn is_skipped(name: &str, is_folder: bool) -> bool {
-    let name = name.to_ascii_lowercase();
-    if is_folder {
-        return SKIPPED_FOLDERS.split(' ').any(|skipped| skipped == name)
-            || name.starts_with("test-")
-            || name.ends_with("-tests")
-            || name.ends_with("_tests");
-    }
-    SKIPPED_INFIXES.iter().any(|infix| name.contains(infix))
-        || ["seed.", "seed-", "seed_"].iter().any(|start| name.starts_with(start))
-        || name == "conftest.py"
-        || (name.starts_with("test_") && name.ends_with(".py"))
 }
 
 pub(super) fn list(target: &Path, exclude: &[String]) -> io::Result<Listing> {
@@ -48,8 +32,8 @@ pub(super) fn list(target: &Path, exclude: &[String]) -> io::Result<Listing> {
     let mut walk = WalkBuilder::new(&target);
     walk.standard_filters(false).git_ignore(true).require_git(false).filter_entry(move |entry| {
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        !is_skipped(&entry.file_name().to_string_lossy(), is_folder)
-            && !excluded.matched(entry.path(), is_folder).is_ignore()
+        let is_reserved = is_folder && is_reserved_folder(&entry.file_name().to_string_lossy());
+        !is_reserved && !excluded.matched(entry.path(), is_folder).is_ignore()
     });
     let relative = |path: &Path| {
         path.strip_prefix(&root).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
@@ -83,10 +67,14 @@ impl Refusal {
 }
 
 pub(super) fn read(path: &Path) -> Result<String, Refusal> {
-    let bytes = read_up_to_limit(path).map_err(|cause| Refusal { reason: cause.kind().to_string(), matters: true })?;
+    read_within(path, MAX_FILE_BYTES)
+}
+
+pub(super) fn read_within(path: &Path, limit: u64) -> Result<String, Refusal> {
+    let bytes = bytes_of(path, limit).map_err(|cause| Refusal { reason: cause.kind().to_string(), matters: true })?;
     let text = encoding_rs::UTF_8.decode(&bytes).0;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        let reason = format!("larger than {} MiB", MAX_FILE_BYTES >> 20);
+    if bytes.len() as u64 > limit {
+        let reason = format!("larger than {} MiB", limit >> 20);
         let matters = crate::facts::imports_an_agent(&text) || crate::launch::seems_to_launch(&text);
         return Err(Refusal { reason, matters });
     }
@@ -94,11 +82,18 @@ pub(super) fn read(path: &Path) -> Result<String, Refusal> {
     Ok(if text.trim_end().contains('\n') { text.into_owned() } else { text.replace("\r\n", "\n").replace('\r', "\n") })
 }
 
-fn read_up_to_limit(path: &Path) -> io::Result<Vec<u8>> {
+fn bytes_of(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let file = fs::File::open(path)?;
-    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(MAX_FILE_BYTES) as usize + 1);
-    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize + 1);
+    file.take(limit + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// The start of a file, or nothing if it cannot be read.
+pub(super) fn head(path: &Path) -> String {
+    let mut bytes = [0; HEAD_BYTES];
+    let length = fs::File::open(path).and_then(|mut file| file.read(&mut bytes)).unwrap_or(0);
+    encoding_rs::UTF_8.decode(&bytes[..length]).0.into_owned()
 }
 
 /// Nobody writes a large file whose lines average 500 bytes.

@@ -8,6 +8,7 @@ mod formats;
 mod project;
 mod samples;
 mod settings;
+mod sources;
 mod specification;
 mod suppression;
 mod verdict;
