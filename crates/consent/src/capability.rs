@@ -1,11 +1,56 @@
-//! The closed list of one-way things that an action can do.
+//! The closed list of one-way things that an action can do, and all that is known of each.
 
 use serde::{Deserialize, Serialize};
 
 use crate::Dimension;
 
+/// How hard it is to reverse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Easy,
+    Hard,
+    Final,
+}
+
+/// How it leaves a run, which says at which door it is counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// The proxy cannot see it, so the hook counts it.
+    Local,
+    /// The proxy sees it exactly.
+    Network,
+    /// The proxy sees it exactly on GitHub. On another forge it is like [`Route::Request`].
+    Forge,
+    /// One request, which the proxy may take for a plain write.
+    Request,
+    /// The same, for something that takes many requests to do once.
+    Requests,
+}
+
+/// What a grant can reach.
+#[derive(PartialEq)]
+enum Grantable {
+    Never,
+    Any,
+    /// It acts on something that exists, so a grant can be limited to what its job created.
+    AnyOrOwn,
+}
+
+struct Row {
+    name: &'static str,
+    dimensions: &'static [Dimension],
+    grantable: Grantable,
+    severity: Severity,
+    route: Route,
+    phrase: &'static str,
+    preposition: &'static str,
+    /// Singular and plural, or neither.
+    nouns: &'static [&'static str],
+}
+
 macro_rules! capabilities {
-    ($($variant:ident = $name:literal,)*) => {
+    ($($variant:ident = $name:literal, [$($dimension:ident),*], $grantable:ident, $severity:ident, $route:ident,
+        $phrase:literal, $preposition:literal $(, $one:literal / $many:literal)?;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub enum Capability {
             $(#[serde(rename = $name)] $variant,)*
@@ -14,9 +59,18 @@ macro_rules! capabilities {
         impl Capability {
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
-            pub fn name(self) -> &'static str {
+            fn row(self) -> &'static Row {
                 match self {
-                    $(Self::$variant => $name,)*
+                    $(Self::$variant => &Row {
+                        name: $name,
+                        dimensions: &[$(Dimension::$dimension),*],
+                        grantable: Grantable::$grantable,
+                        severity: Severity::$severity,
+                        route: Route::$route,
+                        phrase: $phrase,
+                        preposition: $preposition,
+                        nouns: &[$($one, $many)?],
+                    },)*
                 }
             }
         }
@@ -24,115 +78,139 @@ macro_rules! capabilities {
 }
 
 capabilities! {
-    FsWrite = "fs.write",
-    FsDelete = "fs.delete",
-    GitPush = "git.push",
-    GitRewrite = "git.rewrite",
-    IssueCreate = "issue.create",
-    IssueEdit = "issue.edit",
-    IssueComment = "issue.comment",
-    IssueClose = "issue.close",
-    PullCreate = "pull.create",
-    PullEdit = "pull.edit",
-    PullComment = "pull.comment",
-    PullReview = "pull.review",
-    PullMerge = "pull.merge",
-    PullClose = "pull.close",
-    ChecksRerun = "checks.rerun",
-    ChecksBypass = "checks.bypass",
-    WorkflowRun = "workflow.run",
-    RepoAdmin = "repo.admin",
-    ReleasePublish = "release.publish",
-    Deploy = "deploy",
-    InfraDestroy = "infra.destroy",
-    AccessChange = "access.change",
-    DbWrite = "db.write",
-    DbMigrate = "db.migrate",
-    DbDestroy = "db.destroy",
-    FlagChange = "flag.change",
-    MessageSend = "message.send",
-    PaymentSend = "payment.send",
-    NetWrite = "net.write",
-    NetConnect = "net.connect",
-    RemoteExec = "remote.exec",
-    SecretRead = "secret.read",
-    ScheduleChange = "schedule.change",
-    SystemChange = "system.change",
-    ToolCall = "tool.call",
-    GitDiscard = "git.discard",
-    Opaque = "opaque",
-    ConsentChange = "consent.change",
+    FsWrite = "fs.write", [Path], Any, Easy, Local,
+        "write files outside the workspace", "of", "path written" / "paths written";
+    FsDelete = "fs.delete", [Path], Any, Hard, Local,
+        "delete files outside the workspace", "of", "path deleted" / "paths deleted";
+    GitPush = "git.push", [Repo, Branch], Any, Easy, Network,
+        "push", "to", "push" / "pushes";
+    GitRewrite = "git.rewrite", [Repo, Branch], AnyOrOwn, Hard, Network,
+        "push, force-push and delete branches", "on", "ref rewritten" / "refs rewritten";
+    IssueCreate = "issue.create", [Repo], Any, Easy, Forge,
+        "open issues", "on", "issue opened" / "issues opened";
+    IssueEdit = "issue.edit", [Repo], AnyOrOwn, Easy, Forge,
+        "edit issues", "on";
+    IssueComment = "issue.comment", [Repo], AnyOrOwn, Easy, Forge,
+        "comment on issues", "on", "issue comment" / "issue comments";
+    IssueClose = "issue.close", [Repo], AnyOrOwn, Easy, Forge,
+        "close issues", "on", "issue closed" / "issues closed";
+    PullCreate = "pull.create", [Repo, Base, Author], Any, Easy, Forge,
+        "open pull requests", "on", "pull request opened" / "pull requests opened";
+    PullEdit = "pull.edit", [Repo, Base, Author], AnyOrOwn, Easy, Forge,
+        "edit pull requests", "on";
+    PullComment = "pull.comment", [Repo, Base, Author], AnyOrOwn, Easy, Forge,
+        "comment on pull requests", "on", "pull request comment" / "pull request comments";
+    PullReview = "pull.review", [Repo, Base, Author], AnyOrOwn, Easy, Forge,
+        "review pull requests", "on", "review" / "reviews";
+    PullMerge = "pull.merge", [Repo, Base, Author], AnyOrOwn, Hard, Forge,
+        "merge pull requests", "on", "pull request merged" / "pull requests merged";
+    PullClose = "pull.close", [Repo, Base, Author], AnyOrOwn, Easy, Forge,
+        "close pull requests", "on", "pull request closed" / "pull requests closed";
+    ChecksRerun = "checks.rerun", [Repo], Any, Easy, Forge,
+        "rerun checks", "on";
+    ChecksBypass = "checks.bypass", [Repo], AnyOrOwn, Hard, Forge,
+        "merge past failing checks", "on";
+    WorkflowRun = "workflow.run", [Repo], Any, Hard, Forge,
+        "start workflows", "on";
+    RepoAdmin = "repo.admin", [Repo], Any, Final, Forge,
+        "change settings and secrets of, or delete, a repository", "on";
+    ReleasePublish = "release.publish", [Name], Any, Final, Requests,
+        "publish or withdraw releases", "of", "release" / "releases";
+    Deploy = "deploy", [Name], Any, Hard, Requests,
+        "deploy", "of", "deployment" / "deployments";
+    InfraDestroy = "infra.destroy", [Name], Any, Final, Requests,
+        "destroy infrastructure", "of";
+    AccessChange = "access.change", [Name], Any, Final, Request,
+        "change who has access", "on";
+    DbWrite = "db.write", [Host], Any, Hard, Local,
+        "write to databases", "on";
+    DbMigrate = "db.migrate", [Host], Any, Hard, Local,
+        "migrate databases", "on";
+    DbDestroy = "db.destroy", [Host], Any, Final, Local,
+        "drop or delete data in databases", "on";
+    FlagChange = "flag.change", [Name], Any, Hard, Request,
+        "change feature flags", "on";
+    MessageSend = "message.send", [Name], Any, Final, Request,
+        "send messages", "to", "message sent" / "messages sent";
+    PaymentSend = "payment.send", [Name], Any, Final, Request,
+        "send payments", "to", "payment sent" / "payments sent";
+    NetWrite = "net.write", [Host], Any, Final, Network,
+        "upload and send changes", "to";
+    NetConnect = "net.connect", [Host], Any, Final, Network,
+        "do anything at all over connections that sayso cannot read", "to";
+    RemoteExec = "remote.exec", [Host], Any, Final, Local,
+        "run commands on other machines", "on";
+    SecretRead = "secret.read", [Path, Name], Any, Final, Local,
+        "read credentials", "of";
+    ScheduleChange = "schedule.change", [], Any, Hard, Local,
+        "change crontabs and timers", "on";
+    SystemChange = "system.change", [], Any, Hard, Local,
+        "use sudo and change system packages and services", "on";
+    ToolCall = "tool.call", [Tool], Any, Final, Local,
+        "call tools of unknown stakes", "of", "tool call" / "tool calls";
+    GitDiscard = "git.discard", [], Never, Final, Local,
+        "throw away uncommitted or unpushed work", "on";
+    Opaque = "opaque", [], Never, Final, Local,
+        "run something that its text does not show", "on";
+    ConsentChange = "consent.change", [], Never, Final, Local,
+        "change what agents may do", "on";
 }
 
 impl Capability {
+    pub fn name(self) -> &'static str {
+        self.row().name
+    }
+
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|capability| capability.name() == name)
     }
 
-    /// False for the three names that appear as effects but that no grant can hold.
     pub fn is_grantable(self) -> bool {
-        !matches!(self, Self::GitDiscard | Self::Opaque | Self::ConsentChange)
+        self.row().grantable != Grantable::Never
+    }
+
+    /// Those that a grant can hold.
+    pub fn grantable() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|capability| capability.is_grantable())
+    }
+
+    /// Whether it acts on something that a job may have created.
+    pub fn has_creator(self) -> bool {
+        self.row().grantable == Grantable::AnyOrOwn
+    }
+
+    pub fn is_push(self) -> bool {
+        matches!(self, Self::GitPush | Self::GitRewrite)
     }
 
     /// The parts of a target by which a grant of this capability is narrowed.
     pub fn dimensions(self) -> &'static [Dimension] {
-        use Capability::*;
-        use Dimension::*;
-        match self {
-            FsWrite | FsDelete => &[Path],
-            GitPush | GitRewrite => &[Repo, Branch],
-            PullCreate | PullEdit | PullComment | PullReview | PullMerge | PullClose => &[Repo, Base, Author],
-            IssueCreate | IssueEdit | IssueComment | IssueClose => &[Repo],
-            ChecksRerun | ChecksBypass | WorkflowRun | RepoAdmin => &[Repo],
-            ReleasePublish | Deploy | InfraDestroy | AccessChange | FlagChange | MessageSend | PaymentSend => &[Name],
-            DbWrite | DbMigrate | DbDestroy | NetWrite | NetConnect | RemoteExec => &[Host],
-            SecretRead => &[Path, Name],
-            ToolCall => &[Tool],
-            ScheduleChange | SystemChange | GitDiscard | Opaque | ConsentChange => &[],
-        }
+        self.row().dimensions
+    }
+
+    pub fn severity(self) -> Severity {
+        self.row().severity
+    }
+
+    pub fn route(self) -> Route {
+        self.row().route
     }
 
     /// Completes "the agent may …".
     pub fn phrase(self) -> &'static str {
-        match self {
-            Self::FsWrite => "write files outside the workspace",
-            Self::FsDelete => "delete files outside the workspace",
-            Self::GitPush => "push",
-            Self::GitRewrite => "push, force-push and delete branches",
-            Self::IssueCreate => "open issues",
-            Self::IssueEdit => "edit issues",
-            Self::IssueComment => "comment on issues",
-            Self::IssueClose => "close issues",
-            Self::PullCreate => "open pull requests",
-            Self::PullEdit => "edit pull requests",
-            Self::PullComment => "comment on pull requests",
-            Self::PullReview => "review pull requests",
-            Self::PullMerge => "merge pull requests",
-            Self::PullClose => "close pull requests",
-            Self::ChecksRerun => "rerun checks",
-            Self::ChecksBypass => "merge past failing checks",
-            Self::WorkflowRun => "start workflows",
-            Self::RepoAdmin => "change settings and secrets of, or delete, a repository",
-            Self::ReleasePublish => "publish or withdraw releases",
-            Self::Deploy => "deploy",
-            Self::InfraDestroy => "destroy infrastructure",
-            Self::AccessChange => "change who has access",
-            Self::DbWrite => "write to databases",
-            Self::DbMigrate => "migrate databases",
-            Self::DbDestroy => "drop or delete data in databases",
-            Self::FlagChange => "change feature flags",
-            Self::MessageSend => "send messages",
-            Self::PaymentSend => "send payments",
-            Self::NetWrite => "upload and send changes",
-            Self::NetConnect => "do anything at all over connections that sayso cannot read",
-            Self::RemoteExec => "run commands on other machines",
-            Self::SecretRead => "read credentials",
-            Self::ScheduleChange => "change crontabs and timers",
-            Self::SystemChange => "use sudo and change system packages and services",
-            Self::ToolCall => "call tools of unknown stakes",
-            Self::GitDiscard => "throw away uncommitted or unpushed work",
-            Self::Opaque => "run something that its text does not show",
-            Self::ConsentChange => "change what agents may do",
+        self.row().phrase
+    }
+
+    /// Stands between its name and a target.
+    pub(crate) fn preposition(self) -> &'static str {
+        self.row().preposition
+    }
+
+    /// Such as `6 pull requests opened`.
+    pub fn tally(self, count: u64) -> String {
+        match self.row().nouns.get(usize::from(count != 1)) {
+            Some(noun) => format!("{count} {noun}"),
+            None => format!("{count} × {self}"),
         }
     }
 }

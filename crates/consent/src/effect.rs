@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Capability;
+use crate::{Capability, Severity};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Effect {
@@ -47,6 +47,23 @@ impl Effect {
     pub fn once(capability: Capability, target: Target, text: impl Into<String>) -> Self {
         Self { capability, target, quantity: Quantity::Exactly(1), text: text.into() }
     }
+
+    /// How many things it adds to a tally. A loop of unknown length adds one.
+    pub fn count(&self) -> u64 {
+        match self.quantity {
+            Quantity::Exactly(count) => count,
+            Quantity::Unbounded => 1,
+        }
+    }
+
+    /// How hard it is to reverse. Others fetch a tag or a main branch at once, and pipelines deploy them.
+    pub fn severity(&self) -> Severity {
+        let is_shared = |branch: &str| matches!(branch, "main" | "master") || branch.starts_with("refs/");
+        match self.capability {
+            Capability::GitPush if self.target.branch.as_deref().is_none_or(is_shared) => Severity::Hard,
+            capability => capability.severity(),
+        }
+    }
 }
 
 impl Target {
@@ -78,15 +95,10 @@ impl fmt::Display for Target {
 /// Such as `git.push to acme/widgets fix/123`.
 impl fmt::Display for Effect {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        use Capability::*;
-        let link = match self.capability {
-            GitPush | NetWrite | NetConnect | MessageSend | PaymentSend => "to",
-            FsWrite | FsDelete | SecretRead | ReleasePublish | Deploy | InfraDestroy | ToolCall => "of",
-            _ => "on",
-        };
+        let link = self.capability.preposition();
         write!(out, "{}", self.capability)?;
         match self.target.to_string() {
-            known if !known.is_empty() && self.capability == Opaque => write!(out, " ({known})")?,
+            known if !known.is_empty() && self.capability == Capability::Opaque => write!(out, " ({known})")?,
             known if !known.is_empty() => write!(out, " {link} {known}")?,
             _ if !self.capability.dimensions().is_empty() => write!(out, " {link} an unknown target")?,
             _ => {}

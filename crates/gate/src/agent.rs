@@ -25,11 +25,11 @@ impl Gate {
     /// Asking the same again gives the same question, with its answer if it has a recent one.
     pub fn ask(&self, caller: &Caller, doubt: &Doubt) -> Result<Question> {
         if let Some(remote) = &self.remote {
-            let (text, default) = (redact::part(&doubt.text), redact::part(&doubt.default));
+            let (text, default) = (redact::excerpt(&doubt.text), redact::excerpt(&doubt.default));
             return remote.call(&Call::Ask(caller.clone(), Doubt { text, default, ..doubt.clone() }));
         }
         let fingerprint = digest(serde_json::json!([place(caller), doubt.text.trim(), doubt.parks]).to_string());
-        let (text, default) = (redact::part(&doubt.text), redact::part(&doubt.default));
+        let (text, default) = (redact::excerpt(&doubt.text), redact::excerpt(&doubt.default));
         let body = QuestionBody { text, default, origin: caller.origin.clone(), ..QuestionBody::default() };
         let id = self.write(|book| {
             let current =
@@ -39,7 +39,7 @@ impl Gate {
                 Some(earlier) => book.repeat_question(earlier.id, &body).map(|()| earlier.id)?,
                 None => book.add_question(&caller.job, &fingerprint, &body)?,
             };
-            doubt.parks.iter().try_for_each(|task| book.park(place(caller), &redact::part(task), id))?;
+            doubt.parks.iter().try_for_each(|task| book.park(place(caller), &redact::excerpt(task), id))?;
             book.log(Some(&caller.job), caller.origin.run.as_deref(), &Event::new("ask", &body.text, [id]))?;
             Ok(id)
         })?;
@@ -51,7 +51,7 @@ impl Gate {
             return remote.call(&Call::Order(caller.clone(), task.into(), after.into()));
         }
         let order = |book: &ledger::Book<'_>, earlier| {
-            book.order_tasks(place(caller), &redact::part(task), &redact::part(earlier))
+            book.order_tasks(place(caller), &redact::excerpt(task), &redact::excerpt(earlier))
         };
         self.write(|book| Ok(after.iter().try_for_each(|earlier| order(book, earlier))?))
     }
@@ -61,7 +61,7 @@ impl Gate {
         if let Some(remote) = &self.remote {
             return remote.call(&Call::WaitsOn(caller.clone(), tasks.into()));
         }
-        self.read(|book| tasks.iter().map(|task| Ok(book.waits_on(place(caller), &redact::part(task))?)).collect())
+        self.read(|book| tasks.iter().map(|task| Ok(book.waits_on(place(caller), &redact::excerpt(task))?)).collect())
     }
 
     /// What an agent is told when it starts.

@@ -84,7 +84,7 @@ impl Gate {
             Call::Spend(caller, grant, micros) => {
                 json!(self.write(|book| match book.grant(grant)?.filter(|row| row.job == caller.job) {
                     Some(_) => Ok(book.charge(grant, Meter::Spend, micros.into(), Some(caller.run_key()))?),
-                    None => Err(Error::Refused(format!("this job has no grant {grant}"))),
+                    None => Err(Error::conflict(format!("this job has no grant {grant}"))),
                 })?)
             }
             Call::Question(id) => json!(self.question(id)?),

@@ -183,7 +183,7 @@ impl Gate {
         let approval =
             question.as_ref().filter(|question| question.state == State::Approved).map(|question| question.id);
         let failure = prepared.kept.as_ref().and_then(|kept| kept.failure.as_ref());
-        remarks.extend(failure.map(|cause| format!("No snapshot could be taken: {}.", redact::part(cause))));
+        remarks.extend(failure.map(|cause| format!("No snapshot could be taken: {}.", redact::excerpt(cause))));
 
         let decision = decide(&Facts {
             effects: &request.effects,
@@ -359,7 +359,7 @@ fn log(book: &Book<'_>, request: &Request<'_>, code: Option<Code>, ids: Vec<Stri
         door: Some(caller.origin.door.clone()),
         ..Event::new(
             code.map_or(consent::Verdict::Proceed, Code::verdict).name(),
-            redact::part(&request.action.text),
+            redact::excerpt(&request.action.text),
             ids,
         )
     };

@@ -42,7 +42,7 @@ pub struct ConsentKey {
 /// For a secret.
 pub fn random() -> Result<[u8; 32]> {
     let random = ring::rand::generate(&SystemRandom::new());
-    Ok(random.map_err(|_| Error::Refused("the system gave no random bytes".into()))?.expose())
+    Ok(random.map_err(|_| Error::unavailable("the system gave no random bytes"))?.expose())
 }
 
 impl Credential {
@@ -55,7 +55,7 @@ impl Credential {
     /// With its secret.
     pub fn consent_key(name: &str, expires: Time, capabilities: Vec<String>) -> Result<(Self, String)> {
         let (token, seed) = (format!("sayso_consent_{}", hex(&random()?)), random()?);
-        let pair = Ed25519KeyPair::from_seed_unchecked(&seed).map_err(|error| Error::Refused(error.to_string()))?;
+        let pair = Ed25519KeyPair::from_seed_unchecked(&seed).map_err(Error::unavailable)?;
         let consent = Some(ConsentKey { public: hex(pair.public_key().as_ref()), capabilities });
         let credential = Self { name: name.into(), token: digest(&token), expires, consent, ..Self::default() };
         Ok((credential, format!("{token}.{}", hex(&seed))))
@@ -161,7 +161,7 @@ impl Gate {
             let mut named = in_force(book, &signers)?;
             named.retain(|(_, credential)| credential.id().eq_ignore_ascii_case(id));
             if named.is_empty() {
-                return Err(Error::Refused(format!("there is no token {id}; `sayso token list` lists them")));
+                return Err(Error::missing(format!("token {id}")).hint("`sayso token list` lists them"));
             }
             named.iter().try_for_each(|(statement, _)| book.revoke(statement))?;
             Ok(book.log(None, None, &Event::new("revoke", "", [id]))?)

@@ -1,7 +1,7 @@
 //! Reading, listing and ending grants. Every one is verified each time that it is read.
 
 use consent::{Charge, Grant, Period, Standing, Time};
-use ledger::{Book, Event, GrantId, GrantRow, NoticeBody, State};
+use ledger::{Book, Event, GrantId, GrantRow, NoticeBody};
 use serde::Serialize;
 
 use crate::time::{self, DAY};
@@ -110,7 +110,7 @@ impl Gate {
 
     pub fn grant(&self, id: GrantId) -> Result<Listed> {
         let found = self.list(|book| Ok(book.grant(id)?.into_iter().collect()))?.pop();
-        found.ok_or_else(|| Error::Refused(format!("there is no grant {id}; `sayso grants --all` lists them")))
+        found.ok_or_else(|| Error::missing(format!("grant {id}")).hint("`sayso grants --all` lists them"))
     }
 
     fn list(&self, rows: impl FnOnce(&Book<'_>) -> ledger::Result<Vec<GrantRow>>) -> Result<Vec<Listed>> {
@@ -132,25 +132,10 @@ impl Gate {
     pub fn revoke(&self, id: GrantId) -> Result<()> {
         self.ensure_not_remote()?;
         self.write(|book| {
-            let missing = || Error::Refused(format!("there is no grant {id}; `sayso grants` lists them"));
+            let missing = || Error::missing(format!("grant {id}")).hint("`sayso grants` lists them");
             let row = book.grant(id)?.ok_or_else(missing)?;
             book.revoke(&row.signed.digest)?;
             Ok(book.log(Some(&row.job), None, &Event::new("revoke", "", [id]))?)
-        })
-    }
-
-    /// Ends everything signed. Returns the ids of the grants and approvals that were in force.
-    pub fn revoke_all(&self) -> Result<Vec<String>> {
-        self.ensure_not_remote()?;
-        self.write(|book| {
-            let mut ended: Vec<_> = book.unended_grants()?.iter().map(|row| row.id.to_string()).collect();
-            for approved in book.questions(&[State::Approved], None, u64::MAX)? {
-                book.set_state(approved.id, State::Open, None, None)?;
-                ended.push(approved.id.to_string());
-            }
-            book.revoke_all()?;
-            book.log(None, None, &Event::new("revoke", "everything", &ended))?;
-            Ok(ended)
         })
     }
 

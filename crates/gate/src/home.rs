@@ -26,7 +26,7 @@ impl Home {
             let base = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
             let base = base.or_else(|| Some(env::home_dir()?.join(usual)));
             base.map(|base| base.join("sayso"))
-                .ok_or_else(|| Error::Refused("there is no home folder; set HOME or SAYSO_HOME".into()))
+                .ok_or_else(|| Error::unavailable("there is no home folder").hint("set HOME or SAYSO_HOME"))
         };
         Ok(Self { state: folder("XDG_STATE_HOME", ".local/state")?, config: folder("XDG_CONFIG_HOME", ".config")? })
     }

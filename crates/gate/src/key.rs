@@ -25,7 +25,8 @@ impl Key {
     /// The key that `sayso init` set up.
     pub fn of(home: &Home) -> Result<Self> {
         let pointer = fs::read_to_string(home.config.join(POINTER));
-        let path = pointer.map_err(|_| Error::Refused("there is no key to sign with yet; run `sayso init`".into()))?;
+        let path =
+            pointer.map_err(|_| Error::unavailable("there is no key to sign with yet").hint("run `sayso init`"))?;
         Ok(Self { path: home.config.join(path.trim_end()) })
     }
 
@@ -37,17 +38,15 @@ impl Key {
             return Self::adopt(home, &key.path);
         }
         run(ssh_keygen().args(["-q", "-t", "ed25519", "-C", "sayso", "-f"]).arg(&key.path))
-            .map_err(|cause| Error::Refused(format!("no key was made: {cause}")))?;
+            .map_err(|cause| Error::unavailable(format!("no key was made: {cause}")))?;
         if key.opens_without_passphrase()? {
             for file in [key.path.clone(), key.path.with_extension("pub")] {
                 fs::remove_file(&file).map_err(Error::file(&file))?;
             }
-            return Err(Error::Refused(
-                "the key needs a passphrase, or any agent could sign with it; run `sayso init` again and give one"
-                    .into(),
-            ));
+            return Err(Error::invalid("the key needs a passphrase, or any agent could sign with it")
+                .hint("run `sayso init` again and give one"));
         }
-        let public = key.public().ok_or_else(|| Error::Refused("ssh-keygen wrote no public key".into()))?;
+        let public = key.public().ok_or_else(|| Error::unavailable("ssh-keygen wrote no public key"))?;
         key.enrol(home, &public)
     }
 
@@ -55,7 +54,7 @@ impl Key {
     pub fn adopt(home: &Home, path: &Path) -> Result<Self> {
         let key = Self { path: std::path::absolute(path).map_err(Error::file(path))? };
         let proof = key.sign_text(format!("This key signs for sayso. {}", crate::unique_id()))?;
-        key.enrol(home, &signer_of(&proof).map_err(Error::Refused)?)
+        key.enrol(home, &signer_of(&proof).map_err(Error::unavailable)?)
     }
 
     pub fn sign(&self, statement: &Statement) -> Result<Signed> {
@@ -70,7 +69,7 @@ impl Key {
             return Ok(());
         }
         let path = self.path.display();
-        Err(Error::Refused(if is_public {
+        Err(Error::unavailable(if is_public {
             format!("{path} is a public key, and an ssh-agent would sign with it unasked; give its private key")
         } else {
             format!(
@@ -94,12 +93,12 @@ impl Key {
         let retries = if std::io::stdin().is_terminal() && !self.is_hardware() { 2 } else { 0 };
         (0..retries)
             .fold(run(&mut command), |signed, _| signed.or_else(|_| run(&mut command)))
-            .map_err(|cause| Error::Refused(format!("nothing was signed: {cause}")))?;
+            .map_err(|cause| Error::unavailable(format!("nothing was signed: {cause}")))?;
         let signature = fs::read_to_string(file.with_extension("sig")).map_err(Error::file(&file))?;
         let signed = Signed { digest: digest(&body), body, scheme: SSH_SCHEME.into(), signature };
-        let signer = signer_of(&signed).map_err(|cause| Error::Refused(format!("nothing was signed: {cause}")))?;
+        let signer = signer_of(&signed).map_err(|cause| Error::unavailable(format!("nothing was signed: {cause}")))?;
         if self.is_hardware() && !needs_touch(&signer) {
-            return Err(Error::Refused(format!("{} does not match its public key", self.path.display())));
+            return Err(Error::unavailable(format!("{} does not match its public key", self.path.display())));
         }
         Ok(signed)
     }
@@ -116,13 +115,13 @@ impl Key {
     fn opens_without_passphrase(&self) -> Result<bool> {
         let mut command = Command::new("ssh-keygen");
         let tried = command.args(["-y", "-P", "", "-f"]).arg(&self.path).stdin(Stdio::null()).output();
-        Ok(tried.map_err(|error| Error::Refused(not_started(&error)))?.status.success())
+        Ok(tried.map_err(|error| Error::unavailable(not_started(&error)))?.status.success())
     }
 
     fn enrol(self, home: &Home, public: &PublicKey) -> Result<Self> {
         let file = Signers::own_file(home);
         let line = PublicKey::from(public.key_data().clone()).to_openssh();
-        let line = line.map_err(|error| Error::Refused(format!("the public key cannot be written: {error}")))?;
+        let line = line.map_err(|error| Error::unavailable(format!("the public key cannot be written: {error}")))?;
         let listed = fs::read_to_string(&file).unwrap_or_default();
         if !listed.contains(&line) {
             write_atomically(&file, format!("{}\n{line}\n", listed.trim_end()).trim_start().as_bytes())?;

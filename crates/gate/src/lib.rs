@@ -14,6 +14,7 @@ mod application;
 mod calls;
 mod checkpoint;
 mod credentials;
+mod error;
 mod foresee;
 mod grants;
 mod home;
@@ -39,7 +40,7 @@ mod trust;
 mod words;
 
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
@@ -47,10 +48,11 @@ use ledger::{Access, Book, Ledger};
 
 pub use agent::Doubt;
 pub use announce::on_announcement;
-pub use application::{APPLICATION_UNDO, ClaimedUndo, may_be_rounded, tool_of, undo_token};
+pub use application::{APPLICATION_UNDO, may_be_rounded};
 pub use calls::Call;
 pub use checkpoint::{Once, Permit};
 pub use credentials::{ConsentKey, Credential, application_grant, random};
+pub use error::{Error, ErrorKind, Problem, Result};
 pub use grants::{GrantState, Listed};
 pub use home::{Home, write_atomically};
 pub use key::Key;
@@ -58,8 +60,8 @@ pub use ledger::LOCAL_OWNER;
 pub use notices::Told;
 pub use passkey::{Enrolled, Passkey};
 pub use policy::{Policy, path_pattern};
-pub use questions::ensure_pinned;
-pub use redact::redact;
+pub use questions::{approvable, ensure_pinned, find_question};
+pub use redact::{excerpt, redact};
 pub use relayed::Relayed;
 pub use remote::usual_job;
 pub use request::{Allowance, Caller, Denial, INTERACTIVE, Keeper, Kept, Request, repository_of};
@@ -67,25 +69,6 @@ pub use served::{SERVED, Teller};
 pub use signers::Signers;
 pub use statement::{Approval, Claim, Statement};
 pub use trust::Trust;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Ledger(#[from] ledger::Error),
-    #[error("cannot use {}: {cause}", path.display())]
-    File { path: PathBuf, cause: std::io::Error },
-    /// Names the cause and the next step.
-    #[error("{0}")]
-    Refused(String),
-}
-
-pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-impl Error {
-    pub fn file(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
-        move |cause| Self::File { path: path.to_owned(), cause }
-    }
-}
 
 #[derive(Clone)]
 pub struct Gate {
@@ -109,6 +92,10 @@ impl Gate {
     /// The same gate, seeing another owner's records alone.
     pub fn for_owner(&self, owner: impl Into<String>) -> Self {
         Self { owner: owner.into(), ..self.clone() }
+    }
+
+    pub fn owner(&self) -> &str {
+        &self.owner
     }
 
     pub fn home(&self) -> &Home {

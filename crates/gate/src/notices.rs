@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use consent::{Capability, Effect, Quantity, Time};
+use consent::{Capability, Effect, Time};
 use ledger::{Book, Deed, Event, Item, ItemId, Notice, NoticeBody, NoticeId, Origin, Unusual};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,13 @@ const HISTORY: u64 = 20;
 pub struct Told {
     pub notice: Notice,
     pub items: Vec<Item>,
+}
+
+impl Told {
+    /// Whether it tells only of a snapshot, taken before ordinary work.
+    pub fn is_snapshot(&self) -> bool {
+        self.notice.run.is_none() && !self.items.is_empty() && self.items.iter().all(|item| item.deed.effect.is_none())
+    }
 }
 
 /// The notice of a call with no effects. It waits in a file, because such a call does not open the ledger.
@@ -54,7 +61,7 @@ pub(crate) fn record(book: &Book<'_>, job: &str, origin: &Origin, title: &str, d
     let notice = match of_run.filter(|notice| notice.closed_at.is_none()) {
         Some(notice) => notice.id,
         None => {
-            let body = NoticeBody { title: redact::part(title), origin: origin.clone(), ..NoticeBody::default() };
+            let body = NoticeBody { title: redact::excerpt(title), origin: origin.clone(), ..NoticeBody::default() };
             book.add_closed_notice(job, &counted(book, job, body, deeds.iter())?)?
         }
     };
@@ -80,7 +87,7 @@ fn counted<'a>(
     body.counts = BTreeMap::new();
     for effect in deeds.filter_map(|deed| deed.effect.as_ref()) {
         let count = body.counts.entry(effect.capability).or_default();
-        *count = count.saturating_add(if let Quantity::Exactly(things) = effect.quantity { things } else { 1 });
+        *count = count.saturating_add(effect.count());
     }
     // A median is at least 1, so small counts need no look at the past.
     if body.counts.values().any(|&count| count > 3) {
@@ -115,21 +122,14 @@ impl Gate {
         })
     }
 
-    /// The notices that `choose` picks, each with its items.
-    pub fn notices(&self, choose: impl FnOnce(&Book<'_>) -> ledger::Result<Vec<Notice>>) -> Result<Vec<Told>> {
-        self.read(|book| {
-            choose(book)?.into_iter().map(|notice| Ok(Told { items: book.items(notice.id)?, notice })).collect()
-        })
-    }
-
     pub(crate) fn spool(&self, request: &Request<'_>, deeds: Vec<Deed>) -> Result<()> {
         if deeds.is_empty() {
             return Ok(());
         }
         let (job, origin) = (request.caller.job.clone(), request.caller.origin.clone());
-        let spooled = Spooled { at: time::now(), job, origin, title: redact::part(&request.action.text), deeds };
+        let spooled = Spooled { at: time::now(), job, origin, title: redact::excerpt(&request.action.text), deeds };
         let file = self.folder("spool").join(unique_id()).with_extension("json");
-        write_atomically(&file, &serde_json::to_vec(&spooled).map_err(ledger::Error::from)?)
+        write_atomically(&file, &serde_json::to_vec(&spooled)?)
     }
 
     pub(crate) fn record_spooled(&self) -> Result<()> {

@@ -165,7 +165,7 @@ impl Gate {
 
     pub(crate) fn file_enrolment(&self, passkey: &Passkey, signed: &Signed) -> Result<()> {
         let enrolment = Enrolment { body: signed.body.clone(), signature: signed.signature.clone() };
-        let json = serde_json::to_vec(&enrolment).map_err(ledger::Error::from)?;
+        let json = serde_json::to_vec(&enrolment)?;
         write_atomically(&file(&folder(&self.home), &passkey.credential), &json)
     }
 

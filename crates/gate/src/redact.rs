@@ -265,7 +265,7 @@ fn cut(text: String, most: usize) -> String {
 }
 
 /// Redacted, and short enough for a title or a remark.
-pub(crate) fn part(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     cut(redact(&text[..text.floor_char_boundary(2 * MAX_PART_BYTES)]), MAX_PART_BYTES)
 }
 
@@ -280,10 +280,10 @@ pub(crate) fn action(action: &Action) -> Action {
 }
 
 pub(crate) fn effect(effect: &Effect) -> Effect {
-    let mut stored = Effect { text: part(&effect.text), ..effect.clone() };
+    let mut stored = Effect { text: excerpt(&effect.text), ..effect.clone() };
     let target = &mut stored.target;
     for field in [&mut target.repo, &mut target.branch, &mut target.host, &mut target.path, &mut target.name] {
-        *field = field.as_deref().map(part);
+        *field = field.as_deref().map(excerpt);
     }
     stored
 }

@@ -58,7 +58,7 @@ fn agent(server: &str) -> Result<ureq::Agent, String> {
 }
 
 fn unusable(cause: Box<dyn std::error::Error>) -> Error {
-    Error::Refused(format!("the server in SAYSO_SERVER cannot be used: {cause}"))
+    Error::unavailable(format!("the server in SAYSO_SERVER cannot be used: {cause}"))
 }
 
 impl Remote {
@@ -114,7 +114,7 @@ impl Gate {
     /// For what would change nothing if it were done to this machine's ledger.
     pub fn ensure_not_remote(&self) -> Result<()> {
         let elsewhere = "SAYSO_SERVER is set, so grants and questions are that server's; do this where it runs";
-        if self.remote.is_some() { Err(Error::Refused(elsewhere.into())) } else { Ok(()) }
+        if self.remote.is_some() { Err(Error::conflict(elsewhere)) } else { Ok(()) }
     }
 
     /// The server's checkpoint decides and counts. What it lets through is recorded here too, with its way back.

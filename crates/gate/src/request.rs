@@ -191,6 +191,6 @@ impl Denial {
 
     /// For any failure on the way to a decision.
     pub fn unavailable(cause: impl std::fmt::Display) -> Self {
-        Self::new(Code::Unavailable, format!("The cause: {}.", crate::redact::part(&cause.to_string())))
+        Self::new(Code::Unavailable, format!("The cause: {}.", crate::redact::excerpt(&cause.to_string())))
     }
 }

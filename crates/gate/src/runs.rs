@@ -6,11 +6,11 @@ use ledger::{Event, GrantId, Notice, NoticeBody, NoticeId};
 use crate::{Call, Caller, Denial, Error, Gate, Result, Told, notices, redact};
 
 fn run_of(caller: &Caller) -> Result<&str> {
-    caller.origin.run.as_deref().ok_or_else(|| Error::Refused("the caller is in no run".into()))
+    caller.origin.run.as_deref().ok_or_else(|| Error::invalid("the caller is in no run"))
 }
 
 fn notice_of(book: &ledger::Book<'_>, run: &str) -> Result<Notice> {
-    book.notice_of_run(run)?.ok_or_else(|| Error::Refused(format!("there is no run {run}")))
+    book.notice_of_run(run)?.ok_or_else(|| Error::missing(format!("run {run}")))
 }
 
 impl Gate {
@@ -26,7 +26,7 @@ impl Gate {
         if let Some(row) = stops.iter().find(|row| row.stop.halts(&caller.job, &[])) {
             return Err(Denial::from(&row.stop));
         }
-        let body = NoticeBody { title: redact::part(title), origin: caller.origin.clone(), ..NoticeBody::default() };
+        let body = NoticeBody { title: redact::excerpt(title), origin: caller.origin.clone(), ..NoticeBody::default() };
         let started = self.write(|book| {
             let id = book.open_notice(&caller.job, Some(run_of(caller)?), &body)?;
             book.log(Some(&caller.job), Some(run_of(caller)?), &Event::new("run", &body.title, [id]))?;
@@ -38,7 +38,7 @@ impl Gate {
     /// Adds money spent to the run's notice, and to a grant's limits. [`Gate::standing`] shows what is left.
     pub fn spend(&self, caller: &Caller, grant: Option<GrantId>, micros: u64) -> Result<()> {
         if let (Some(remote), Some(grant)) = (&self.remote, grant) {
-            let too_much = |_| Error::Refused("that is more than a server takes in one charge".into());
+            let too_much = |_| Error::invalid("that is more than a server takes in one charge");
             remote.call::<()>(&Call::Spend(caller.clone(), grant, micros.try_into().map_err(too_much)?))?;
             return self.spend(caller, None, micros);
         }
@@ -55,7 +55,7 @@ impl Gate {
         self.write(|book| {
             let Notice { id, mut body, .. } = notice_of(book, run)?;
             change(&mut body);
-            body.remarks = body.remarks.iter().map(|remark| redact::part(remark)).collect();
+            body.remarks = body.remarks.iter().map(|remark| redact::excerpt(remark)).collect();
             Ok(book.update_notice(id, &body)?)
         })
     }

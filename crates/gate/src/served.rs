@@ -100,7 +100,7 @@ impl Gate {
 
     pub(crate) fn signers(&self) -> Result<Arc<Signers>> {
         match &self.served {
-            Some(served) => locked(&served.signers).clone().map_err(Error::Refused),
+            Some(served) => locked(&served.signers).clone().map_err(Error::unavailable),
             None => Signers::load(&self.home).map(Arc::new),
         }
     }

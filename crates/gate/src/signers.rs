@@ -40,7 +40,7 @@ impl Signers {
                 for path in system.ancestors().take(3) {
                     let found = fs::metadata(path).map_err(Error::file(path))?;
                     if found.uid() != 0 || found.mode() & 0o022 != 0 {
-                        return Err(Error::Refused(format!("{} must be writable by root alone", path.display())));
+                        return Err(Error::unavailable(format!("{} must be writable by root alone", path.display())));
                     }
                 }
                 system
@@ -52,8 +52,9 @@ impl Signers {
         };
         let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
         let keys = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')).map(|(line, number)| {
-            PublicKey::from_openssh(line)
-                .map_err(|_| Error::Refused(format!("{} line {number} is not an OpenSSH public key", file.display())))
+            PublicKey::from_openssh(line).map_err(|_| {
+                Error::unavailable(format!("{} line {number} is not an OpenSSH public key", file.display()))
+            })
         });
         Ok(Self {
             keys: keys.collect::<Result<_>>()?,

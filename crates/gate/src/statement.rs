@@ -1,9 +1,10 @@
 //! What the owner signs, and what follows from each kind. The format is stored: add to it, and change nothing.
 
 use consent::{Grant, Push, Time};
-use ledger::{Event, GrantId, QuestionId, Signed, State};
+use ledger::{Book, Event, GrantId, QuestionId, Signed, State};
 use serde::{Deserialize, Serialize};
 
+use crate::credentials::CONSENT_SCHEME;
 use crate::{Error, Gate, Result, time, unique_id};
 
 const VERSION: u32 = 1;
@@ -73,7 +74,7 @@ pub struct Approval {
 
 impl Statement {
     pub fn text(&self) -> Result<String> {
-        Ok(serde_json::to_string(self).map_err(ledger::Error::from)?)
+        Ok(serde_json::to_string(self)?)
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
@@ -98,7 +99,7 @@ impl Gate {
     /// What `signed` says, if its signature counts.
     pub fn verify(&self, signed: &Signed) -> Result<Statement> {
         let statement = self.signers()?.verify(signed, &self.owner);
-        statement.map_err(|cause| Error::Refused(format!("the signature does not count: {cause}")))
+        statement.map_err(|cause| Error::forbidden(format!("the signature does not count: {cause}")))
     }
 
     /// The only way that a yes gets in. Returns the new grant's id, if it is one.
@@ -108,13 +109,17 @@ impl Gate {
             self.ensure_not_remote()?;
         }
         let granted = self.write(|book| match &claim {
-            _ if book.has_statement(&signed.digest)? => Err(Error::Refused("that statement has been used".into())),
+            _ if book.has_statement(&signed.digest)? => Err(Error::conflict("that statement has been used")),
             Claim::Credential(credential) => {
                 book.add_statement("credential", signed)?;
                 book.log(None, None, &Event::new("token", sentence, [credential.id()]))?;
                 Ok(None)
             }
             Claim::Grant { terms, replaces } => {
+                // A customer who agrees twice, or lowers a limit, means the last yes alone. Grants would otherwise add up.
+                if signed.scheme == CONSENT_SCHEME {
+                    end_same_grants(book, terms)?;
+                }
                 let id = book.add_grant(&terms.job, terms.expires, signed)?;
                 if let Some(old) = replaces.map(|old| book.grant(old)).transpose()?.flatten() {
                     book.revoke(&old.signed.digest)?;
@@ -129,7 +134,7 @@ impl Gate {
                     let held = crate::questions::approvable(book, *question)?;
                     book.set_state(*question, State::Approved, None, Some(&signed.digest))?;
                     let action = held.body.action.unwrap_or_default().text;
-                    book.log(Some(job), None, &Event::new("approve", crate::redact::part(&action), [question]))?;
+                    book.log(Some(job), None, &Event::new("approve", crate::redact::excerpt(&action), [question]))?;
                 }
                 Ok(None)
             }
@@ -165,4 +170,16 @@ impl Gate {
         }
         Ok(granted)
     }
+}
+
+/// Revokes the job's grants of the same rules as `terms`.
+fn end_same_grants(book: &Book<'_>, terms: &Grant) -> Result<()> {
+    for row in book.live_grants(&terms.job)? {
+        let claim = Statement::parse(&row.signed.body).map(|statement| statement.claim);
+        if matches!(claim, Ok(Claim::Grant { terms: old, .. }) if old.rules == terms.rules) {
+            book.revoke(&row.signed.digest)?;
+            book.log(Some(&row.job), None, &Event::new("revoke", "", [row.id]))?;
+        }
+    }
+    Ok(())
 }

@@ -7,18 +7,15 @@ use consent::Stop;
 use ledger::{Event, StopRow};
 
 use crate::home::{is_absent, json_files};
-use crate::{
-    Claim, Error, Gate, LOCAL_OWNER, Result, Statement, digest, redact, text, time, unique_id, write_atomically,
-};
+use crate::{Error, Gate, LOCAL_OWNER, Result, digest, time, unique_id, write_atomically};
 
 pub(crate) const FOLDER: &str = "stops";
 
 impl Gate {
     /// Needs no signature, and holds if either the marker or the record could be written.
     pub fn stop(&self, stop: Stop) -> Result<()> {
-        let stop = Stop { reason: redact::part(&stop.reason), ..stop };
         let row = StopRow { id: unique_id(), stop, created_at: time::now() };
-        let json = serde_json::to_vec(&row).map_err(ledger::Error::from)?;
+        let json = serde_json::to_vec(&row)?;
         let marker = self.markers().join(&row.id).with_extension("json");
         // On a full disk an empty file may still be made, and it stops everything.
         let mark =
@@ -44,12 +41,6 @@ impl Gate {
             stops.push(recorded);
         }
         Ok(stops)
-    }
-
-    pub fn resume_statement(&self, stops: &[StopRow]) -> Statement {
-        let lifted = stops.iter().map(|row| format!("{} (stopped because: {})", row.stop.covers(), row.stop.reason));
-        let sentence = format!("Resume {}.", text::list(lifted, usize::MAX));
-        self.statement(sentence, Claim::Resume { stops: stops.iter().map(|row| row.id.clone()).collect() })
     }
 
     pub(crate) fn remove_markers(&self, ids: &[String]) -> Result<()> {

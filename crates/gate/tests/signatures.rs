@@ -88,7 +88,7 @@ fn a_long_grants_coming_expiry_leaves_one_notice() {
     gate.accept(&owner.sign(&short.text().unwrap(), "sayso", TOUCHED)).unwrap();
 
     gate.remind_of_expiry().and_then(|()| gate.remind_of_expiry()).unwrap();
-    let told = gate.notices(|book| book.notices(None, 10)).unwrap();
-    assert!(matches!(&told[..], [one] if one.notice.body.title.ends_with("sayso renew g-2")), "{told:?}");
+    let told = gate.read(|book| Ok(book.notices(None, 10)?)).unwrap();
+    assert!(matches!(&told[..], [one] if one.body.title.ends_with("sayso renew g-2")), "{told:?}");
     assert_eq!(gate.read(|book| Ok(book.peek_outbox(9)?)).unwrap(), ["n-1"]);
 }

@@ -81,7 +81,7 @@ pub(crate) fn read(file: &Path) -> Result<String> {
 
 impl Installation {
     pub fn of(host: Host) -> Result<Self> {
-        let folder = host.folder().ok_or_else(|| Error::Refused("there is no home folder; set HOME".into()))?;
+        let folder = host.folder().ok_or_else(|| Error::conflict("there is no home folder; set HOME"))?;
         Self::in_folder(host, &folder)
     }
 
@@ -158,14 +158,14 @@ impl Installation {
     }
 
     fn unreadable(&self, cause: &str) -> Error {
-        Error::Refused(format!("{} needs mending, and was left as it is: {cause}", self.file.display()))
+        Error::conflict(format!("{} needs mending, and was left as it is: {cause}", self.file.display()))
     }
 }
 
 impl Edit {
     pub fn apply(&self) -> Result<()> {
         if read(&self.file)? != self.before {
-            return Err(Error::Refused(format!(
+            return Err(Error::conflict(format!(
                 "{} has just been changed by something else; try again",
                 self.file.display()
             )));

@@ -35,10 +35,8 @@ impl Subjects {
             if let Ok(id) = id.parse() {
                 subjects.questions.extend(book.question(id)?.filter(|question| question.state == State::Open));
             } else if let Some(notice) = id.parse().ok().map(|id| book.notice(id)).transpose()?.flatten() {
-                let items = book.items(notice.id)?;
-                let is_ordinary_work =
-                    notice.run.is_none() && !items.is_empty() && items.iter().all(|item| item.deed.effect.is_none());
-                subjects.notices.extend((!is_ordinary_work).then_some(Told { notice, items }));
+                let told = Told { items: book.items(notice.id)?, notice };
+                subjects.notices.extend((!told.is_snapshot()).then_some(told));
             }
         }
         subjects.questions.sort_by_key(|question| question.id);

@@ -166,7 +166,7 @@ impl Desk {
                 Ok(Value::Null)
             }
             Message::Ask(_) if locked(&self.doubts).len() >= MOST_DOUBTS => {
-                Err(gate::Error::Refused(format!("one run may ask at most {MOST_DOUBTS} questions")))
+                Err(gate::Error::conflict(format!("one run may ask at most {MOST_DOUBTS} questions")))
             }
             Message::Ask(doubt) => gate.ask(&self.checkpoint.caller_at("ask"), &doubt).map(|question| {
                 locked(&self.doubts).push(question.id);

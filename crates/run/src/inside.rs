@@ -64,7 +64,7 @@ impl Supervisor {
     }
 
     fn request<T: DeserializeOwned>(&self, message: &Message) -> gate::Result<T> {
-        self.send(message).map_err(|denial| gate::Error::Refused(denial.reason))
+        self.send(message).map_err(|denial| gate::Error::unavailable(denial.reason))
     }
 
     /// The call is classified here, where its files look as they will to the command.
@@ -122,7 +122,7 @@ impl Supervisor {
 
     pub fn question(&self, id: QuestionId) -> gate::Result<Question> {
         let question: Option<Question> = self.request(&Message::Question(id))?;
-        question.ok_or_else(|| gate::Error::Refused(format!("{id} is not this job's question")))
+        question.ok_or_else(|| gate::Error::forbidden(format!("{id} is not this job's question")))
     }
 
     /// This job's questions in this repository, newest first, each with the tasks that it parks.

@@ -12,7 +12,7 @@ use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 
-use crate::api::Fault;
+use crate::fault::Fault;
 use crate::observe::{Metrics, log};
 
 const MOST_WAITING: usize = 1024;

@@ -2,6 +2,7 @@
 
 mod api;
 mod desk;
+mod fault;
 mod listen;
 mod observe;
 mod view;

@@ -9,7 +9,7 @@ use gate::{Credential, Gate, Policy};
 use serde_json::json;
 use tokio::sync::watch;
 
-use crate::api::Fault;
+use crate::fault::Fault;
 use crate::observe::log;
 
 const EVERY: Duration = Duration::from_millis(100);

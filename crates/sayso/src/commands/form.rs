@@ -6,8 +6,9 @@ use dialoguer::theme::ColorfulTheme;
 use dialoguer::{Input, MultiSelect};
 use effects::World;
 use gate::time;
+use owner::terms::{self, Terms, Wanted};
 
-use super::terms::{self, Expiry, Terms, Wanted};
+use super::terms::Expiry;
 use crate::terminal;
 
 /// Asks only for what `flags` leave open.
@@ -16,7 +17,7 @@ pub(super) fn fill(job: &str, flags: &Wanted, expiry: Expiry, world: &dyn World)
         terminal::is_attended(),
         "name the capabilities, as in `sayso grant {job} git.push`; with none, the form needs a terminal"
     );
-    let capabilities: Vec<_> = Capability::ALL.iter().copied().filter(|capability| capability.is_grantable()).collect();
+    let capabilities: Vec<_> = Capability::grantable().collect();
     let theme = ColorfulTheme::default();
     let ticked = MultiSelect::with_theme(&theme)
         .with_prompt(format!("What may \"{job}\" do unasked? Space ticks, Enter goes on"))
@@ -25,9 +26,9 @@ pub(super) fn fill(job: &str, flags: &Wanted, expiry: Expiry, world: &dyn World)
         .interact_opt()?;
     let ticked = ticked.filter(|ticked| !ticked.is_empty()).context("nothing was ticked, so nothing is granted")?;
 
-    let mut terms = Terms { expiry, ..Terms::default() };
+    let mut terms = Terms::default();
     for capability in ticked.into_iter().map(|index| capabilities[index]) {
-        let mut wanted = Wanted { scope: flags.scope.clone(), own: flags.own && terms::has_creator(capability) };
+        let mut wanted = Wanted { own: flags.own && capability.has_creator(), ..flags.clone() };
         wanted.scope.retain(|dimension, _| capability.dimensions().contains(dimension));
         for &dimension in capability.dimensions().iter().filter(|dimension| !flags.scope.contains_key(dimension)) {
             let hint = match dimension {
@@ -56,9 +57,9 @@ pub(super) fn fill(job: &str, flags: &Wanted, expiry: Expiry, world: &dyn World)
             .limits
             .extend(ask(&format!("{capability}: how many at most? (10 or 10/day; Enter for no limit)"), limit)?);
     }
-    if expiry.life.or(expiry.until).is_none() {
+    if expiry.given().is_none() {
         let life = |text: &str| (!text.is_empty()).then(|| time::parse_span(text)).transpose();
-        terms.expiry.life = ask("For how long? (10h or 30d; Enter for 24 hours)", life)?;
+        terms.expires = ask("For how long? (10h or 30d; Enter for 24 hours)", life)?.map(|life| time::now() + life);
     }
     Ok(terms)
 }

@@ -1,10 +1,9 @@
 //! `sayso grant` and `sayso renew`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use consent::{Capability, Dimension, Grant, Limit, Meter, Time};
-use effects::World;
+use consent::{Capability, Grant, Limit, Time};
 use gate::{Gate, GrantState, INTERACTIVE, Key, Listed, time};
 use ledger::{GrantId, NoticeId};
 
@@ -37,9 +36,6 @@ pub(crate) struct GrantArgs {
     /// It is for calls to `sayso serve`, from wherever they come, and not for this repository's own agents
     #[arg(long)]
     server: bool,
-    /// Print the statement for a passkey to sign, and store nothing
-    #[arg(long, hide = true)]
-    statement: bool,
     #[command(flatten)]
     confirm: Confirm,
     #[command(flatten)]
@@ -76,34 +72,17 @@ pub(crate) struct LimitArgs {
 }
 
 impl LimitArgs {
-    /// A grant for `job` in the repository of `world`.
-    pub(super) fn grant(self, job: &str, terms: Terms, world: &dyn World) -> Result<Grant> {
-        let limits = [terms.limits, self.max, self.spend].concat();
-        for limit in &limits {
-            if let Meter::Count(counted) = limit.meter {
-                ensure!(
-                    terms.rules.iter().any(|rule| rule.speaks_of(counted)),
-                    "--max counts {counted}, which this does not grant"
-                );
-            }
-        }
-        let expiry = if self.expiry.life.or(self.expiry.until).is_some() { self.expiry } else { terms.expiry };
-        let exposed = |name: String| match name.contains(['/', '~', '.']) {
-            true => gate::path_pattern(&name, world.cwd()),
-            false => name,
-        };
-        Ok(Grant {
-            job: job.to_owned(),
-            repository: gate::repository_of(world),
-            rules: terms.rules,
-            limits,
-            expires: expiry.or_after(time::DAY)?,
-            review: self.review.or(terms.review).map(|command| reviewer(command, world)).transpose()?,
+    /// Adds these flags to `terms`, whose own expiry and reviewer they replace.
+    fn add_to(self, terms: Terms) -> Terms {
+        Terms {
+            limits: [terms.limits, self.max, self.spend].concat(),
+            expires: self.expiry.given().or(terms.expires),
+            review: self.review.or(terms.review),
             run_seconds: self.max_time.map(i64::unsigned_abs),
-            expose: self.expose.into_iter().map(exposed).collect(),
+            expose: self.expose,
             unconfined: self.unconfined,
-            ..Grant::default()
-        })
+            ..terms
+        }
     }
 
     fn allow_something(&self) -> bool {
@@ -111,31 +90,15 @@ impl LimitArgs {
     }
 }
 
-/// A reviewer runs with the owner's rights, so the agent must not be able to rewrite it.
-fn reviewer(command: String, world: &dyn World) -> Result<String> {
-    ensure!(!command.trim().is_empty(), "--review is empty");
-    ensure!(
-        gate::redact(&command) == command,
-        "--review holds a secret, and would be stored; put it in a script instead"
-    );
-    for word in command.split_whitespace().map(|word| word.trim_matches(['"', '\''])) {
-        let path = PathBuf::from(gate::path_pattern(word, world.cwd()));
-        if path.is_file() && world.workspace().is_some_and(|workspace| path.starts_with(workspace)) {
-            bail!("the reviewer uses {word}, which an agent here could edit; keep it outside the workspace");
-        }
-        let is_relative = Path::new(word).is_relative() && !word.starts_with('~');
-        ensure!(
-            !(is_relative && path.is_file()),
-            "the reviewer runs in another folder; write {word} as {}",
-            path.display()
-        );
-    }
-    Ok(command)
-}
-
 pub(super) fn grant(mut args: GrantArgs) -> Result<()> {
     let (gate, world) = (super::open_gate()?, super::here()?);
-    let (proposed, run) = args.from.map(|run| super::run::terms_from(&gate, run)).transpose()?.unzip();
+    let proposal = args.from.map(|run| owner::grants::propose(&gate, run)).transpose()?;
+    proposal.iter().flat_map(|proposal| &proposal.left_out).for_each(|why| remark!(notable("Left out: "), why, "."));
+    let (proposed, run) = proposal.map(|proposal| (proposal.terms, proposal.run)).unzip();
+    ensure!(
+        proposed.as_ref().is_none_or(|terms| !terms.rules.is_empty()),
+        "that run was held for nothing that a grant can cover"
+    );
     let of_run = run.as_ref().and_then(|run| super::job_name(&run.job).ok());
     let job =
         &args.job.or(of_run).context("that run had no job; name one, as in `sayso grant overnight --from RUN`")?;
@@ -148,45 +111,19 @@ pub(super) fn grant(mut args: GrantArgs) -> Result<()> {
     args.capabilities.dedup();
     let terms = match (proposed, &args.file) {
         (Some(proposed), _) => proposed,
-        (_, Some(file)) => Terms::read(file, &world)?,
+        (_, Some(file)) => owner::terms_file::read(file, &world)?,
         _ if args.capabilities.is_empty() && !args.limits.allow_something() => {
             super::form::fill(job, &wanted, args.limits.expiry, &world)?
         }
         _ => Terms { rules: wanted.rules(&args.capabilities, &world)?, ..Terms::default() },
     };
-    ensure!(!terms.rules.is_empty() || args.limits.allow_something(), "this would grant nothing");
-    let mut grant = args.limits.grant(job, terms, &world)?;
-    if let Some(run) = run {
-        grant.repository = run.body.origin.repository;
-    }
-    if args.server {
-        grant.repository = Some(gate::SERVED.into());
-    }
-    if grant.repository.as_deref() == Some(gate::SERVED) {
-        ensure!(grant.review.is_none(), "a server runs no reviewer, so this would allow nothing; leave `review` out");
-        ensure!(
-            !grant.rules.iter().any(|rule| rule.own),
-            "a server does not learn what a job created, so `own` would allow nothing; narrow it by --author or --branch"
-        );
-    }
-    if grant.repository.is_none() {
-        remark!(notable("This folder is no workspace, so the grant holds only for agents started in such a folder."));
-    }
-    let is_unseen = |dimension: &Dimension| {
-        let is_shown =
-            |rule: &&consent::Rule| (rule.capability, *dimension) == (Capability::PullCreate, Dimension::Base);
-        let mut scopes = grant.rules.iter().filter(|rule| !is_shown(rule)).filter_map(|rule| rule.scope.get(dimension));
-        scopes.any(|patterns| patterns != &["*"])
+    let repository = match run {
+        _ if args.server => Some(gate::SERVED.into()),
+        Some(run) => run.body.origin.repository,
+        None => gate::repository_of(&world),
     };
-    if job == INTERACTIVE && [Dimension::Base, Dimension::Author].iter().any(is_unseen) {
-        remark!(notable(
-            "The hook cannot see the base or author of `gh pr merge 12`, and will still hold it. Give '*' for those, or \
-             grant a named job and use `sayso run`, which looks them up."
-        ));
-    }
-    if args.statement {
-        return terminal::json(&gate.grant_statement(grant, None));
-    }
+    let grant = owner::grants::draft(job, repository, args.limits.add_to(terms), &world)?;
+    owner::grants::warnings(&grant).iter().for_each(|warning| remark!(notable(warning)));
     let id = sign(&gate, grant, None, args.confirm)?;
     announce(&gate, id, args.format)?;
     if job != INTERACTIVE && !args.server {

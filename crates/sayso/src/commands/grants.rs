@@ -1,7 +1,5 @@
 //! `sayso grants` and `sayso revoke`.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use consent::Period;
 use gate::{GrantState, Listed, text, time};
@@ -81,13 +79,12 @@ pub(super) fn revoke(args: &RevokeArgs) -> Result<()> {
         say!("Revoked ", bold(id), ".");
     }
     if args.all {
-        let ended = gate.revoke_all()?;
+        let ended = owner::grants::revoke_all(&gate)?;
         match ended.is_empty() {
             true => say!("Nothing was in force."),
             false => say!("Revoked ", bold(text::list(&ended, 20)), ". Nothing is granted or approved now."),
         }
-        let runs = gate.read(|book| Ok(book.runs(u64::MAX)?))?;
-        let credentials: BTreeSet<_> = runs.iter().flat_map(|run| &run.body.credentials).collect();
+        let credentials = owner::history::credentials_used(&gate)?;
         match credentials.is_empty() {
             true => say!("No run has used a credential. An agent outside a run could use any that you can."),
             false => say!("Runs have used these credentials. Rotate them if you suspect a leak:"),

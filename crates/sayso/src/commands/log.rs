@@ -20,7 +20,7 @@ pub(crate) struct LogArgs {
 
 pub(super) fn log(args: &LogArgs) -> Result<()> {
     let limit = args.limit.unwrap_or(if args.format.json { u64::MAX } else { 50 });
-    let entries = super::open_gate()?.read(|book| Ok(book.entries(args.job.as_deref(), limit)?))?;
+    let entries = owner::history::log(&super::open_gate()?, args.job.as_deref(), limit)?;
     if args.format.json {
         return terminal::json(&serde_json::json!({ "entries": entries }));
     }

@@ -55,7 +55,7 @@ pub(super) fn login(args: &LoginArgs) -> Result<()> {
     args.format.begin();
     let gate = super::open_gate()?;
     if args.end_all {
-        gate.write(|book| Ok(book.end_logins()?))?;
+        owner::logins::end_all(&gate)?;
         say!("Every browser is logged out.");
         return args.format.finish(json!({ "url": null }));
     }

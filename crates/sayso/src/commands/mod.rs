@@ -222,9 +222,5 @@ fn here() -> Result<Disk> {
 }
 
 fn job_name(name: &str) -> Result<String, &'static str> {
-    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
-    let is_name = is_plain && name.len() <= 64 && name.starts_with(char::is_alphanumeric);
-    is_name
-        .then(|| name.to_owned())
-        .ok_or("a job's name is up to 64 letters, digits, dashes and dots, like `overnight`")
+    name.parse::<consent::Job>().map(String::from)
 }

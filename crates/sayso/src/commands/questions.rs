@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use consent::Code;
-use gate::{Gate, text};
+use gate::text;
 use ledger::{Action, Question, QuestionId, State};
-use serde::Serialize;
+use owner::questions::Asked;
 
 use crate::terminal::{self, Format, ago, bold, dim, notable, place, say, typed};
 
@@ -33,24 +33,6 @@ pub(crate) struct QuestionsArgs {
     format: Format,
 }
 
-#[derive(Serialize)]
-pub(super) struct Asked {
-    #[serde(flatten)]
-    pub(super) question: Question,
-    pub(super) parks: Vec<String>,
-}
-
-/// Newest first.
-pub(super) fn load(gate: &Gate, states: &[State], job: Option<&str>) -> Result<Vec<Asked>> {
-    with_parks(gate, gate.read(|book| Ok(book.questions(states, job, u64::MAX)?))?)
-}
-
-fn with_parks(gate: &Gate, questions: Vec<Question>) -> Result<Vec<Asked>> {
-    Ok(gate.read(|book| {
-        questions.into_iter().map(|question| Ok(Asked { parks: book.parked_by(question.id)?, question })).collect()
-    })?)
-}
-
 pub(super) fn questions(args: &QuestionsArgs) -> Result<()> {
     let gate = super::open_gate()?;
     let every_state = [State::Open, State::Approved, State::Denied, State::Answered, State::Done];
@@ -64,9 +46,10 @@ pub(super) fn questions(args: &QuestionsArgs) -> Result<()> {
             all.map(|(question, parks)| Asked { question, parks }).collect()
         }
         None if args.ids.is_empty() => {
-            load(&gate, if args.all { &every_state } else { &[State::Open] }, args.job.as_deref())?
+            let states: &[_] = if args.all { &every_state } else { &[State::Open] };
+            owner::questions::list(&gate, states, args.job.as_deref(), u64::MAX)?
         }
-        None => with_parks(&gate, args.ids.iter().map(|&id| gate.question(id)).collect::<Result<_, _>>()?)?,
+        None => args.ids.iter().map(|&id| owner::questions::find(&gate, id)).collect::<Result<_, _>>()?,
     };
     if let Some(file) = &args.write {
         let repository = gate::repository_of(&super::here()?);

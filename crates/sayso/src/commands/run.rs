@@ -1,18 +1,17 @@
 //! `sayso run`.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail, ensure};
-use consent::{Capability, Grant, Limit, Meter, Period, Quantity, Time, Verdict};
+use consent::{Capability, Grant, Limit, Meter, Period, Time};
 use gate::{Gate, text, time};
-use ledger::{GrantId, Notice, NoticeId, Question, QuestionId, State};
+use ledger::{GrantId, Question, QuestionId, State};
 use run::schedule::Armed;
 use run::{Confinement, Options, Report};
 
-use super::terms::{self, ScopeArgs, Terms, Wanted};
+use super::terms::{self, ScopeArgs, Wanted};
 use crate::terminal::{self, Confirm, bold, dim, good, notable, remark, say, typed};
 
 /// No grant can be made to this name, so a run that names no job borrows nobody's.
@@ -210,39 +209,6 @@ pub(super) fn carry_out(approved: &[Question]) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// The narrowest terms that would have let through what a run was held for, with the run's job and repository.
-pub(super) fn terms_from(gate: &Gate, run: NoticeId) -> Result<(Terms, Notice)> {
-    let notice = gate.read(|book| Ok(book.notice(run)?))?;
-    let (key, notice) =
-        notice.and_then(|notice| Some((notice.run.clone()?, notice))).with_context(|| format!("{run} is not a run"))?;
-    let entries = gate.read(|book| Ok(book.entries_of_run(&key)?))?;
-    let held = entries.iter().filter(|entry| entry.event.code.is_some_and(|code| code.verdict() == Verdict::Hold));
-    let ids: BTreeSet<QuestionId> = held.flat_map(|entry| &entry.event.ids).filter_map(|id| id.parse().ok()).collect();
-    let (mut terms, mut counts) = (Terms::default(), BTreeMap::<Capability, u64>::new());
-    for question in ids.into_iter().map(|id| gate.question(id)) {
-        let Question { id, body, state, .. } = question?;
-        for effect in body.effects.iter().filter(|_| state != State::Denied) {
-            match super::answers::narrow_rule(effect, &notice.job) {
-                Ok(rule) => {
-                    let count = counts.entry(rule.capability).or_default();
-                    *count =
-                        count.saturating_add(if let Quantity::Exactly(things) = effect.quantity { things } else { 1 });
-                    if !terms.rules.contains(&rule) {
-                        terms.rules.push(rule);
-                    }
-                }
-                Err(cause) => remark!(notable("Left out: "), format!("{id} {cause}.")),
-            }
-        }
-    }
-    ensure!(!terms.rules.is_empty(), "{run} was held for nothing that a grant can cover");
-    terms.limits = counts
-        .into_iter()
-        .map(|(counted, max)| Limit { meter: Meter::Count(counted), max, per: Period::Run })
-        .collect();
-    Ok((terms, notice))
 }
 
 fn supervise(gate: &Gate, options: &Options) -> Result<Report> {

@@ -1,17 +1,13 @@
-//! `sayso serve`, and `sayso undo` of what an application did through it.
+//! `sayso serve`.
 
 use std::io::Write;
 use std::net::TcpListener;
-use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use consent::Time;
-use gate::{Credential, Gate, Home};
-use ledger::Item;
+use gate::{Credential, Home};
 use serde_json::json;
 use server::Options;
-
-use crate::terminal::{Confirm, Format, bold, good, say};
 
 #[derive(clap::Args)]
 #[command(
@@ -46,19 +42,4 @@ pub(super) fn serve(ServeArgs { listen, rate, verbose, child }: ServeArgs) -> Re
         let _ = writeln!(std::io::stdout(), "{line}");
     };
     Ok(server::serve(Home::from_env()?, listener, Options { rate, verbose, child }, announce)?)
-}
-
-/// Only the application can undo its actions, so this asks it to. With no `confirm`, it only shows them.
-pub(super) fn undo(gate: &Gate, items: &[Item], confirm: Option<Confirm>, format: Format) -> Result<ExitCode> {
-    items.iter().for_each(|item| say!(bold(item.id), "  ", &item.deed.summary));
-    let mut requested = Vec::new();
-    if let Some(confirm) = confirm {
-        confirm.ask("Ask the application to undo this?")?;
-        for item in items {
-            requested.extend(gate.request_application_undo(item.id)?.then_some(item.id));
-        }
-        ensure!(!requested.is_empty(), "the application is undoing it already");
-        say!(good("Asked."), " The application undoes it when one of its workers next looks.");
-    }
-    format.finish(json!({ "applied": false, "requested": requested })).map(|()| ExitCode::SUCCESS)
 }

@@ -33,7 +33,7 @@ pub(super) fn stop(StopArgs { job, reason, target, format }: StopArgs) -> Result
     say!(bold(format!("Stopped {}.", stop.covers())), " To go on: ", typed(resume_command(&stop)));
     // A mistyped name would leave the real job running.
     let is_unknown = |job: &&String| {
-        let entries = gate.read(|book| Ok(book.entries(Some(job), 100)?));
+        let entries = owner::history::log(&gate, Some(job), 100);
         *job != gate::INTERACTIVE
             && entries.is_ok_and(|entries| entries.iter().all(|entry| entry.event.event == "stop"))
     };
@@ -74,7 +74,7 @@ pub(super) fn resume(args: &ResumeArgs) -> Result<()> {
     };
     let (lifted, others): (Vec<_>, Vec<_>) = gate.stops()?.into_iter().partition(|row| is_chosen(&row.stop));
     if !lifted.is_empty() {
-        super::answers::sign(&gate, &gate.resume_statement(&lifted), args.confirm.if_attended())?;
+        super::answers::sign(&gate, &owner::stops::resume_statement(&gate, &lifted), args.confirm.if_attended())?;
         say!(good("Resumed."));
     } else if others.is_empty() {
         say!("Nothing is stopped.");

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, bail};
-use gate::{Gate, text};
-use ledger::{Event, Item, ItemId, Notice, NoticeId, Origin};
-use run::RemoteUndo;
+use anyhow::{Result, bail, ensure};
+use gate::Gate;
+use ledger::{Item, ItemId};
+use owner::undo::{Options, Step, Undo, Undone};
 use serde_json::json;
-use undo::{LeftAlone, Plan, Saved, Store};
+use undo::{LeftAlone, Plan};
 
 use crate::terminal::{Confirm, Format, bold, dim, good, notable, place, say, typed, with_tildes};
 
@@ -35,111 +35,87 @@ pub(crate) struct UndoArgs {
     format: Format,
 }
 
-fn find(gate: &Gate, id: &str) -> Result<(Notice, Vec<Item>)> {
-    let (item, notice) = (id.parse::<ItemId>().ok(), id.parse::<NoticeId>().ok());
-    let found = gate.read(|book| {
-        let item = item.map(|id| book.item(id)).transpose()?.flatten();
-        let Some(notice) = notice.or(item.as_ref().map(|item| item.notice)) else { return Ok(None) };
-        let items = item.map_or_else(|| book.items(notice), |item| Ok(vec![item]))?;
-        Ok(book.notice(notice)?.map(|notice| (notice, items)))
-    })?;
-    found.ok_or_else(|| anyhow!("there is no action or notice {id}; `sayso inbox --all` lists them"))
-}
-
 pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
     args.format.begin();
-    let gate = super::open_gate()?;
-    let (store, here) = (Store::new(gate.home()), std::env::current_dir()?);
-    let (notice, items) = find(&gate, &args.id)?;
-    if items.iter().any(|item| gate::undo_token(item).is_some()) && args.paths.is_empty() {
-        return super::serve::undo(&gate, &items, (!args.dry_run).then_some(args.confirm), args.format);
+    let (gate, here) = (super::open_gate()?, std::env::current_dir()?);
+    let told = owner::notices::named(&gate, &args.id)?;
+    if told.items.iter().any(|item| owner::application::undo_token(item).is_some()) && args.paths.is_empty() {
+        return ask_application(&gate, &told.items, args);
     }
-    let only: Vec<_> = args.paths.iter().map(|path| located(path, &here)).collect();
-
-    let (mut plans, mut remote) = (Vec::new(), Vec::new());
-    for item in items.iter().rev() {
+    let only = args.paths.iter().map(|path| located(path, &here)).collect();
+    let undo = Undo::plan(&gate, told, &Options { only, force: args.force })?;
+    let mut previewed = Vec::new();
+    for (item, step) in &undo.steps {
         say!(bold(item.id), "  ", with_tildes(&item.deed.summary));
-        match (super::inbox::way_back(item, &store), item.deed.inverse.as_ref().and_then(Saved::of)) {
-            (Ok(()), Some(saved)) => {
-                let plan =
-                    store.plan(&saved, &only, args.force).with_context(|| format!("{} cannot be undone", item.id))?;
-                preview(&plan, &here);
-                plans.push((item.id, plan));
+        match step {
+            Step::Files(plan) => {
+                preview(plan, &here);
+                previewed.push(as_json(item.id, plan));
             }
-            (Ok(()), None) => match item.deed.inverse.as_ref().and_then(RemoteUndo::of) {
-                Some(_) if !only.is_empty() => say!(dim("  is no file")),
-                Some(inverse) => {
-                    say!(good("  "), &inverse);
-                    remote.push((item.id, inverse));
-                }
-                None => say!(notable("  cannot be undone by this release")),
-            },
-            (Err(why), _) => say!(notable(format!("  {why}"))),
+            Step::Remote(remote) => {
+                say!(good("  "), remote);
+                previewed.push(json!({ "id": item.id, "remote": remote.to_string() }));
+            }
+            Step::NoFile => say!(dim("  is no file")),
+            Step::Foreign => say!(notable("  cannot be undone by this release")),
+            Step::Impossible(why) => say!(notable(format!("  {why}"))),
         }
     }
-    if plans.is_empty() && remote.is_empty() {
-        let is_undone = items.iter().any(|item| item.undone_at.is_some());
+    if previewed.is_empty() {
+        let is_undone = undo.steps.iter().any(|(item, _)| item.undone_at.is_some());
         bail!("{} {}", args.id, if is_undone { "has already been undone" } else { "cannot be undone" });
     }
-    if !args.force
-        && plans
-            .iter()
-            .any(|(_, plan)| plan.left_alone.iter().any(|left| left.name.is_absolute() && left.name.exists()))
-    {
+    let left_alone: Vec<_> = undo.plans().flat_map(|(_, plan)| &plan.left_alone).collect();
+    if !args.force && left_alone.iter().any(|left| left.name.is_absolute() && left.name.exists()) {
         say!(dim("To overwrite a file that is left alone: "), typed(format!("sayso undo {} --force PATH", args.id)));
     }
-    let mut previewed: Vec<_> = plans.iter().map(|(id, plan)| as_json(*id, plan)).collect();
-    previewed.extend(remote.iter().map(|(id, inverse)| json!({ "id": id, "remote": inverse.to_string() })));
-    if args.dry_run || (remote.is_empty() && plans.iter().all(|(_, plan)| plan.is_empty())) {
+    if args.dry_run || undo.changes_nothing() {
         say!("Nothing was changed.");
         args.format.finish(json!({ "applied": false, "items": previewed, "failed": [] }))?;
-        let is_blocked = !args.dry_run && plans.iter().any(|(_, plan)| !plan.left_alone.is_empty());
-        return Ok(ExitCode::from(u8::from(is_blocked)));
+        return Ok(ExitCode::from(u8::from(!args.dry_run && !left_alone.is_empty())));
     }
     args.confirm.ask("Undo this?")?;
-
-    let mut failed = Vec::new();
-    for (id, inverse) in &remote {
-        gate.write(|book| Ok(book.log(Some(&notice.job), None, &Event::new("undo", inverse.to_string(), [id]))?))?;
-        match run::undo_remote(inverse, notice.body.origin.repository.as_deref().map(Path::new)) {
-            Ok(opened) => {
-                gate.write(|book| Ok(book.mark_undone(*id)?))?;
-                say!(good(format!("Undid {id}")), opened.map_or(".".into(), |url| format!(" by opening {url}")));
-            }
-            Err(error) => {
-                say!(notable(format!("Could not {inverse}")), format!(": {error:#}"));
-                failed.push(json!({ "name": id, "why": format!("{error:#}") }));
-            }
-        }
-    }
-    for (id, plan) in plans.iter().filter(|(_, plan)| !plan.is_empty()) {
-        let undone = items.iter().find(|item| item.id == *id).map(|item| item.deed.summary.as_str());
-        let event = Event::new("undo", undone.unwrap_or_default(), [id]);
-        gate.write(|book| Ok(book.log(Some(&notice.job), None, &event)?))?;
-        let applied = store.apply(plan).with_context(|| format!("{id} could not be undone"))?;
-        applied.failed.iter().for_each(|left| show_left(left, &here));
-        failed.extend(applied.failed.iter().map(left_as_json));
-        if only.is_empty() && plan.left_alone.is_empty() && applied.failed.is_empty() {
-            gate.write(|book| Ok(book.mark_undone(*id)?))?;
-        }
-        let counts = [(applied.files, "file"), (applied.refs, "ref"), (applied.staged, "staged version")]
-            .into_iter()
-            .filter(|(count, _)| *count > 0);
-        let what =
-            Some(text::list(counts.map(|(count, noun)| text::count(count, noun)), 3)).filter(|what| !what.is_empty());
-        let what = what.unwrap_or("no files".into());
-        let origin =
-            Origin { door: "undo".into(), repository: notice.body.origin.repository.clone(), ..Origin::default() };
-        let deeds: Vec<_> = applied.saved.iter().map(|saved| saved.deed(format!("put back {what}"))).collect();
-        match gate.tell(&notice.job, &origin, &format!("sayso undo {id}"), &deeds)?.first() {
-            Some(again) => {
-                say!(good(format!("Put back {what}.")), " To take that back: ", typed(format!("sayso undo {again}")))
-            }
-            None => say!(good(format!("Put back {what}."))),
-        }
-    }
+    let failed: Vec<_> = undo.apply(&gate)?.into_iter().flat_map(|(id, undone)| report(id, undone, &here)).collect();
     args.format.finish(json!({ "applied": true, "items": previewed, "failed": failed }))?;
     Ok(ExitCode::from(u8::from(!failed.is_empty())))
+}
+
+/// Says what came of one step, and returns what failed in it.
+fn report(id: ItemId, undone: Undone, here: &Path) -> Vec<serde_json::Value> {
+    match undone {
+        Undone::Remote { opened } => {
+            say!(good(format!("Undid {id}")), opened.map_or(".".into(), |url| format!(" by opening {url}")));
+            Vec::new()
+        }
+        Undone::Files { put_back, failed, redo } => {
+            failed.iter().for_each(|left| show_left(left, here));
+            let done = good(format!("Put back {put_back}."));
+            match redo {
+                Some(redo) => say!(done, " To take that back: ", typed(format!("sayso undo {redo}"))),
+                None => say!(done),
+            }
+            failed.iter().map(left_as_json).collect()
+        }
+        Undone::Failed(why) => {
+            say!(notable(&why));
+            vec![json!({ "name": id, "why": why })]
+        }
+    }
+}
+
+/// Only an application can undo its own actions.
+fn ask_application(gate: &Gate, items: &[Item], args: &UndoArgs) -> Result<ExitCode> {
+    items.iter().for_each(|item| say!(bold(item.id), "  ", &item.deed.summary));
+    let mut requested = Vec::new();
+    if !args.dry_run {
+        args.confirm.ask("Ask the application to undo this?")?;
+        for item in items {
+            requested.extend(owner::application::request_undo(gate, item.id)?.then_some(item.id));
+        }
+        ensure!(!requested.is_empty(), "the application is undoing it already");
+        say!(good("Asked."), " The application undoes it when one of its workers next looks.");
+    }
+    args.format.finish(json!({ "applied": false, "requested": requested })).map(|()| ExitCode::SUCCESS)
 }
 
 fn as_json(id: ItemId, plan: &Plan) -> serde_json::Value {

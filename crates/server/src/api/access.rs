@@ -60,7 +60,7 @@ impl Bearer {
     }
 
     pub(super) fn jobs(&self, asked: Option<Job>) -> Result<Option<String>, Fault> {
-        within(asked.map(|job| job.0), self.holder.credential.job.as_ref(), "job")
+        within(asked.map(String::from), self.holder.credential.job.as_ref(), "job")
     }
 
     pub(super) fn job(&self, asked: Job) -> Result<String, Fault> {
@@ -91,18 +91,15 @@ impl Bearer {
 
     /// Another job's question is as good as absent.
     pub(super) fn question(&self, gate: &Gate, id: QuestionId) -> Result<Question, Fault> {
-        let question = gate.read(|book| Ok(book.question(id)?))?;
-        question
-            .filter(|question| self.sees_record(&question.job, &question.body.origin))
-            .ok_or_else(|| Fault::not_found(format!("question {id}")))
+        let question = owner::questions::find(gate, id)?.question;
+        let is_seen = self.sees_record(&question.job, &question.body.origin);
+        is_seen.then_some(question).ok_or_else(|| Fault::not_found(format!("question {id}")))
     }
 
     pub(super) fn ensure_action(&self, gate: &Gate, id: ItemId) -> Result<(), Fault> {
-        let notice =
-            gate.read(|book| Ok(book.item(id)?.map(|item| book.notice(item.notice)).transpose()?.flatten()))?;
-        notice
-            .filter(|notice| self.sees_record(&notice.job, &notice.body.origin))
-            .map(drop)
+        let notice = owner::notices::of_item(gate, id)?.notice;
+        self.sees_record(&notice.job, &notice.body.origin)
+            .then_some(())
             .ok_or_else(|| Fault::not_found(format!("action {id}")))
     }
 }

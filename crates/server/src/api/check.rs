@@ -145,7 +145,7 @@ impl Check {
 }
 
 pub(super) async fn check(access: Access, Body(check): Body<Check>) -> Result<Json<Checked>, Fault> {
-    let (api, job) = (access.bearer.api.clone(), access.bearer.job(Job(check.job.0.clone()))?);
+    let (api, job) = (access.bearer.api.clone(), access.bearer.job(check.job.clone())?);
     if check.needs_consent() && check.arguments.iter().chain(check.items.iter().flatten()).any(gate::may_be_rounded) {
         return Err(Fault::invalid("a number past 64 bits cannot be approved exactly: send it as a string"));
     }

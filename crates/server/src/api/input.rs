@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
+pub(super) use consent::Job;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -60,11 +61,6 @@ pub fn is_tool(text: &str) -> bool {
     (1..=128).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/".contains(c))
 }
 
-fn is_job(text: &str) -> bool {
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
-    is_plain && text.len() <= 64 && text.starts_with(char::is_alphanumeric)
-}
-
 macro_rules! names {
     ($($name:ident, $is_valid:ident, $rule:literal;)*) => {$(
         #[derive(Deserialize)]
@@ -83,6 +79,5 @@ macro_rules! names {
 
 names! {
     Label, is_label, "an owner, key or run is 1 to 200 characters, with no control character";
-    Job, is_job, "a job is up to 64 letters, digits and -_. and starts with a letter or digit";
     Tool, is_tool, "a tool or capability is 1 to 128 letters, digits and -_.:/";
 }

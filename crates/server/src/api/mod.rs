@@ -2,9 +2,9 @@
 
 mod access;
 mod check;
-mod fault;
+mod decisions;
 mod input;
-mod owner;
+
 mod records;
 mod undo;
 
@@ -21,10 +21,10 @@ use axum::{Json, Router};
 use gate::Gate;
 use serde_json::{Value, json};
 
-pub(crate) use fault::Fault;
 pub use input::{is_label, is_tool};
 
 use crate::desk::Desk;
+use crate::fault::Fault;
 use crate::observe::{Metrics, log};
 use crate::view::Views;
 
@@ -53,12 +53,12 @@ pub(crate) fn routes(api: Arc<Api>) -> Router {
         ("questions/{id}", get(records::question)),
         ("notices", get(records::notices)),
         ("grants", get(records::grants)),
-        ("questions/{id}/deny", post(owner::deny)),
-        ("questions/{id}/answer", post(owner::answer)),
-        ("stop", post(owner::stop)),
-        ("revoke", post(owner::revoke)),
-        ("statements", post(owner::statement)),
-        ("consents", post(owner::consent)),
+        ("questions/{id}/deny", post(decisions::deny)),
+        ("questions/{id}/answer", post(decisions::answer)),
+        ("stop", post(decisions::stop)),
+        ("revoke", post(decisions::revoke)),
+        ("statements", post(decisions::statement)),
+        ("consents", post(decisions::consent)),
         ("undo", post(undo::request)),
         ("actions/{id}/undone", post(undo::report)),
     ];

@@ -2,8 +2,9 @@
 
 use axum::Json;
 use consent::{Capability, Dimension, Grant, Rule, glob};
-use gate::{Doubt, Gate, GrantState, LOCAL_OWNER, Listed, SERVED, time};
-use ledger::{Book, Item, Notice, Question, State, StopRow};
+use gate::{Doubt, Gate, GrantState, LOCAL_OWNER, Listed, SERVED, Told, time};
+use ledger::{Item, Notice, Question, State, StopRow};
+use owner::application;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -78,28 +79,29 @@ pub(super) async fn questions(access: Access, Query(which): Query<WhichQuestions
         return Err(Fault::invalid("state: it is open, approved, denied, answered, done or all"));
     }
     let list = move |gate: &Gate, bearer: &Bearer| {
-        let mut found = gate.read(|book| Ok(book.questions(&states, job.as_deref(), limit)?))?;
+        let found = owner::questions::list(gate, &states, job.as_deref(), limit)?;
+        let mut found: Vec<_> = found.into_iter().map(|asked| asked.question).collect();
         found.retain(|question| bearer.sees_record(&question.job, &question.body.origin));
         Ok(Json(json!({ "questions": found.into_iter().map(shown_question).collect::<Value>() })))
     };
     access.read(list).await
 }
 
-fn shown_item(book: &Book<'_>, item: &Item) -> ledger::Result<Value> {
+fn shown_item(gate: &Gate, item: &Item) -> gate::Result<Value> {
     let deed = &item.deed;
-    let count = match deed.effect.as_ref().map(|effect| effect.quantity) {
-        Some(consent::Quantity::Exactly(count)) => count,
-        _ => 1,
-    };
+    let count = deed.effect.as_ref().map_or(1, consent::Effect::count);
     Ok(json!({
-        "id": item.id, "summary": in_own_words(&deed.summary), "tool": gate::tool_of(deed), "count": count,
+        "id": item.id, "summary": in_own_words(&deed.summary), "tool": application::tool_of(deed), "count": count,
         "grant": deed.grant, "question": deed.question, "outcome": deed.outcome,
-        "undoable": gate::undo_token(item).is_some(), "undo": book.undoing(item.id)?.map(|undo| undo.state),
+        "undoable": application::undo_token(item).is_some(), "undo": application::undoing(gate, item.id)?.map(|undo| undo.state),
     }))
 }
 
-fn shown_notice(book: &Book<'_>, Notice { id, job, body, created_at, .. }: Notice) -> ledger::Result<Value> {
-    let items = book.items(id)?.iter().map(|item| shown_item(book, item)).collect::<Result<Value, _>>()?;
+fn shown_notice(
+    gate: &Gate,
+    Told { notice: Notice { id, job, body, created_at, .. }, items }: Told,
+) -> gate::Result<Value> {
+    let items = items.iter().map(|item| shown_item(gate, item)).collect::<Result<Value, _>>()?;
     let unusual = !body.unusual.is_empty();
     Ok(json!({
         "id": id, "job": job, "details": details(&body.title), "title": body.title, "created_at": created_at,
@@ -116,12 +118,13 @@ pub(super) struct WhichNotices {
 
 pub(super) async fn notices(access: Access, Query(which): Query<WhichNotices>) -> Reply {
     let (job, limit) = (access.bearer.jobs(which.job)?, limit(which.limit)?);
-    let list = move |book: &Book<'_>, bearer: &Bearer| -> gate::Result<Value> {
-        let mut found = book.notices(job.as_deref(), limit)?;
-        found.retain(|notice| bearer.sees_record(&notice.job, &notice.body.origin));
-        found.into_iter().map(|notice| Ok(shown_notice(book, notice)?)).collect()
+    let list = move |gate: &Gate, bearer: &Bearer| {
+        let mut found = owner::notices::all(gate, job.as_deref(), limit)?;
+        found.retain(|told| bearer.sees_record(&told.notice.job, &told.notice.body.origin));
+        let notices = found.into_iter().map(|told| shown_notice(gate, told)).collect::<Result<Value, _>>()?;
+        Ok(Json(json!({ "notices": notices })))
     };
-    access.read(move |gate, bearer| Ok(Json(json!({ "notices": gate.read(|book| list(book, bearer))? })))).await
+    access.read(list).await
 }
 
 /// An application's own names, and sayso's for the rest.
@@ -170,7 +173,7 @@ pub(super) async fn grants(access: Access, Query(WhichGrants { job, capability }
                 .as_ref()
                 .is_none_or(|name| capabilities(grant).iter().any(|granted| glob::matches(granted, &name.0)))
         };
-        let (grants, stops) = (gate.current_grants()?, gate.read(|book| Ok(book.binding_stops()?))?);
+        let (grants, stops) = (gate.current_grants()?, owner::stops::binding(gate)?);
         let grants = grants.iter().filter(|Listed { state, grant, .. }| {
             *state == GrantState::Active && grant.repository.as_deref() == Some(SERVED) && is_of_job(&grant.job)
         });

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use gate::{Gate, LOCAL_OWNER};
-use ledger::{ItemId, NoticeId};
+use owner::application;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -23,18 +23,10 @@ pub(super) struct Undo {
 pub(super) async fn request(access: Access, Body(Undo { id }): Body<Undo>) -> Reply {
     access.bearer.consent_key()?;
     let request = move |gate: &Gate, bearer: &Bearer| {
-        let actions = match (id.parse::<ItemId>(), id.parse::<NoticeId>()) {
-            (Ok(action), _) => vec![action],
-            (_, Ok(notice)) => gate.read(|book| Ok(book.items(notice)?))?.iter().map(|item| item.id).collect(),
-            _ => return Err(Fault::invalid("id: it is an action such as a-7, or a notice such as n-7")),
-        };
-        if actions.is_empty() {
-            return Err(Fault::not_found(format!("action in {id}")));
-        }
         let mut requested = Vec::new();
-        for action in actions {
+        for action in owner::notices::named(gate, &id)?.items.iter().map(|item| item.id) {
             bearer.ensure_action(gate, action)?;
-            requested.extend(gate.request_application_undo(action)?.then_some(action));
+            requested.extend(application::request_undo(gate, action)?.then_some(action));
         }
         match requested.is_empty() {
             true => Err(Fault::conflict(format!("{id} cannot be undone, or is being undone, or has been"))),
@@ -56,16 +48,17 @@ pub(super) async fn claim(bearer: Bearer, Body(Claim { tools, owner }): Body<Cla
         return Err(Fault::invalid(format!("tools: name at most {MOST_TOOLS}")));
     }
     let (owner, job) = (bearer.owners(owner)?, bearer.jobs(None)?);
-    let find = move |book: &ledger::Book<'_>| {
-        let of_tool =
-            |tool: &Tool| book.requested_undos(&tool.0, owner.as_deref(), job.as_deref(), MOST_CLAIMED as u64);
+    let find = move |gate: &Gate| {
+        let of_tool = |tool: &Tool| {
+            application::requested_undos(gate, &tool.0, owner.as_deref(), job.as_deref(), MOST_CLAIMED as u64)
+        };
         Ok(tools.iter().map(of_tool).collect::<Result<Vec<_>, _>>()?.concat())
     };
-    let requested = bearer.api.desk.read(LOCAL_OWNER.into(), |gate| Ok(gate.read(find)?)).await?;
+    let requested = bearer.api.desk.read(LOCAL_OWNER.into(), find).await?;
     let mut undos = Vec::new();
     for (owner, action) in requested.into_iter().take(MOST_CLAIMED) {
         let Ok(access) = bearer.clone().acting_for(Label(owner)) else { continue };
-        match access.write(move |gate, _| Ok(gate.claim_application_undo(action)?)).await {
+        match access.write(move |gate, _| Ok(application::claim_undo(gate, action)?)).await {
             Ok(claimed) => undos.extend(claimed),
             Err(fault) if undos.is_empty() => return Err(fault),
             // Those already claimed would otherwise reach nobody.
@@ -85,7 +78,7 @@ pub(super) async fn report(access: Access, Body(Undone { status }): Body<Undone>
     let id = access.id()?;
     let report = move |gate: &Gate, bearer: &Bearer| {
         bearer.ensure_action(gate, id)?;
-        Ok(gate.report_application_undo(id, status.into())?)
+        Ok(application::report_undo(gate, id, status.into())?)
     };
     access.write(report).await.map(nothing)
 }

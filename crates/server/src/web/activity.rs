@@ -30,7 +30,7 @@ pub(super) fn charts(visit: &Visit) -> Reply {
     let midnight = this_hour - time::local(this_hour, "%H").parse().unwrap_or(0) * HOUR;
     let start = midnight - (DAYS as Time - 1) * DAY;
     let mut jobs: BTreeMap<String, Series> = BTreeMap::new();
-    for Tally { job, day, actions, spend_micros } in visit.gate.read(|book| Ok(book.tallies(start)?))? {
+    for Tally { job, day, actions, spend_micros } in owner::history::tallies(&visit.gate, start)? {
         let (series, day) = (jobs.entry(job).or_default(), (day as usize).min(DAYS - 1));
         series.actions[day] += actions;
         series.spend[day] += spend_micros;
@@ -80,7 +80,7 @@ fn chart(class: &str, values: &[u64; DAYS], days: &[String], show: fn(u64) -> St
 
 pub(super) fn log(visit: &Visit) -> Reply {
     let before = visit.field("before").and_then(|id| id.parse().ok()).unwrap_or(i64::MAX);
-    let entries = visit.gate.read(|book| Ok(book.entries_before(before, LOG_PAGE)?))?;
+    let entries = owner::history::log_before(&visit.gate, before, LOG_PAGE)?;
     let content = html! {
         h1 { "Every decision" }
         @if entries.is_empty() { (empty("Nothing yet", "Each verdict, and each yes and no of yours, appears here.")) } @else {

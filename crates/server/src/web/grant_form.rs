@@ -3,24 +3,21 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use consent::{Capability, Dimension};
-use gate::{Claim, Statement};
+use consent::{Capability, Dimension, Grant, Severity};
+use effects::Disk;
+use gate::{Claim, Error, time};
 use maud::{Markup, html};
+use owner::terms::{self, Terms, Wanted};
 
-use super::ceremony::Weight;
 use super::layout::{self, place, prose};
 use super::visit::{Reply, Visit, back_to};
-use super::{cli, yes};
+use super::{ceremony, yes};
 
 const LIVES: [(&str, &str); 5] =
     [("1h", "1 hour"), ("8h", "8 hours"), ("24h", "24 hours"), ("7d", "7 days"), ("30d", "30 days")];
 
-fn grantable() -> impl Iterator<Item = Capability> {
-    Capability::ALL.iter().copied().filter(|capability| capability.is_grantable())
-}
-
 fn ticked(visit: &Visit) -> Vec<Capability> {
-    grantable().filter(|capability| visit.all("capability").any(|name| name == capability.name())).collect()
+    Capability::grantable().filter(|capability| visit.all("capability").any(|name| name == capability.name())).collect()
 }
 
 fn hint(dimension: Dimension) -> &'static str {
@@ -51,11 +48,11 @@ fn choice(visit: &Visit, capability: Capability, is_ticked: bool) -> Markup {
 }
 
 fn form(visit: &Visit, problem: Option<&str>) -> Reply {
-    let notices = visit.gate.read(|book| Ok(book.notices(None, 100)?))?;
-    let questions = visit.gate.read(|book| Ok(book.questions(&[ledger::State::Open], None, 100)?))?;
-    let asked = questions.iter().map(|question| (&question.job, &question.body.origin.repository));
+    let notices = owner::notices::all(&visit.gate, None, 100)?;
+    let questions = owner::questions::list(&visit.gate, &[ledger::State::Open], None, 100)?;
+    let asked = questions.iter().map(|asked| (&asked.question.job, &asked.question.body.origin.repository));
     let seen: Vec<_> =
-        asked.chain(notices.iter().map(|notice| (&notice.job, &notice.body.origin.repository))).collect();
+        asked.chain(notices.iter().map(|told| (&told.notice.job, &told.notice.body.origin.repository))).collect();
     let jobs: BTreeSet<_> = seen.iter().map(|(job, _)| job.as_str()).chain([gate::INTERACTIVE]).collect();
     let folders: Vec<_> = seen.iter().filter_map(|(_, repository)| repository.as_deref().map(place)).collect();
     let ticked = ticked(visit);
@@ -79,11 +76,11 @@ fn form(visit: &Visit, problem: Option<&str>) -> Reply {
                 datalist #jobs { @for job in jobs { option value=(job) {} } }
                 datalist #folders { @for folder in folders.iter().collect::<BTreeSet<_>>() { option value=(folder) {} } }
             }
-            @for weight in [Weight::Easy, Weight::Hard, Weight::Final] {
+            @for severity in [Severity::Easy, Severity::Hard, Severity::Final] {
                 fieldset.card {
-                    legend { span.tag.(weight.class()) { (weight.words()) } }
+                    legend { (ceremony::tag(severity)) }
                     div.columns {
-                        @for capability in grantable().filter(|&capability| Weight::of(capability) == weight) {
+                        @for capability in Capability::grantable().filter(|capability| capability.severity() == severity) {
                             (choice(visit, capability, ticked.contains(&capability)))
                         }
                     }
@@ -112,40 +109,52 @@ pub(super) fn page(visit: &Visit) -> Reply {
     form(visit, None)
 }
 
-/// The same terms that `sayso grant` would sign in that folder. Each value is joined to its flag, so none is a flag.
-fn draft(visit: &Visit) -> Result<Statement, String> {
-    let (ticked, job) = (ticked(visit), visit.field("job").ok_or("name a job")?);
+fn draft(visit: &Visit) -> gate::Result<Grant> {
+    let required = |name, problem| visit.field(name).ok_or_else(|| Error::invalid(problem));
+    let (ticked, job) = (ticked(visit), required("job", "name a job")?);
+    let job: consent::Job = job.parse().map_err(Error::invalid)?;
     if ticked.is_empty() && visit.field("spend").is_none() {
-        return Err("tick at least one thing to allow".into());
+        return Err(Error::invalid("tick at least one thing to allow"));
     }
-    let folder = visit.field("folder").ok_or("name the project's folder")?;
+    let folder = required("folder", "name the project's folder")?;
     let in_home = folder.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
     let is_served = folder == gate::SERVED;
     let folder = in_home.unwrap_or_else(|| PathBuf::from(if is_served { "/" } else { folder }));
     if !(folder.is_absolute() && folder.is_dir()) {
-        return Err(format!("there is no folder {}; give its whole path", folder.display()));
+        return Err(Error::invalid(format!("there is no folder {}; give its whole path", folder.display())));
     }
-    let mut arguments = vec!["grant".to_owned(), "--statement".into()];
-    arguments.extend(is_served.then(|| "--server".into()));
-    arguments.extend(["for", "spend"].into_iter().filter_map(|flag| Some(format!("--{flag}={}", visit.field(flag)?))));
-    arguments.extend(visit.field("own").map(|_| "--own".into()));
-    for dimension in ticked.iter().flat_map(|capability| capability.dimensions()).collect::<BTreeSet<_>>() {
-        let patterns = visit.field(dimension.name()).into_iter().flat_map(|patterns| patterns.split(','));
-        arguments.extend(patterns.map(|pattern| format!("--{}={}", dimension.name(), pattern.trim())));
-    }
-    let max = |capability| Some(format!("--max={capability}={}", visit.field(&format!("max-{capability}"))?));
-    arguments.extend(ticked.iter().filter_map(max));
-    arguments.extend(["--".into(), job.into()].into_iter().chain(ticked.iter().map(ToString::to_string)));
-    cli::ask(&folder, &arguments).map_err(|error| error.replace("--", ""))
+    let patterns = |&dimension: &Dimension| {
+        Some((dimension, visit.field(dimension.name())?.split(',').map(str::to_owned).collect()))
+    };
+    let scope = ticked.iter().flat_map(|capability| capability.dimensions()).filter_map(patterns).collect();
+    let (world, wanted) = (Disk::new(folder), Wanted { scope, own: visit.field("own").is_some(), prefix: "" });
+    let max =
+        |capability| Some(terms::count_limit(&format!("{capability}={}", visit.field(&format!("max-{capability}"))?)));
+    let limits = ticked.iter().filter_map(max).chain(visit.field("spend").map(terms::spend_limit));
+    let life = visit.field("for").map(time::parse_span).transpose().map_err(Error::invalid)?;
+    let terms = Terms {
+        rules: wanted.rules(&ticked, &world)?,
+        limits: limits.collect::<Result<_, _>>().map_err(Error::invalid)?,
+        expires: life.map(|life| time::now() + life),
+        ..Terms::default()
+    };
+    let repository = if is_served { Some(gate::SERVED.into()) } else { gate::repository_of(&world) };
+    owner::grants::draft(&job, repository, terms, &world)
 }
 
 pub(super) fn review(visit: &Visit) -> Reply {
-    let statement = match draft(visit) {
-        Ok(statement) => statement,
-        Err(problem) => return form(visit, Some(&problem)),
+    let grant = match draft(visit) {
+        Ok(grant) => grant,
+        Err(problem) => return form(visit, Some(&problem.to_string())),
     };
-    let yes = yes::form(visit, "/grants", &statement, "Grant", &html! {})?;
-    layout::page(visit, "New grant", &html! { h1 { "Read this, then sign it" } section.card { (yes) } })
+    let warnings = owner::grants::warnings(&grant);
+    let yes = yes::form(visit, "/grants", &visit.gate.grant_statement(grant, None), "Grant", &html! {})?;
+    let content = html! {
+        h1 { "Read this, then sign it" }
+        @for warning in warnings { p.banner.hard { span { (prose(warning)) } } }
+        section.card { (yes) }
+    };
+    layout::page(visit, "New grant", &content)
 }
 
 pub(super) fn sign(visit: &Visit) -> Reply {

@@ -1,6 +1,6 @@
 //! The first page: what waits for the owner, then what was done.
 
-use gate::{Told, text};
+use gate::text;
 use ledger::State;
 use maud::html;
 
@@ -15,11 +15,9 @@ const NOTICES_READ: u64 = 500;
 
 pub(super) fn page(visit: &Visit) -> Reply {
     let gate = &visit.gate;
-    let asked = gate.read(|book| Ok(book.questions(&[State::Open], None, QUESTIONS + 1)?))?;
-    let told = gate.notices(|book| book.uncleared_notices(None, NOTICES_READ))?;
-    let is_snapshot =
-        |told: &&Told| told.notice.run.is_none() && matches!(&told.items[..], [item] if item.deed.effect.is_none());
-    let (snapshots, done): (Vec<_>, Vec<_>) = told.iter().partition(is_snapshot);
+    let asked = owner::questions::list(gate, &[State::Open], None, QUESTIONS + 1)?;
+    let told = owner::notices::unread(gate, None, NOTICES_READ)?;
+    let (snapshots, done): (Vec<_>, Vec<_>) = told.iter().partition(|told| told.is_snapshot());
     let troubles = match notify::Channel::all(gate.home()) {
         Ok(channels) => notify::health(gate, &channels)?.iter().filter_map(notify::Health::trouble).collect(),
         Err(fault) => vec![format!("Nothing is sent to you, because of {fault}")],
@@ -27,7 +25,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
     let content = html! {
         @for trouble in &troubles { p.banner.hard { span { (prose(trouble)) } } }
         h1 { "Waiting for you" }
-        @for question in asked.iter().take(QUESTIONS as usize) { (questions::card(question)) }
+        @for asked in asked.iter().take(QUESTIONS as usize) { (questions::card(&asked.question)) }
         @if asked.is_empty() { (empty("Nothing waits for you", "When an agent needs your yes, it appears here.")) }
         @if asked.len() as u64 > QUESTIONS {
             p.quiet { "Earlier ones appear as you deal with these. " code { "sayso questions" } " lists them all." }

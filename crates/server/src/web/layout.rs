@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use consent::Time;
 use gate::{text, time};
-use ledger::State;
+
 use maud::{DOCTYPE, Markup, html};
 
 use super::visit::{Fault, Reply, Visit};
@@ -56,7 +56,7 @@ pub(super) fn bare(title: &str, content: &Markup) -> Html<String> {
 
 /// Nothing here can fail, so that a page about a fault still has the stop button.
 fn framed(visit: &Visit, title: &str, content: &Markup) -> Html<String> {
-    let waiting = visit.gate.read(|book| Ok(book.count_questions(State::Open, MOST_COUNTED)?)).unwrap_or(0);
+    let waiting = owner::questions::count_open(&visit.gate, MOST_COUNTED).unwrap_or(0);
     let stops = visit.gate.stops().or_else(|_| visit.gate.marked_stops()).unwrap_or_default();
     let current = TABS.iter().map(|(path, _)| *path).rfind(|path| visit.path().starts_with(path));
     let done = DONE.iter().find(|(word, _)| visit.field("done") == Some(word));

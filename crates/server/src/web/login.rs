@@ -8,6 +8,7 @@ use axum::response::{IntoResponse, Redirect};
 use consent::Time;
 use gate::{Error, Gate, Passkey, digest, time};
 use maud::html;
+use owner::logins;
 use serde::{Deserialize, Serialize};
 
 use super::layout::bare;
@@ -91,7 +92,7 @@ fn secret() -> gate::Result<String> {
 /// Returns the secret.
 fn store(gate: &Gate, login: &Login, life: Time) -> gate::Result<String> {
     let secret = secret()?;
-    gate.write(|book| Ok(book.set_login(&digest(&secret), login, book.now() + life)?))?;
+    logins::store(gate, &digest(&secret), login, life)?;
     Ok(secret)
 }
 
@@ -112,10 +113,10 @@ impl Link {
 
     /// The passkey that a browser has made through this link, once one has.
     pub fn offered(&self, gate: &Gate) -> gate::Result<Option<Passkey>> {
-        match gate.read(|book| Ok(book.login(&self.digest)?))? {
+        match logins::find(gate, &self.digest)? {
             Some(Login::Offered(passkey)) => Ok(Some(passkey)),
             Some(_) => Ok(None),
-            None => Err(Error::Refused("the link expired before a passkey was made".into())),
+            None => Err(Error::conflict("the link expired before a passkey was made")),
         }
     }
 }
@@ -126,7 +127,7 @@ fn session_digest(visit: &Visit) -> Option<String> {
 }
 
 pub(super) fn session(visit: &Visit) -> Result<InboxAddress, Fault> {
-    let found = session_digest(visit).map(|digest| visit.gate.read(|book| Ok(book.login(&digest)?)));
+    let found = session_digest(visit).map(|digest| logins::find(&visit.gate, &digest));
     // A stranger is not told what is wrong with the ledger.
     let found = found.transpose().map_err(|_| Fault(StatusCode::SERVICE_UNAVAILABLE, "run `sayso doctor`".into()))?;
     match found.flatten() {
@@ -146,19 +147,9 @@ fn start_session(gate: &Gate, address: &InboxAddress, page: impl IntoResponse) -
     Ok(([(SET_COOKIE, address.cookie(&secret, SESSION_LIFE))], page).into_response())
 }
 
-/// Reads before it writes, so that a stranger's guess never takes the ledger's lock.
 fn use_link<T>(visit: &Visit, read: impl Fn(Login) -> Option<(T, Option<Login>)>) -> Result<T, Fault> {
     let link = digest(visit.field("secret").unwrap_or_default());
-    visit.gate.read(|book| Ok(book.login(&link)?)).ok().flatten().and_then(&read).ok_or_else(spent_link)?;
-    let used = visit.gate.write(|book| {
-        let Some((value, next)) = book.login(&link)?.and_then(&read) else { return Ok(None) };
-        match next {
-            Some(next) => book.set_login(&link, &next, book.now() + LINK_LIFE)?,
-            None => book.end_login(&link)?,
-        }
-        Ok(Some(value))
-    });
-    used?.ok_or_else(spent_link)
+    logins::redeem(&visit.gate, &link, LINK_LIFE, read)?.ok_or_else(spent_link)
 }
 
 pub(super) fn login_page(_: &Visit) -> Reply {
@@ -178,7 +169,7 @@ pub(super) fn log_in(visit: &Visit) -> Reply {
 }
 
 pub(super) fn log_out(visit: &Visit) -> Reply {
-    visit.gate.write(|book| Ok(book.end_login(&session_digest(visit).unwrap_or_default())?))?;
+    logins::end(&visit.gate, &session_digest(visit).unwrap_or_default())?;
     Ok(Redirect::to("/login").into_response())
 }
 

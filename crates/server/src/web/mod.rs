@@ -5,7 +5,7 @@
 
 mod activity;
 mod ceremony;
-mod cli;
+
 mod grant_form;
 mod grants;
 mod inbox;

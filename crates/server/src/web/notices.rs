@@ -1,32 +1,31 @@
 //! What was done, under which yes, and the way back.
 
-use axum::http::StatusCode;
 use consent::dollars;
-use gate::{Told, text};
+use gate::{Gate, Told, text};
 use ledger::{Item, Notice, NoticeId, Outcome, Unusual};
 use maud::{Markup, html};
-use undo::{Saved, Store};
+use owner::notices::NoWayBack;
 
 use super::layout::{self, ago, empty, place, plain, with_tildes};
-use super::visit::{Fault, Reply, Visit, back_to};
+use super::visit::{Reply, Visit, back_to};
 
 /// How many a list shows of each notice.
 pub(super) const ITEMS: usize = 8;
 const PAGE: u64 = 30;
 
 /// Why there is none, if there is none.
-pub(super) fn way_back(item: &Item, store: &Store) -> Result<(), &'static str> {
-    match &item.deed.inverse {
-        _ if item.undone_at.is_some() => Err("Undone"),
-        _ if gate::undo_token(item).is_some() => Err("Undo it in the terminal"),
-        Some(inverse) if Saved::of(inverse).is_none_or(|saved| store.holds(&saved)) => Ok(()),
-        _ => Err("Cannot be undone"),
+fn way_back(gate: &Gate, item: &Item) -> Result<(), &'static str> {
+    match owner::notices::way_back(gate, item) {
+        Ok(()) if owner::application::undo_token(item).is_some() => Err("Undo it in the terminal"),
+        Ok(()) => Ok(()),
+        Err(NoWayBack::Undone) => Err("Undone"),
+        Err(NoWayBack::NeverHadOne | NoWayBack::Pruned) => Err("Cannot be undone"),
     }
 }
 
 pub(super) fn card(visit: &Visit, Told { notice, items }: &Told, most_items: usize) -> Markup {
     let Notice { id, job, body, created_at, closed_at, run } = notice;
-    let store = Store::new(visit.gate.home());
+
     let ending = match (closed_at, body.exit_status) {
         (None, _) => Some("Still running".into()),
         (Some(_), None) => run.as_ref().map(|_| "Cut short".into()),
@@ -51,17 +50,17 @@ pub(super) fn card(visit: &Visit, Told { notice, items }: &Told, most_items: usi
             @for Unusual { capability, count, median } in &body.unusual {
                 p.banner.hard { "Unusual: " (count) " × " (capability) ", where this job's median is " (median) "." }
             }
-            @if !items.is_empty() { ul.items { @for item in items.iter().take(most_items) { (row(item, &store)) } } }
+            @if !items.is_empty() { ul.items { @for item in items.iter().take(most_items) { (row(&visit.gate, item)) } } }
             @if items.len() > most_items { p { a href={ "/notices/" (id) } { "See all " (items.len()) " actions" } } }
             @for remark in &body.remarks { p.quiet { (plain(remark)) } }
-            @if items.iter().filter(|item| way_back(item, &store).is_ok()).nth(1).is_some() {
+            @if items.iter().filter(|item| way_back(&visit.gate, item).is_ok()).nth(1).is_some() {
                 div.actions { a.button href={ "/undo/" (id) } { "Undo all…" } }
             }
         }
     }
 }
 
-fn row(item: &Item, store: &Store) -> Markup {
+fn row(gate: &Gate, item: &Item) -> Markup {
     let Item { id, deed, .. } = item;
     html! {
         li {
@@ -74,7 +73,7 @@ fn row(item: &Item, store: &Store) -> Markup {
                     @if deed.outcome == Outcome::Failed { span { "it failed" } }
                 }
             }
-            @match way_back(item, store) {
+            @match way_back(gate, item) {
                 Ok(()) => a.button.small href={ "/undo/" (id) } aria-label={ "Undo " (id) } { "Undo…" },
                 Err(why) => span.quiet { (why) },
             }
@@ -82,19 +81,14 @@ fn row(item: &Item, store: &Store) -> Markup {
     }
 }
 
-pub(super) fn find(visit: &Visit, id: NoticeId) -> Result<Told, Fault> {
-    let found = visit.gate.notices(|book| Ok(book.notice(id)?.into_iter().collect()))?.pop();
-    found.ok_or_else(|| Fault(StatusCode::NOT_FOUND, format!("there is no notice {id}")))
-}
-
 pub(super) fn page(visit: &Visit) -> Reply {
-    let told = find(visit, visit.id()?)?;
+    let told = owner::notices::find(&visit.gate, visit.id()?)?;
     layout::page(visit, &told.notice.id.to_string(), &html! { h1 { "What was done" } (card(visit, &told, usize::MAX)) })
 }
 
 pub(super) fn history(visit: &Visit) -> Reply {
     let before = visit.field("before").and_then(|id| id.parse().ok()).unwrap_or(NoticeId(i64::MAX));
-    let told = visit.gate.notices(|book| book.notices_before(before, PAGE))?;
+    let told = owner::notices::before(&visit.gate, before, PAGE)?;
     let content = html! {
         h1 { "All notices" }
         @for told in &told { (card(visit, told, ITEMS)) }
@@ -105,7 +99,6 @@ pub(super) fn history(visit: &Visit) -> Reply {
 }
 
 pub(super) fn clear(visit: &Visit) -> Reply {
-    let newest = visit.id()?;
-    visit.gate.write(|book| Ok(book.clear_notices(None, newest)?))?;
+    owner::notices::clear(&visit.gate, None, visit.id()?)?;
     back_to("/", "cleared")
 }

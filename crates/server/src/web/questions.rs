@@ -1,15 +1,13 @@
 //! A question: exactly what it is for, what it would send, and the owner's reply.
 
-use std::path::Path;
-
-use consent::{Capability, Code, Effect, Target};
-use effects::{Push, Source};
+use consent::{Code, Effect};
 use gate::{Claim, text};
-use ledger::{Action, Question, QuestionId, State};
+use ledger::{Action, Question, State};
 use maud::{Markup, html};
+use owner::questions::{self, Sent};
 use undo::Outgoing;
 
-use super::ceremony::Ceremony;
+use super::ceremony::{self, Ceremony};
 use super::layout::{self, ago, place, plain, quote, with_tildes};
 use super::visit::{Fault, Reply, Visit, back_to};
 use super::yes;
@@ -19,7 +17,7 @@ const MOST_PUSHES: usize = 5;
 
 fn heading(Question { id, job, body, attempts, created_at, .. }: &Question) -> Markup {
     let folder = body.action.as_ref().and_then(|action| action.cwd.as_ref()).or(body.origin.repository.as_ref());
-    let weight = Ceremony::of(&body.effects).weight;
+
     html! {
         div.top {
             p.about {
@@ -27,7 +25,7 @@ fn heading(Question { id, job, body, attempts, created_at, .. }: &Question) -> M
                 @if let Some(folder) = folder { span { (place(folder)) } }
                 @if *attempts > 1 { span { "tried " (attempts) " times" } }
             }
-            @if body.action.is_some() { span.tag.(weight.class()) { (weight.words()) } } @else { span.tag { "Question" } }
+            @if body.action.is_some() { (ceremony::tag(Ceremony::of(&body.effects).severity)) } @else { span.tag { "Question" } }
         }
     }
 }
@@ -78,7 +76,10 @@ pub(super) fn page(visit: &Visit) -> Reply {
     let Question { id, body, state, reply, .. } = &question;
     let can_approve = body.action.is_some() && matches!(state, State::Open | State::Denied);
     let approval = can_approve.then(|| {
-        let statement = visit.gate.approval_statement(std::slice::from_ref(&question));
+        let statement = match questions::approval_statement(&visit.gate, std::slice::from_ref(&question)) {
+            Ok(statement) => statement,
+            Err(why) => return Ok(html! { p.banner.hard { span { (layout::prose(&why.to_string())) } } }),
+        };
         let ceremony = Ceremony::of(&body.effects).fields();
         yes::form(visit, &format!("/questions/{id}/approve"), &statement, "Approve", &ceremony)
     });
@@ -99,7 +100,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
                 @if *state == State::Open { (answer_form(&question)) }
             }
         }
-        @if let Some(action) = &body.action { (pushes(action, &body.effects, body.origin.repository.as_ref())) }
+        (pushes(&question))
         @if let Some(approval) = approval { section.card { h2 { "Say yes, once" } (approval) } }
         @if matches!(state, State::Open | State::Approved) {
             section.card {
@@ -125,37 +126,21 @@ fn exactly(Action { text: action, files, altered, .. }: &Action) -> Markup {
     }
 }
 
-fn pushes(action: &Action, effects: &[Effect], repository: Option<&String>) -> Markup {
-    let is_push = |effect: &&Effect| matches!(effect.capability, Capability::GitPush | Capability::GitRewrite);
-    let known = &action.pushes;
-    let read = |push: &Push, commit: &str| {
-        // A runner's folder is on the runner, and one of that name here would be another repository.
-        if repository.is_some_and(|repository| repository == gate::SERVED) {
-            return None;
-        }
-        // A push that the proxy held has no folder, but names its commit.
-        let folder = push.folder.as_deref().or(action.cwd.as_ref().or(repository).map(Path::new))?;
-        Outgoing::of(folder, commit, push.remote.as_deref(), push.branch.as_deref()).ok()
-    };
-    let card = |target: &Target, push: Option<&Push>| {
-        let shown = match push.and_then(|push| Some(read(push, push.commit()?))) {
-            _ if push.is_some_and(|push| push.source == Source::Nothing) => return html! {},
-            Some(Some(found)) => outgoing(&found),
-            Some(None) => html! { p.quiet { "The commits cannot be read on this machine." } },
-            None => html! { p.banner.hard { "sayso cannot tell which commits this would send." } },
-        };
-        html! { section.card { h2 { "What it would send to " (plain(target)) } (shown) } }
-    };
-    let mut cards = Vec::new();
-    for Effect { target, .. } in effects.iter().filter(is_push) {
-        let is_source = |push: &&Push| (&push.repo, &push.branch) == (&target.repo, &target.branch);
-        let sources: Vec<_> = known.iter().filter(is_source).map(Some).collect();
-        cards.extend(if sources.is_empty() { vec![None] } else { sources }.into_iter().map(|push| (target, push)));
-    }
-    cards.dedup();
+fn pushes(question: &Question) -> Markup {
+    let pushes = questions::pushes(question);
+    let is_cut = pushes.len() > MOST_PUSHES;
     html! {
-        @for (target, push) in cards.iter().take(MOST_PUSHES) { (card(target, *push)) }
-        @if cards.len() > MOST_PUSHES { p.banner.hard { "It pushes more refs than are shown here." } }
+        @for (target, sent) in pushes.take(MOST_PUSHES) {
+            section.card {
+                h2 { "What it would send to " (plain(target)) }
+                @match sent {
+                    Sent::Commits(found) => (outgoing(&found)),
+                    Sent::Elsewhere => p.quiet { "The commits cannot be read on this machine." },
+                    Sent::Unknown => p.banner.hard { "sayso cannot tell which commits this would send." },
+                }
+            }
+        }
+        @if is_cut { p.banner.hard { "It pushes more refs than are shown here." } }
     }
 }
 
@@ -188,7 +173,7 @@ fn outgoing(Outgoing { base, commits, dropped, diff, is_cut }: &Outgoing) -> Mar
 }
 
 pub(super) fn approve(visit: &Visit) -> Reply {
-    let question = visit.gate.held_action(visit.id()?)?;
+    let question = questions::held(&visit.gate, visit.id()?)?;
     if !Ceremony::of(&question.body.effects).is_kept(visit) {
         return Err(Fault::refused("this is not easy to reverse, so it needs the confirmation above the button"));
     }
@@ -200,12 +185,11 @@ pub(super) fn approve(visit: &Visit) -> Reply {
 }
 
 pub(super) fn deny(visit: &Visit) -> Reply {
-    visit.gate.deny(visit.id()?, visit.field("reason"))?;
+    questions::deny(&visit.gate, visit.id()?, visit.field("reason"))?;
     back_to("/", "denied")
 }
 
 pub(super) fn answer(visit: &Visit) -> Reply {
-    let answer = visit.field("answer").ok_or_else(|| Fault::invalid("the answer is empty"))?;
-    visit.gate.answer(visit.id::<QuestionId>()?, answer)?;
+    questions::answer(&visit.gate, visit.id()?, visit.field("answer").unwrap_or_default())?;
     back_to("/", "answered")
 }

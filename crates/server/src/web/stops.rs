@@ -25,7 +25,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
         @for row in &stops {
             section.card {
                 p.about { strong { "Stopped: " (plain(row.stop.covers())) } span { (ago(row.created_at)) } }
-                (yes::form(visit, "/resume", &visit.gate.resume_statement(std::slice::from_ref(row)), "Resume", &html! {})?)
+                (yes::form(visit, "/resume", &owner::stops::resume_statement(&visit.gate, std::slice::from_ref(row)), "Resume", &html! {})?)
             }
         }
         @if stops.is_empty() { (empty("Nothing is stopped", "Agents are working under their grants.")) }

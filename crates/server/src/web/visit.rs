@@ -58,8 +58,8 @@ impl Fault {
 
 impl From<gate::Error> for Fault {
     fn from(error: gate::Error) -> Self {
-        let is_refusal = matches!(error, gate::Error::Refused(_));
-        Self(if is_refusal { StatusCode::CONFLICT } else { StatusCode::SERVICE_UNAVAILABLE }, error.to_string())
+        let problem = gate::Problem::from(error);
+        Self(crate::fault::status_of(problem.kind), problem.to_string())
     }
 }
 

@@ -43,7 +43,7 @@ pub(super) fn accept(visit: &Visit, is_meant: impl FnOnce(&Claim) -> bool) -> Re
     let posted = visit.field("statement").zip(visit.field("assertion"));
     let (text, assertion) = posted.ok_or_else(|| Fault::refused("a yes needs your passkey"))?;
     let signed = Passkey::signed(text.into(), assertion.into());
-    let statement = visit.gate.verify(&signed).map_err(|error| Fault::refused(error.to_string()))?;
+    let statement = visit.gate.verify(&signed)?;
     if !is_meant(&statement.claim) {
         return Err(Fault::refused("that signature is for something else"));
     }

@@ -1,8 +1,8 @@
 //! What an application does in an owner's name. A no takes any credential; a yes takes a consent key's signature.
 
 use axum::Json;
-use consent::{Grant, Period, Stop, Time};
-use gate::{Claim, Gate, Listed, Statement, time};
+use consent::{Period, Stop, Time};
+use gate::{Claim, Gate, Statement, time};
 use ledger::{GrantId, QuestionId};
 use serde::Deserialize;
 use serde_json::json;
@@ -24,7 +24,7 @@ pub(super) struct Deny {
 pub(super) async fn deny(access: Access, Body(Deny { reason }): Body<Deny>) -> Reply {
     let id = access.id()?;
     access
-        .write(move |gate, bearer| Ok(gate.deny(bearer.question(gate, id)?.id, reason.as_deref())?))
+        .write(move |gate, bearer| Ok(owner::questions::deny(gate, bearer.question(gate, id)?.id, reason.as_deref())?))
         .await
         .map(nothing)
 }
@@ -38,7 +38,7 @@ pub(super) struct Answer {
 pub(super) async fn answer(access: Access, Body(Answer { text }): Body<Answer>) -> Reply {
     access.bearer.consent_key()?;
     let id = access.id()?;
-    access.write(move |gate, bearer| Ok(gate.answer(bearer.question(gate, id)?.id, &text)?)).await?;
+    access.write(move |gate, bearer| Ok(owner::questions::answer(gate, bearer.question(gate, id)?.id, &text)?)).await?;
     Ok(nothing(()))
 }
 
@@ -73,10 +73,12 @@ pub(super) struct Revoke {
 pub(super) async fn revoke(access: Access, Body(Revoke { grant, all }): Body<Revoke>) -> Reply {
     let revoke = move |gate: &Gate, bearer: &Bearer| match (grant, all == Some(true)) {
         (None, true) if bearer.jobs(None)?.is_some() => Err(Fault::forbidden("this token is for one job, not for all")),
-        (None, true) => Ok(gate.revoke_all()?),
+        (None, true) => Ok(owner::grants::revoke_all(gate)?),
         (Some(id), false) => {
-            let row = gate.read(|book| Ok(book.grant(id)?))?.filter(|row| bearer.sees(&row.job));
-            gate.revoke(row.ok_or_else(|| Fault::not_found(format!("grant {id}")))?.id)?;
+            if !bearer.sees(&gate.grant(id)?.grant.job) {
+                return Err(Fault::not_found(format!("grant {id}")));
+            }
+            gate.revoke(id)?;
             Ok(vec![id.to_string()])
         }
         _ => Err(Fault::invalid("give either `grant`, or `all` as true")),
@@ -116,17 +118,20 @@ fn draft(gate: &Gate, bearer: &Bearer, yes: Yes) -> Result<Statement, Fault> {
             Ok(gate.statement(records::sentence(&terms), Claim::Grant { terms, replaces: None }))
         }
         Yes::Approve { questions } if (1..=MOST_APPROVED).contains(&questions.len()) => {
-            let held = |id| Ok(gate.held_action(bearer.question(gate, id)?.id)?);
-            Ok(gate.approval_statement(&questions.into_iter().map(held).collect::<Result<Vec<_>, Fault>>()?))
+            let held = |id| Ok(owner::questions::held(gate, bearer.question(gate, id)?.id)?);
+            Ok(owner::questions::approval_statement(
+                gate,
+                &questions.into_iter().map(held).collect::<Result<Vec<_>, Fault>>()?,
+            )?)
         }
         Yes::Approve { .. } => Err(Fault::invalid(format!("approve.questions: name from 1 to {MOST_APPROVED}"))),
         Yes::Resume { job } => {
-            let (job, mut stops) = (bearer.jobs(job)?, gate.read(|book| Ok(book.stops()?))?);
+            let (job, mut stops) = (bearer.jobs(job)?, gate.stops()?);
             stops.retain(|row| job.is_none() || row.stop.job == job);
             if stops.is_empty() {
                 return Err(Fault::conflict("this owner has no such stop; only the operator lifts the operator's"));
             }
-            Ok(gate.resume_statement(&stops))
+            Ok(owner::stops::resume_statement(gate, &stops))
         }
     }
 }
@@ -144,24 +149,14 @@ pub(super) struct Consent {
     signature: String,
 }
 
-/// A customer who agrees twice, or lowers a limit, means the last yes alone. Grants would otherwise add up.
-fn end_earlier(gate: &Gate, id: GrantId, terms: &Grant) -> gate::Result<()> {
-    let is_earlier = |old: &Listed| old.id < id && (&old.grant.job, &old.grant.rules) == (&terms.job, &terms.rules);
-    gate.current_grants()?.into_iter().filter(is_earlier).try_for_each(|old| gate.revoke(old.id))
-}
-
 pub(super) async fn consent(access: Access, Body(Consent { statement, signature }): Body<Consent>) -> Reply {
     let (api, signed) = (access.bearer.api.clone(), access.bearer.consent_key()?.signed(statement, &signature));
     let accept = move |gate: &Gate, _: &Bearer| {
-        let statement = gate.verify(&signed).map_err(Fault::forbidden)?;
+        let statement = gate.verify(&signed)?;
         if statement.issued.abs_diff(time::now()) > time::HOUR.unsigned_abs() {
             return Err(Fault::forbidden("a statement must be signed within an hour; ask for a new one"));
         }
-        let grant = gate.accept(&signed)?;
-        if let (Some(id), Claim::Grant { terms, .. }) = (grant, &statement.claim) {
-            end_earlier(gate, id, terms)?;
-        }
-        Ok((grant, matches!(statement.claim, Claim::Resume { .. })))
+        Ok((gate.accept(&signed)?, matches!(statement.claim, Claim::Resume { .. })))
     };
     let (grant, resumed) = access.write(accept).await?;
     if resumed {

@@ -6,6 +6,7 @@ use axum::Json;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use gate::{ErrorKind, Problem};
 use serde_json::json;
 
 pub(crate) struct Fault {
@@ -14,23 +15,23 @@ pub(crate) struct Fault {
 }
 
 impl Fault {
-    pub(super) fn new(status: StatusCode, message: impl Display) -> Self {
+    pub(crate) fn new(status: StatusCode, message: impl Display) -> Self {
         Self { status, message: gate::text::line(&message.to_string(), 500) }
     }
 
-    pub(super) fn invalid(message: impl Display) -> Self {
+    pub(crate) fn invalid(message: impl Display) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
 
-    pub(super) fn forbidden(message: impl Display) -> Self {
+    pub(crate) fn forbidden(message: impl Display) -> Self {
         Self::new(StatusCode::FORBIDDEN, message)
     }
 
-    pub(super) fn not_found(what: impl Display) -> Self {
+    pub(crate) fn not_found(what: impl Display) -> Self {
         Self::new(StatusCode::NOT_FOUND, format!("there is no {what}"))
     }
 
-    pub(super) fn conflict(message: impl Display) -> Self {
+    pub(crate) fn conflict(message: impl Display) -> Self {
         Self::new(StatusCode::CONFLICT, message)
     }
 
@@ -39,12 +40,21 @@ impl Fault {
     }
 }
 
+pub(crate) fn status_of(kind: ErrorKind) -> StatusCode {
+    match kind {
+        ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+        ErrorKind::Forbidden => StatusCode::FORBIDDEN,
+        ErrorKind::Missing => StatusCode::NOT_FOUND,
+        ErrorKind::Conflict => StatusCode::CONFLICT,
+        ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+    }
+}
+
+/// Its hint is for a terminal, which a caller of the API does not have.
 impl From<gate::Error> for Fault {
     fn from(error: gate::Error) -> Self {
-        match error {
-            gate::Error::Refused(why) => Self::conflict(why),
-            broken => Self::unavailable(broken),
-        }
+        let Problem { kind, message, .. } = error.into();
+        Self::new(status_of(kind), message)
     }
 }
 

@@ -1,0 +1,142 @@
+//! Taking back what was done: first a plan to show, then that very plan carried out.
+
+use std::path::{Path, PathBuf};
+
+use gate::{Error, Gate, Result, Told, text};
+use ledger::{Event, Item, ItemId, Notice, Origin};
+use run::RemoteUndo;
+use undo::{LeftAlone, Plan, Saved, Store};
+
+use crate::notices::{NoWayBack, way_back};
+
+#[derive(Default)]
+pub struct Options {
+    /// Only these files and folders, by their absolute paths. Empty is everything.
+    pub only: Vec<PathBuf>,
+    /// Also overwrite files that have changed since.
+    pub force: bool,
+}
+
+/// What undoing one action would take.
+pub enum Step {
+    Files(Plan),
+    /// A write to a server, with the owner's credentials.
+    Remote(RemoteUndo),
+    /// Only some files were asked for, and this is none.
+    NoFile,
+    /// Only an application, or another release, knows how.
+    Foreign,
+    Impossible(NoWayBack),
+}
+
+impl Step {
+    pub fn is_possible(&self) -> bool {
+        matches!(self, Self::Files(_) | Self::Remote(_))
+    }
+}
+
+pub struct Undo {
+    notice: Notice,
+    is_partial: bool,
+    /// The latest action first.
+    pub steps: Vec<(Item, Step)>,
+}
+
+/// What came of one step.
+pub enum Undone {
+    /// With the address of anything that it opened, such as a pull request that reverts a merge.
+    Remote {
+        opened: Option<String>,
+    },
+    Files {
+        /// Such as `2 files and 1 ref`.
+        put_back: String,
+        failed: Vec<LeftAlone>,
+        /// The action that takes this undo back.
+        redo: Option<ItemId>,
+    },
+    Failed(String),
+}
+
+impl Undo {
+    /// Changes nothing.
+    pub fn plan(gate: &Gate, Told { notice, items }: Told, options: &Options) -> Result<Self> {
+        let step = |item: &Item| {
+            let inverse = item.deed.inverse.as_ref();
+            Ok(match (way_back(gate, item), inverse.and_then(Saved::of), inverse.and_then(RemoteUndo::of)) {
+                (Err(why), ..) => Step::Impossible(why),
+                (_, Some(saved), _) => {
+                    let plan = Store::new(gate.home()).plan(&saved, &options.only, options.force);
+                    Step::Files(
+                        plan.map_err(|cause| Error::conflict(format!("{} cannot be undone: {cause}", item.id)))?,
+                    )
+                }
+                (.., Some(_)) if !options.only.is_empty() => Step::NoFile,
+                (.., Some(remote)) => Step::Remote(remote),
+                (.., None) => Step::Foreign,
+            })
+        };
+        let steps = items.into_iter().rev().map(|item| step(&item).map(|step| (item, step))).collect::<Result<_>>()?;
+        Ok(Self { notice, is_partial: !options.only.is_empty(), steps })
+    }
+
+    pub fn writes_to_a_remote(&self) -> bool {
+        self.steps.iter().any(|(_, step)| matches!(step, Step::Remote(_)))
+    }
+
+    pub fn plans(&self) -> impl Iterator<Item = (&Item, &Plan)> {
+        self.steps
+            .iter()
+            .filter_map(|(item, step)| if let Step::Files(plan) = step { Some((item, plan)) } else { None })
+    }
+
+    pub fn changes_nothing(&self) -> bool {
+        !self.writes_to_a_remote() && self.plans().all(|(_, plan)| plan.is_empty())
+    }
+
+    /// Remotes go first, while the commits that they need are still here. A step that fails does not stop the rest.
+    pub fn apply(&self, gate: &Gate) -> Result<Vec<(ItemId, Undone)>> {
+        let mut undone = Vec::new();
+        for (item, step) in &self.steps {
+            if let Step::Remote(remote) = step {
+                undone.push((item.id, self.undo_remote(gate, item.id, remote)?));
+            }
+        }
+        for (item, plan) in self.plans().filter(|(_, plan)| !plan.is_empty()) {
+            undone.push((item.id, self.put_back(gate, item, plan)?));
+        }
+        Ok(undone)
+    }
+
+    fn log(&self, gate: &Gate, id: ItemId, text: &str) -> Result<()> {
+        gate.write(|book| Ok(book.log(Some(&self.notice.job), None, &Event::new("undo", text, [id]))?))
+    }
+
+    fn undo_remote(&self, gate: &Gate, id: ItemId, remote: &RemoteUndo) -> Result<Undone> {
+        self.log(gate, id, &remote.to_string())?;
+        match run::undo_remote(remote, self.notice.body.origin.repository.as_deref().map(Path::new)) {
+            Ok(opened) => gate.write(|book| Ok(book.mark_undone(id)?)).map(|()| Undone::Remote { opened }),
+            Err(cause) => Ok(Undone::Failed(format!("Could not {remote}: {cause:#}"))),
+        }
+    }
+
+    fn put_back(&self, gate: &Gate, Item { id, deed, .. }: &Item, plan: &Plan) -> Result<Undone> {
+        self.log(gate, *id, &deed.summary)?;
+        let applied = match Store::new(gate.home()).apply(plan) {
+            Ok(applied) => applied,
+            Err(cause) => return Ok(Undone::Failed(format!("{id} could not be undone: {cause}"))),
+        };
+        if !self.is_partial && plan.left_alone.is_empty() && applied.failed.is_empty() {
+            gate.write(|book| Ok(book.mark_undone(*id)?))?;
+        }
+        let counts = [(applied.files, "file"), (applied.refs, "ref"), (applied.staged, "staged version")];
+        let counts: Vec<_> =
+            counts.iter().filter(|(count, _)| *count > 0).map(|&(n, noun)| text::count(n, noun)).collect();
+        let put_back = if counts.is_empty() { "no files".into() } else { text::list(counts, 3) };
+        let repository = self.notice.body.origin.repository.clone();
+        let origin = Origin { door: "undo".into(), repository, ..Origin::default() };
+        let deeds: Vec<_> = applied.saved.iter().map(|saved| saved.deed(format!("put back {put_back}"))).collect();
+        let redo = gate.tell(&self.notice.job, &origin, &format!("sayso undo {id}"), &deeds)?.first().copied();
+        Ok(Undone::Files { put_back, failed: applied.failed, redo })
+    }
+}
