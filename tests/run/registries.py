@@ -1,5 +1,6 @@
 """npm, PyPI and crates.io, each with one package named `tiny`."""
 
+import base64
 import gzip
 import hashlib
 import io
@@ -51,7 +52,10 @@ BINARY = "application/octet-stream"
 NPM_VERSION = {
     "name": "tiny",
     "version": "1.0.0",
-    "dist": {"tarball": "https://registry.npmjs.org/tiny/-/tiny-1.tgz"},
+    "dist": {
+        "tarball": "https://registry.npmjs.org/tiny/-/tiny-1.tgz",
+        "integrity": "sha512-" + base64.b64encode(hashlib.sha512(NPM).digest()).decode(),
+    },
 }
 CRATE_VERSION = {
     "name": "tiny",

@@ -35,6 +35,11 @@ struct File {
     _notify: IgnoredAny,
     #[serde(default, rename = "audit")]
     _audit: IgnoredAny,
+    /// Read by a run, from the owner's file alone.
+    #[serde(default, rename = "run")]
+    _run: IgnoredAny,
+    #[serde(default, rename = "price")]
+    _price: IgnoredAny,
 }
 
 impl Policy {

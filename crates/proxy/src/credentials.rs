@@ -16,7 +16,6 @@ use crate::{Login, Origin, locked};
 
 /// The password that git's helper gives inside a run. It stands for whatever the owner's git would send.
 pub const GIT_PLACEHOLDER: &str = "sayso-placeholder-for-git";
-const MARK: &str = "sayso-placeholder-";
 const HEADERS: [&str; 5] = ["authorization", "x-api-key", "x-goog-api-key", "api-key", "private-token"];
 /// Helpers hand out tokens that expire.
 const KEPT_FOR: Duration = Duration::from_secs(300);
@@ -40,49 +39,42 @@ pub enum Secret {
 
 #[derive(Default)]
 pub struct Credentials {
-    all: Vec<Credential>,
+    /// Each with its placeholder.
+    all: Vec<(String, Credential)>,
     asked: Mutex<HashMap<String, (Instant, Option<String>)>>,
 }
 
 impl Credentials {
-    /// Gives the placeholder that stands for it. Some clients check how a token begins, so a well-known start is kept.
+    /// Gives the placeholder that stands for it.
     pub fn add(&mut self, credential: Credential) -> String {
-        let starts = [
-            "sk-ant-api03-",
-            "sk-ant-oat01-",
-            "sk-proj-",
-            "sk-",
-            "ghp_",
-            "gho_",
-            "github_pat_",
-            "glpat-",
-            "pypi-",
-            "xoxb-",
-            "hf_",
-        ];
-        let start = match &credential.secret {
-            Secret::Value(value) => starts.into_iter().find(|start| value.starts_with(start)),
-            _ => None,
-        };
-        self.all.push(credential);
-        format!("{}{}", start.unwrap_or_default(), mark(self.all.len() - 1))
+        let placeholder = format!("sayso-placeholder-{}-not-a-real-token", self.all.len());
+        self.add_as(&placeholder, credential);
+        placeholder
     }
 
-    pub(crate) fn origins(&self) -> impl Iterator<Item = &Origin> {
-        self.all.iter().flat_map(|credential| &credential.origins)
+    pub fn add_as(&mut self, placeholder: &str, credential: Credential) {
+        self.all.push((placeholder.into(), credential));
+    }
+
+    pub fn is_placeholder(&self, text: &str) -> bool {
+        self.all.iter().any(|(placeholder, _)| placeholder == text)
+    }
+
+    pub fn origins(&self) -> impl Iterator<Item = &Origin> {
+        self.all.iter().flat_map(|(_, credential)| &credential.origins)
     }
 
     /// Each login, with its credential and placeholder.
     pub(crate) fn logins(&self) -> impl Iterator<Item = (&Login, &Credential, String)> {
-        self.all.iter().enumerate().filter_map(|(number, credential)| match &credential.secret {
-            Secret::Login(login) => Some((&**login, credential, mark(number))),
+        self.all.iter().filter_map(|(placeholder, credential)| match &credential.secret {
+            Secret::Login(login) => Some((&**login, credential, placeholder.clone())),
             _ => None,
         })
     }
 
     /// The owner's token for an origin.
     pub(crate) async fn token_for(&self, origin: &Origin) -> Option<(&Credential, String)> {
-        for credential in self.all.iter().filter(|credential| credential.origins.contains(origin)) {
+        for (_, credential) in self.all.iter().filter(|(_, credential)| credential.origins.contains(origin)) {
             if let Some(token) = self.reveal(credential).await {
                 return Some((credential, token));
             }
@@ -102,6 +94,7 @@ impl Credentials {
                 self.real(origin, token).await
             };
             if let Some((credential, token)) = real
+                && let scheme = if token.contains(' ') { "" } else { scheme }
                 && let Ok(mut value) = HeaderValue::try_from(format!("{scheme}{token}"))
             {
                 value.set_sensitive(true);
@@ -125,8 +118,9 @@ impl Credentials {
     }
 
     async fn real(&self, origin: &Origin, placeholder: &str) -> Option<(Credential, String)> {
-        let number: usize = placeholder.rsplit_once(MARK)?.1.split('-').next()?.parse().ok()?;
-        let credential = self.all.get(number).filter(|credential| credential.origins.contains(origin))?;
+        // A login's placeholder follows the claims that its host reads.
+        let mut named = self.all.iter().filter(|(known, _)| placeholder.ends_with(known));
+        let (_, credential) = named.find(|(_, credential)| credential.origins.contains(origin))?;
         Some((credential.clone(), self.reveal(credential).await?))
     }
 
@@ -199,10 +193,6 @@ impl Credentials {
         asked.insert(key, (Instant::now(), answer.clone()));
         answer
     }
-}
-
-fn mark(number: usize) -> String {
-    format!("{MARK}{number}-not-a-real-token")
 }
 
 #[cfg(test)]

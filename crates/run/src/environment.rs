@@ -8,10 +8,6 @@ use hook::shell_quote;
 use crate::inside::{SOCKET_VARIABLE, SSH_ARGUMENT};
 use crate::secrets::Environment;
 
-/// Ways to the owner's desktop, agents and state.
-const REMOVED: &str = "SSH_AUTH_SOCK SSH_AGENT_PID SSH_ASKPASS SSH_ASKPASS_REQUIRE SSH_TTY GIT_ASKPASS GIT_SSH GIT_SSH_COMMAND \
-    GPG_AGENT_INFO GPG_TTY DBUS_SESSION_BUS_ADDRESS DISPLAY WAYLAND_DISPLAY XAUTHORITY XDG_RUNTIME_DIR TMUX STY \
-    SAYSO_DATABASE_URL SAYSO_SERVER";
 const BUNDLE_VARIABLES: &str = "SSL_CERT_FILE GIT_SSL_CAINFO CURL_CA_BUNDLE REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO \
     AWS_CA_BUNDLE NIX_SSL_CERT_FILE CONDA_SSL_VERIFY HTTPLIB2_CA_CERTS GRPC_DEFAULT_SSL_ROOTS_FILE_PATH DENO_CERT \
     CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE CODEX_CA_CERTIFICATE NODE_EXTRA_CA_CERTS";
@@ -31,10 +27,7 @@ impl Own {
     }
 }
 
-pub(crate) fn point_at_proxy(environment: &mut Environment, own: &Own, proxy: SocketAddr, exposed: &[String]) {
-    environment.retain(|name, _| {
-        exposed.iter().any(|one| name == one.as_str()) || !REMOVED.split_whitespace().any(|one| name == one)
-    });
+pub(crate) fn point_at_proxy(environment: &mut Environment, own: &Own, proxy: SocketAddr) {
     let inherited =
         |name: &str| environment.get(std::ffi::OsStr::new(name)).map(|value| value.to_string_lossy().into_owned());
     let path = format!("{}:{}", own.folder.join("bin").display(), inherited("PATH").unwrap_or("/usr/bin:/bin".into()));

@@ -7,12 +7,15 @@
 //! ```
 
 mod budget;
+mod caches;
 mod checkpoint;
+mod config;
 mod desk;
 mod environment;
 mod hosts;
 pub mod inside;
 mod layout;
+mod leftovers;
 mod paths;
 mod remote;
 mod replay;
@@ -57,6 +60,8 @@ pub struct Options {
     pub read_hosts: Vec<String>,
     /// Further folders to show, read-only.
     pub read: Vec<PathBuf>,
+    /// Patterns for further variables to pass on, unless they are secrets.
+    pub env: Vec<String>,
     /// An approved question whose action this run carries out. No grant applies.
     pub replay: Option<Question>,
 }

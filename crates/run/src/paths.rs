@@ -98,12 +98,14 @@ pub(crate) fn in_home(home: &Path, relative: &str) -> PathBuf {
         (".config", "XDG_CONFIG_HOME"),
         (".local/share", "XDG_DATA_HOME"),
         (".local/state", "XDG_STATE_HOME"),
+        (".cache", "XDG_CACHE_HOME"),
         (".cargo", "CARGO_HOME"),
     ];
     let particular = [
         (".config/gh", "GH_CONFIG_DIR"),
         (".docker", "DOCKER_CONFIG"),
         (".gnupg", "GNUPGHOME"),
+        (".local/share/pnpm", "PNPM_HOME"),
         (".npmrc", "NPM_CONFIG_USERCONFIG"),
     ];
     let agents = catalog::Agent::all().filter_map(|agent| agent.folders().next().zip(agent.folder_variable()));

@@ -32,12 +32,10 @@ pub(crate) fn stored(inverse: &proxy::Inverse) -> ledger::Inverse {
 
 /// Acts with the owner's credentials, and gives the address of anything that it opened.
 pub fn undo_remote(undo: &RemoteUndo, git_folder: Option<&Path>) -> Result<Option<String>> {
-    let secrets = Secrets::gather(&std::env::home_dir().context("there is no home folder; set HOME")?, &[]);
+    let home = std::env::home_dir().context("there is no home folder; set HOME")?;
+    let credentials = Secrets::gather(&home, &[], Vec::new(), Vec::new()).take_credentials();
     let objects = git_folder.map(|folder| folder.join("objects")).filter(|objects| objects.is_dir());
-    let undoer = Undoer {
-        upstream: &Upstream::from_environment()?,
-        credentials: &secrets.credentials,
-        objects: objects.as_deref(),
-    };
+    let undoer =
+        Undoer { upstream: &Upstream::from_environment()?, credentials: &credentials, objects: objects.as_deref() };
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(undoer.apply(&undo.0))
 }

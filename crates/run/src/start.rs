@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail};
 use consent::{Capability, Dimension, Standing};
@@ -14,10 +14,13 @@ use proxy::{Authority, Entrance, Origin, Proxy, Upstream};
 use sandbox::{Audience, Confinement, Layout, Program, Sandbox, Signal, Sockets, Terminal};
 
 use crate::budget::{self, Purse};
+use crate::caches::Caches;
 use crate::checkpoint::{Checkpoint, Shared};
+use crate::config::Config;
 use crate::desk::Desk;
 use crate::environment::{self, Own};
-use crate::secrets::Secrets;
+use crate::leftovers::Leftovers;
+use crate::secrets::{Dotenv, Secrets};
 use crate::site::Site;
 use crate::watch::{self, Event, Watch};
 use crate::workspace::{self, Journal, Raised, RunFolder};
@@ -54,12 +57,22 @@ struct Run<'a> {
     grants: Vec<Standing>,
     built_on: Vec<GrantId>,
     secrets: Secrets,
-    exposed_variables: Vec<String>,
+    config: Config,
+    host_folders: Vec<PathBuf>,
     exposed_paths: Vec<PathBuf>,
     /// The owner's `PATH`, which the program keeps.
     path: Vec<PathBuf>,
     remarks: Vec<String>,
     interrupt: Option<Audience>,
+    view: Option<View>,
+}
+
+/// What the end of a confined run needs to know of its sandbox.
+struct View {
+    caches: Caches,
+    mounts: Vec<sandbox::Mount>,
+    planted: Vec<PathBuf>,
+    began: SystemTime,
 }
 
 /// A sandbox that is being built.
@@ -87,10 +100,12 @@ impl<'a> Run<'a> {
         let named = exposed_variables.iter().filter_map(|name| paths::from_variable(name)).filter(|path| path.exists());
         let exposed_paths =
             exposed_paths.iter().map(|path| site.home.join(path.trim_start_matches("~/"))).chain(named).collect();
-        let mut secrets = Secrets::gather(&site.home, &exposed_variables);
+        let (config, host_folders) = (Config::load(gate.home())?, layout::host_folders(&site.home, &options.command));
+        let passed = [&options.env[..], &config.run.env].concat();
+        let mut secrets = Secrets::gather(&site.home, &host_folders, exposed_variables, passed);
         secrets.hidden = layout::hidden_paths(&site.home, &[&secrets.hidden[..], &site.own].concat());
 
-        let (mut built_on, mut remarks) = (Vec::new(), Vec::new());
+        let (mut built_on, mut remarks) = (Vec::new(), std::mem::take(&mut secrets.remarks));
         if options.confinement == Confinement::Unconfined {
             remarks.push(
                 "It was unconfined: the program could read credentials and go around the hook and the proxy.".into(),
@@ -118,11 +133,13 @@ impl<'a> Run<'a> {
             grants,
             built_on,
             secrets,
-            exposed_variables,
+            config,
+            host_folders,
             exposed_paths,
             path,
             remarks,
             interrupt: None,
+            view: None,
         })
     }
 
@@ -159,15 +176,19 @@ impl<'a> Run<'a> {
             let _ = gate.end_run(&options.run, Some(STOPPED.into()));
         })?;
 
-        let lost = layout::lost_in_home(&folder.scratch(), &self.site);
-        self.remarks.extend(
-            (!lost.is_empty())
-                .then(|| format!("Written outside the workspace, and not kept: {}.", text::list(&lost, 5))),
-        );
+        let caches = self.view.take().map(|View { caches, mounts, planted, began }| {
+            let leftovers =
+                Leftovers { site: &site, scratch: &folder.scratch(), mounts: &mounts, planted: &planted, began };
+            self.remarks.extend(leftovers.remarks(&caches.new_downloads(began)));
+            caches
+        });
         self.remarks.extend(raised.shield.changed_hooks(&folder.scratch(), &folder.aside(gate.home())));
         let told = std::thread::scope(|scope| {
             scope.spawn(|| workspace::remove_tree(&folder.scratch()));
+            let megabytes = self.config.run.cache_megabytes;
+            let trimmed = scope.spawn(move || caches?.trim(megabytes));
             let (put_back, deeds) = journal.end(gate.home(), folder, false);
+            self.remarks.extend(trimmed.join().ok().flatten());
             scope.spawn(|| drop(raised));
             let remarks = [put_back, std::mem::take(&mut self.remarks)].concat();
             workspace::close_notice(gate, &journal, remarks, &deeds, Some(status.into()))
@@ -190,7 +211,7 @@ impl<'a> Run<'a> {
         let (authority, upstream) = (Authority::generate()?, Upstream::from_environment()?);
         let bundle = authority.certificate() + upstream.roots();
         let mut layout = Layout { scratch: folder.scratch(), ..Layout::default() };
-        let mut ports: Vec<Origin> = self.secrets.models.iter().map(|(_, model)| model.origin.clone()).collect();
+        let mut ports: Vec<Origin> = self.secrets.models().iter().map(|(_, model)| model.origin.clone()).collect();
         let (mut own, mut temporary) = (Own::in_folder(Path::new(layout::OWN_FOLDER)), None);
         if self.options.confinement == Confinement::Unconfined {
             let short = temporary.insert(tempfile::Builder::new().prefix("sayso-").tempdir()?).path();
@@ -210,8 +231,7 @@ impl<'a> Run<'a> {
             ]
             .concat();
             layout.hidden.clone_from(&self.secrets.hidden);
-            layout::mount(&mut layout, &self.site, self.options, &self.path, &self.exposed_paths)?;
-            layout.mounts.extend_from_slice(&raised.mounts);
+            self.lay_out(&mut layout, raised)?;
             self.secrets.environment.insert("TMPDIR".into(), "/tmp".into());
             let rules = self
                 .grants
@@ -238,6 +258,33 @@ impl<'a> Run<'a> {
         Ok(Prepared { own, authority, upstream, ports, _temporary: temporary })
     }
 
+    fn lay_out(&mut self, layout: &mut Layout, raised: &Raised) -> Result<()> {
+        let (site, options) = (&self.site, self.options);
+        let added = self.config.run.read.iter().map(|path| site.home.join(path.strip_prefix("~").unwrap_or(path)));
+        let extras = layout::Extras {
+            command: if options.replay.is_some() { &[] } else { &options.command },
+            path: &self.path,
+            host_folders: &self.host_folders,
+            wished: &added.chain(self.secrets.named_by_git.drain(..)).collect::<Vec<_>>(),
+            read: &options.read,
+            exposed: &self.exposed_paths,
+        };
+        layout.links.append(&mut self.secrets.links);
+        layout::mount(layout, site, &extras)?;
+        let caches = Caches::open(&self.gate.home().state, &options.job, site, &layout.scratch)?;
+        caches.mount(layout, site)?;
+        let planted = layout.files.iter().map(|(file, _)| file).chain(layout.links.iter().map(|(link, _)| link));
+        // The clock of files is coarser than the system's.
+        let began = SystemTime::now() - Duration::from_millis(20);
+        self.view = Some(View { caches, mounts: layout.mounts.clone(), planted: planted.cloned().collect(), began });
+
+        layout.mounts.extend_from_slice(&raised.mounts);
+        let mut files = Dotenv::all(&site.workspace);
+        files.retain(|file| !self.exposed_paths.iter().any(|exposed| file.path.starts_with(exposed)));
+        layout::cover(layout, site, self.secrets.cover(site, files));
+        Ok(())
+    }
+
     /// Gives the status and the open questions. Nothing here fails once the program has started.
     fn supervise(
         &mut self,
@@ -255,7 +302,8 @@ impl<'a> Run<'a> {
             replay::use_approval(&checkpoint, question, replay::check_replayable(question)?)?;
         }
         if !self.secrets.withheld.is_empty() {
-            say(&format!("withholding {}; a grant's --expose hands one over", text::list(&self.secrets.withheld, 5)));
+            let names = text::list(&self.secrets.withheld, 5);
+            say(&format!("withholding {names}; --env passes a setting, and a grant's --expose hands a secret over"));
         }
         self.remarks.iter().for_each(|remark| say(remark));
 
@@ -264,9 +312,9 @@ impl<'a> Run<'a> {
         let settings = proxy::Settings {
             authority: prepared.authority,
             upstream: prepared.upstream,
-            credentials: std::mem::take(&mut self.secrets.credentials),
+            credentials: self.secrets.take_credentials(),
             labels: self.policy.labels.clone(),
-            models: self.secrets.models.iter().map(|(_, model)| model.clone()).collect(),
+            models: self.secrets.models().iter().map(|(_, model)| model.clone()).collect(),
             git_hosts: remotes.filter_map(|remote| host_of_remote(&remote.url)).collect(),
         };
         let proxy = Proxy::new(settings, checkpoint.clone());
@@ -347,13 +395,8 @@ impl<'a> Run<'a> {
 
     fn program(&mut self, prepared: &Prepared, sockets: &Sockets) -> Result<Program> {
         let mut variables = std::mem::take(&mut self.secrets.environment);
-        environment::point_at_proxy(
-            &mut variables,
-            &prepared.own,
-            sockets.proxy.local_addr()?,
-            &self.exposed_variables,
-        );
-        for (variable, model) in &self.secrets.models {
+        environment::point_at_proxy(&mut variables, &prepared.own, sockets.proxy.local_addr()?);
+        for (variable, model) in self.secrets.models() {
             let forwarded = prepared.ports.iter().zip(&sockets.forwarded).find(|(origin, _)| **origin == model.origin);
             if let Some((origin, listener)) = forwarded {
                 let host = origin.host.replace("::1", "127.0.0.1");

@@ -19,6 +19,8 @@ pub struct Layout {
     pub hidden: Vec<PathBuf>,
     /// Files that the program sees in place of the real ones.
     pub files: Vec<(PathBuf, String)>,
+    /// The same, read-only, for files in a `Write` mount.
+    pub covers: Vec<(PathBuf, String)>,
     /// Symbolic links to add where nothing else is, each with its target.
     pub links: Vec<(PathBuf, PathBuf)>,
     /// Where the program finds [`Sockets::supervisor`](crate::Sockets).
@@ -28,7 +30,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Where the writes to a `Layer` mount land.
+    /// Where the supervisor finds the writes to a `Layer`, `SmallLayer` or `Empty` mount.
     pub fn written_to(scratch: &Path, mount: &Path) -> PathBuf {
         let name = BuildHasherDefault::<DefaultHasher>::default().hash_one(mount);
         scratch.join(format!("layer-{name:x}/upper"))
@@ -50,6 +52,12 @@ pub enum Access {
     Layer,
     /// As `Layer`, with the layer in memory, for a folder that is seldom written to.
     SmallLayer,
+    /// As `Layer`, with the layer in this folder, which outlives the run.
+    KeptLayer(PathBuf),
+    /// An empty folder under the scratch folder, in place of whatever is here.
+    Empty,
+    /// As `Empty`, but it is this folder, which outlives the run.
+    Kept(PathBuf),
     /// The real thing.
     Write,
     /// Whatever an enclosing mount shows here, made read-only.

@@ -30,9 +30,10 @@ pub(crate) enum Order {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Report {
-    /// Comes with the sockets, and then the terminal if there is one.
+    /// Comes with the sockets, the terminal if there is one, and the layers in memory if there is a scratch folder.
     Built {
         terminal: bool,
+        scratch: Option<std::path::PathBuf>,
     },
     Failed(String),
     /// The program was stopped by this signal.

@@ -1,6 +1,6 @@
 //! The supervisor's end of a sandbox.
 
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
@@ -45,12 +45,17 @@ impl Sandbox {
 
     pub fn built(&self) -> Result<Sockets> {
         let (report, files) = channel::receive(&self.reports).context("the sandbox's helper died")?;
-        let has_terminal = match report {
-            Report::Built { terminal } => terminal,
+        let (has_terminal, scratch) = match report {
+            Report::Built { terminal, scratch } => (terminal, scratch),
             Report::Failed(cause) => bail!(cause),
             Report::Paused(_) | Report::Ended(_) => bail!("the sandbox's helper ended early"),
         };
         let mut files = files.into_iter();
+        if let Some((scratch, memory)) = scratch.and_then(|scratch| Some((scratch, files.next_back()?))) {
+            // It stays open for as long as this process lives, which keeps the layers after the helper has gone.
+            let open = format!("/proc/{}/fd/{}", std::process::id(), memory.into_raw_fd());
+            std::os::unix::fs::symlink(open, scratch.join(super::view::MEMORY))?;
+        }
         let terminal = if has_terminal { files.next_back() } else { None };
         let mut next = || files.next().context("too many open files");
         Ok(Sockets {

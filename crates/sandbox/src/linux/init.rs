@@ -49,22 +49,25 @@ fn serve(supervisor: &UnixStream, confinement: Confinement) -> Result<u8> {
     }
 
     let (Order::Build(mut layout), _) = channel::receive(supervisor)? else { bail!("expected a layout") };
+    let mut memory = None;
     if confined {
         if is_root {
             layout.files.extend(root::accounts_for_root(ROOT_INSIDE));
         }
-        root::build(&layout, is_root)?;
+        memory = Some(root::build(&layout, is_root)?);
         process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     }
     let sockets = network::listen(&layout, confinement)?;
     let terminal = Pair::open()?;
     let mut files: Vec<BorrowedFd> = sockets.iter().map(AsFd::as_fd).collect();
     files.extend(terminal.as_ref().map(Pair::outer));
+    files.extend(memory.as_ref().map(AsFd::as_fd));
     if confined {
         seccomp::install().context("cannot filter system calls")?;
     }
-    channel::send(supervisor, &Report::Built { terminal: terminal.is_some() }, &files)?;
-    drop(sockets);
+    let scratch = confined.then_some(layout.scratch);
+    channel::send(supervisor, &Report::Built { terminal: terminal.is_some(), scratch }, &files)?;
+    drop((sockets, memory));
 
     let (Order::Start(program), _) = channel::receive(supervisor)? else { bail!("expected a program") };
     let ending = match spawn(&program, terminal, confinement) {

@@ -1,6 +1,7 @@
 //! Confinement by namespaces, overlays and a system call filter.
 
 mod channel;
+mod covers;
 mod handle;
 mod init;
 mod network;

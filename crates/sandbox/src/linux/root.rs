@@ -12,17 +12,20 @@ use rustix::mount::{
     mount_change, move_mount, open_tree, unmount,
 };
 
+use super::covers;
 use super::sys::{self, Depth};
 use super::view::Views;
 use crate::{Access, Layout};
 
 const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
-pub(crate) fn build(layout: &Layout, is_root: bool) -> Result<()> {
+/// Gives the folder of the layers that are in memory.
+pub(crate) fn build(layout: &Layout, is_root: bool) -> Result<OwnedFd> {
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).context("cannot take the mounts")?;
     let stage = layout.scratch.join("stage");
     let mut views = Views::new(layout, &stage)?;
     tmpfs(&stage)?;
+    let memory = fs::File::open(&stage)?;
     let root = Root(stage.join("root"));
     tmpfs(&root.0)?;
     root.kernel_folders(is_root)?;
@@ -41,6 +44,10 @@ pub(crate) fn build(layout: &Layout, is_root: bool) -> Result<()> {
             // A tool folder on a file system that takes no overlay, such as a Windows drive, is left empty.
             Access::Read if path.iter().count() > 2 => views.show(&root, path, &wanted.access).or(Ok(())),
             Access::Read | Access::Layer | Access::SmallLayer => views.show(&root, path, &wanted.access),
+            Access::Empty => root.bind_new(&Layout::written_to(&layout.scratch, path), path),
+            // A cache has no place inside a folder that is read-only.
+            Access::KeptLayer(_) => views.show(&root, path, &wanted.access).or(Ok(())),
+            Access::Kept(source) => root.bind(source, path).or(Ok(())),
             Access::Write => root.bind_writable(path, layout),
             Access::Freeze if !root.at(path).exists() => Ok(()),
             Access::Freeze => root.bind_read_only(&root.at(path), path),
@@ -57,15 +64,19 @@ pub(crate) fn build(layout: &Layout, is_root: bool) -> Result<()> {
         let _ = make_parent(&root.at(link)).and_then(|()| symlink(target, root.at(link)));
     }
 
+    covers::write(&root, &layout.covers)?;
+
     sys::make_read_only(&root.0, Depth::One)?;
     std::env::set_current_dir(&root.0)?;
     rustix::process::pivot_root(".", ".").context("cannot change the root folder")?;
     unmount(".", UnmountFlags::DETACH)?;
-    Ok(std::env::set_current_dir("/")?)
+    std::env::set_current_dir("/")?;
+    covers::keep_in_place(&layout.covers)?;
+    Ok(memory.into())
 }
 
 /// The new root, while it is still a folder in the old one.
-pub(crate) struct Root(PathBuf);
+pub(crate) struct Root(pub(crate) PathBuf);
 
 impl Root {
     pub(crate) fn at(&self, path: &Path) -> PathBuf {
@@ -81,6 +92,11 @@ impl Root {
             fs::File::create(&target)?;
         }
         Ok(mount_bind_recursive(source, &target)?)
+    }
+
+    pub(crate) fn bind_new(&self, source: &Path, path: &Path) -> Result<()> {
+        fs::create_dir_all(source)?;
+        self.bind(source, path)
     }
 
     /// No file can be renamed from one mount to another. But a folder stays in place even if the mount on it is out of
@@ -101,7 +117,7 @@ impl Root {
     }
 
     /// Mounts `source`, or else what is there already, on a path that a program may have had its hands on.
-    fn cover(&self, path: &Path, source: Option<&Path>) -> Result<()> {
+    pub(crate) fn cover(&self, path: &Path, source: Option<&Path>) -> Result<()> {
         let root = fs::File::open(&self.0)?;
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let target: OwnedFd = openat2(root, path.strip_prefix("/")?, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;

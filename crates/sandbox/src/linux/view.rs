@@ -18,6 +18,9 @@ use rustix::mount::{MountFlags, mount};
 use super::root::{Root, make_parent};
 use crate::{Access, Layout};
 
+/// The link, in the scratch folder, by which the supervisor reads the layers that are in memory.
+pub(crate) const MEMORY: &str = "memory";
+
 pub(crate) struct Views<'a> {
     layout: &'a Layout,
     stage: &'a Path,
@@ -44,22 +47,31 @@ impl<'a> Views<'a> {
         }
         let masks = self.stage.join(format!("masks-{}", self.count));
         self.mask(path, &masks)?;
-        let layer_in = |folder| overlay(&root.at(path), [&masks, path], Some(&Layout::written_to(folder, path)));
-        match access {
-            // Some file systems cannot hold a layer, and then memory must.
-            Access::Layer => layer_in(&self.layout.scratch).or_else(|_| layer_in(self.stage)),
-            Access::SmallLayer => layer_in(self.stage),
-            _ => overlay(&root.at(path), [&masks, path], None),
+        let (target, lower) = (root.at(path), [&*masks, path]);
+        let (on_disk, in_memory) =
+            (Layout::written_to(&self.layout.scratch, path), Layout::written_to(self.stage, path));
+        let upper = match access {
+            Access::Layer => Some(&on_disk),
+            Access::KeptLayer(kept) => Some(kept),
+            Access::SmallLayer => None,
+            _ => return overlay(&target, lower, None),
+        };
+        if upper.is_some_and(|upper| overlay(&target, lower, Some((upper, &on_disk.with_file_name("work")))).is_ok()) {
+            return Ok(());
         }
+        // Some file systems cannot hold a layer, such as a container's own, and then memory must.
+        overlay(&target, lower, Some((&in_memory, &in_memory.with_file_name("work"))))?;
+        let _ = fs::remove_dir(&on_disk);
+        let from_outside = Layout::written_to(&self.layout.scratch.join(MEMORY), path);
+        Ok(make_parent(&on_disk).and_then(|()| symlink(from_outside, &on_disk))?)
     }
 
     /// The kernel refuses an overlay on a folder that has a mount beneath it.
     fn show_each_entry(&mut self, root: &Root, path: &Path, access: &Access) -> Result<()> {
-        if *access == Access::Layer {
-            let layer = Layout::written_to(&self.layout.scratch, path);
-            fs::create_dir_all(&layer)?;
-            root.bind(&layer, path)?;
+        if matches!(access, Access::Layer | Access::KeptLayer(_)) {
+            root.bind_new(&Layout::written_to(&self.layout.scratch, path), path)?;
         }
+        let access = if matches!(access, Access::KeptLayer(_)) { &Access::Layer } else { access };
         for entry in fs::read_dir(path)?.flatten() {
             let child = entry.path();
             if self.layout.hidden.contains(&child) || self.layout.files.iter().any(|(file, _)| *file == child) {
@@ -68,6 +80,9 @@ impl<'a> Views<'a> {
             // What cannot be shown, such as another user's folder or a dead network drive, is left out.
             let _ = match child.symlink_metadata().map(|about| about.file_type()) {
                 Ok(kind) if kind.is_dir() => self.show(root, &child, access),
+                Ok(kind) if kind.is_file() && *access == Access::Layer && is_small(&child) => {
+                    fs::copy(&child, root.at(&child)).map(drop).map_err(Into::into)
+                }
                 Ok(kind) if kind.is_file() => root.bind_read_only(&child, &child),
                 Ok(kind) if kind.is_symlink() => Ok(symlink(fs::read_link(&child)?, root.at(&child))?),
                 _ => Ok(()),
@@ -103,6 +118,10 @@ impl<'a> Views<'a> {
     }
 }
 
+fn is_small(file: &Path) -> bool {
+    file.metadata().is_ok_and(|about| about.len() < 1 << 20)
+}
+
 /// Hides `relative`, or the first folder on the way to it that does not exist yet.
 fn white_out(folder: &Path, masks: &Path, relative: &Path) -> Result<()> {
     let (mut real, mut mask) = (folder.to_owned(), masks.to_owned());
@@ -124,7 +143,7 @@ fn white_out(folder: &Path, masks: &Path, relative: &Path) -> Result<()> {
     Ok(())
 }
 
-fn overlay(target: &Path, lower: [&Path; 2], upper: Option<&Path>) -> Result<()> {
+fn overlay(target: &Path, lower: [&Path; 2], layer: Option<(&Path, &Path)>) -> Result<()> {
     // Folders are named by descriptor, so that no character in a path can be taken for an option.
     let mut open: Vec<OwnedFd> = Vec::new();
     let mut name = |path: &Path| -> Result<String> {
@@ -134,12 +153,11 @@ fn overlay(target: &Path, lower: [&Path; 2], upper: Option<&Path>) -> Result<()>
         Ok(name)
     };
     let mut options = format!("userxattr,lowerdir={}:{}", name(lower[0])?, name(lower[1])?);
-    if let Some(upper) = upper {
-        let work = upper.with_file_name("work");
+    if let Some((upper, work)) = layer {
         fs::create_dir_all(upper)?;
-        fs::create_dir(&work)?;
+        fs::create_dir_all(work)?;
         // Without `volatile`, unmounting flushes the whole disk.
-        options += &format!(",volatile,upperdir={},workdir={}", name(upper)?, name(&work)?);
+        options += &format!(",volatile,upperdir={},workdir={}", name(upper)?, name(work)?);
     }
     mount("overlay", target, "overlay", MountFlags::NOSUID | MountFlags::NODEV, CString::new(options)?.as_c_str())
         .context("the kernel refused an overlay (it needs Linux 5.12 or later)")

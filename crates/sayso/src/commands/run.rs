@@ -51,6 +51,9 @@ pub(crate) struct RunArgs {
     /// Also show this folder, read-only
     #[arg(long, value_name = "PATH")]
     read: Vec<PathBuf>,
+    /// Also pass these variables on, unless they are secrets
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    env: Vec<String>,
     /// Run with the hook and the proxy alone. The program can go around both
     #[arg(long)]
     unconfined: bool,
@@ -108,6 +111,7 @@ fn try_run(args: RunArgs) -> Result<ExitCode> {
         max_seconds: args.max_time,
         read_hosts: args.read_hosts.clone(),
         read: args.read.clone(),
+        env: args.env.clone(),
         replay: None,
     };
     if let Some(id) = args.approved {

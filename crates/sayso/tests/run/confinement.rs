@@ -31,7 +31,7 @@ fn files_and_sockets_outside_the_workspace_are_safe() {
         test ! -e {}; ! curl -s --unix-socket ~/a.sock http://localhost/",
         night.outside.display()
     );
-    night.inside(&script).ok().says("mine").says("not kept: ~/new.txt");
+    Done::from(night.start("--read ../notes", &script)).ok().says("mine").says("not kept: ~/new.txt");
     assert_eq!((night.read("../notes/plan.txt").unwrap(), night.read("../new.txt")), ("mine".into(), None));
     assert!(night.read("../.gitconfig").unwrap().contains("[user]"));
     let shown = format!("--read {}", night.outside.display());
@@ -132,11 +132,14 @@ fn an_unconfined_run_says_so_and_needs_a_grant_signed_for_it() {
 fn a_home_with_a_mount_beneath_it_is_shown_and_masked_all_the_same() {
     let scratch = Scratch::new();
     scratch.write("../.config/gh/hosts.yml", "hidden");
-    scratch.write("../drive/.keep", "");
-    let inside = "cat ~/drive/file ~/.gitconfig; touch made ~/.cache; test ! -e ~/key -a ! -e ~/.config/gh/hosts.yml -a ! -e ~/.local/state/sayso";
+    scratch.write("../.claude/drive/.keep", "");
+    scratch.write("../.claude.json", "{}");
+    scratch.write("../.claude/CLAUDE.md", "");
+    let inside = "cat ~/.claude/drive/file ~/.gitconfig; touch made ~/.cache ~/.claude.json ~/.claude/CLAUDE.md; test ! -e ~/key -a ! -e ~/.config/gh/hosts.yml -a ! -e ~/.local/state/sayso";
     // As in a container, /etc has one too. Both are made in a namespace of the test's own.
     let script = format!(
-        "mount -t tmpfs tmpfs ../drive; echo mounted > ../drive/file; mount --bind ../drive/file /etc/hosts
+        "mount -t tmpfs tmpfs ../.claude/drive; echo mounted > ../.claude/drive/file
+        mount --bind ../.claude/drive/file /etc/hosts
         {SAYSO} run -- sh -ec '{inside}; grep localhost /etc/hosts'"
     );
     Done::of(scratch.command("unshare").args(["-Urm", "sh", "-ec", &script])).ok().says("mounted\n[user]");

@@ -6,12 +6,15 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod caches;
 mod confinement;
 mod credentials;
+mod dotenv;
 mod examples;
 mod git;
 mod github;
 mod handoff;
+mod home;
 mod hosts;
 mod limits;
 mod night;

@@ -1,0 +1,48 @@
+//! The `[run]` and `[[price]]` tables of the owner's `config.toml`. A repository's file cannot set them.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use gate::Home;
+use serde::Deserialize;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Config {
+    pub(crate) run: RunTable,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct RunTable {
+    /// As `--read`, for every run.
+    pub(crate) read: Vec<PathBuf>,
+    /// As `--env`, for every run.
+    pub(crate) env: Vec<String>,
+    /// Patterns for further hosts that may be read from without limit.
+    pub(crate) free_hosts: Vec<String>,
+    /// The most that one job's caches may hold.
+    pub(crate) cache_megabytes: u64,
+}
+
+impl Default for RunTable {
+    fn default() -> Self {
+        Self { read: Vec::new(), env: Vec::new(), free_hosts: Vec::new(), cache_megabytes: 10_000 }
+    }
+}
+
+impl Config {
+    pub(crate) fn load(home: &Home) -> Result<Self> {
+        let file = home.policy();
+        let text = match std::fs::read_to_string(&file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+            text => text.with_context(|| format!("{} cannot be read", file.display()))?,
+        };
+        let text = text.trim_start_matches('\u{feff}');
+        toml::from_str(text).map_err(|error| {
+            let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
+            anyhow!("{} line {}: {}", file.display(), before.split('\n').count(), error.message())
+        })
+    }
+}

@@ -1,0 +1,64 @@
+//! Secrets in the workspace's `.env` files.
+
+use crate::common::Done;
+use crate::night::Night;
+
+const STRIPE: &str = "sk_test_real1real1real1real1real1";
+const KEPT: &str = "PORT=3000\r\nDATABASE_URL=postgres://app:local@localhost:5432/app\r\nNEXT_PUBLIC_KEY=pk_9Zq81kLm0xQw3rTy7UiOp2As\r\n";
+
+fn with_dotenv() -> (Night, String) {
+    let night = Night::new();
+    let text = format!("\u{feff}{KEPT}STRIPE_KEY={STRIPE}\r\nSESSION_SECRET='real1-real1'\r\n# OLD_TOKEN=real1\r\n");
+    night.write(".env", &text);
+    night.write("apps/web/.env.local", "REPLICA=postgres://app:real1@db.example.com/app\n");
+    (night, text)
+}
+
+#[test]
+fn secrets_are_placeholders_and_known_ones_are_swapped() {
+    let (night, _) = with_dotenv();
+    let script = "cat .env apps/web/.env.local; key=$(grep -o 'sk_test_[a-zA-Z0-9]*' .env); echo length ${#key}
+        curl -sS -u $key: https://api.stripe.com/v1/balance https://docs.example.com/";
+    let done = night.inside(script).ok().never_says("real1").says(KEPT).says("@db.example.com/app");
+    done.says(&format!("length {}", STRIPE.len()));
+    let sent: Vec<_> = night.requests().iter().map(|request| request["headers"]["authorization"].clone()).collect();
+    let real = format!("Basic {}", night.sh(&format!("printf {STRIPE}: | base64")));
+    assert!(sent[0] == real && sent[1] != real, "{sent:?}");
+}
+
+#[test]
+fn the_owners_file_is_never_overwritten_nor_uncovered() {
+    let (night, text) = with_dotenv();
+    let script = "cp .env copy; ! cat copy > .env; ! mv copy .env; ! rm .env; ! mv apps elsewhere
+        git add -f .env && git commit -qm placeholders";
+    night.inside(script).ok();
+    assert_eq!(night.read(".env").unwrap(), text);
+    night.inside("cat .env; git show HEAD:.env").ok().never_says("real1");
+}
+
+#[test]
+fn a_file_that_the_owner_saves_meanwhile_is_covered_again() {
+    let (night, _) = with_dotenv();
+    let run = night.start("", "touch started; until [ -e saved ]; do sleep 0.05; done; cat .env");
+    night.wait_for("started");
+    night.sh("cp .env new && mv new .env && sleep 0.5 && touch saved");
+    Done::from(run).ok().says("PORT=3000").never_says("real1");
+}
+
+#[test]
+fn a_link_does_not_bring_a_file_in_and_a_committed_file_is_left_alone() {
+    let night = Night::new();
+    night.write("../other/.env", "NAME=real1\nTOKEN=real1\n");
+    night.write(".env.test", "API_TOKEN=committed\n");
+    night.sh("git add . && git commit -qm test && ln -s ../other/.env .env");
+    night.inside("! cat .env; cat .env.test; echo >> .env.test").ok().never_says("real1").says("=committed");
+}
+
+#[test]
+fn expose_gives_one_real_value_or_the_real_file() {
+    let (night, _) = with_dotenv();
+    night.allow("--expose SESSION_SECRET");
+    night.inside("cat .env").ok().says("'real1-real1'").never_says(STRIPE);
+    night.allow("--expose .env");
+    night.inside("echo A=1 >> .env; cat .env apps/web/.env.local").ok().says(STRIPE).never_says("app:real1");
+}
