@@ -8,19 +8,21 @@ use serde_json::Value;
 use crate::world::Project;
 
 pub(crate) fn check(input: &[u8]) {
-    let payload = match Payload::parse(input) {
+    let hosts: Vec<_> = Host::all().collect();
+    let named = hosts[input.len() % hosts.len()];
+    let payload = match Payload::parse(named, input) {
         Ok(payload) => payload,
-        Err(denial) => return blocks(denial.into()),
+        Err(denial) => return blocks(named, denial.into()),
     };
-    let with_mark = Payload::parse(&[b"\r\n", input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input)].concat());
+    let with_mark = Payload::parse(named, &[b"\r\n", input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input)].concat());
     assert_eq!(with_mark.ok().map(|same| same.call_key()), Some(payload.call_key()));
     if payload.event() != Event::BeforeTool || payload.call_folder().is_err() {
         return;
     }
     let project = Project("");
-    let call = match Call::of(Host::ALL[input.len() % Host::ALL.len()], &payload, &project, &Policy::default()) {
+    let call = match Call::of(&payload, &project, &Policy::default()) {
         Ok(call) => call,
-        Err(denial) => return blocks(denial.into()),
+        Err(denial) => return blocks(payload.host, denial.into()),
     };
     assert!(call.effects.is_empty() || !call.action.text.is_empty(), "the owner would be asked about nothing");
     if call.action.tool == "shell" {
@@ -29,8 +31,10 @@ pub(crate) fn check(input: &[u8]) {
     }
 }
 
-fn blocks(reply: Reply) {
-    let reply = serde_json::to_value(reply).expect("a reply is JSON");
-    let said: Value = serde_json::from_str(reply["stdout"].as_str().unwrap_or_default()).expect("hosts read JSON");
-    assert!(reply["blocks"] == true && said["hookSpecificOutput"]["permissionDecision"] == "deny");
+fn blocks(host: Host, reply: Reply) {
+    assert!(matches!(reply, Reply::Deny(_)));
+    if let Some(output) = reply.output(host) {
+        let said: Value = serde_json::from_str(&output).expect("hosts read JSON");
+        assert!(said["hookSpecificOutput"]["permissionDecision"] == "deny");
+    }
 }

@@ -30,6 +30,17 @@ function openai(call, id) {
   ];
 }
 
+function chat(call, id, model) {
+  const calls = call && [{ index: 0, id: `call_${id}`, type: "function", function: { name: call.name, arguments: JSON.stringify(call.args) } }];
+  const delta = { role: "assistant", content: call ? null : "done", tool_calls: calls };
+  const chunk = { id: `chat_${id}`, object: "chat.completion.chunk", created: 1, model };
+  const usage = { prompt_tokens: 100, completion_tokens: 7, total_tokens: 107 };
+  return [
+    { ...chunk, choices: [{ index: 0, delta, finish_reason: null }] },
+    { ...chunk, choices: [{ index: 0, delta: {}, finish_reason: call ? "tool_calls" : "stop" }], usage },
+  ];
+}
+
 function gemini(call) {
   const part = call ? { functionCall: { name: call.name, args: call.args } } : { text: "done" };
   return {
@@ -48,16 +59,21 @@ export async function startModel(script) {
     const path = request.url.split("?")[0];
     const json = (value, status = 200) =>
       response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(value));
-    const stream = (events) =>
+    const stream = (events, end = "") =>
       response
         .writeHead(200, { "content-type": "text/event-stream" })
-        .end(events.map((event) => `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`).join(""));
+        .end(events.map((event) => `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`).join("") + end);
     const next = () => script[turns.push(body) - 1];
     // Requests without tools are for titles and routing.
     const nextIfTurn = () => (body.tools?.length ? next() : undefined);
 
     if (path.endsWith("/v1/messages") && body.stream) return stream(anthropic(nextIfTurn(), turns.length, body.model));
     if (path.endsWith("/responses") && request.method === "POST") return stream(openai(next(), turns.length));
+    if (path.endsWith("/chat/completions")) {
+      const events = chat(nextIfTurn(), turns.length, body.model);
+      if (body.stream) return stream(events, "data: [DONE]\n\n");
+      return json({ ...events[1], object: "chat.completion", choices: [{ ...events[1].choices[0], message: events[0].choices[0].delta }] });
+    }
     if (path.endsWith(":streamGenerateContent")) return stream([gemini(nextIfTurn())]);
     if (path.endsWith(":generateContent")) return json(gemini());
     if (/count_?tokens$/i.test(path)) return json({ input_tokens: 1, totalTokens: 1 });

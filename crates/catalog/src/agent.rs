@@ -7,6 +7,14 @@ use crate::{Kind, Section};
 #[derive(Clone, Copy, Debug)]
 pub struct Agent(&'static Section);
 
+impl PartialEq for Agent {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Agent {}
+
 impl Agent {
     pub fn all() -> impl Iterator<Item = Self> {
         crate::all(Kind::Agent).map(Self)
@@ -50,7 +58,57 @@ impl Agent {
         self.0.words("hookless")
     }
 
-    /// Its own folders.
+    /// The variables that turn its hooks off, or have it read other settings.
+    pub fn hookless_variables(self) -> impl Iterator<Item = &'static str> {
+        ["hookless-variables", "folder-variable", "home-variable"].into_iter().flat_map(move |key| self.0.words(key))
+    }
+
+    /// The settings that turn its hooks off: a dotted key, and a value as JSON.
+    pub fn switches(self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        self.0.words("off").filter_map(|switch| switch.split_once('='))
+    }
+
+    /// Starts of words that give the host away when its program's name is not known.
+    pub fn giveaways(self) -> impl Iterator<Item = &'static str> {
+        self.0.words("giveaways")
+    }
+
+    /// The flags that choose its sandbox.
+    pub fn sandbox_flags(self) -> impl Iterator<Item = &'static str> {
+        self.0.words("sandbox")
+    }
+
+    /// For a host that runs every tool unasked by default, the setting that makes it ask.
+    pub fn asks_only_if(self) -> Option<&'static str> {
+        self.0.settings("asks-only-if").next()
+    }
+
+    /// A command line that starts it with few permissions.
+    pub fn scoped_example(self) -> Option<&'static str> {
+        self.0.settings("scoped").next()
+    }
+
+    /// The events whose hook can stop a tool.
+    pub fn gating_events(self) -> impl Iterator<Item = &'static str> {
+        self.0.words("before")
+    }
+
+    /// What a hook's entry holds, as a JSON object, to make the hook's failure block the call.
+    pub fn fail_closed(self) -> Option<&'static str> {
+        self.0.settings("fail-closed").next()
+    }
+
+    /// The files of settings that it reads, in the order that it applies them.
+    pub fn config_files(self) -> impl Iterator<Item = &'static str> {
+        self.0.words("config")
+    }
+
+    /// All of its facts, and the rules for its tools. `docs/hooks.md` lists them.
+    pub fn facts(self) -> &'static Section {
+        self.0
+    }
+
+    /// Its own folders, the user's first.
     pub fn folders(self) -> impl Iterator<Item = &'static str> {
         self.0.words("folders")
     }

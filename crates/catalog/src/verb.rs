@@ -57,6 +57,11 @@ pub enum Verb {
     /// Runs code against a database: a mongo shell, or an application's console.
     Console,
 
+    /// A host's tool that applies a patch in Codex's format.
+    Patch,
+    /// A host's tool that reads addresses.
+    Fetch,
+
     /// A request to a model, of the provider that the source names.
     Model,
     Telemetry,

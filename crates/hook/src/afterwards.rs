@@ -7,7 +7,6 @@ use consent::{Capability, Target};
 use gate::{Gate, Home, INTERACTIVE, Kept};
 use ledger::{ItemId, Outcome, QuestionId};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use undo::{Saved, Store};
 
 use crate::{Payload, sessions};
@@ -36,12 +35,12 @@ impl Pending {
     }
 }
 
-pub(crate) fn finish(gate: &Gate, payload: &Payload, bytes: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
+pub(crate) fn finish(gate: &Gate, payload: &Payload) -> Result<(), Box<dyn std::error::Error>> {
     let file = file(gate.home(), payload);
     let Pending { mut items, snapshots, asked } = serde_json::from_slice(&fs::read(&file)?)?;
     fs::remove_file(&file)?;
     // A command sent to the background has not finished, so how things stand now says nothing.
-    let in_background = ["run_in_background", "is_background"].iter().any(|key| payload.tool_input[key] == true);
+    let in_background = payload.is_in_background();
     if !in_background {
         snapshots.iter().for_each(|saved| drop(Store::new(gate.home()).settle(saved)));
     }
@@ -51,10 +50,10 @@ pub(crate) fn finish(gate: &Gate, payload: &Payload, bytes: &[u8]) -> Result<(),
     if items.is_empty() || in_background {
         return Ok(());
     }
-    if payload.hook_event_name.as_deref() == Some("PostToolUseFailure") {
+    if payload.has_failed() {
         return Ok(gate.amend(&items, |deed| deed.outcome = Outcome::Failed)?);
     }
-    note_created(gate, &items, &serde_json::from_slice::<Value>(bytes)?["tool_response"].to_string())
+    note_created(gate, &items, &payload.output())
 }
 
 /// `gh` and `glab` print the address of what they create. With exactly one, it is known to be this job's own.

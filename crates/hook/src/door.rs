@@ -10,31 +10,28 @@ use crate::{Call, Event, Host, Payload, Reply, sessions};
 /// The tool that `sayso doctor` calls, to see a refusal come back. It leaves no record.
 pub(crate) const PROBE: &str = "sayso_doctor";
 
-/// Claude Code's permission modes in which a person answers prompts.
-const PROMPTING_MODES: [&str; 3] = ["default", "acceptEdits", "plan"];
-
-pub fn answer(host: Host, bytes: &[u8], home: Home) -> Result<Reply, Denial> {
-    let payload = Payload::parse(bytes)?;
+pub fn answer(payload: &Payload, home: Home) -> Result<Reply, Denial> {
+    let host = payload.host;
     let gate = Gate::new(home);
     match payload.event() {
         Event::BeforeTool if payload.tool_name.as_deref() == Some(PROBE) => {
             Err(Denial::new(consent::Code::Never, format!("{PROBE} was heard by {}", gate.home().state.display())))
         }
-        Event::BeforeTool => before_tool(host, &payload, &gate),
+        Event::BeforeTool => before_tool(host, payload, &gate),
         Event::AfterTool => {
             // The tool has run, so there is nothing left to refuse.
-            let _ = afterwards::finish(&gate, &payload, bytes);
-            Ok(Reply::pass())
+            let _ = afterwards::finish(&gate, payload);
+            Ok(Reply::Pass)
         }
         Event::SessionStart => {
-            sessions::start(gate.home(), host, &payload);
-            let caller = caller(host, &payload, &Disk::new(sessions::started_in(gate.home(), host, &payload)?));
+            sessions::start(gate.home(), host, payload);
+            let caller = caller(host, payload, &Disk::new(sessions::started_in(gate.home(), host, payload)?));
             let briefing = gate.remind_of_expiry().and_then(|()| gate.briefing(&caller));
             let down =
                 |error| format!("sayso is unavailable, so actions that cannot be taken back will be refused: {error}");
-            Ok(Reply::brief(&briefing.unwrap_or_else(down)))
+            Ok(Reply::Brief(briefing.unwrap_or_else(down)))
         }
-        Event::Other => Ok(Reply::pass()),
+        Event::Other => Ok(Reply::Pass),
     }
 }
 
@@ -49,7 +46,7 @@ fn before_tool(host: Host, payload: &Payload, gate: &Gate) -> Result<Reply, Deni
     let started_in = sessions::started_in(home, host, payload)?;
     let world = Disk::new(payload.call_folder()?).started_in(started_in).with_state_paths(home.paths());
     let policy = Policy::load(home, world.workspace());
-    let Call { mut action, mut effects, at_risk } = Call::of(host, payload, &world, &policy)?;
+    let Call { mut action, mut effects, at_risk } = Call::of(payload, &world, &policy)?;
     gate.spare_trusted(&gate::usual_job(), &policy, &mut action, &mut effects);
     let keeper = Safekeeper::new(Store::new(home), world.workspace(), &at_risk, &effects);
     // Finding the repository reads git's configuration, which a harmless call can do without.
@@ -62,9 +59,9 @@ fn before_tool(host: Host, payload: &Payload, gate: &Gate) -> Result<Reply, Deni
     let reply = match gate.check(request) {
         Ok(permit) => {
             pending.items = permit.items().to_vec();
-            Reply::pass()
+            Reply::Pass
         }
-        Err(denial) if denial.question.is_some() && !denial.denied && can_prompt(host, payload) => {
+        Err(denial) if denial.question.is_some() && !denial.denied && payload.can_ask() => {
             // The host will not call again before it runs the tool, so whatever it destroys is saved now.
             let kept = keeper.as_ref().map(|keeper| keeper.keep(&effects)).unwrap_or_default();
             let unsaved = kept.failure.as_ref().filter(|cause| !denial.reason.contains(*cause));
@@ -78,10 +75,4 @@ fn before_tool(host: Host, payload: &Payload, gate: &Gate) -> Result<Reply, Deni
     pending.snapshots = keeper.map(Safekeeper::into_taken).unwrap_or_default();
     pending.leave(home, payload);
     Ok(reply)
-}
-
-fn can_prompt(host: Host, payload: &Payload) -> bool {
-    host == Host::Claude
-        && payload.hook_event_name.as_deref() == Some("PreToolUse")
-        && payload.permission_mode.as_deref().is_some_and(|mode| PROMPTING_MODES.contains(&mode))
 }

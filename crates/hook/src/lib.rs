@@ -1,27 +1,34 @@
 //! The door for agent hosts: a host's payload in, its own form of answer out. Never knows the other doors, and
 //! decides nothing itself.
 //!
-//! - [`guarded`] turns any failure, panic or delay into the host's refusal.
+//! - [`serve`] turns any failure, panic or delay into the host's refusal.
 //! - [`Payload`] reads what a host sends, [`Call`] gives its effects, and [`Reply`] is what goes back.
 //! - [`answer`] joins these to the checkpoint for an installed hook, outside any run.
 //! - [`Installation`] adds the hook to a host's settings, takes it out, and finds what would keep it from firing.
 
 mod afterwards;
+mod call;
+mod codex;
 mod door;
+mod entries;
+mod fields;
 mod host;
 mod inspect;
 mod install;
 mod jsonc;
 mod payload;
 mod reply;
+mod servers;
 mod sessions;
 mod tools;
-mod typing;
+mod version;
 
+pub use call::Call;
 pub use door::answer;
+pub use entries::{managed_hooks, shell_quote};
 pub use host::Host;
-pub use install::{Edit, Installation, hook_groups, shell_quote};
-pub use payload::{Event, Payload, read_payload};
-pub use reply::{Reply, guarded};
+pub use install::{Edit, Installation};
+pub use payload::{Event, Payload};
+pub use reply::{Reply, serve};
 pub use sessions::last_heard;
-pub use tools::Call;
+pub use version::Vetting;

@@ -3,77 +3,87 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use gate::Denial;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::Value;
 
-/// Hosts run the tool when a hook outlasts their timeout, so this is well inside the one that is installed.
-pub(crate) const DEADLINE: Duration = Duration::from_secs(20);
+use crate::{Host, Payload, payload};
+
+/// Hosts run the tool when a hook outlasts their timeout, so this is well inside the 30 seconds that are installed.
+const DEADLINE: Duration = Duration::from_secs(20);
 /// Only the pages that are used cost anything, and a stack overflow cannot be caught.
 const STACK_BYTES: usize = 256 << 20;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reply {
-    stdout: String,
-    stderr: String,
-    blocks: bool,
+/// The forms that most hosts take. Any further key in a denial would make Codex run the tool.
+const DENY: &str = r#"{"decision":"block","reason":$text,"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":$text}}"#;
+const ASK: &str = r#"{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"ask","permissionDecisionReason":$text}}"#;
+const BRIEF: &str = r#"{"hookSpecificOutput":{"hookEventName":"SessionStart","additionalContext":$text}}"#;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reply {
+    /// The host's own rules still apply.
+    Pass,
+    Deny(String),
+    /// The host's own prompt puts the question to the person.
+    Ask(String),
+    /// Text for the model, as its session starts.
+    Brief(String),
 }
 
 impl Reply {
-    /// Says nothing, so that the host's own rules still apply.
-    pub fn pass() -> Self {
-        Self::default()
-    }
-
-    /// For Claude Code alone: its own prompt puts the question to the person.
     pub(crate) fn ask(denial: &Denial) -> Self {
         let question = denial.question.map(|question| format!(" Recorded as {question}.")).unwrap_or_default();
-        let reason = format!(
+        Self::Ask(format!(
             "sayso [{}]: {}{question} Unless the owner allows it now, nothing in this command runs, and the agent must \
              not look for a way around it.",
             denial.code.name(),
             gate::text::line(&denial.reason, 4000),
-        );
-        let answer =
-            json!({ "hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": reason });
-        Self { stdout: json!({ "hookSpecificOutput": answer }).to_string(), ..Self::default() }
+        ))
     }
 
-    /// Gives the model `text` as its session starts.
-    pub fn brief(text: &str) -> Self {
-        let answer = json!({ "hookEventName": "SessionStart", "additionalContext": text });
-        Self { stdout: json!({ "hookSpecificOutput": answer }).to_string(), ..Self::default() }
+    /// What a host is given on standard output.
+    pub fn output(&self, host: Host) -> Option<String> {
+        let (key, usual, text) = match self {
+            Self::Pass => ("reply-pass", "none", ""),
+            Self::Deny(reason) => ("reply-deny", DENY, reason.as_str()),
+            Self::Ask(reason) => ("reply-ask", ASK, reason.as_str()),
+            Self::Brief(text) => ("reply-brief", BRIEF, text.as_str()),
+        };
+        let form = Some(host.fact(key).unwrap_or(usual)).filter(|form| *form != "none")?;
+        Some(form.replace("$text", &Value::from(text).to_string()))
     }
 
-    pub fn send(&self) -> ExitCode {
-        // The status blocks even if the host has stopped listening.
-        let sent = self.stdout.is_empty() || writeln!(io::stdout(), "{}", self.stdout).is_ok();
-        if !self.stderr.is_empty() {
-            let _ = writeln!(io::stderr(), "{}", self.stderr);
+    fn send(&self, host: Host) -> ExitCode {
+        let is_sent = self.output(host).is_none_or(|output| writeln!(io::stdout(), "{output}").is_ok());
+        if let Self::Deny(reason) = self {
+            let _ = writeln!(io::stderr(), "{reason}");
         }
-        ExitCode::from(if self.blocks || !sent { 2 } else { 0 })
+        // The status blocks even if the host has stopped listening.
+        ExitCode::from(if matches!(self, Self::Deny(_)) || !is_sent { 2 } else { 0 })
     }
 }
 
-/// The one form that all three hosts obey. Any further key would make Codex run the tool.
 impl From<Denial> for Reply {
     fn from(denial: Denial) -> Self {
-        let reason = denial.to_string();
-        let answer =
-            json!({ "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason });
-        let stdout = json!({ "decision": "block", "reason": reason, "hookSpecificOutput": answer }).to_string();
-        Self { stdout, stderr: reason, blocks: true }
+        Self::Deny(denial.to_string())
     }
 }
 
-/// The reply that `work` gives in time, else a refusal that says why there is none.
-pub fn guarded(work: impl FnOnce() -> Result<Reply, Denial> + Send + 'static) -> Reply {
-    guarded_for(DEADLINE, work)
+/// Answers the payload on standard input: with what `work` gives in time, else with a refusal that says why not.
+pub fn serve(named: Host, work: impl FnOnce(&Payload) -> Result<Reply, Denial> + Send + 'static) -> ExitCode {
+    let sender = Arc::new(OnceLock::new());
+    let heard = Arc::clone(&sender);
+    let reply = guarded(DEADLINE, move || {
+        let payload = Payload::parse(named, &payload::read(io::stdin().lock())?)?;
+        heard.get_or_init(|| payload.host);
+        work(&payload)
+    });
+    reply.send(sender.get().copied().unwrap_or(named))
 }
 
-fn guarded_for(deadline: Duration, work: impl FnOnce() -> Result<Reply, Denial> + Send + 'static) -> Reply {
+fn guarded(deadline: Duration, work: impl FnOnce() -> Result<Reply, Denial> + Send + 'static) -> Reply {
     let (sender, receiver) = mpsc::sync_channel(1);
     let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
@@ -100,19 +110,24 @@ mod tests {
 
     #[test]
     fn a_panic_is_a_refusal_with_its_cause() {
-        let reply = guarded(|| panic!("index 7 is out of range"));
-        assert!(
-            reply.blocks && reply.stderr.contains("[unavailable]") && reply.stderr.contains("index 7"),
-            "{reply:?}"
-        );
+        let reply = guarded(DEADLINE, || panic!("index 7 is out of range"));
+        assert!(matches!(&reply, Reply::Deny(said) if said.contains("[unavailable]") && said.contains("index 7")));
     }
 
     #[test]
     fn a_late_yes_is_a_refusal() {
         let (_held, never) = mpsc::channel::<()>();
-        let reply = guarded_for(Duration::from_millis(10), move || {
-            Ok(never.recv().map_or_else(|_| Reply::pass(), |()| Reply::pass()))
-        });
-        assert!(reply.blocks && reply.stderr.contains("no decision came"), "{reply:?}");
+        let reply = guarded(Duration::from_millis(10), move || Ok(never.recv().map_or(Reply::Pass, |()| Reply::Pass)));
+        assert!(matches!(&reply, Reply::Deny(said) if said.contains("no decision came")), "{reply:?}");
+    }
+
+    #[test]
+    fn every_form_of_every_host_is_json() {
+        let text = || "a \"quoted\" $text\n".to_owned();
+        for host in Host::known() {
+            for reply in [Reply::Pass, Reply::Deny(text()), Reply::Ask(text()), Reply::Brief(text())] {
+                assert!(reply.output(host).is_none_or(|output| serde_json::from_str::<Value>(&output).is_ok()));
+            }
+        }
     }
 }

@@ -1,132 +1,71 @@
-//! The effects of each host's own tools.
+//! The effects of a host's own tools, by the rules in its data file.
 
 use std::path::{Path, PathBuf};
 
+use catalog::{Action, Verb};
 use consent::{Capability, Effect, Target};
 use effects::{Classifier, Report, World};
-use gate::{Denial, Policy};
-use ledger::{Action, Attachment};
+use gate::Denial;
 use serde_json::Value;
 
-use crate::{Host, Payload, shell_quote};
+use crate::{Host, Payload, fields, servers, shell_quote};
 
-const MOST_ATTACHED: usize = 8;
-const MAX_ATTACHED_BYTES: u64 = 256 << 10;
+const PATCH_START: &str = "*** Begin Patch";
 
-/// Tools that only read, plan, or speak to the owner or to the host's other agents. Any other needs `tool.call`.
-const FREE: [(Host, &str); 3] = [
-    (
-        Host::Claude,
-        "Agent Task AskUserQuestion BashOutput KillBash KillShell Brief CronList EnterPlanMode ExitPlanMode \
-         EnterWorktree Glob LS LSP ListAgents ListPeers ListMcpResourcesTool ReadMcpResourceTool ReadMcpResourceDirTool \
-         PushNotification ReportFindings ScheduleWakeup SendMessage SendUserMessage SendUserFile Skill SlashCommand \
-         Sleep StructuredOutput TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TeamCreate TeamDelete \
-         TodoRead TodoWrite ToolSearch WaitForMcpServers WebSearch Workflow",
-    ),
-    (
-        Host::Codex,
-        "update_plan request_user_input request_permissions tool_search web_search webrun image_generation wait sleep \
-         clocksleep clockcurr_time spawn_agent wait_agent close_agent resume_agent send_input send_message \
-         followup_task interrupt_agent list_agents create_goal get_goal update_goal get_context_remaining \
-         list_mcp_resources list_mcp_resource_templates read_mcp_resource list_dir list_agent_models \
-         request_user_input_async send_message_to_user_async",
-    ),
-    (
-        Host::Gemini,
-        "activate_skill invoke_agent ask_user complete_task enter_plan_mode exit_plan_mode get_internal_docs glob \
-         list_directory list_mcp_resources read_mcp_resource google_web_search take_snapshot update_topic write_todos \
-         list_background_processes read_background_output save_memory codebase_investigator cli_help \
-         tracker_add_dependency tracker_create_task tracker_get_task tracker_list_tasks tracker_update_task \
-         tracker_visualize",
-    ),
-];
-
-/// One tool call, classified.
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub action: Action,
-    pub effects: Vec<Effect>,
-    /// What it would delete or overwrite inside the workspace.
-    pub at_risk: Vec<PathBuf>,
-}
-
-impl Call {
-    /// `world` stands in [`Payload::call_folder`].
-    pub fn of(host: Host, payload: &Payload, world: &dyn World, policy: &Policy) -> Result<Self, Denial> {
-        let name = match &payload.mcp_context {
-            Some(mcp) => format!("mcp__{}__{}", mcp.server_name, mcp.tool_name),
-            None => payload.tool_name.clone().unwrap_or_default(),
-        };
-        let tool = Tool {
-            name: &name,
-            input: &payload.tool_input,
-            classifier: Classifier::new(world).with_labels(&policy.labels),
-        };
-        let command = tool.command()?;
-        let mut report = match &command {
-            Some(command) => tool.shell(command),
-            None => tool.report(host, world.cwd())?,
-        };
-        policy.protect(&mut report, world.workspace());
-        // A discard of the whole tree stands for every path in it, yet spares ignored files that a deletion does not.
-        if report.effects.iter().any(|effect| effect.capability == Capability::GitDiscard) {
-            let lost = report.changed.iter().filter(|(change, path)| *change == Capability::FsDelete || path.is_file());
-            report.at_risk.extend(lost.map(|(_, path)| path.clone()));
-        }
-        let mut action = Action { cwd: Some(world.cwd().to_string_lossy().into_owned()), ..Action::default() };
-        if !report.effects.is_empty() || !report.at_risk.is_empty() {
-            action.tool = if command.is_some() { Action::SHELL.into() } else { name.clone() };
-            action.text = command.unwrap_or_else(|| tool.text());
-        }
-        if !report.effects.is_empty() {
-            action.commit = undo::head_commit(world.cwd());
-            action.branch = world.repository(world.cwd()).and_then(|repository| repository.branch);
-            action.pushes = report.pushes.into_iter().map(|push| undo::pinned(world.cwd(), push)).collect();
-            action.files = report
-                .temp_files
-                .iter()
-                .filter(|path| path.is_file())
-                .take(MOST_ATTACHED)
-                .map(|path| attach(path))
-                .collect();
-        }
-        Ok(Self { action, effects: report.effects, at_risk: report.at_risk })
-    }
-}
-
-fn attach(path: &Path) -> Attachment {
-    let is_small = path.metadata().is_ok_and(|file| file.len() <= MAX_ATTACHED_BYTES);
-    Attachment {
-        path: path.to_string_lossy().into_owned(),
-        text: is_small.then(|| std::fs::read_to_string(path).ok()).flatten(),
-    }
-}
-
-struct Tool<'a> {
-    name: &'a str,
+pub(crate) struct Tool<'a> {
+    /// An MCP tool is `mcp__SERVER__TOOL`, whatever its host calls it.
+    pub(crate) name: String,
+    host: Host,
     input: &'a Value,
+    /// What the host's rules say that it does.
+    action: Option<&'static Action>,
     classifier: Classifier<'a>,
 }
 
-impl Tool<'_> {
-    fn command(&self) -> Result<Option<String>, Denial> {
-        let is_shell = matches!(self.name, "Bash" | "run_shell_command" | "shell" | "shell_command" | "exec_command")
-            || (self.name == "Monitor" && self.input.get("command").is_some());
-        if !is_shell {
-            return Ok(None);
-        }
-        let words = self.input["command"]
-            .as_array()
-            .and_then(|words| words.iter().map(|word| word.as_str().map(shell_quote)).collect());
-        words
-            .map_or_else(|| self.field(&["command", "cmd"]).map(str::to_owned), |words: Vec<_>| Ok(words.join(" ")))
-            .map(Some)
+fn action_of(payload: &Payload) -> Option<&'static Action> {
+    let name = payload.tool_name.as_deref().filter(|_| payload.rest["mcp_context"].is_null())?;
+    fields::rule_for(payload.host, name, &payload.tool_input)?.actions.first()
+}
+
+/// The fields that an action names with a role such as `in=`, or with none.
+fn sources(action: &Action, role: &'static str) -> impl Iterator<Item = &'static str> {
+    let sources = action.sources().split_whitespace();
+    sources.filter_map(move |source| source.strip_prefix(role).filter(|field| !field.contains('=')))
+}
+
+fn texts<'a>(input: &'a Value, action: &Action, role: &'static str) -> Vec<&'a str> {
+    sources(action, role).flat_map(|field| fields::at(input, field)).filter_map(Value::as_str).collect()
+}
+
+/// The folder that a call to the shell names.
+pub(crate) fn folder(payload: &Payload) -> Option<PathBuf> {
+    let action = action_of(payload).filter(|action| action.verb == Verb::Shell)?;
+    texts(&payload.tool_input, action, "in=").first().map(|folder| expand_home(folder))
+}
+
+impl<'a> Tool<'a> {
+    pub(crate) fn new(payload: &'a Payload, world: &dyn World, classifier: Classifier<'a>) -> Self {
+        let action = action_of(payload);
+        let as_mcp = action.is_none().then(|| servers::tool_name(payload, world.workspace())).flatten();
+        let name = as_mcp.or_else(|| payload.tool_name.clone()).unwrap_or_default();
+        Self { name, host: payload.host, input: &payload.tool_input, action, classifier }
+    }
+
+    /// The shell text that it runs, if it is a shell.
+    pub(crate) fn command(&self) -> Result<Option<String>, Denial> {
+        let Some(action) = self.action.filter(|action| action.verb == Verb::Shell) else { return Ok(None) };
+        let texts = self.required(action)?;
+        let is_one_command_in_words = self.input["command"].is_array();
+        Ok(Some(match is_one_command_in_words {
+            true => texts.into_iter().map(shell_quote).collect::<Vec<_>>().join(" "),
+            false => texts.join("\n"),
+        }))
     }
 
     /// Codex carries out `[cd DIR &&] apply_patch <<EOF` itself, as a patch.
-    fn shell(&self, command: &str) -> Report {
+    pub(crate) fn shell(&self, command: &str) -> Report {
         let mut report = self.classifier.shell(command);
-        if let Some((head, patch)) = command.split_once("*** Begin Patch")
+        if let Some((head, patch)) = command.split_once(PATCH_START)
             && let Some((before, _)) = head.split_once("apply_patch").or_else(|| head.split_once("applypatch"))
         {
             let folder = before.trim().strip_prefix("cd ").and_then(|rest| rest.strip_suffix("&&"));
@@ -138,48 +77,56 @@ impl Tool<'_> {
         report
     }
 
-    fn report(&self, host: Host, cwd: &Path) -> Result<Report, Denial> {
-        let path = || self.field(&["file_path", "notebook_path", "absolute_path", "path"]).map(expand_home);
-        let is = |field: &str, values: &[&str]| self.input[field].as_str().is_some_and(|value| values.contains(&value));
-        Ok(match self.name {
-            "Write" | "Edit" | "MultiEdit" | "NotebookEdit" | "write_file" | "replace" => self.edit(&path()?),
-            "Read" | "NotebookRead" | "read_file" | "view_image" => self.classifier.read(&path()?),
-            // Without `content`, a search shows only the names of files.
-            "Grep" if !is("output_mode", &["content"]) => Report::default(),
-            "Grep" | "grep_search" | "search_file_content" | "grep_files" => {
-                let folder = expand_home(self.field(&["path", "dir_path"]).unwrap_or("."));
-                let within =
-                    self.field(&["glob", "include_pattern", "include"]).ok().map(|pattern| folder.join(pattern));
-                merged([Some(folder), within].iter().flatten().map(|path| self.classifier.read(path)))
-            }
-            "read_many_files" => {
-                let listed = ["include", "paths"].into_iter().filter_map(|key| self.input[key].as_array()).flatten();
-                merged(listed.filter_map(Value::as_str).map(|path| self.classifier.read(&expand_home(path))))
-            }
-            "apply_patch" => self.patch(self.field(&["command", "input", "patch"])?, Path::new("")),
-            "WebFetch" | "web_fetch" => {
-                let urls = self.field(&["url", "prompt"])?.split_whitespace().filter(|word| word.contains("://"));
-                merged(urls.map(|url| self.classifier.http(&effects::Request { method: "GET", url, body: None })))
-            }
-            "ExitWorktree" if self.input["discard_changes"] == true => {
+    pub(crate) fn report(&self, cwd: &Path) -> Result<Report, Denial> {
+        let Some(action) = self.action else {
+            return Ok(self.effect(Capability::ToolCall, Target { tool: Some(self.name.clone()), ..Target::default() }));
+        };
+        let each = |judge: &dyn Fn(&str) -> Report| Ok(merged(self.required(action)?.into_iter().map(judge)));
+        match action.verb {
+            Verb::Free => Ok(Report::default()),
+            Verb::Edit | Verb::Patch if let Some(patch) = self.input.as_str() => Ok(self.patch(patch, Path::new(""))),
+            Verb::Patch => each(&|patch| self.patch(patch, Path::new(""))),
+            Verb::Write => each(&|path| self.write(&self.path(path))),
+            Verb::Edit => each(&|path| self.classifier.edit(&self.path(path))),
+            Verb::Delete => each(&|path| self.classifier.delete(&self.path(path))),
+            Verb::Show => each(&|path| self.classifier.read(&self.path(path))),
+            Verb::Fetch => each(&|text| self.fetch(text)),
+            Verb::Search => Ok(self.search(action)),
+            Verb::Effect(Capability::GitDiscard) => {
                 let tree = Target { path: Some(cwd.to_string_lossy().into_owned()), ..Target::default() };
-                self.effect(Capability::GitDiscard, tree)
+                Ok(self.effect(Capability::GitDiscard, tree))
             }
-            // A job that is not durable ends with the session.
-            "CronCreate" if self.input["durable"] == true => self.effect(Capability::ScheduleChange, Target::default()),
-            "ExitWorktree" | "CronCreate" | "CronDelete" | "Monitor" => Report::default(),
-            "RemoteTrigger" if is("action", &["list", "get"]) => Report::default(),
-            "RemoteTrigger" => self.effect(Capability::ScheduleChange, Target::default()),
-            "Config" if self.input.get("value").is_none() => Report::default(),
-            "Config" => self.effect(Capability::ConsentChange, Target::default()),
-            "PowerShell" | "REPL" => self.effect(Capability::Opaque, Target::default()),
-            name if is_free(host, name) => Report::default(),
-            name => self.effect(Capability::ToolCall, Target { tool: Some(name.into()), ..Target::default() }),
-        })
+            Verb::Effect(capability) => {
+                let name = texts(self.input, action, "").first().map(|name| (*name).to_owned());
+                Ok(self.effect(capability, Target { name, ..Target::default() }))
+            }
+            _ => Ok(self.effect(Capability::Opaque, Target::default())),
+        }
+    }
+
+    /// `text` is an address, or a request in words that holds some.
+    fn fetch(&self, text: &str) -> Report {
+        let urls = text.split_whitespace().filter(|word| word.contains("://"));
+        merged(urls.map(|url| self.classifier.http(&effects::Request { method: "GET", url, body: None })))
+    }
+
+    /// Each host's search is ripgrep, or acts like it.
+    fn search(&self, action: &Action) -> Report {
+        let given = |role| texts(self.input, action, role);
+        let mut words = ["rg", "--hidden"].map(String::from).to_vec();
+        words.extend((self.input["-i"] != false).then(|| "-i".into()));
+        words.extend(["-e", given("").first().unwrap_or(&"")].map(String::from));
+        words.extend(given("glob=").into_iter().flat_map(globs).map(|glob| format!("--glob={glob}")));
+        let shows_neighbours = ["-A", "-B", "-C", "context"].iter().any(|key| self.input[key].as_u64() > Some(0));
+        words.extend(shows_neighbours.then(|| "--context=9".into()));
+        words.push("--".into());
+        let folders = given("in=").into_iter().filter(|folder| !folder.is_empty());
+        words.extend(folders.map(|folder| self.path(folder).to_string_lossy().into_owned()));
+        self.classifier.shell(&words.iter().map(|word| shell_quote(word)).collect::<Vec<_>>().join(" "))
     }
 
     /// Editing is ordinary work, and no reason for a snapshot of the workspace.
-    fn edit(&self, path: &Path) -> Report {
+    fn write(&self, path: &Path) -> Report {
         Report { at_risk: Vec::new(), ..self.classifier.write(path) }
     }
 
@@ -189,7 +136,8 @@ impl Tool<'_> {
         for (header, path) in patch.lines().filter_map(|line| line.trim().strip_prefix("*** ")?.split_once(':')) {
             let path = &folder.join(path.trim());
             match header {
-                "Add File" | "Update File" => report.merge(self.edit(path)),
+                "Add File" => report.merge(self.write(path)),
+                "Update File" => report.merge(self.classifier.edit(path)),
                 "Delete File" => report.merge(self.classifier.delete(path)),
                 "Move to" => {
                     report.merge(self.classifier.write(path));
@@ -204,27 +152,40 @@ impl Tool<'_> {
     }
 
     fn effect(&self, capability: Capability, target: Target) -> Report {
-        Report { effects: vec![Effect::once(capability, target, self.name)], ..Report::default() }
+        Report { effects: vec![Effect::once(capability, target, &self.name)], ..Report::default() }
     }
 
     /// The action as the owner will read it.
-    fn text(&self) -> String {
-        match self.input["command"].as_str() {
-            Some(patch) if self.name == "apply_patch" => patch.to_owned(),
+    pub(crate) fn text(&self) -> String {
+        let patch = self.action.filter(|action| action.verb == Verb::Patch).map(|action| texts(self.input, action, ""));
+        match self.input.as_str().or_else(|| patch?.first().copied()) {
+            Some(patch) if patch.contains(PATCH_START) => patch.to_owned(),
             _ => format!("{} {}", self.name, self.input),
         }
     }
 
-    fn field(&self, names: &[&str]) -> Result<&str, Denial> {
-        let found = names.iter().find_map(|name| self.input[name].as_str());
-        found.ok_or_else(|| Denial::unavailable(format!("the call to {} has no text in `{}`", self.name, names[0])))
+    fn required(&self, action: &Action) -> Result<Vec<&'a str>, Denial> {
+        let found = texts(self.input, action, "");
+        if found.is_empty() {
+            let field = sources(action, "").next().unwrap_or_default();
+            return Err(Denial::unavailable(format!("the call to {} has no text in `{field}`", self.name)));
+        }
+        Ok(found)
+    }
+
+    fn path(&self, written: &str) -> PathBuf {
+        expand_home(self.host.fact("path-prefix").and_then(|prefix| written.strip_prefix(prefix)).unwrap_or(written))
     }
 }
 
-fn is_free(host: Host, name: &str) -> bool {
-    // Codex joins a namespace to a name with no separator.
-    let name = name.strip_prefix("collaboration").or(name.strip_prefix("multi_agent_v1")).unwrap_or(name);
-    FREE.iter().any(|(owner, names)| *owner == host && names.split(' ').any(|free| free == name))
+/// Several globs are set apart by spaces, or by commas outside braces.
+fn globs(list: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0_usize;
+    let separates = move |next: char| {
+        depth = (depth + usize::from(next == '{')).saturating_sub(usize::from(next == '}'));
+        next.is_whitespace() || next == ',' && depth == 0
+    };
+    list.split(separates).filter(|glob| !glob.is_empty())
 }
 
 fn merged(reports: impl Iterator<Item = Report>) -> Report {

@@ -37,7 +37,7 @@ pub fn play_part() -> Option<ExitCode> {
         }
         ("hook", [host, flag, state, ..]) if flag == "--state" && state.ends_with(SOCKET_NAME) => {
             let (host, supervisor) = (Host::from_name(host)?, Supervisor(state.into()));
-            Some(hook::guarded(move || supervisor.hook(host, &hook::read_payload(io::stdin())?)).send())
+            Some(hook::serve(host, move |payload| supervisor.hook(payload)))
         }
         _ => None,
     }
@@ -68,15 +68,15 @@ impl Supervisor {
     }
 
     /// The call is classified here, where its files look as they will to the command.
-    fn hook(&self, host: Host, bytes: &[u8]) -> Result<Reply, Denial> {
-        let payload = Payload::parse(bytes)?;
+    fn hook(&self, payload: &Payload) -> Result<Reply, Denial> {
+        let host = payload.host;
         match payload.event() {
             Event::BeforeTool => {
                 let (workspace, labels, never): (PathBuf, Vec<(Label, bool)>, _) = self.send(&Message::Setting)?;
                 let labels = labels.into_iter().map(|(label, from_owner)| Label { from_owner, ..label }).collect();
                 let world = Disk::new(payload.call_folder()?).started_in(workspace);
                 let Call { action, effects, at_risk } =
-                    Call::of(host, &payload, &world, &Policy { labels, never, ..Policy::default() })?;
+                    Call::of(payload, &world, &Policy { labels, never, ..Policy::default() })?;
                 let call = ToolCall {
                     host,
                     session: payload.session_id.clone(),
@@ -88,15 +88,13 @@ impl Supervisor {
                 self.send::<()>(&Message::Before(Box::new(call)))?;
             }
             // A command that was sent to the background has not finished.
-            Event::AfterTool
-                if ["run_in_background", "is_background"].iter().all(|key| payload.tool_input[key] != true) =>
-            {
+            Event::AfterTool if !payload.is_in_background() => {
                 let _ = self.send::<()>(&Message::After { key: payload.call_key() });
             }
-            Event::SessionStart => return Ok(Reply::brief(&self.send::<String>(&Message::Briefing(host))?)),
+            Event::SessionStart => return Ok(Reply::Brief(self.send::<String>(&Message::Briefing(host))?)),
             Event::AfterTool | Event::Other => {}
         }
-        Ok(Reply::pass())
+        Ok(Reply::Pass)
     }
 
     pub fn ask(&self, doubt: &Doubt) -> gate::Result<Question> {

@@ -46,9 +46,9 @@ pub(crate) struct Extras<'a> {
 /// The folders of the hosts that a run can give its hook to, and of the one that it starts.
 pub(crate) fn host_folders(home: &Path, command: &[OsString]) -> Vec<PathBuf> {
     let program = command.first().and_then(|program| Path::new(program).file_name()?.to_str());
-    let agents = Host::ALL.iter().map(|host| host.name()).chain(program).filter_map(Agent::of_program);
+    let agents = program.into_iter().chain(Host::all().map(|host| host.agent().id())).filter_map(Agent::of_program);
     let usual = agents.flat_map(Agent::folders).map(|folder| in_home(home, folder));
-    usual.chain(Host::ALL.iter().filter_map(|host| host.folder())).collect::<BTreeSet<_>>().into_iter().collect()
+    usual.chain(Host::all().filter_map(|host| host.folder())).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// Adds the mounts to a layout.
@@ -198,7 +198,7 @@ impl Plan<'_> {
         let folders = || path.iter().filter(|folder| folder.is_absolute());
         folders().for_each(|folder| self.tools(folder));
         let names =
-            command.first().map(Path::new).into_iter().chain(Host::ALL.iter().map(|host| Path::new(host.name())));
+            command.first().map(Path::new).into_iter().chain(Host::all().map(|host| Path::new(host.program())));
         let own = folders().filter(|folder| folder.starts_with(&self.site.home));
         let programs =
             names.filter_map(|name| paths::find_program(name, path)).chain(own.flat_map(|own| links_in(own)));
@@ -244,12 +244,11 @@ impl Plan<'_> {
         let started = crate::hosts::of_command(command);
         for (host, history) in crate::hosts::histories().filter(|&(host, _)| started == Some(host) || host.is_present())
         {
-            // Gemini keeps programs of its own among its sessions.
-            let programs = history.join("bin");
-            let needed = if host == Host::Gemini { &programs } else { &history };
+            let programs = host.programs_among_sessions().map(|programs| history.join(programs));
+            let needed = programs.as_ref().unwrap_or(&history);
             if fs::create_dir_all(needed).is_ok() && is_real_folder(&history) && is_real_folder(needed) {
                 self.add(history, Access::Write);
-                if host == Host::Gemini {
+                if let Some(programs) = programs {
                     self.add(programs, Access::SmallLayer);
                 }
             }

@@ -58,7 +58,8 @@ impl Walk<'_> {
             Verb::Guess => return Some(self.guess(call.name, call.args.after(call.taken))),
             Verb::Grammar => return Some(self.grammar(sources, call)),
             Verb::Sql | Verb::SqlFile | Verb::Redis | Verb::Console => self.database(action, call),
-            Verb::Free | Verb::Model | Verb::Telemetry | Verb::Login | Verb::GitPush | Verb::Graphql => {}
+            Verb::Free | Verb::Patch | Verb::Fetch => {}
+            Verb::Model | Verb::Telemetry | Verb::Login | Verb::GitPush | Verb::Graphql => {}
         }
         None
     }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use effects::World;
 use gate::{Gate, GrantState, Key, Policy, Signers, text, time};
-use hook::{Host, Installation};
+use hook::{Host, Installation, Vetting};
 use serde::Serialize;
 
 use crate::terminal::{self, Format, bad, bold, good, notable, place, say};
@@ -53,14 +53,10 @@ pub(super) fn doctor(args: &DoctorArgs) -> Result<ExitCode> {
     }));
     checks.extend(super::notify::checks(&gate));
     checks.push(confinement());
-    let hosts: Vec<_> = Host::ALL.into_iter().filter(|host| host.is_present()).collect();
+    let hosts: Vec<_> = Host::all().filter(|host| host.is_present()).collect();
     checks.extend(hosts.iter().flat_map(|&host| hook(&gate, host, world.workspace())));
     if hosts.is_empty() {
-        checks.push(check(
-            "hooks",
-            Status::Warn,
-            "found none of Claude Code, Codex and Gemini CLI, so no hook guards anything",
-        ));
+        checks.push(check("hooks", Status::Warn, "found no agent host that sayso knows, so no hook guards anything"));
     }
     let answers = four_questions(&gate, &hosts, &checks);
     let is_well = checks.iter().all(|check| check.status != Status::Fail);
@@ -174,7 +170,8 @@ fn hook(gate: &Gate, host: Host, workspace: Option<&Path>) -> Vec<Check> {
     };
     let mut checks: Vec<_> =
         installation.faults(gate.home(), workspace).iter().map(|fault| check(subject, Status::Fail, fault)).collect();
-    if checks.is_empty() {
+    checks.extend(host.vet().into_iter().map(|vetting| vetted(host, vetting)));
+    if checks.iter().all(|check| check.status != Status::Fail) {
         checks.push(
             match hook::last_heard(gate.home(), host).map(|time| time.elapsed().unwrap_or_default().as_secs()) {
                 Some(age) => {
@@ -197,6 +194,22 @@ fn hook(gate: &Gate, host: Host, workspace: Option<&Path>) -> Vec<Check> {
     checks
 }
 
+fn vetted(host: Host, vetting: Vetting) -> Check {
+    let (status, text) = match vetting {
+        Vetting::TooOld { found, needs } => {
+            (Status::Fail, format!("version {found} is too old for the hook to guard it; upgrade to {needs} or later"))
+        }
+        Vetting::OlderThanTried { found, tried } => {
+            (Status::Warn, format!("version {found} may be too old: the hook has been tried from {tried} on"))
+        }
+        Vetting::NeverRun(what) => (
+            Status::Warn,
+            format!("the hook was never run for real in {what}, only written from its code and documents"),
+        ),
+    };
+    check(host.title(), status, text)
+}
+
 fn four_questions(gate: &Gate, hosts: &[Host], checks: &[Check]) -> [Answer; 4] {
     let fails = |subject: &str| checks.iter().any(|check| check.subject == subject && check.status == Status::Fail);
     let (unguarded, guarded): (Vec<_>, Vec<_>) = hosts.iter().map(|host| host.title()).partition(|title| fails(title));
@@ -204,11 +217,11 @@ fn four_questions(gate: &Gate, hosts: &[Host], checks: &[Check]) -> [Answer; 4] 
     if !guarded.is_empty() {
         silence.push(format!(
             "Deny, in {}: a hook that crashes, stalls or is missing blocks the call.",
-            text::list(&guarded, 3)
+            text::list(&guarded, 9)
         ));
     }
     if !unguarded.is_empty() {
-        silence.push(format!("Do not count on a denial in {}.", text::list(&unguarded, 3)));
+        silence.push(format!("Do not count on a denial in {}.", text::list(&unguarded, 9)));
     }
     silence
         .push(format!("{} agent is left to its own settings.", if hosts.is_empty() { "Every" } else { "Any other" }));

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gate::{Denial, Home};
-use hook::{Host, Reply};
+use hook::Host;
 
 #[derive(clap::Args)]
 #[command(
@@ -24,7 +24,7 @@ pub(crate) struct HookArgs {
 }
 
 pub(super) fn host_name() -> impl TypedValueParser<Value = Host> {
-    PossibleValuesParser::new(Host::ALL.map(Host::name)).try_map(|name| Host::from_name(&name).ok_or("unknown"))
+    PossibleValuesParser::new(Host::all().map(Host::name)).try_map(|name| Host::from_name(&name).ok_or("unknown"))
 }
 
 /// Answers the forms that hosts use. Any other goes to the full parser, whose errors exit 2 and so also block.
@@ -42,8 +42,7 @@ pub(crate) fn intercept(arguments: &[OsString]) -> Option<ExitCode> {
 }
 
 pub(super) fn hook(HookArgs { host, state, config }: HookArgs) -> ExitCode {
-    let reply: Reply = hook::guarded(move || {
-        let payload = hook::read_payload(std::io::stdin().lock())?;
+    hook::serve(host, move |payload| {
         let home = match (state, config) {
             (Some(state), config) => Home { config: config.unwrap_or_else(|| state.clone()), state },
             (None, config) => {
@@ -51,7 +50,6 @@ pub(super) fn hook(HookArgs { host, state, config }: HookArgs) -> ExitCode {
                 Home { config: config.unwrap_or(home.config), state: home.state }
             }
         };
-        hook::answer(host, &payload, home)
-    });
-    reply.send()
+        hook::answer(payload, home)
+    })
 }

@@ -21,7 +21,7 @@ pub(crate) struct InstallArgs {
 impl InstallArgs {
     fn installations(&self) -> Result<Vec<Installation>> {
         let chosen = |host: &Host| if self.hosts.is_empty() { host.is_present() } else { self.hosts.contains(host) };
-        Ok(Host::ALL.into_iter().filter(chosen).map(Installation::of).collect::<Result<_, _>>()?)
+        Ok(Host::all().filter(chosen).map(Installation::of).collect::<Result<_, _>>()?)
     }
 }
 
@@ -30,10 +30,7 @@ pub(super) fn install(args: &InstallArgs) -> Result<()> {
     let home = gate::Home::from_env()?;
     let program = lasting_path().context("cannot find sayso's own program")?;
     let installations = args.installations()?;
-    ensure!(
-        !installations.is_empty(),
-        "found none of Claude Code, Codex and Gemini CLI; name one, as in `sayso install claude`"
-    );
+    ensure!(!installations.is_empty(), "found no agent host; name one, as in `sayso install claude`");
     let edits = installations.iter().map(|installation| installation.install(&program, &home));
     let gaps = installations.iter().filter_map(|installation| installation.close_gap().transpose());
     apply(edits.chain(gaps).collect::<Result<_, _>>()?, args.confirm)?;

@@ -65,7 +65,7 @@ enum Command {
     Rules(audit::RulesArgs),
     /// Make the key that signs your yes
     Init(init::InitArgs),
-    /// Add the hook to Claude Code, Codex and Gemini CLI
+    /// Add the hook to your agent hosts
     Install(install::InstallArgs),
     /// Take the hook out again
     Uninstall(install::InstallArgs),

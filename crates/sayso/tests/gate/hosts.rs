@@ -1,4 +1,4 @@
-//! The real Claude Code, Codex and Gemini CLI, with the hook as `sayso install` writes it. `tests/hosts` has the rig.
+//! Each real host that runs without an account, with the hook as `sayso install` writes it. `tests/hosts` has the rig.
 
 use std::path::Path;
 
@@ -20,7 +20,7 @@ impl Rig {
         scratch.sh(&format!("ln {SAYSO} ../sayso || cp {SAYSO} ../sayso"));
         let gemini = r#"{ "security": { "auth": { "selectedType": "gemini-api-key" } }, "privacy": { "usageStatisticsEnabled": false } }"#;
         scratch.write("../.gemini/settings.json", gemini);
-        scratch.sh(&format!("../sayso install {host} --yes"));
+        scratch.sh(&format!("../sayso install {} --yes", host.trim_end_matches('2')));
         let rig = Self { scratch, host };
         if host == "codex" {
             rig.trust_codex_hooks();
@@ -49,6 +49,10 @@ impl Rig {
         match self.host {
             "claude" => json!({ "name": "Bash", "args": { "command": command } }),
             "codex" => json!({ "name": "exec_command", "args": { "cmd": command } }),
+            "copilot" | "opencode" | "pi" => {
+                json!({ "name": "bash", "args": { "command": command, "description": "d" } })
+            }
+            "opencode2" => json!({ "name": "shell", "args": { "command": command } }),
             _ => json!({ "name": "run_shell_command", "args": { "command": command } }),
         }
     }
@@ -58,15 +62,27 @@ impl Rig {
         match self.host {
             "claude" => json!({ "name": "Write", "args": { "file_path": path, "content": "new\n" } }),
             "codex" => json!({ "name": "apply_patch", "input": patch }),
+            "copilot" => json!({ "name": "create", "args": { "path": path, "file_text": "new\n" } }),
+            "opencode" => json!({ "name": "write", "args": { "filePath": path, "content": "new\n" } }),
+            "opencode2" | "pi" => json!({ "name": "write", "args": { "path": path, "content": "new\n" } }),
             _ => json!({ "name": "write_file", "args": { "file_path": path, "content": "new\n" } }),
         }
     }
 
     /// Has the model make these calls. Returns its first turn, and what it was told of each call.
     fn drive(&self, calls: &[Value], flags: &[&str]) -> (Value, Vec<String>) {
+        self.drive_with(calls, flags, None)
+    }
+
+    /// With `keys`, at a terminal: each pair is some text to wait for, and what to type then.
+    fn drive_with(&self, calls: &[Value], flags: &[&str], keys: Option<Value>) -> (Value, Vec<String>) {
         let run = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/hosts/run");
-        let mut seen =
-            Done::of(self.scratch.command(run).args([self.host, &json!(calls).to_string()]).args(flags)).json();
+        let mut driver = self.scratch.command(run);
+        driver
+            .args([self.host, &json!(calls).to_string()])
+            .args(flags)
+            .envs(keys.map(|keys| ("KEYS", keys.to_string())));
+        let mut seen = Done::of(&mut driver).json();
         assert_eq!((&seen["status"], count(&seen["results"])), (&json!(0), calls.len()), "{}", seen["output"]);
         (seen["first"].take(), serde_json::from_value(seen["results"].take()).unwrap())
     }
@@ -91,10 +107,7 @@ fn only_the_granted_push_happens(host: &'static str) {
     let (first, told) = rig.drive(&calls, &[]);
 
     assert_eq!(rig.pushed(), "agent/1", "{told:?}");
-    assert!(
-        told[0].contains("sayso [needs_consent]: this is the owner's policy") && told[0].contains("Recorded as q-1"),
-        "{told:?}"
-    );
+    assert!(told[0].contains("sayso [needs_consent]: ") && told[0].contains("Recorded as q-1"), "{told:?}");
     assert_eq!(
         (scratch.read("ordinary.txt").as_deref(), scratch.read("sayso.toml")),
         (Some("new\n"), None),
@@ -118,46 +131,75 @@ fn a_dead_hook_blocks(host: &'static str) {
     rig.scratch.program("../sayso", "if grep -q 'git push'; then rm \"$0\"; kill -9 $$; fi");
     let (_, told) = rig.drive(&[push.clone(), push], &[]);
     assert_eq!((rig.pushed().as_str(), rig.scratch.read("../sayso")), ("", None));
-    assert!(told.iter().all(|told| told.contains("sayso [unavailable]")), "{told:?}");
+    let reason = if host == "copilot" { "hook" } else { "sayso [unavailable]" };
+    assert!(told.iter().all(|told| told.contains(reason)), "{told:?}");
+}
+
+macro_rules! each_host {
+    ($($host:ident)*) => {$(
+        mod $host {
+            #[test]
+            fn makes_only_the_granted_push() {
+                super::only_the_granted_push_happens(stringify!($host));
+            }
+
+            #[test]
+            fn is_blocked_by_a_killed_or_deleted_hook() {
+                super::a_dead_hook_blocks(stringify!($host));
+            }
+        }
+    )*};
+}
+
+each_host!(claude codex gemini copilot opencode opencode2 pi qwen);
+
+#[test]
+fn a_host_with_nobody_at_its_prompt_keeps_the_question() {
+    for (host, flags) in [
+        ("claude", "--permission-mode default --allowedTools Bash"),
+        ("claude", "--permission-mode auto --allowedTools Bash"),
+        ("qwen", "--approval-mode default --allowed-tools run_shell_command"),
+    ] {
+        let rig = Rig::new(host);
+        let (_, told) = rig.drive(&[rig.shell("git push origin feature/x")], &flags.split(' ').collect::<Vec<_>>());
+        assert!(told[0].contains("Recorded as q-1"), "{flags}: {told:?}");
+        assert_eq!((rig.pushed().as_str(), count(&rig.scratch.inbox()["questions"])), ("", 1), "{flags}");
+    }
+}
+
+/// The push happens only after the key is pressed, and that closes its question.
+fn a_hold_is_one_keypress(rig: &Rig, flags: &[&str]) {
+    rig.drive_with(&[rig.shell("git push origin feature/x")], flags, Some(json!([["Recorded as q-1", "\r"]])));
+    assert_eq!((rig.pushed().as_str(), count(&rig.scratch.inbox()["questions"])), ("feature/x", 0));
 }
 
 #[test]
-fn claude_code_makes_only_the_granted_push() {
-    only_the_granted_push_happens("claude");
-}
-
-#[test]
-fn codex_makes_only_the_granted_push() {
-    only_the_granted_push_happens("codex");
-}
-
-#[test]
-fn gemini_cli_makes_only_the_granted_push() {
-    only_the_granted_push_happens("gemini");
-}
-
-#[test]
-fn claude_code_is_blocked_by_a_killed_or_deleted_hook() {
-    a_dead_hook_blocks("claude");
-}
-
-#[test]
-fn codex_is_blocked_by_a_killed_or_deleted_hook() {
-    a_dead_hook_blocks("codex");
-}
-
-#[test]
-fn gemini_cli_is_blocked_by_a_killed_or_deleted_hook() {
-    a_dead_hook_blocks("gemini");
-}
-
-#[test]
-fn claude_code_with_nobody_at_its_prompt_keeps_the_question() {
+fn claude_code_asks_at_a_terminal_in_auto_mode() {
     let rig = Rig::new("claude");
-    let (_, told) = rig
-        .drive(&[rig.shell("git push origin feature/x")], &["--permission-mode", "default", "--allowedTools", "Bash"]);
-    assert!(told[0].contains("Recorded as q-1"), "{told:?}");
-    assert_eq!((rig.pushed().as_str(), count(&rig.scratch.inbox()["questions"])), ("", 1));
+    let project = rig.scratch.project.to_str().unwrap();
+    let state = json!({
+        "hasCompletedOnboarding": true, "customApiKeyResponses": { "approved": ["dummy"] },
+        "projects": { project: { "hasTrustDialogAccepted": true } },
+    });
+    rig.scratch.write("../.claude.json", &state.to_string());
+    a_hold_is_one_keypress(&rig, &["--permission-mode", "auto", "--settings", r#"{"skipAutoPermissionPrompt":true}"#]);
+}
+
+#[test]
+fn copilot_asks_at_a_terminal_even_with_its_prompts_off() {
+    let rig = Rig::new("copilot");
+    rig.scratch.write("../.copilot/config.json", &json!({ "trustedFolders": [rig.scratch.project] }).to_string());
+    a_hold_is_one_keypress(&rig, &[]);
+}
+
+#[test]
+fn pi_asks_at_a_terminal() {
+    a_hold_is_one_keypress(&Rig::new("pi"), &[]);
+}
+
+#[test]
+fn qwen_code_asks_at_a_terminal() {
+    a_hold_is_one_keypress(&Rig::new("qwen"), &["--approval-mode", "default", "--allowed-tools", "run_shell_command"]);
 }
 
 #[test]

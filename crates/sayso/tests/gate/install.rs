@@ -147,3 +147,28 @@ fn install_keeps_codex_from_typing_unseen() {
     scratch.run("install codex --yes").ok().says("no hook sees what Codex types").says("sayso init");
     assert_eq!(scratch.read(file).unwrap(), chosen);
 }
+
+#[test]
+fn a_plugin_is_a_file_of_its_own_and_a_changed_one_is_a_fault() {
+    let (scratch, file) = (Scratch::new(), "../.pi/agent/extensions/sayso.js");
+    scratch.write(file, "// mine");
+    scratch.run("install pi --yes").fails("sayso did not write it");
+    scratch.sh(&format!("rm {file}"));
+    scratch.run("install pi --yes").ok().says("pi has the hook, from");
+    scratch.write(file, &scratch.read(file).unwrap().replace("block: true", "block: false"));
+    scratch.run("doctor").fails("the plug-in has been changed");
+    scratch.run("uninstall pi --yes").ok();
+    assert_eq!(scratch.read(file), None);
+}
+
+#[test]
+fn the_doctor_names_a_host_that_is_too_old() {
+    let scratch = Scratch::new();
+    scratch.run("install claude --yes").ok();
+    let path = format!("{}:{}", scratch.home.join("bin").display(), std::env::var("PATH").unwrap());
+    for (version, is_too_old) in [("2.1.99", true), ("2.1.300", false)] {
+        scratch.program("../bin/claude", &format!("echo '{version} (Claude Code)'"));
+        let done = Done::of(scratch.command(SAYSO).arg("doctor").env("PATH", &path));
+        assert_eq!(done.stdout.contains(&format!("version {version} is too old")), is_too_old, "{}", done.stdout);
+    }
+}

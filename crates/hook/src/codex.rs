@@ -1,20 +1,22 @@
-//! Codex can type into a program that it has started, and calls no hook for that. Installing turns the feature off.
+//! What only Codex needs. It skips a hook that the user has not trusted. And it can type into a program that it has
+//! started, calling no hook, so installing turns that feature off.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use gate::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::inspect::settings_in;
-use crate::install::read;
-use crate::{Edit, Host, Installation};
+use crate::install::{Placed, read, settings_in};
+use crate::{Edit, Installation};
 
+const CONFIG: &str = "config.toml";
 const FEATURE: &str = "unified_exec_tty";
 const MARK: &str = " # added by sayso";
 
 impl Installation {
     fn codex_config(&self) -> Option<PathBuf> {
-        (self.host == Host::Codex).then(|| self.file.with_file_name("config.toml"))
+        (self.host.name() == "codex").then(|| self.file.with_file_name(CONFIG))
     }
 
     /// What the hook cannot see in this host as it is set up.
@@ -59,4 +61,34 @@ impl Installation {
         let after = before.split_inclusive('\n').filter(|line| !is_ours(line)).collect();
         Ok(Some(Edit { file, before, after }))
     }
+
+    pub(crate) fn is_trusted(&self, placed: &Placed<'_>) -> bool {
+        let Some(config) = self.codex_config().map(|config| settings_in(&config)) else { return true };
+        [self.file.clone(), fs::canonicalize(&self.file).unwrap_or_default()].iter().any(|file| {
+            let (key, hash) = trust_record(file, placed);
+            let record = &config["hooks"]["state"][key];
+            record["trusted_hash"] == hash && record["enabled"] != false
+        })
+    }
+
+    /// The name of Codex's settings file, and the tables for it that make Codex trust sayso's hooks. They are for a run's
+    /// own stand-in for Codex's folder: in the owner's real one, trust is theirs to give.
+    pub fn trust_tables(&self) -> Option<(&'static str, String)> {
+        self.codex_config()?;
+        let table =
+            |(key, hash): (String, String)| format!("\n[hooks.state.{}]\ntrusted_hash = \"{hash}\"\n", json!(key));
+        Some((CONFIG, self.placed().iter().map(|placed| table(trust_record(&self.file, placed))).collect()))
+    }
+}
+
+/// Codex's key for a hook, and the digest of its definition with its keys in order.
+fn trust_record(file: &Path, Placed { event, group, hook, at }: &Placed<'_>) -> (String, String) {
+    let snake =
+        event.chars().flat_map(|c| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()]));
+    let event: String = snake.skip(1).collect();
+    let (mut identity, mut hook) = (group.cloned().unwrap_or_default(), (*hook).clone());
+    hook["async"] = false.into();
+    (identity["event_name"], identity["hooks"]) = (event.as_str().into(), json!([hook]));
+    identity.sort_all_objects();
+    (format!("{}:{event}:{}:{}", file.display(), at.0, at.1), format!("sha256:{}", gate::digest(identity.to_string())))
 }

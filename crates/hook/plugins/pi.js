@@ -1,0 +1,27 @@
+import { consult } from "./core.js";
+
+const session = (context) => ({ cwd: context.cwd, session_id: context.sessionManager.getSessionId() });
+
+const call = ({ toolName, toolCallId, input }, context) => ({
+  ...session(context),
+  permission_mode: context.hasUI ? "default" : "headless",
+  tool_name: toolName,
+  tool_use_id: toolCallId,
+  tool_input: input,
+});
+
+export default function (pi) {
+  let briefing;
+  pi.on("session_start", async (_, context) => {
+    ({ briefing } = await consult("SessionStart", session(context)));
+  });
+  pi.on("before_agent_start", ({ systemPrompt }) => (briefing ? { systemPrompt: `${systemPrompt}\n\n${briefing}` } : undefined));
+  pi.on("tool_call", async (event, context) => {
+    const { deny, ask } = await consult("PreToolUse", call(event, context));
+    const reason = deny ?? (ask && !(await context.ui.confirm("Allow this once?", ask)) && ask);
+    return reason ? { block: true, reason } : undefined;
+  });
+  pi.on("tool_result", async (event, context) => {
+    await consult(event.isError ? "PostToolUseFailure" : "PostToolUse", { ...call(event, context), tool_response: event.content });
+  });
+}
