@@ -5,7 +5,7 @@
 //! - [`World`] supplies facts on request. [`Disk`] is the real machine. No answer means an unknown target.
 //! - [`Label`] gives a project's own commands and endpoints an effect.
 //! - [`http::traffic`] and [`github::calls`] tell a proxy what a request is.
-//! - [`shell::syntax`] is the shell parser, which the audit shares.
+//! - [`shell::trace`] walks a script for the audit.
 //!
 //! Nothing here fails: text that cannot be read, or that passes a limit, has the effect `opaque`.
 

@@ -55,6 +55,15 @@ pub trait World {
     }
 }
 
+/// A world of which nothing is known.
+pub(crate) struct Nowhere;
+
+impl World for Nowhere {
+    fn cwd(&self) -> &Path {
+        Path::new("/")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
     File,

@@ -4,11 +4,10 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use effects::shell::UNKNOWN;
+use effects::shell::{Script, UNKNOWN};
 
 use super::Launched;
 use super::document::Node;
-use super::shell::Script;
 use crate::sources::{Sources, Unread, folder_of, join, name_of};
 
 pub(super) struct Tree<'s> {

@@ -5,7 +5,7 @@ use consent::{Capability, Target};
 use super::state::{State, shared};
 use super::walk::{Flow, Input, Walk};
 use crate::paths::{absolute, is_credential};
-use crate::text::{ITEM, PLAIN, UNKNOWN, has_hole, is_name, unknown};
+use crate::text::{ITEM, PLAIN, UNKNOWN, has_hole, is_hole, is_name, unknown};
 
 impl Walk<'_> {
     /// A function, builtin or program, given as its resolved words.
@@ -13,8 +13,11 @@ impl Walk<'_> {
         let Some((name, arguments)) = words.split_first() else { return String::new() };
         self.status = None;
         self.deeper(|walk| {
-            if walk.state.functions.contains_key(name.as_str()) {
-                return walk.call(name, arguments, input);
+            if let Some(output) = walk.call(name, arguments, input) {
+                return output;
+            }
+            if walk.trace.is_some() {
+                return walk.trace_command(words, input);
             }
             walk.builtin(name, arguments, input).or_else(|| walk.printer(name, arguments)).unwrap_or_else(|| {
                 let output = walk.program(name, arguments, input);
@@ -38,14 +41,16 @@ impl Walk<'_> {
         })
     }
 
-    fn call(&mut self, name: &str, arguments: &[String], input: Input<'_>) -> String {
-        let Some(body) = self.state.functions.get(name).cloned() else { return unknown() };
-        let given = self.state.arguments.iter().take(1).chain(arguments).cloned().collect();
-        let outer = std::mem::replace(&mut self.state.arguments, given);
-        self.hidden.push(Vec::new());
-        let output = self.unless_active(format!("{body:p}"), |walk| walk.node(&body, input));
-        self.returned(outer);
-        output
+    fn call(&mut self, name: &str, arguments: &[String], input: Input<'_>) -> Option<String> {
+        let body = self.state.functions.get(name).cloned()?;
+        self.in_function((name, arguments), &body, |walk| {
+            let given = walk.state.arguments.iter().take(1).chain(arguments).cloned().collect();
+            let outer = std::mem::replace(&mut walk.state.arguments, given);
+            walk.hidden.push(Vec::new());
+            let output = walk.unless_active(format!("{body:p}"), |walk| walk.node(&body, input));
+            walk.returned(outer);
+            output
+        })
     }
 
     /// Leaves a function or a sourced file.
@@ -59,7 +64,7 @@ impl Walk<'_> {
         }
     }
 
-    fn builtin(&mut self, name: &str, arguments: &[String], input: Input<'_>) -> Option<String> {
+    pub(super) fn builtin(&mut self, name: &str, arguments: &[String], input: Input<'_>) -> Option<String> {
         let mut operands = arguments.iter().filter(|argument| *argument == "-" || !argument.starts_with('-'));
         match name {
             "set" | "export" | "declare" if arguments.iter().all(|flag| flag == "-p") => {
@@ -86,9 +91,12 @@ impl Walk<'_> {
                     }
                 }
             }
-            "trap" => self.traps.extend(operands.next().filter(|text| *text != "-" && arguments.len() > 1).cloned()),
+            "trap" => {
+                let text = operands.next().filter(|text| *text != "-" && arguments.len() > 1);
+                self.traps.extend(text.map(|text| (text.clone(), self.trace.as_ref().map(|trace| trace.site.clone()))));
+            }
             "true" | ":" | "false" => self.status = Some(name != "false"),
-            "[" | "test" => self.status = test(&arguments[..arguments.len().saturating_sub((name == "[").into())]),
+            "[" | "test" => self.status = self.test(&arguments[..arguments.len().saturating_sub((name == "[").into())]),
             "exit" => self.flow = Flow::Exit,
             "return" if !self.hidden.is_empty() => self.flow = Flow::Return,
             "break" if self.loops > 0 => self.flow = Flow::Break,
@@ -178,21 +186,36 @@ impl Walk<'_> {
             return String::new();
         };
         self.state.unread |= text.is_empty();
-        let inner = if arguments.len() > 1 { arguments } else { &self.state.arguments };
-        let inner = [file].into_iter().chain(inner.iter().skip(1)).cloned().collect();
-        let outer = std::mem::replace(&mut self.state.arguments, inner);
-        self.hidden.push(Vec::new());
-        let output = self.unless_active(path, |walk| walk.shell_text(&text, input));
-        self.returned(outer);
+        let output =
+            self.sourced(file, &arguments[1..], |walk| walk.unless_active(path, |walk| walk.shell_text(&text, input)));
         // A credential's value is never kept, but a listing of the environment may now show it.
         let State { variables, exported, .. } = &mut self.state;
         exported.extend(variables.extract_if(.., |name, _| is_credential(name, None)).map(|(name, _)| name));
         output
     }
+
+    /// A file's commands, in this shell. With no arguments of its own, it keeps the shell's.
+    pub(super) fn sourced(&mut self, file: &str, given: &[String], walk: impl FnOnce(&mut Self) -> String) -> String {
+        let given = if given.is_empty() { self.state.arguments.get(1..).unwrap_or_default() } else { given };
+        let inner = [&[file.to_owned()], given].concat();
+        let outer = std::mem::replace(&mut self.state.arguments, inner);
+        self.hidden.push(Vec::new());
+        let output = walk(self);
+        self.returned(outer);
+        output
+    }
+
+    /// The result of `[ … ]`, if the text shows it.
+    pub(super) fn test(&self, words: &[String]) -> Option<bool> {
+        // As a script ships, the user passes no option.
+        if self.trace.is_some() && words.iter().any(|word| word.starts_with("--")) {
+            return test(&words.iter().map(|word| word.replace(is_hole, "")).collect::<Vec<_>>());
+        }
+        test(words)
+    }
 }
 
-/// The result of `[ … ]`, if the text shows it.
-pub fn test(words: &[String]) -> Option<bool> {
+fn test(words: &[String]) -> Option<bool> {
     if words.iter().any(|word| has_hole(word) || word.contains(['*', '?', '['])) {
         return None;
     }

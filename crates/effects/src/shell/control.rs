@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::state::{State, Values, shared};
-use super::syntax::{Arm, Chain, Join, Kind, List, Node, Part, Word, bare};
+use super::state::{Merge, State, Values, shared};
+use super::syntax::{Arm, Chain, Join, Kind, List, Node, Part, Pipeline, Word, bare};
 use super::walk::{Flow, Input, Walk};
 use crate::text::{PLAIN, fits, has_hole, is_name, unknown};
 
@@ -16,11 +16,12 @@ impl Walk<'_> {
     pub(super) fn list(&mut self, list: &List, input: Input<'_>) -> String {
         let mut output = String::new();
         for chain in list {
-            if self.flow != Flow::Next || self.is_spent() {
-                break;
+            match self.flow {
+                _ if self.is_spent() => break,
+                Flow::Next if chain.background => output += &self.apart(|walk| walk.chain(chain, input)),
+                Flow::Next => output += &self.chain(chain, input),
+                _ => self.ruled_out(String::new, |walk| walk.chain(chain, input)),
             }
-            output +=
-                &if chain.background { self.apart(|walk| walk.chain(chain, input)) } else { self.chain(chain, input) };
         }
         output
     }
@@ -32,7 +33,8 @@ impl Walk<'_> {
 
     fn chain(&mut self, chain: &Chain, input: Input<'_>) -> String {
         let (mut output, mut skipped, stayed) = (String::new(), Vec::new(), self.state.stayed.clone());
-        for (join, pipeline) in &chain.links {
+        for (at, (join, pipeline)) in chain.links.iter().enumerate() {
+            let run = |walk: &mut Self| walk.pipeline(pipeline, input);
             if *join != Join::First && self.state.stayed != stayed {
                 self.state.stayed = None;
             }
@@ -42,17 +44,17 @@ impl Walk<'_> {
             self.flow = Flow::Next;
             let certain = if skipped.is_empty() || *join == Join::And { self.proven() } else { None };
             match (join, certain) {
-                (Join::And, Some(false)) | (Join::Or, Some(true)) => {}
+                (Join::And, Some(false)) | (Join::Or, Some(true)) => self.ruled_out(|| text_of(&chain.links[..at]), run),
                 (Join::First, _) | (_, Some(_)) => output += &self.pipeline(pipeline, input),
                 (Join::And, None) => {
                     skipped.push(self.copy_state());
-                    output += &self.pipeline(pipeline, input);
+                    output += &self.branch(run);
                 }
                 (Join::Or, None) => {
                     // What follows `||` may run because anything before it failed.
                     let succeeded = self.copy_state();
                     skipped.drain(..).for_each(|state| self.join(state));
-                    output += &self.pipeline(pipeline, input);
+                    output += &self.branch(run);
                     match std::mem::replace(&mut self.flow, Flow::Next) {
                         Flow::Next | Flow::Continue | Flow::Break => self.join(succeeded),
                         Flow::Return | Flow::Exit => self.state = succeeded,
@@ -70,19 +72,22 @@ impl Walk<'_> {
 
     fn join(&mut self, other: State) {
         let world = self.found.world;
-        let cost = self.state.join(other, |name| world.variable(name).unwrap_or_default());
+        let cost = match &self.trace {
+            Some(trace) => self.state.join(other, &Merge::Choose(&|values| trace.choose(values))),
+            None => self.state.join(other, &Merge::Keep(world)),
+        };
         self.spend(cost);
     }
 
     /// Walks each of several things that may happen, and keeps what holds after any of them.
     pub(super) fn one_of(&mut self, count: usize, mut walk: impl FnMut(&mut Self, usize) -> String) -> String {
-        let (before, mut output, mut ends) = (self.copy_state(), String::new(), Vec::new());
+        let (before, mut outputs, mut ends) = (self.copy_state(), Vec::new(), Vec::new());
         for choice in 0..count {
             if !self.spend(before.size()) {
                 break;
             }
             (self.state, self.flow) = (before.clone(), Flow::Next);
-            output += &walk(self, choice);
+            outputs.extend(Some(self.branch(|inner| walk(inner, choice))).filter(|output| !output.is_empty()));
             ends.push((std::mem::take(&mut self.state), self.flow, self.status));
         }
         let least = ends.iter().map(|end| end.1).min().unwrap_or(Flow::Next);
@@ -91,7 +96,7 @@ impl Walk<'_> {
         self.state = states.next().unwrap_or(before);
         states.for_each(|state| self.join(state));
         (self.flow, self.status) = (least, self.status.filter(|_| agreed));
-        output
+        self.trace.as_ref().map_or_else(|| outputs.concat(), |trace| trace.choose(&outputs))
     }
 
     pub(super) fn compound(&mut self, kind: &Kind, input: Input<'_>) -> String {
@@ -104,9 +109,17 @@ impl Walk<'_> {
                 self.status = None;
                 output
                     + &match proven {
-                        Some(holds) => self.list(if holds { then } else { otherwise }, input),
+                        Some(holds) => {
+                            let (taken, other) = if holds { (then, otherwise) } else { (otherwise, then) };
+                            let guard = || condition.iter().map(|chain| text_of(&chain.links)).collect();
+                            self.ruled_out(guard, |walk| walk.list(other, input));
+                            self.list(taken, input)
+                        }
                         None => self.one_of(2, |walk, choice| walk.list([then, otherwise][choice], input)),
                     }
+            }
+            Kind::For { .. } | Kind::Count { .. } | Kind::While { .. } if self.trace.is_some() => {
+                self.trace_loop(kind, input)
             }
             Kind::For { name, items, body } => self.for_loop(name, items.as_deref(), body, input),
             Kind::Count { header, body } => self.counting_loop(header, body, input),
@@ -114,11 +127,12 @@ impl Walk<'_> {
             Kind::Case { subject, arms } => self.case(subject, arms, input),
             Kind::Function { name, body } => {
                 self.state.functions.insert(name.as_str().into(), body.clone());
+                self.trace.iter_mut().for_each(|trace| trace.define(body));
                 String::new()
             }
             Kind::Test(words) => {
                 let words: Vec<String> = words.iter().map(|word| self.joined(word)).collect();
-                self.status = super::builtins::test(&words);
+                self.status = self.conditions(&words);
                 String::new()
             }
             Kind::Arithmetic(sum) => {
@@ -128,6 +142,17 @@ impl Walk<'_> {
             }
             Kind::Simple { .. } => String::new(),
         }
+    }
+
+    /// The result of `[[ … ]]`, in which each of `&&` and `||` is two words.
+    fn conditions(&self, words: &[String]) -> Option<bool> {
+        let is_operator = |at: usize| words[at + 1..].first() == Some(&words[at]) || at > 0 && words[at - 1] == words[at];
+        let is_plain = |(at, word): (usize, &String)| word != "(" && (word != "&" && word != "|" || is_operator(at));
+        words.iter().enumerate().all(is_plain).then_some(())?;
+        let all = |tests: &[String]| {
+            settled_by(false, tests.split(|word| word == "&").filter(|test| !test.is_empty()).map(|test| self.test(test)))
+        };
+        settled_by(true, words.split(|word| word == "|").filter(|tests| !tests.is_empty()).map(all))
     }
 
     /// Sums are not worked out, so any variable that one may set stops being known.
@@ -258,25 +283,50 @@ impl Walk<'_> {
         output + &self.each(vec![String::new()], false, |walk, _| walk.list(condition, input) + &walk.list(body, input))
     }
 
-    fn case(&mut self, subject: &Word, arms: &[Arm], input: Input<'_>) -> String {
-        let subject = self.joined(subject);
+    fn case(&mut self, word: &Word, arms: &[Arm], input: Input<'_>) -> String {
+        let subject = self.joined(word);
         let sure = !has_hole(&subject) && !self.approximate && !arms.iter().any(|arm| arm.falls_through);
-        let (mut possible, mut settled) = (Vec::new(), false);
+        let (mut possible, mut settled, mut is_over) = (Vec::new(), false, false);
         for arm in arms {
             let patterns: Vec<String> = arm.patterns.iter().map(|pattern| self.joined(pattern)).collect();
             self.spend(patterns.iter().map(|pattern| pattern.len().saturating_mul(subject.len()) / 4).sum());
             let sure = sure && !self.is_spent();
             let unclear = !sure || patterns.iter().any(|pattern| has_hole(pattern) || pattern.contains(['?', '[']));
-            settled = patterns.iter().any(|pattern| pattern == "*" || sure && *pattern == subject);
-            if settled || unclear || patterns.iter().any(|pattern| pattern.contains('*') && fits(pattern, &subject)) {
+            let matches = patterns.iter().any(|pattern| pattern == "*" || sure && *pattern == subject);
+            let may_match =
+                matches || unclear || patterns.iter().any(|pattern| pattern.contains('*') && fits(pattern, &subject));
+            let is_not_given = self.trace.as_ref().is_some_and(|trace| trace.is_option_not_given(&subject, &patterns));
+            if may_match && !is_over && !is_not_given {
                 possible.push(&arm.body);
+                (settled, is_over) = (matches, matches && !arm.falls_through);
+                continue;
             }
-            if settled && !arm.falls_through {
-                break;
-            }
+            self.ruled_out(
+                || patterns.join(" "),
+                |walk| {
+                    let name = word.iter().find_map(|part| match part {
+                        Part::Parameter { name, .. } => Some(name),
+                        _ => None,
+                    });
+                    if let Some((name, value)) = name.zip(patterns.first().filter(|pattern| !pattern.contains('*'))) {
+                        walk.state.set(name, value.clone());
+                    }
+                    walk.list(&arm.body, input)
+                },
+            );
         }
         self.one_of(possible.len() + usize::from(!settled), |walk, choice| {
             possible.get(choice).map(|body| walk.list(body, input)).unwrap_or_default()
         })
     }
+}
+
+fn text_of(links: &[(Join, Pipeline)]) -> String {
+    links.iter().flat_map(|(_, pipeline)| &pipeline.nodes).map(|node| &*node.text).collect()
+}
+
+/// `&&` is settled by one false result, and `||` by one true one.
+fn settled_by(decisive: bool, results: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+    let results: Vec<Option<bool>> = results.collect();
+    if results.contains(&Some(decisive)) { Some(decisive) } else { (!results.contains(&None)).then_some(!decisive) }
 }

@@ -123,7 +123,8 @@ impl Walk<'_> {
             Part::Parameter { name, operator, argument, .. } => self.parameter(name, operator, argument),
             Part::Substitution { list, .. } => {
                 let output = self.apart(|walk| walk.list(list, None));
-                self.read_out(&output).trim_end_matches('\n').to_owned()
+                let output = self.read_out(&output).trim_end_matches('\n').to_owned();
+                if let Some(trace) = &self.trace { trace.visitor.substituted(output) } else { output }
             }
             Part::Process(list) => {
                 let output = self.apart(|walk| walk.list(list, None));
@@ -172,7 +173,10 @@ impl Walk<'_> {
     }
 
     fn parameter(&mut self, name: &str, operator: &str, word: &Word) -> String {
-        let value = self.look_up(name).or(self.state.unread.then(unknown));
+        let value = match (self.look_up(name), &self.trace) {
+            (value, Some(trace)) => trace.shipped(name, value, operator, !word.is_empty()),
+            (value, None) => value.or(self.state.unread.then(unknown)),
+        };
         let argument = self.joined(word);
         let is_set = value.as_ref().is_some_and(|value| !value.is_empty() || !operator.starts_with(':'));
         // The shell may have variables of its own, so one that is missing here is unknown rather than empty.

@@ -9,14 +9,16 @@ mod patterns;
 mod printers;
 mod state;
 mod stream;
-pub mod syntax;
+mod syntax;
+pub mod trace;
 mod walk;
 
-pub use builtins::test;
 pub(crate) use parse_word::unescape;
-pub use patterns::name_fits;
+pub(crate) use patterns::name_fits;
 pub(crate) use stream::Secret;
-pub(crate) use walk::{Input, Walk};
+pub use syntax::Script;
+pub use walk::Input;
+pub(crate) use walk::Walk;
 
 use crate::findings::Findings;
 pub use crate::text::UNKNOWN;

@@ -47,7 +47,7 @@ fn items(inside: &str) -> Option<Vec<String>> {
 }
 
 /// Whether a name fits a pattern with `*`, `?` and `[a-z]`.
-pub fn name_fits(pattern: &str, name: &str) -> bool {
+pub(crate) fn name_fits(pattern: &str, name: &str) -> bool {
     let (mut pieces, mut rest) = (Vec::new(), pattern);
     while let Some(first) = rest.chars().next() {
         let class = (first == '[').then(|| rest.find(']')).flatten().filter(|close| *close > 1);

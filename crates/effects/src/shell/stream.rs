@@ -105,6 +105,9 @@ impl Walk<'_> {
 
     /// What printing a file would print.
     pub(crate) fn contents(&mut self, written: &str) -> String {
+        if let Some(trace) = &self.trace {
+            return trace.visitor.contents(&super::trace::plain(written), &trace.site).unwrap_or_else(unknown);
+        }
         let affordable = self.spend(2048 + 32 * written.len());
         let Some(path) = self.resolve(written).filter(|_| affordable && !self.found.elsewhere) else {
             return unknown();

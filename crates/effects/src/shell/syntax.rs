@@ -3,40 +3,48 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-/// A whole script, of any number of words: its commands up to the first fault, and what that fault is.
-pub fn parse(source: &str) -> (List, Option<&'static str>) {
-    let (list, fault) = super::parse::parse_up_to(source, usize::MAX);
-    (list, fault.map(|fault| fault.0))
+/// A whole script, of any number of words.
+pub struct Script {
+    /// Those before any fault.
+    pub(super) commands: List,
+    pub fault: Option<&'static str>,
 }
 
-pub type List = Vec<Chain>;
+impl Script {
+    pub fn parse(source: &str) -> Self {
+        let (commands, fault) = super::parse::parse_up_to(source, usize::MAX);
+        Self { commands, fault: fault.map(|fault| fault.0) }
+    }
+}
+
+pub(crate) type List = Vec<Chain>;
 
 /// Pipelines joined by `&&` and `||`.
-pub struct Chain {
-    pub links: Vec<(Join, Pipeline)>,
-    pub background: bool,
+pub(crate) struct Chain {
+    pub(crate) links: Vec<(Join, Pipeline)>,
+    pub(crate) background: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Join {
+pub(crate) enum Join {
     First,
     And,
     Or,
 }
 
-pub struct Pipeline {
-    pub negated: bool,
-    pub nodes: Vec<Node>,
+pub(crate) struct Pipeline {
+    pub(crate) negated: bool,
+    pub(crate) nodes: Vec<Node>,
 }
 
-pub struct Node {
-    pub kind: Kind,
-    pub redirects: Vec<Redirect>,
-    pub text: Rc<str>,
-    pub line: usize,
+pub(crate) struct Node {
+    pub(crate) kind: Kind,
+    pub(crate) redirects: Vec<Redirect>,
+    pub(crate) text: Rc<str>,
+    pub(crate) line: usize,
 }
 
-pub enum Kind {
+pub(crate) enum Kind {
     Simple {
         assignments: Vec<Word>,
         words: Vec<Word>,
@@ -76,13 +84,13 @@ pub enum Kind {
     Arithmetic(Word),
 }
 
-pub struct Arm {
-    pub patterns: Vec<Word>,
-    pub body: List,
-    pub falls_through: bool,
+pub(crate) struct Arm {
+    pub(crate) patterns: Vec<Word>,
+    pub(crate) body: List,
+    pub(crate) falls_through: bool,
 }
 
-pub enum Redirect {
+pub(crate) enum Redirect {
     Input(Word),
     /// A here-document, whose body comes after the line that names it.
     Document(Rc<OnceCell<Word>>),
@@ -96,9 +104,9 @@ pub enum Redirect {
     Duplicate,
 }
 
-pub type Word = Vec<Part>;
+pub(crate) type Word = Vec<Part>;
 
-pub enum Part {
+pub(crate) enum Part {
     Text {
         text: String,
         quoted: bool,
@@ -121,7 +129,7 @@ pub enum Part {
 }
 
 /// A word's text, if it is written with no quotes or expansions.
-pub fn bare(word: &Word) -> Option<&str> {
+pub(crate) fn bare(word: &Word) -> Option<&str> {
     match word.as_slice() {
         [Part::Text { text, quoted: false }] => Some(text),
         _ => None,

@@ -9,17 +9,22 @@ use super::parse::parse;
 use super::state::{State, Values};
 use super::stream::Mark;
 use super::syntax::{Kind, Node, Part, Pipeline, Redirect, Word};
+use super::trace::{Site, Trace, plain};
 use super::{MAX_BYTES, MAX_DEPTH};
 use crate::findings::Findings;
 use crate::paths::Change;
 use crate::text::{has_hole, unknown};
+use crate::world::Nowhere;
 
 /// Work is counted in bytes handled, and each command costs at least `STEP`.
 const FUEL: usize = 40_000 * STEP;
 pub(super) const STEP: usize = 1024;
+/// A trace reads whole projects, and nobody waits for it before each command.
+const TRACE_FUEL: usize = 25 * FUEL;
+const TRACE_DEPTH: usize = 8 * MAX_DEPTH;
 
 /// What a command reads, if it is given anything.
-pub(crate) type Input<'a> = Option<&'a str>;
+pub type Input<'a> = Option<&'a str>;
 
 /// Why the rest of a list would not run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,7 +51,8 @@ pub(crate) struct Walk<'a> {
     pub(crate) new_refs: Vec<String>,
     /// Whether they may have moved a ref in any other way than by committing.
     pub(crate) refs_moved: bool,
-    pub(super) traps: Vec<String>,
+    /// Each with where it was set, in a trace.
+    pub(super) traps: Vec<(String, Option<Site>)>,
     /// What `local` has hidden in each function or sourced file being walked.
     pub(super) hidden: Vec<Vec<(String, Option<Values>)>>,
     /// How many loops are being walked. Outside any, `break` does nothing.
@@ -55,6 +61,8 @@ pub(crate) struct Walk<'a> {
     active: Vec<String>,
     /// One pass stands for many, so a test's result on this pass proves nothing.
     pub(super) approximate: bool,
+    pub(super) trace: Option<Trace<'a>>,
+    /// How many more levels it may go down.
     depth: usize,
     fuel: usize,
 }
@@ -78,9 +86,17 @@ impl<'a> Walk<'a> {
             loops: 0,
             active: Vec::new(),
             approximate: false,
-            depth: 0,
+            trace: None,
+            depth: 2 * MAX_DEPTH,
             fuel: FUEL,
         }
+    }
+
+    /// A script whose `$0` is `name`, on a machine of which nothing is known.
+    pub(super) fn tracing(trace: Trace<'a>, name: String) -> Self {
+        let mut walk = Self::new(Findings { elsewhere: true, ..Findings::new(&Nowhere, &[], "") });
+        (walk.state.cwd, walk.state.arguments[0]) = (unknown(), name);
+        Self { trace: Some(trace), depth: TRACE_DEPTH, fuel: TRACE_FUEL, ..walk }
     }
 
     pub(super) fn whole(&mut self, text: &str) {
@@ -102,15 +118,15 @@ impl<'a> Walk<'a> {
     }
 
     pub(crate) fn deeper(&mut self, walk: impl FnOnce(&mut Self) -> String) -> String {
-        if self.depth >= 2 * MAX_DEPTH {
+        if self.depth == 0 {
             self.fuel = 0;
         }
         if !self.spend(STEP) {
             return String::new();
         }
-        self.depth += 1;
-        let output = walk(self);
         self.depth -= 1;
+        let output = walk(self);
+        self.depth += 1;
         if self.spend(output.len()) { output } else { String::new() }
     }
 
@@ -140,6 +156,9 @@ impl<'a> Walk<'a> {
         if !self.spend(4 * text.len()) {
             return unknown();
         }
+        if self.trace.is_some() {
+            return self.trace_text(text, input);
+        }
         let (list, fault) = parse(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
         let output = self.list(&list, input);
         if let Some(fault) = fault {
@@ -154,12 +173,16 @@ impl<'a> Walk<'a> {
 
     /// Shell text, in a new shell that is given `$0` and its arguments.
     pub(crate) fn new_shell(&mut self, text: &str, arguments: &[String], input: Input<'_>) -> String {
+        self.in_new_shell(arguments, |walk| walk.shell_text(text, input))
+    }
+
+    pub(super) fn in_new_shell(&mut self, arguments: &[String], inner: impl FnOnce(&mut Self) -> String) -> String {
         self.apart(|walk| {
             let State { variables, exported, functions, .. } = &mut walk.state;
             functions.retain(|name, _| exported.contains(name));
             variables.retain(|name, _| exported.contains(name) || walk.found.world.variable(name).is_some());
             walk.state.arguments = if arguments.is_empty() { vec!["bash".into()] } else { arguments.to_vec() };
-            walk.shell_text(text, input)
+            inner(walk)
         })
     }
 
@@ -171,7 +194,7 @@ impl<'a> Walk<'a> {
     /// In a process of its own, whose folder and variables do not last.
     pub(crate) fn apart(&mut self, walk: impl FnOnce(&mut Self) -> String) -> String {
         let (before, traps) = (self.copy_state(), self.traps.len());
-        let output = walk(self) + &self.run_traps(traps);
+        let output = self.branch(|inner| walk(inner) + &inner.run_traps(traps));
         self.state = State { repositories: std::mem::take(&mut self.state.repositories), ..before };
         output
     }
@@ -196,15 +219,21 @@ impl<'a> Walk<'a> {
         output
     }
 
-    fn run_traps(&mut self, from: usize) -> String {
+    pub(super) fn run_traps(&mut self, from: usize) -> String {
         let (traps, status) = (self.traps.split_off(from.min(self.traps.len())), self.status);
         let mut output = String::new();
-        for trap in traps {
+        for (trap, site) in traps {
             self.flow = Flow::Next;
+            let outer = self.move_to_site(site);
             output += &self.shell_text(&trap, None);
+            self.move_to_site(outer);
         }
         (self.flow, self.status) = (Flow::Next, status);
         output
+    }
+
+    fn move_to_site(&mut self, site: Option<Site>) -> Option<Site> {
+        Some(std::mem::replace(&mut self.trace.as_mut()?.site, site?))
     }
 
     pub(super) fn pipeline(&mut self, pipeline: &Pipeline, input: Input<'_>) -> String {
@@ -223,8 +252,10 @@ impl<'a> Walk<'a> {
 
     pub(super) fn node(&mut self, node: &Node, input: Input<'_>) -> String {
         let text = std::mem::replace(&mut self.found.text, Rc::clone(&node.text));
+        let site = self.trace.as_mut().map(|trace| trace.move_to(node));
         let output = self.deeper(|walk| walk.for_each_value(node, input));
         self.found.text = text;
+        self.move_to_site(site);
         output
     }
 
@@ -267,11 +298,16 @@ impl<'a> Walk<'a> {
                 }
                 Redirect::Output { to, append, takes_stdout } => {
                     let path = self.joined(to);
-                    self.change(&path, if *append { Change::Edit } else { Change::Overwrite });
+                    match &mut self.trace {
+                        Some(trace) => trace.site.writes.extend(takes_stdout.then(|| plain(&path))),
+                        None => self.change(&path, if *append { Change::Edit } else { Change::Overwrite }),
+                    }
                     if *takes_stdout && !matches!(path.as_str(), "/dev/stdout" | "/dev/stderr" | "/dev/tty") {
                         sink = Some((self.resolve(&path), *append));
                     }
                 }
+                // The gate keeps what is printed as an error, since that is shown too.
+                Redirect::Duplicate if self.trace.is_some() && node.text.contains(" >&2") => sink = Some((None, false)),
                 Redirect::Duplicate => {}
             }
         }
