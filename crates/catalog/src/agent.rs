@@ -83,19 +83,19 @@ impl Agent {
         self.0.settings("asks-only-if").next()
     }
 
-    /// A command line that starts it with few permissions.
-    pub fn scoped_example(self) -> Option<&'static str> {
-        self.0.settings("scoped").next()
-    }
-
-    /// The events whose hook can stop a tool.
+    /// The events whose hook can stop a tool, the one for every tool first.
     pub fn gating_events(self) -> impl Iterator<Item = &'static str> {
         self.0.words("before")
     }
 
-    /// What a hook's entry holds, as a JSON object, to make the hook's failure block the call.
-    pub fn fail_closed(self) -> Option<&'static str> {
-        self.0.settings("fail-closed").next()
+    /// The key, and its value as JSON, with which a hook's entry makes the hook's failure block the call.
+    pub fn fail_closed(self) -> Option<(&'static str, &'static str)> {
+        self.0.setting("fail-closed").split_once('=')
+    }
+
+    /// Where a plug-in for it keeps its hooks.
+    pub fn plugin_hooks(self) -> Option<&'static str> {
+        self.0.settings("plugin-hooks").next()
     }
 
     /// The files of settings that it reads, in the order that it applies them.

@@ -71,7 +71,6 @@ pub(crate) fn command(host: Host, program: &Path, home: &Home) -> String {
 
 /// Each event that sayso needs, with the entry that calls `command` on it and fails closed.
 pub(crate) fn entries(host: Host, command: &str) -> Vec<(&'static str, Value)> {
-    let keys = |object: Option<&str>| serde_json::from_str::<Map<_, _>>(object.unwrap_or_default()).unwrap_or_default();
     // Cursor may append the payload as a here-document, which must reach the whole command.
     let is_for_cursor = host.fact("installed-as").is_some() || host.borrowers().next().is_some();
     let entry = |event: &'static str| {
@@ -79,8 +78,11 @@ pub(crate) fn entries(host: Host, command: &str) -> Vec<(&'static str, Value)> {
         let command = format!("{command} {}", if gates { OR_BLOCK } else { "|| true" });
         let command = if is_for_cursor { format!("{{ {command}; }}") } else { command };
         let mut hook = Map::from_iter([("type".into(), "command".into()), ("command".into(), command.into())]);
-        hook.extend(keys(host.fact("handler")));
-        hook.extend(keys(host.agent().fail_closed().filter(|_| gates)));
+        hook.extend(
+            host.fact("handler").and_then(|keys| serde_json::from_str::<Map<_, _>>(keys).ok()).unwrap_or_default(),
+        );
+        let fail_closed = host.agent().fail_closed().filter(|_| gates);
+        hook.extend(fail_closed.and_then(|(key, value)| Some((key.into(), serde_json::from_str(value).ok()?))));
         match host.form() {
             Form::Groups if host.fact("start") == Some(event) => json!({ "hooks": [hook] }),
             Form::Groups => json!({ "matcher": "*", "hooks": [hook] }),

@@ -59,7 +59,7 @@ pub(super) fn read(tree: &Tree<'_>, agent: Agent, file: &str, settings: &Node) -
             [handler.text_at("command")].into_iter().chain(handler.texts("args")).collect::<Vec<_>>().join(" ");
         let (line, code) = (squeezed(&command), scripts(tree, file, &command));
         let everything = format!("{}{code}", line.replace("||exit2", ""));
-        let blocks = handler.text_at("onFailure") == "block" && !matches!(agent.id(), "gemini" | "qwen");
+        let blocks = agent.fail_closed().is_some_and(|(key, value)| handler.text_at(key) == value.trim_matches('"'));
         let refuses_on_error = line.rsplit_once("||").is_some_and(|(_, fallback)| fallback.contains("exit2"));
         let kind = match holds_any(&everything, REFUSALS) {
             _ if line.contains("saysohook") => Kind::Sayso,
@@ -81,7 +81,7 @@ pub(super) fn read(tree: &Tree<'_>, agent: Agent, file: &str, settings: &Node) -
             fails_closed: blocks || (refuses_on_error && has_deadline),
         })
     };
-    handlers(settings, "PreToolUse").chain(handlers(settings, "BeforeTool")).filter_map(hook).collect()
+    agent.gating_events().take(1).flat_map(|event| handlers(settings, event)).filter_map(hook).collect()
 }
 
 /// The best of these hooks as a gate, if that is better than the one so far.

@@ -9,18 +9,6 @@ use crate::sources::name_of;
 const CHORES: &str = "mcp config plugin plugins login logout auth doctor update upgrade install setup-token extensions \
     hooks features completion help version models migrate-installer mcp-server app-server sandbox apply serve status remote-control gateway";
 const QUERIES: [&str; 5] = ["--version", "--help", "-h", "-v", "-V"];
-/// Flags that give away the host when the program's name is not known.
-const GIVEAWAYS: [(&str, &str); 9] = [
-    ("--dangerously-skip-permissions", "claude"),
-    ("--permission-mode", "claude"),
-    ("--allowedTools", "claude"),
-    ("--dangerously-bypass-approvals-and-sandbox", "codex"),
-    ("--full-auto", "codex"),
-    ("sandbox_mode=", "codex"),
-    ("danger-full-access", "codex"),
-    ("--approval-mode", "gemini"),
-    ("--dangerously-allow-all", "amp"),
-];
 
 #[derive(Clone)]
 pub(super) struct Invocation {
@@ -34,18 +22,20 @@ pub(super) struct Invocation {
 pub(super) fn agent_named(word: &str) -> Option<Agent> {
     let unversioned = word.rsplit_once('@').map(|it| it.0).filter(|name| !name.is_empty()).unwrap_or(word);
     let program = name_of(unversioned).trim_end_matches(".exe").trim_end_matches(".cmd");
-    Agent::of_program(unversioned).or_else(|| Agent::of_program(program))
+    let agent = Agent::of_program(unversioned).or_else(|| Agent::of_program(program))?;
+    // Of some hosts, the catalog knows only the files.
+    agent.headless_flags().next().map(|_| agent)
 }
 
 impl Invocation {
     /// `words` starts at the program.
     pub(super) fn of(words: &[String]) -> Option<Self> {
         let (program, arguments) = words.split_first()?;
+        let named = agent_named(program);
         let given_away = || {
             let shown = |flag: &str| arguments.iter().any(|word| word.starts_with(flag));
-            GIVEAWAYS.iter().find(|(flag, _)| shown(flag)).and_then(|(_, host)| Agent::of_program(host))
+            Agent::all().filter(|agent| agent.giveaways().any(shown)).min_by_key(|agent| Some(*agent) != named)
         };
-        let named = agent_named(program);
         let agent = match named {
             // A variable that may hold any of several hosts can resolve to another than these flags are for.
             Some(agent) if agent.id() == "claude" => given_away().unwrap_or(agent),

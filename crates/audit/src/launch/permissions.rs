@@ -83,8 +83,8 @@ impl Permissions {
         if agent.allow_flags().any(|flag| invocation.has(flag) && !flag.to_lowercase().contains("tool")) {
             self.set_mode(Mode::AcceptsEdits, at.clone());
         }
-        let sandbox = invocation.value(&["--sandbox", "-s"]).or(invocation.setting("sandbox_mode"));
-        let sandbox = sandbox.filter(|_| agent.id() == "codex");
+        let flags: Vec<_> = agent.sandbox_flags().collect();
+        let sandbox = invocation.value(&flags).or(invocation.setting("sandbox_mode")).filter(|_| !flags.is_empty());
         if let Some(name) = invocation.value(&["--permission-mode", "--approval-mode"]).or(sandbox) {
             self.set_mode(
                 Mode::named(name).or(sandbox_mode(name)).unwrap_or_default(),

@@ -12,29 +12,22 @@ use crate::host_policy::Mode;
 use crate::model::{Confidence, Executor, Gate, Hop, Model, Run, Support};
 use crate::sources::{folder_of, join};
 
-/// Each host's files in a project, in the order that it applies them.
-const FILES: [(&str, &str); 7] = [
-    ("claude", ".mcp.json"),
-    ("claude", ".claude/settings.json"),
-    ("claude", ".claude/settings.local.json"),
-    ("codex", ".codex/config.toml"),
-    ("codex", ".codex/hooks.json"),
-    ("gemini", ".gemini/settings.json"),
-    ("qwen", ".qwen/settings.json"),
-];
+/// A host's files in a project, in the order that it applies them.
+fn files(agent: Agent) -> impl Iterator<Item = &'static str> {
+    agent.config_files().filter(|file| !file.starts_with('/'))
+}
 
 /// The host whose settings a file holds, and the project's folder.
 pub(super) fn owner(path: &str) -> Option<(Agent, &str)> {
-    let plugin = [("claude", "hooks/hooks.json")];
-    FILES.iter().chain(&plugin).find_map(|(host, ending)| {
-        let project = path.strip_suffix(ending).filter(|above| above.is_empty() || above.ends_with('/'))?;
-        Some((Agent::of_program(host)?, project.trim_end_matches('/')))
+    let above = |ending| path.strip_suffix(ending).filter(|above| above.is_empty() || above.ends_with('/'));
+    Agent::all().find_map(|agent| {
+        Some((agent, files(agent).chain(agent.plugin_hooks()).find_map(above)?.trim_end_matches('/')))
     })
 }
 
 pub(super) fn add(tree: &Tree<'_>, agent: Agent, file: &str, settings: &Node, permissions: &mut Permissions) {
     permissions.add_settings(file, settings);
-    if settings.text_at("disableAllHooks") == "true" {
+    if agent.switches().any(|(key, off)| settings.text_at(key) == off) {
         permissions.hook = None;
     } else if let Some(gate) = hooks::gate(&hooks::read(tree, agent, file, settings), permissions.hook.as_ref()) {
         permissions.hook = Some(gate);
@@ -43,7 +36,7 @@ pub(super) fn add(tree: &Tree<'_>, agent: Agent, file: &str, settings: &Node, pe
 
 fn of_project(tree: &Tree<'_>, agent: Agent, project: &str) -> Permissions {
     let mut permissions = Permissions::default();
-    for file in FILES.iter().filter(|(host, _)| *host == agent.id()).map(|(_, file)| join(project, file)) {
+    for file in files(agent).map(|file| join(project, file)) {
         if let Some(settings) = tree.document(&file) {
             add(tree, agent, &file, &settings, &mut permissions);
         }
@@ -55,20 +48,16 @@ fn of_project(tree: &Tree<'_>, agent: Agent, project: &str) -> Permissions {
 pub(super) fn for_invocation(tree: &Tree<'_>, invocation: &Invocation, at: &Hop) -> Permissions {
     let (agent, file) = (invocation.agent, at.place.file.as_str());
     let mut project = folder_of(file);
-    while !project.is_empty() && !FILES.iter().any(|it| it.0 == agent.id() && tree.has(&join(project, it.1))) {
+    while !project.is_empty() && !files(agent).any(|file| tree.has(&join(project, file))) {
         project = folder_of(project);
     }
     let mut permissions = of_project(tree, agent, project);
     if let Some(given) = invocation.value(&["--settings"]) {
         add_given(tree, agent, given, at, &mut permissions);
     }
-    let is_configured = || {
-        ["opencode.json", "opencode.jsonc"]
-            .iter()
-            .filter_map(|it| tree.document(it))
-            .any(|it| it.get("permission").is_some())
-    };
-    if agent.id() == "opencode" && invocation.is_headless() && !is_configured() {
+    let is_set =
+        |key| files(agent).filter_map(|file| tree.document(&join(project, file))).any(|it| it.get(key).is_some());
+    if invocation.is_headless() && agent.asks_only_if().is_some_and(|key| !is_set(key)) {
         permissions
             .set_mode(Mode::Bypasses, Hop { place: at.place.clone(), note: "runs every tool by default".into() });
     }

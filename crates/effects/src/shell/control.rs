@@ -44,7 +44,9 @@ impl Walk<'_> {
             self.flow = Flow::Next;
             let certain = if skipped.is_empty() || *join == Join::And { self.proven() } else { None };
             match (join, certain) {
-                (Join::And, Some(false)) | (Join::Or, Some(true)) => self.ruled_out(|| text_of(&chain.links[..at]), run),
+                (Join::And, Some(false)) | (Join::Or, Some(true)) => {
+                    self.ruled_out(|| text_of(&chain.links[..at]), run)
+                }
                 (Join::First, _) | (_, Some(_)) => output += &self.pipeline(pipeline, input),
                 (Join::And, None) => {
                     skipped.push(self.copy_state());
@@ -146,11 +148,15 @@ impl Walk<'_> {
 
     /// The result of `[[ … ]]`, in which each of `&&` and `||` is two words.
     fn conditions(&self, words: &[String]) -> Option<bool> {
-        let is_operator = |at: usize| words[at + 1..].first() == Some(&words[at]) || at > 0 && words[at - 1] == words[at];
+        let is_operator =
+            |at: usize| words[at + 1..].first() == Some(&words[at]) || at > 0 && words[at - 1] == words[at];
         let is_plain = |(at, word): (usize, &String)| word != "(" && (word != "&" && word != "|" || is_operator(at));
         words.iter().enumerate().all(is_plain).then_some(())?;
         let all = |tests: &[String]| {
-            settled_by(false, tests.split(|word| word == "&").filter(|test| !test.is_empty()).map(|test| self.test(test)))
+            settled_by(
+                false,
+                tests.split(|word| word == "&").filter(|test| !test.is_empty()).map(|test| self.test(test)),
+            )
         };
         settled_by(true, words.split(|word| word == "|").filter(|tests| !tests.is_empty()).map(all))
     }

@@ -86,7 +86,8 @@ impl State {
 
     /// Returns roughly what that cost.
     fn join_variables(&mut self, theirs: &BTreeMap<Rc<str>, Values>, merge: &Merge<'_>) -> usize {
-        let differs = |(name, values): &(&Rc<str>, &Values)| theirs.get(*name).is_none_or(|other| !Rc::ptr_eq(values, other));
+        let differs =
+            |(name, values): &(&Rc<str>, &Values)| theirs.get(*name).is_none_or(|other| !Rc::ptr_eq(values, other));
         let mut names: Vec<Rc<str>> = self.variables.iter().filter(differs).map(|(name, _)| name.clone()).collect();
         names.extend(theirs.keys().filter(|name| !self.variables.contains_key(*name)).cloned());
         let mut cost = 16 * (self.variables.len() + theirs.len());
@@ -96,7 +97,9 @@ impl State {
             cost += all.iter().map(|value| value.len() + 64).sum::<usize>();
             match merge {
                 Merge::Choose(choose) => all = vec![choose(&all)],
-                Merge::Keep(world) => all.extend(sides.contains(&None).then(|| world.variable(&name).unwrap_or_default())),
+                Merge::Keep(world) => {
+                    all.extend(sides.contains(&None).then(|| world.variable(&name).unwrap_or_default()))
+                }
             }
             all.sort();
             all.dedup();
@@ -108,9 +111,11 @@ impl State {
     /// Becomes what is known when either this or the other may be the case. Returns roughly what that cost.
     pub(super) fn join(&mut self, mut other: Self, merge: &Merge<'_>) -> usize {
         self.cwd = shared(&[std::mem::take(&mut self.cwd), std::mem::take(&mut other.cwd)]);
-        let cost = if self.variables.is_same(&other.variables) { 0 } else { self.join_variables(&other.variables, merge) };
+        let cost =
+            if self.variables.is_same(&other.variables) { 0 } else { self.join_variables(&other.variables, merge) };
         if self.arguments != other.arguments {
-            let both = [&self.arguments, &other.arguments].map(|all| all.get(1..).unwrap_or_default().join(&ITEM.to_string()));
+            let both =
+                [&self.arguments, &other.arguments].map(|all| all.get(1..).unwrap_or_default().join(&ITEM.to_string()));
             let merged = if let Merge::Choose(choose) = merge { choose(&both) } else { unknown() };
             self.arguments.truncate(1);
             self.arguments.extend(merged.split(ITEM).map(String::from));

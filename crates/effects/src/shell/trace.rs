@@ -41,8 +41,15 @@ pub enum Via<'a> {
     /// They may not run, or run in a process of their own.
     Branch,
     Loop,
-    Function { name: &'a str, file: &'a str, arguments: &'a [String] },
-    Script { id: &'a str, words: &'a [String] },
+    Function {
+        name: &'a str,
+        file: &'a str,
+        arguments: &'a [String],
+    },
+    Script {
+        id: &'a str,
+        words: &'a [String],
+    },
     /// They are text that a command holds.
     Text,
     /// These words come before the command, and start it.
@@ -67,7 +74,13 @@ pub trait Visitor {
     /// Whether to go there. If so, [`Self::leave`] follows.
     fn enter(&mut self, via: Via<'_>, site: &Site) -> bool;
     fn leave(&mut self);
-    fn command(&mut self, words: &[String], input: Input<'_>, site: &Site, is_function: &dyn Fn(&str) -> bool) -> Follow;
+    fn command(
+        &mut self,
+        words: &[String],
+        input: Input<'_>,
+        site: &Site,
+        is_function: &dyn Fn(&str) -> bool,
+    ) -> Follow;
     fn contents(&self, path: &str, site: &Site) -> Option<String>;
     /// Whether a test or pattern selects a branch that counts only if the defaults take it.
     fn is_opt_in(&self, guard: &str) -> bool;
@@ -117,7 +130,18 @@ pub fn trace(visitor: &mut dyn Visitor, source: &Source, variables: &[(String, S
 
 /// A value without the walk's own notes on its unknown parts.
 pub(super) fn plain(value: &str) -> String {
-    value.chars().map(|next| if is_hole(next) { UNKNOWN } else if next == ITEM { ' ' } else { next }).collect()
+    value
+        .chars()
+        .map(|next| {
+            if is_hole(next) {
+                UNKNOWN
+            } else if next == ITEM {
+                ' '
+            } else {
+                next
+            }
+        })
+        .collect()
 }
 
 impl Trace<'_> {
@@ -125,7 +149,10 @@ impl Trace<'_> {
     pub(super) fn move_to(&mut self, node: &Node) -> Site {
         let Origin { file, lines: (first, last), function_line } = self.origin.clone();
         let line = (first + node.line as u32 - 1).min(last);
-        std::mem::replace(&mut self.site, Site { file, line, function_line, text: Rc::clone(&node.text), writes: Vec::new() })
+        std::mem::replace(
+            &mut self.site,
+            Site { file, line, function_line, text: Rc::clone(&node.text), writes: Vec::new() },
+        )
     }
 
     pub(super) fn define(&mut self, body: &Rc<Node>) {
@@ -141,7 +168,13 @@ impl Trace<'_> {
     }
 
     /// What comes from outside is not given, so a default applies.
-    pub(super) fn shipped(&self, name: &str, value: Option<String>, operator: &str, has_default: bool) -> Option<String> {
+    pub(super) fn shipped(
+        &self,
+        name: &str,
+        value: Option<String>,
+        operator: &str,
+        has_default: bool,
+    ) -> Option<String> {
         if value.as_ref().is_some_and(|value| !value.chars().all(is_hole)) {
             return value;
         }
@@ -216,7 +249,8 @@ impl Walk<'_> {
         }
         let lines = (site.line, site.line + site.text.matches('\n').count() as u32);
         let origin = Origin { file: Rc::clone(&site.file), lines, function_line: site.function_line };
-        self.via(Via::Text, |walk| walk.written_at(origin, |walk| walk.list(&script.commands, input))).unwrap_or_else(unknown)
+        self.via(Via::Text, |walk| walk.written_at(origin, |walk| walk.list(&script.commands, input)))
+            .unwrap_or_else(unknown)
     }
 
     /// A builtin or program.
@@ -249,7 +283,9 @@ impl Walk<'_> {
         match follow {
             Follow::Prints(output) => output,
             Follow::Inner(at) => self.via(Via::Wrapper(&words[..at]), |walk| walk.command(&words[at..], input)),
-            Follow::Texts(texts) => Some(texts.iter().map(|text| self.apart(|walk| walk.trace_text(text, None))).collect()),
+            Follow::Texts(texts) => {
+                Some(texts.iter().map(|text| self.apart(|walk| walk.trace_text(text, None))).collect())
+            }
             Follow::Script(source, arguments) => self.via(Via::Script { id: &source.id, words }, |walk| {
                 walk.in_new_shell(&[vec![named(&source)], arguments].concat(), |walk| list(walk, &source))
             }),
@@ -262,7 +298,9 @@ impl Walk<'_> {
     /// One pass stands for all, except over an array, since that is how lists of flags get built.
     pub(super) fn trace_loop(&mut self, kind: &Kind, input: Input<'_>) -> String {
         let maybe = |walk: &mut Self, lists: &[&List]| {
-            walk.one_of(2, |walk, choice| lists.iter().filter(|_| choice == 0).map(|list| walk.list(list, input)).collect())
+            walk.one_of(2, |walk, choice| {
+                lists.iter().filter(|_| choice == 0).map(|list| walk.list(list, input)).collect()
+            })
         };
         let output = self.via(Via::Loop, |walk| match kind {
             Kind::While { condition, body, .. } => maybe(walk, &[condition, body]),
@@ -294,7 +332,8 @@ impl Walk<'_> {
         let mut own: Vec<_> = self.state.functions.iter().filter(|(_, body)| is_own(body)).collect();
         // Callers are usually defined after what they call.
         own.sort_by_key(|(_, body)| std::cmp::Reverse(body.line));
-        let (names, bodies): (Vec<_>, Vec<_>) = own.into_iter().map(|(name, body)| (name.clone(), body.clone())).unzip();
+        let (names, bodies): (Vec<_>, Vec<_>) =
+            own.into_iter().map(|(name, body)| (name.clone(), body.clone())).unzip();
         for (name, body) in names.iter().zip(bodies) {
             if self.trace.as_mut().is_some_and(|trace| trace.visitor.is_left_over(name, &names)) {
                 self.apart(|walk| {

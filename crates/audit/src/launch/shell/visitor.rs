@@ -67,7 +67,8 @@ impl<'a, 's> Tracer<'a, 's> {
 
     fn record(&mut self, words: &[String], input: Input<'_>, site: &Site) {
         // A helper that runs whatever it is handed is not where the command was written.
-        let handed = self.scope.caller.as_deref().filter(|it| site.text.contains(FORWARDS) && it.words.contains(&words[0]));
+        let handed =
+            self.scope.caller.as_deref().filter(|it| site.text.contains(FORWARDS) && it.words.contains(&words[0]));
         self.trace.steps.push(Step {
             words: words.to_vec(),
             input: input.unwrap_or_default().into(),
@@ -178,7 +179,13 @@ impl Visitor for Tracer<'_, '_> {
         self.scope = self.outer.pop().unwrap_or_default();
     }
 
-    fn command(&mut self, words: &[String], input: Input<'_>, site: &Site, is_function: &dyn Fn(&str) -> bool) -> Follow {
+    fn command(
+        &mut self,
+        words: &[String],
+        input: Input<'_>,
+        site: &Site,
+        is_function: &dyn Fn(&str) -> bool,
+    ) -> Follow {
         let inner = wrappers::inner(words, is_function).map(Follow::Inner);
         if let Some(follow) = inner.or_else(|| self.leads_to(words, input, site)) {
             return follow;
