@@ -197,8 +197,7 @@ impl Plan<'_> {
     fn programs(&mut self, command: &[OsString], path: &[PathBuf]) {
         let folders = || path.iter().filter(|folder| folder.is_absolute());
         folders().for_each(|folder| self.tools(folder));
-        let names =
-            command.first().map(Path::new).into_iter().chain(Host::all().map(|host| Path::new(host.program())));
+        let names = command.first().map(Path::new).into_iter().chain(Host::all().map(|host| Path::new(host.program())));
         let own = folders().filter(|folder| folder.starts_with(&self.site.home));
         let programs =
             names.filter_map(|name| paths::find_program(name, path)).chain(own.flat_map(|own| links_in(own)));
