@@ -1,6 +1,6 @@
 """As much of GitHub's API as gh and the proxy use, for the repository acme/widgets.
 
-Pull requests 1 to 30 are open and green. 31 has a failing check, and 32 is into `release`. 41 to 43 are issues.
+Pull requests 1 to 30 are open and green. 31 has a failing check, 29 one that is not required, and 32 is into `release`. 41 to 43 are issues.
 """
 
 import base64
@@ -68,6 +68,9 @@ class GitHub:
         if authorization.split(" ")[-1] != TOKEN:
             return 401, {"message": "Bad credentials"}
         body = json.loads(body or "{}")
+        if path == "/repositories/1":
+            return 200, {"full_name": "acme/widgets"}
+        path = path.replace("/repositories/1/", "/repos/acme/widgets/")
         if path == "/graphql":
             return 200, self.graphql(body["query"], body.get("variables") or {})
         return self.rest(method, path.removeprefix("/repos/acme/widgets/"), body)
@@ -99,6 +102,11 @@ class GitHub:
     def graphql(self, query, variables):
         if mutation := re.match(r"\s*mutation[^{]*\{\s*(\w+)", query):
             return {"data": {mutation[1]: self.mutate(mutation[1], variables.get("input", {}))}}
+        if "isRequired" in query:
+            checks = [{"result": None, "isRequired": True}]
+            checks += [{"state": "FAILURE", "isRequired": False}] * (variables["id"] == "N_29")
+            rollup = {"contexts": {"pageInfo": {"hasNextPage": False}, "nodes": checks}}
+            return {"data": {"node": {"commits": {"nodes": [{"commit": {"statusCheckRollup": rollup}}]}}}}
         if "node(id:" in query:
             return {"data": {"node": self.node(variables["id"])}}
         if "__type(" in query:

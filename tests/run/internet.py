@@ -115,6 +115,10 @@ class Handler(BaseHTTPRequestHandler):
             self.serve_git(path, body)
         elif host == "api.github.com":
             self.reply(*GITHUB.answer(self.command, path, body, headers.get("authorization", "")))
+        elif "x-reply" in headers:
+            # The test says what the provider answers.
+            wished = {name[8:]: value for name, value in headers.items() if name.startswith("x-reply-")}
+            self.reply(200, headers["x-reply"], **wished)
         elif path.startswith("/megabytes/"):
             self.send_megabytes(int(path.rsplit("/", 1)[1]))
         else:

@@ -29,6 +29,10 @@ pub struct Call {
     pub node_id: Option<String>,
     /// For GraphQL, the mutation's field, such as `mergePullRequest`.
     pub mutation: Option<String>,
+    /// The number by which a REST path names its repository, in place of the name.
+    pub repository_id: Option<u64>,
+    /// It may merge the pull requests beneath its own too.
+    pub includes_stack: bool,
 }
 
 /// The writes in a request to GitHub's API. Empty for a read, and `None` for a request to anywhere else.
@@ -46,7 +50,14 @@ pub fn calls(request: &Request<'_>) -> Option<Vec<Call>> {
     for call in &mut calls {
         match call.capability {
             Capability::NetWrite => call.target = on_host(known(&url.host)),
-            Capability::ReleasePublish | Capability::Deploy => call.target.name.clone_from(&call.target.repo),
+            Capability::ReleasePublish | Capability::Deploy | Capability::AccessChange
+                if call.target.repo.is_some() =>
+            {
+                call.target.name.clone_from(&call.target.repo)
+            }
+            Capability::AccessChange if matches!(path[..], ["orgs", _, ..]) => {
+                call.target.name = known(&path[1].to_lowercase())
+            }
             _ => {}
         }
     }
@@ -58,7 +69,9 @@ pub(crate) fn api_path(url: &Url) -> Option<Vec<&str>> {
     match url.parts().as_slice() {
         all if matches!(url.host.as_str(), "api.github.com" | "uploads.github.com") => Some(all.to_vec()),
         all if fits("api.*.ghe.com|uploads.*.ghe.com", &url.host) => Some(all.to_vec()),
-        ["api", "v3", rest @ ..] if matches!(rest, ["repos" | "graphql", ..]) => Some(rest.to_vec()),
+        ["api", "v3", rest @ ..] if matches!(rest, ["repos" | "repositories" | "orgs" | "teams" | "graphql", ..]) => {
+            Some(rest.to_vec())
+        }
         _ => None,
     }
 }
@@ -82,7 +95,15 @@ fn matching(form: &str, fields: &Fields, target: &Target, is_named: impl Fn(&[&s
 }
 
 fn unlisted(capability: Capability, target: Target) -> Call {
-    Call { operation: "unknown", capability, target, node_id: None, mutation: None }
+    Call {
+        operation: "unknown",
+        capability,
+        target,
+        node_id: None,
+        mutation: None,
+        repository_id: None,
+        includes_stack: false,
+    }
 }
 
 fn branch(name: &str) -> Option<String> {
@@ -127,9 +148,12 @@ fn rest(method: &str, host: &str, path: &[&str], fields: &Fields) -> Vec<Call> {
         }
         _ => false,
     };
-    let calls = matching("rest", fields, &target, is_named);
-    let otherwise = if inner.is_some() { Capability::RepoAdmin } else { Capability::NetWrite };
-    if calls.is_empty() { vec![unlisted(otherwise, target)] } else { calls }
+    let mut calls = matching("rest", fields, &target, is_named);
+    if calls.is_empty() {
+        calls.push(unlisted(if inner.is_some() { Capability::RepoAdmin } else { Capability::AccessChange }, target));
+    }
+    let repository_id = if let ["repositories", id, ..] = path { id.parse().ok() } else { None };
+    calls.into_iter().map(|call| Call { repository_id, ..call }).collect()
 }
 
 fn mutations(request: &Fields) -> Vec<Call> {
@@ -166,6 +190,7 @@ fn mutations(request: &Fields) -> Vec<Call> {
         calls.extend(own.into_iter().map(|call| Call {
             node_id: node_id.clone(),
             mutation: Some(mutation.field.clone()),
+            includes_stack: input.may_meet("+includeStack=true"),
             ..call
         }));
     }

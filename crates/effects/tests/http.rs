@@ -64,6 +64,10 @@ fn github_s_rest_writes_have_their_capability_and_target() {
         ("PUT", "repos/a/b/issues/../pulls/1/merge/", "", "pull.merge a/b #1"),
         ("POST", "repos/a/b/hooks", "{}", "repo.admin a/b"),
         ("POST", "gists", "{}", "net.write api.github.com"),
+        ("PATCH", "orgs/Acme", "{}", "access.change acme"),
+        ("PUT", "orgs/acme/dependabot/secrets/A", "{}", "access.change acme"),
+        ("PUT", "teams/7/memberships/eve", "{}", "access.change"),
+        ("PUT", "user/codespaces/secrets/A", "{}", "access.change"),
     ] {
         let url = format!("https://api.github.com/{path}");
         assert_eq!(project.describe(&Classifier::new(&project).http(&request(method, &url, body))), wanted);
@@ -81,6 +85,29 @@ fn leave_to_publish_or_upload_does_not_reach_owners_or_merges() {
         ("api.github.com/repos/a/b/pulls/1/merge-async", "pull.merge a/b #1"),
     ] {
         assert_eq!(project.describe(&Classifier::new(&project).http(&request("PUT", url, ""))), wanted);
+    }
+}
+
+#[test]
+fn on_gitlab_a_write_is_what_it_does() {
+    let project = common::Project::new();
+    for (path, body, wanted) in [
+        ("merge_requests/1/notes", r#"{"body": "see /merge_requests/2, and /merge it"}"#, "pull.comment"),
+        ("merge_requests/1/notes", r#"{"body": "LGTM\r\n/Merge"}"#, "pull.comment pull.merge"),
+        ("merge_requests/1/notes?body=%2Fclose", "", "pull.comment pull.close"),
+        ("merge_requests", "title=t&description=%2Flabel+a%0A%2Fmerge", "pull.create pull.merge"),
+        ("merge_trains/merge_requests/1", "", "pull.merge"),
+        ("repository/commits", r#"{"branch": "x", "force": true}"#, "git.rewrite"),
+        ("repository/commits", r#"{"branch": "x", "force": false}"#, "git.push"),
+    ] {
+        let url = format!("https://gitlab.com/api/v4/projects/a%2Fb/{path}");
+        let effects = Classifier::new(&project).http(&request("POST", &url, body)).effects;
+        assert_eq!(
+            effects.iter().map(|effect| effect.capability.name()).collect::<Vec<_>>().join(" "),
+            wanted,
+            "{body}"
+        );
+        assert!(needs_body("POST", &url) || body.is_empty(), "{path}");
     }
 }
 

@@ -19,8 +19,10 @@ pub(crate) type Body = BoxBody<Bytes, hyper::Error>;
 
 /// The most of one request that is read before it is decided.
 pub(crate) const MOST_READ: usize = 2 << 20;
+/// The same for a model call, which may hold pictures. Anthropic takes no more.
+pub(crate) const MOST_OF_MODEL_CALL: usize = 32 << 20;
 /// The most that all requests together may hold.
-pub(crate) const MOST_HELD: usize = 16 << 20;
+pub(crate) const MOST_HELD: usize = 64 << 20;
 const READ_TIME: Duration = Duration::from_secs(30);
 
 pub(crate) fn whole(bytes: impl Into<Bytes>) -> Body {
@@ -50,8 +52,16 @@ impl Held {
         memory: &Arc<Semaphore>,
         enough: impl Fn(&[u8]) -> bool,
     ) -> Result<(), Rejection> {
+        self.read_until(memory, |head| head.len() > MOST_READ || enough(head)).await
+    }
+
+    pub(crate) async fn read_until(
+        &mut self,
+        memory: &Arc<Semaphore>,
+        enough: impl Fn(&[u8]) -> bool,
+    ) -> Result<(), Rejection> {
         let deadline = Instant::now() + READ_TIME;
-        while let Some(rest) = self.rest.as_mut().filter(|_| self.head.len() <= MOST_READ && !enough(&self.head)) {
+        while let Some(rest) = self.rest.as_mut().filter(|_| !enough(&self.head)) {
             let late = |_| Rejection::fault(StatusCode::REQUEST_TIMEOUT, "the request's body took over 30 seconds");
             let Some(frame) = timeout_at(deadline, rest.frame()).await.map_err(late)? else {
                 self.rest = None;

@@ -18,6 +18,7 @@ mod inverse;
 mod login;
 mod meter;
 mod names;
+mod outgoing;
 mod price;
 mod refusal;
 mod route;
@@ -38,6 +39,9 @@ pub use door::Entrance;
 pub use git::ssh::relay_from_inside as ssh_from_inside;
 pub use inverse::{Inverse, Undoer, empty_repository};
 pub use login::Login;
+pub use meter::Guesses;
+pub use outgoing::{READ_BUDGET, Sent};
+pub use price::{Guess, Price};
 pub use supervisor::{Action, Done, Outcome, Permit, Refusal, Spend, Supervisor};
 pub use upstream::{Upstream, system_roots};
 
@@ -59,6 +63,9 @@ pub struct Settings {
     pub models: Vec<ModelAddress>,
     /// The host of the workspace's main remote.
     pub git_hosts: Vec<String>,
+    /// Patterns for the hosts, beside the catalog's, that may be read from without limit.
+    pub free_hosts: Vec<String>,
+    pub prices: Arc<[Price]>,
 }
 
 pub struct Proxy {
@@ -72,6 +79,10 @@ pub struct Proxy {
     writing: RwLock<()>,
     /// Branches of pull requests merged in this run, whose deletion is part of the merge.
     merged_branches: Mutex<HashSet<String>>,
+    outgoing: outgoing::Outgoing,
+    /// Hosts that a grant lets the run go on reading from, past its budget.
+    granted_reads: Mutex<HashSet<String>>,
+    meter: Arc<meter::Meter>,
 }
 
 impl Proxy {
@@ -84,7 +95,19 @@ impl Proxy {
             memory: Arc::new(Semaphore::new(body::MOST_HELD)),
             writing: RwLock::default(),
             merged_branches: Mutex::default(),
+            outgoing: Default::default(),
+            granted_reads: Mutex::default(),
+            meter: Arc::default(),
         })
+    }
+
+    /// What reads have carried to hosts that are not free.
+    pub fn sent_in_reads(&self) -> Sent {
+        self.outgoing.sent()
+    }
+
+    pub fn guesses(&self) -> Guesses {
+        self.meter.guesses()
     }
 
     /// Waits until every write that has begun has its outcome recorded.

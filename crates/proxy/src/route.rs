@@ -15,11 +15,11 @@ use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode, Version};
 use hyper_util::rt::TokioIo;
 
-use crate::body::{Body, Held, MOST_READ};
+use crate::body::{Body, Held, MOST_OF_MODEL_CALL, MOST_READ, whole};
 use crate::door::Session;
 use crate::refusal::{Form, Rejection};
 use crate::upstream::{Link, Way};
-use crate::{Origin, Proxy};
+use crate::{Action, Origin, Outcome, Proxy, READ_BUDGET, address, locked, outgoing};
 
 /// One request on its way through.
 pub(crate) struct Exchange {
@@ -101,14 +101,16 @@ impl Proxy {
         self.supervisor.may_reach(&exchange.origin.host)?;
         let method = exchange.judged_method()?;
         let is_push = exchange.is_push();
-        if !is_push && effects::http::needs_body(method.as_str(), &exchange.url) {
-            exchange.body.read(&self.memory, |_| false).await?;
+        let url = exchange.url.clone();
+        let is_model_call = !method.is_safe() && is_model_address(method.as_str(), &url);
+        let most = if is_model_call { MOST_OF_MODEL_CALL } else { MOST_READ };
+        if is_model_call || (!is_push && effects::http::needs_body(method.as_str(), &url)) {
+            exchange.body.read_until(&self.memory, |head| head.len() > most).await?;
             if exchange.body.complete().is_none() {
-                return Err(too_large());
+                return Err(too_large(most));
             }
         }
-        let content = exchange.content()?.map(Cow::into_owned);
-        let url = exchange.url.clone();
+        let content = exchange.content(most)?.map(Cow::into_owned);
         let request = effects::Request { method: method.as_str(), url: &url, body: content.as_deref() };
         let traffic = if is_push { Traffic::GitPush } else { effects::http::traffic(&request) };
         let mut effects = self.classifier().http(&request).effects;
@@ -118,12 +120,23 @@ impl Proxy {
         if is_free && !is_own_login && !self.serves_models(&exchange.origin) {
             self.supervisor.may_read(&exchange.origin.host)?;
         }
-        if exchange.head.headers.contains_key(header::UPGRADE) && is_model_socket(&url) {
+        if exchange.head.headers.contains_key(header::UPGRADE) && is_model_address("POST", &url) {
             // Codex then falls back at once to a stream that can be metered.
             return Err(Rejection::fault(
                 StatusCode::UPGRADE_REQUIRED,
                 "model calls must use HTTP, so that they can be metered",
             ));
+        }
+
+        let is_budgeted = !self.is_free_to_read(&exchange.origin);
+        if is_budgeted && traffic == Traffic::Telemetry {
+            // Anyone can have a log at such a host, and nothing needs its answer.
+            exchange.body.discard(Duration::from_secs(3)).await;
+            return Ok(Response::builder().status(StatusCode::NO_CONTENT).body(whole("")).unwrap_or_default());
+        }
+        let is_unasked = effects.is_empty() && !matches!(traffic, Traffic::Write | Traffic::GitPush);
+        if is_unasked {
+            self.budget(exchange).await?;
         }
 
         let mut slot = session.link.lock().await;
@@ -132,7 +145,8 @@ impl Proxy {
             None => slot.insert(Link::new(exchange.origin.clone(), Way::Later)),
         };
         // Looking a name up is a read too, so otherwise it waits until the write has been allowed.
-        if self.supervisor.may_read(&exchange.origin.host).is_ok() {
+        let is_looked_up = !is_budgeted || is_unasked || address::looks_private(&exchange.origin.host);
+        if is_looked_up && self.supervisor.may_read(&exchange.origin.host).is_ok() {
             self.find_way(link).await?;
         }
         // The gate lets `opaque` through inside a run because the wire will tell. Here, nothing else will.
@@ -143,11 +157,46 @@ impl Proxy {
         match traffic {
             Traffic::GitPush => self.push(exchange, link).await,
             _ if !effects.is_empty() => self.write(exchange, link, &request, effects).await,
-            Traffic::Model(provider) => self.call_model(exchange, link, provider).await,
+            Traffic::Model(provider) => {
+                self.call_model(exchange, link, provider, request.body.unwrap_or_default()).await
+            }
             Traffic::Login => self.log_in(exchange, link).await,
             _ if exchange.wants_upgrade() => self.upgrade(exchange, link, session).await,
-            _ => Ok(self.forward(exchange, link).await?.map(BodyExt::boxed)),
+            _ => self.read(exchange, link).await,
         }
+    }
+
+    fn is_free_to_read(&self, origin: &Origin) -> bool {
+        outgoing::is_catalogued(&origin.host)
+            || self.serves_models(origin)
+            || self.settings.free_hosts.iter().any(|pattern| consent::glob::matches(pattern, &origin.host))
+    }
+
+    /// Takes all that a request would carry out of the run's budget. Past that, the host needs a grant.
+    pub(crate) async fn budget(&self, exchange: &mut Exchange) -> Result<(), Rejection> {
+        if self.is_free_to_read(&exchange.origin) {
+            return Ok(());
+        }
+        exchange.body.read(&self.memory, |head| head.len() > READ_BUDGET).await?;
+        let (head, host) = (&exchange.head, &exchange.origin.host);
+        let address = head.uri.path_and_query().map_or("", |address| address.as_str());
+        let headers: Vec<_> =
+            head.headers.iter().map(|(name, value)| [name.as_ref(), value.as_bytes()].concat()).collect();
+        let pieces = address.split(['/', '?', '&']).map(str::as_bytes).chain(headers.iter().map(Vec::as_slice));
+        let pieces = pieces.chain(exchange.body.head.split_inclusive(|&byte| byte == b'\n'));
+        let is_granted = locked(&self.granted_reads).contains(host);
+        let is_whole = exchange.body.complete().is_some();
+        if is_granted || (self.outgoing.take(host, pieces) && is_whole) {
+            return Ok(());
+        }
+        let text = format!("read from {host}, past the run's budget for what reads may carry out");
+        let effect =
+            Effect::once(Capability::NetWrite, Target { host: Some(host.clone()), ..Target::default() }, &text);
+        let permit = self.permit(Action { text, effects: vec![effect], pushes: Vec::new() }).await?;
+        self.finish(permit, Outcome::Done(Vec::new())).await;
+        locked(&self.granted_reads).insert(host.clone());
+        self.outgoing.note(host);
+        Ok(())
     }
 
     pub(crate) fn classifier(&self) -> Classifier<'_> {
@@ -225,39 +274,45 @@ impl Proxy {
 impl Exchange {
     /// The method as a server might take it: a header can override it, and a read with a body is an upload.
     fn judged_method(&self) -> Result<Method, Rejection> {
-        let overrides = ["x-http-method-override", "x-http-method", "x-method-override"];
-        if let Some(name) = overrides.into_iter().find(|name| self.head.headers.contains_key(*name)) {
-            return Err(Rejection::malformed(&format!("{name} hides what a request does; use the method itself")));
-        }
+        let names = ["x-http-method-override", "x-http-method", "x-method-override"];
+        let overrides = names.into_iter().flat_map(|name| self.head.headers.get_all(name));
+        let method = match overrides.collect::<Vec<_>>()[..] {
+            [] => self.head.method.clone(),
+            [other] if self.head.method.is_safe() => {
+                Method::from_bytes(&other.as_bytes().to_ascii_uppercase()).unwrap_or(Method::POST)
+            }
+            _ => return Err(Rejection::malformed("a header that overrides the method hides what a write does")),
+        };
         let path = percent_encoding::percent_decode_str(self.head.uri.path()).decode_utf8_lossy();
         let has_detour = path.split(['/', '\\']).any(|part| matches!(part.split(';').next(), Some("." | "..")));
-        let is_read = self.head.method.is_safe();
-        match (is_read, self.body.complete()) {
+        match (method.is_safe(), self.body.complete()) {
             (true, Some([])) => Ok(self.head.method.clone()),
             _ if has_detour => Err(Rejection::malformed("the path of a write must not contain . or ..")),
             (true, _) => Ok(Method::POST),
-            (false, _) => Ok(self.head.method.as_str().to_ascii_uppercase().parse().unwrap_or(Method::POST)),
+            (false, _) => Ok(method.as_str().to_ascii_uppercase().parse().unwrap_or(Method::POST)),
         }
     }
 
     /// The body as the server will read it, if all of it is here.
-    fn content(&self) -> Result<Option<Cow<'_, [u8]>>, Rejection> {
-        let Some(body) = self.body.complete().filter(|body| !body.is_empty()) else { return Ok(None) };
+    fn content(&self, most: usize) -> Result<Option<Cow<'_, [u8]>>, Rejection> {
+        let Some(mut body) = self.body.complete().filter(|body| !body.is_empty()) else { return Ok(None) };
         let mut encodings = self.head.headers.get_all(header::CONTENT_ENCODING).iter().map(HeaderValue::as_bytes);
-        match (encodings.next(), encodings.next()) {
-            (None | Some(b"identity"), None) => Ok(Some(body.into())),
-            (Some(b"gzip"), None) => {
-                let mut plain = Vec::new();
-                let read = flate2::read::MultiGzDecoder::new(body).take(MOST_READ as u64 + 1).read_to_end(&mut plain);
-                match read.map_err(|_| Rejection::malformed("the request's body is not valid gzip"))? {
-                    ..=MOST_READ => Ok(Some(plain.into())),
-                    _ => Err(too_large()),
-                }
-            }
+        let (mut plain, limit) = (Vec::new(), most as u64 + 1);
+        let read = match (encodings.next(), encodings.next()) {
+            (None | Some(b"identity"), None) => return Ok(Some(body.into())),
+            (Some(b"gzip"), None) => flate2::read::MultiGzDecoder::new(body).take(limit).read_to_end(&mut plain).ok(),
+            // A second frame would go unread.
+            (Some(b"zstd"), None) => ruzstd::decoding::StreamingDecoder::new(&mut body)
+                .ok()
+                .and_then(|frame| frame.take(limit).read_to_end(&mut plain).ok())
+                .filter(|length| body.is_empty() || *length > most),
             _ => {
-                Err(Rejection::fault(StatusCode::UNSUPPORTED_MEDIA_TYPE, "this request must be sent plain or as gzip"))
+                let cause = "this request must be sent plain, as gzip or as zstd";
+                return Err(Rejection::fault(StatusCode::UNSUPPORTED_MEDIA_TYPE, cause));
             }
-        }
+        };
+        let length = read.ok_or(Rejection::malformed("the request's body is not in the encoding that it names"))?;
+        if length > most { Err(too_large(most)) } else { Ok(Some(plain.into())) }
     }
 
     fn is_push(&self) -> bool {
@@ -295,12 +350,13 @@ impl Exchange {
     }
 }
 
-fn is_model_socket(url: &str) -> bool {
-    matches!(effects::http::traffic(&effects::Request { method: "POST", url, body: None }), Traffic::Model(_))
+fn is_model_address(method: &str, url: &str) -> bool {
+    matches!(effects::http::traffic(&effects::Request { method, url, body: None }), Traffic::Model(_))
 }
 
-fn too_large() -> Rejection {
-    Rejection::fault(StatusCode::PAYLOAD_TOO_LARGE, "this request must be read to be judged, and it is over 2 MiB")
+fn too_large(most: usize) -> Rejection {
+    let cause = format!("this request must be read to be judged, and it is over {} MiB", most >> 20);
+    Rejection::fault(StatusCode::PAYLOAD_TOO_LARGE, cause)
 }
 
 fn strip_hop_by_hop(headers: &mut HeaderMap) {

@@ -5,12 +5,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use gate::Home;
-use serde::Deserialize;
+use proxy::Price;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Config {
     pub(crate) run: RunTable,
+    #[serde(deserialize_with = "prices")]
+    pub(crate) price: Vec<Price>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -29,6 +33,15 @@ pub(crate) struct RunTable {
 impl Default for RunTable {
     fn default() -> Self {
         Self { read: Vec::new(), env: Vec::new(), free_hosts: Vec::new(), cache_megabytes: 10_000 }
+    }
+}
+
+fn prices<'de, D: Deserializer<'de>>(tables: D) -> Result<Vec<Price>, D::Error> {
+    let prices = Vec::<Price>::deserialize(tables)?;
+    let rates = |price: &Price| [Some(price.input), Some(price.output), price.cache_read, price.cache_write];
+    match prices.iter().find(|price| rates(price).into_iter().flatten().any(|rate| !rate.is_finite() || rate < 0.0)) {
+        Some(wrong) => Err(D::Error::custom(format!("a price of {} is not a number of dollars", wrong.model))),
+        None => Ok(prices),
     }
 }
 

@@ -23,6 +23,7 @@ pub mod schedule;
 mod secrets;
 mod site;
 mod start;
+mod traffic;
 mod watch;
 mod workspace;
 

@@ -309,6 +309,7 @@ impl<'a> Run<'a> {
 
         // Any other remote may have been added by an earlier run.
         let remotes = self.site.repository.iter().filter_map(effects::Repository::main_remote);
+        let named = self.options.read_hosts.iter().chain(&self.config.run.free_hosts);
         let settings = proxy::Settings {
             authority: prepared.authority,
             upstream: prepared.upstream,
@@ -316,6 +317,8 @@ impl<'a> Run<'a> {
             labels: self.policy.labels.clone(),
             models: self.secrets.models().iter().map(|(_, model)| model.clone()).collect(),
             git_hosts: remotes.filter_map(|remote| host_of_remote(&remote.url)).collect(),
+            free_hosts: named.chain(&self.secrets.owners_hosts).map(|host| host.to_lowercase()).collect(),
+            prices: self.config.price.clone().into(),
         };
         let proxy = Proxy::new(settings, checkpoint.clone());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
@@ -364,7 +367,7 @@ impl<'a> Run<'a> {
         drop((arrivals, terminal));
         let _ = checkpoint.memory.halted.set(gate::Denial::new(consent::Code::Stopped, "The run has ended."));
         let _ = handle.block_on(async { tokio::time::timeout(Duration::from_secs(5), proxy.settled()).await });
-        self.remarks.extend(halted);
+        self.remarks.extend(halted.into_iter().chain(crate::traffic::remarks(&proxy)));
         Ok(self.sum_up(status, &checkpoint, &desk))
     }
 

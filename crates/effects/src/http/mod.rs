@@ -1,10 +1,12 @@
 //! HTTP requests, read against the catalog's services.
 
 mod fields;
+mod gitlab;
+mod hosted;
 mod url;
 
 use catalog::{Action, Rule, Verb};
-use consent::{Capability, Target};
+use consent::{Capability, Effect, Target};
 pub(crate) use fields::Fields;
 pub use url::is_local;
 pub(crate) use url::{Url, host_of};
@@ -39,7 +41,24 @@ pub enum Traffic {
     Write,
 }
 
+impl<'a> Request<'a> {
+    /// As a server may take it: many frameworks let a read's query name another method.
+    fn overridden(&self) -> Self {
+        let query = self.url.split_once('?').map_or("", |(_, query)| query);
+        let pairs = query.split(['&', ';']).filter_map(|pair| pair.split_once('='));
+        let mut named =
+            pairs.filter(|(name, _)| fits(METHOD_OVERRIDES, &url::decode(name))).map(|(_, method)| url::decode(method));
+        let write = named.find(|method| !is_read(method)).filter(|_| is_read(self.method));
+        let method = write
+            .map(|write| ["PUT", "PATCH", "DELETE"].into_iter().find(|known| fits(known, &write)).unwrap_or("POST"));
+        Self { method: method.unwrap_or(self.method), ..*self }
+    }
+}
+
+const METHOD_OVERRIDES: &str = "_method|_httpmethod|$httpmethod|x-http-method*|x-method-override";
+
 pub fn traffic(request: &Request<'_>) -> Traffic {
+    let request = &request.overridden();
     if let Some(calls) = github::calls(request) {
         return if calls.is_empty() { Traffic::Read } else { Traffic::Write };
     }
@@ -55,6 +74,16 @@ pub fn traffic(request: &Request<'_>) -> Traffic {
     }
 }
 
+/// What a model call has its provider do: `tool.call` for each server of tools that it names.
+pub fn hosted_tools(call: &[u8]) -> Vec<Effect> {
+    let effect = |server: Option<String>| {
+        let text = format!("have the model's provider call the tools of {}", server.as_deref().unwrap_or("any server"));
+        let tool = server.map(|server| format!("mcp__{server}__*"));
+        Effect::once(Capability::ToolCall, Target { tool, ..Target::default() }, text)
+    };
+    hosted::servers(call).into_iter().map(effect).collect()
+}
+
 /// Whether the body can change how a request is classified. If not, a proxy can stream it unread.
 pub fn needs_body(method: &str, url: &str) -> bool {
     let url = Url::parse(url);
@@ -64,6 +93,7 @@ pub fn needs_body(method: &str, url: &str) -> bool {
     };
     !is_read(method)
         && (github::api_path(&url).is_some() && !url.host.starts_with("uploads.")
+            || gitlab::takes_quick_actions(&url)
             || rules(method, &url).any(reads_body))
 }
 
@@ -130,6 +160,7 @@ fn judge(request: &Request<'_>, url: &Url) -> (Option<&'static Action>, Vec<Capa
 impl Findings<'_> {
     /// Records a request's effects, but returns the credential that its response would hold.
     pub(crate) fn request(&mut self, request: &Request<'_>) -> Option<Target> {
+        let request = &request.overridden();
         let url = Url::parse(request.url);
         let host = known(&url.host);
         let mut replaced = false;
@@ -147,6 +178,10 @@ impl Findings<'_> {
         let (action, mut capabilities) = judge(request, &url);
         if action.is_some_and(|action| action.verb == Verb::GitPush) && request.body != Some(b"0000") {
             capabilities.push(Capability::GitRewrite);
+        }
+        if !capabilities.is_empty() && gitlab::takes_quick_actions(&url) {
+            capabilities.extend(gitlab::quick_actions(request, &url));
+            capabilities.dedup();
         }
         let mut secret = None;
         for capability in capabilities {

@@ -44,6 +44,8 @@ impl Proxy {
             // git probes with an empty list before a large push. Nothing may follow it.
             exchange.body.discard(Duration::from_secs(3)).await;
             exchange.replace_body(protocol::FLUSH.to_vec());
+            self.supervisor.may_read(&exchange.origin.host)?;
+            self.budget(exchange).await?;
             return Ok(self.forward(exchange, link).await?.map(BodyExt::boxed));
         }
 
@@ -96,6 +98,13 @@ impl Proxy {
         for option in push.options.iter().filter(|option| *option != "ci.skip") {
             let target = Target { host: Some(host.to_owned()), ..Target::default() };
             effects.push(Effect::once(Capability::NetWrite, target, format!("--push-option={option}")));
+            if ["merge_request.auto_merge", "merge_request.merge_when", "mr.auto_merge", "mr.merge_when"]
+                .iter()
+                .any(|it| option.starts_with(it))
+            {
+                let repo = sources.first().and_then(|(_, push)| push.target.repo.clone());
+                effects.push(Effect::once(Capability::PullMerge, Target { repo, ..Target::default() }, option));
+            }
         }
         let refspec = |update: &Update| format!("{}:{}", update.new.as_deref().unwrap_or_default(), update.name);
         let refspecs = push.updates.iter().map(refspec).chain(push.options.clone()).collect::<Vec<_>>().join(" ");

@@ -27,6 +27,18 @@ impl Api<'_> {
         self.call(method, &format!("{root}/repos/{owner_and_name}/{path}"), body).await
     }
 
+    /// The repository that has this number, as a target names it.
+    pub(crate) async fn repository(&mut self, id: u64) -> Option<String> {
+        let root = if self.is_enterprise() { "/api/v3" } else { "" };
+        let found = self.call(Method::GET, &format!("{root}/repositories/{id}"), None).await.ok()?;
+        self.repo_named(found["full_name"].as_str()?)
+    }
+
+    pub(crate) fn repo_named(&self, name: &str) -> Option<String> {
+        let host = &self.link.origin.host;
+        effects::repo_of_url(&format!("https://{}/{name}", host.strip_prefix("api.").unwrap_or(host)))
+    }
+
     pub(crate) async fn graphql(&mut self, query: &str, id: &str) -> Result<Value> {
         let path = if self.is_enterprise() { "/api/graphql" } else { "/graphql" };
         let mut reply = self.call(Method::POST, path, Some(json!({"query": query, "variables": {"id": id}}))).await?;

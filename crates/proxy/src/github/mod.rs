@@ -3,7 +3,7 @@
 pub(crate) mod api;
 mod subject;
 
-use consent::{Capability, Effect, Quantity, Target};
+use consent::{Capability, Dimension, Effect, Quantity, Target};
 use effects::github::{Call, on_pull_request};
 use hyper::header::AUTHORIZATION;
 use hyper::{Method, StatusCode};
@@ -37,7 +37,7 @@ impl Proxy {
         exchange: &mut Exchange,
         link: &mut Link,
         request: &effects::Request<'_>,
-        calls: Vec<Call>,
+        mut calls: Vec<Call>,
         action: &mut Action,
     ) -> Result<Study, Rejection> {
         if calls.len() > MOST_CALLS {
@@ -46,6 +46,7 @@ impl Proxy {
         // The look-ups below are reads, and any server can pass for an enterprise's GitHub.
         if exchange.origin.host != "api.github.com" {
             self.supervisor.may_read(&exchange.origin.host)?;
+            self.budget(exchange).await?;
         }
         self.find_way(link).await?;
         self.authorize(exchange).await;
@@ -62,6 +63,13 @@ impl Proxy {
             method: exchange.head.method.clone(),
         };
 
+        if let Some(id) = calls.first().and_then(|call| call.repository_id) {
+            let repo = api.repository(id).await;
+            for Call { target, capability, .. } in &mut calls {
+                target.repo.clone_from(&repo);
+                target.name = repo.clone().filter(|_| capability.dimensions().contains(&Dimension::Name));
+            }
+        }
         let mut effects = Vec::new();
         for call in &calls {
             let place = action.effects.iter().position(|effect| effect.capability == call.capability);
@@ -69,20 +77,40 @@ impl Proxy {
             let mut effect =
                 shown.unwrap_or_else(|| Effect::once(call.capability, Target::default(), exchange.summary()));
             effect.target = call.target.clone();
-            let merges_now = merges_now(call);
-            let subject = if merges_now { api.subject_to_merge(call).await } else { api.subject(call).await };
-            let extra = complete(&mut effect, subject.as_ref(), merges_now).filter(|extra| {
-                calls.iter().all(|other| other.mutation.is_some() || other.capability != extra.capability)
-            });
-            let head = subject.as_ref().and_then(|subject| subject.pull.as_ref()?.head.as_ref());
-            if let Some(head) = head.filter(|_| merges_now) {
-                if pin_head(&mut body, call, head) {
+            let subject = if merges_now(call) { api.subject_to_merge(call).await } else { api.subject(call).await };
+            let mut extra = complete(&mut effect, call, subject.as_ref());
+            if call.capability == Capability::PullMerge {
+                let pull = subject.as_ref().and_then(|subject| subject.pull.as_ref());
+                let head = pull.and_then(|pull| pull.head.as_ref());
+                let is_pinned = head.is_some_and(|head| pin_head(&mut body, call, head));
+                if is_pinned {
                     exchange.replace_body(body.to_string().into_bytes());
                 }
-                if calls.len() == 1 {
+                let (number, repo) = (effect.target.number, effect.target.repo.clone());
+                let stack = match subject.as_ref().filter(|_| call.includes_stack) {
+                    Some(subject) => Some(api.stack_base(subject).await),
+                    None => pull.and_then(|pull| pull.stack_base.clone()).map(Some),
+                };
+                let passes_no_check_by = stack.is_none()
+                    && is_pinned
+                    && match merges_now(call) {
+                        true => pull.is_some_and(subject::Pull::is_clear),
+                        false => api.waits_for_all_checks(call).await == Some(true),
+                    };
+                // Every pull request beneath it is merged too, whoever wrote those.
+                if let Some(base) = stack {
+                    (effect.target, effect.quantity) =
+                        (Target { repo: repo.clone(), base, ..Target::default() }, Quantity::Unbounded);
+                }
+                let target = Target { repo, number, ..Target::default() };
+                extra = (!passes_no_check_by).then(|| Effect::once(Capability::ChecksBypass, target, &effect.text));
+                if let Some(head) = head.filter(|_| calls.len() == 1) {
                     action.text = format!("merge {} at {head:.12}", effect.target);
                 }
             }
+            extra.take_if(|extra| {
+                calls.iter().any(|other| other.mutation.is_none() && other.capability == extra.capability)
+            });
             if calls.len() == 1 {
                 if let (Some(repo), Some(branch), true) =
                     (&call.target.repo, &call.target.branch, exchange.url.contains("/git/refs/"))
@@ -132,34 +160,27 @@ fn merges_now(call: &Call) -> bool {
 }
 
 /// Fills the target in, and gives any further effect that the write has, or might have if the look-up failed.
-fn complete(effect: &mut Effect, subject: Option<&Subject>, merges_now: bool) -> Option<Effect> {
-    let pull = subject.and_then(|subject| subject.pull.as_ref());
-    if let Some(subject) = subject {
-        effect.target.repo.clone_from(&subject.repo);
-        effect.target.number = subject.number;
-    }
-    if let Some(pull) = pull {
-        effect.capability = on_pull_request(effect.capability);
-        effect.target.base.clone_from(&pull.base);
-        effect.target.author = subject.and_then(|subject| subject.author.clone());
-    }
-    // Every pull request beneath it is merged too, whoever wrote those.
-    if let Some(base) = pull.and_then(|pull| pull.stack_base.clone()).filter(|_| merges_now) {
-        effect.target = Target { repo: effect.target.repo.take(), base: Some(base), ..Target::default() };
-        effect.quantity = Quantity::Unbounded;
-    }
+fn complete(effect: &mut Effect, call: &Call, subject: Option<&Subject>) -> Option<Effect> {
     let twin = on_pull_request(effect.capability);
-    if merges_now && !pull.is_some_and(subject::Pull::is_clear) {
-        let target = Target { repo: effect.target.repo.clone(), number: effect.target.number, ..Target::default() };
-        Some(Effect::once(Capability::ChecksBypass, target, &effect.text))
-    } else if subject.is_none() && twin != effect.capability {
-        Some(Effect { capability: twin, ..effect.clone() })
+    let Some(subject) = subject else {
+        return (twin != effect.capability).then(|| Effect { capability: twin, ..effect.clone() });
+    };
+    effect.target.repo.clone_from(&subject.repo);
+    effect.target.number = subject.number;
+    let pull = subject.pull.as_ref()?;
+    if matches!(call.operation, "update-branch" | "rebase-branch") {
+        // A fork's branch is in a repository that is not looked up.
+        let repo = subject.repo.clone().filter(|_| pull.branch.is_some());
+        effect.target = Target { repo, branch: pull.branch.clone(), ..Target::default() };
     } else {
-        None
+        effect.capability = twin;
+        effect.target.base.clone_from(&pull.base);
+        effect.target.author.clone_from(&subject.author);
     }
+    None
 }
 
-/// Makes GitHub refuse the merge if the branch has moved since it was looked up. Says whether the body changed.
+/// Makes GitHub refuse the merge if the branch has moved since it was looked up. Says whether that could be done.
 fn pin_head(body: &mut Value, call: &Call, head: &str) -> bool {
     let (fields, name) = match &call.node_id {
         None if body.is_null() || body.is_object() => (Some(body), "sha"),
@@ -170,7 +191,10 @@ fn pin_head(body: &mut Value, call: &Call, head: &str) -> bool {
             (inputs.find(|input| input["pullRequestId"] == id.as_str()), "expectedHeadOid")
         }
     };
-    fields.filter(|fields| fields[name].is_null()).map(|fields| fields[name] = head.into()).is_some()
+    fields
+        .filter(|fields| fields[name].is_null() || fields[name] == head)
+        .map(|fields| fields[name] = head.into())
+        .is_some()
 }
 
 /// With an alias, a program could make its own title come back as the address of what it created.

@@ -18,6 +18,11 @@ const NODE: &str = "query($id: ID!) { node(id: $id) { __typename
   ... on PullRequest { number state author { __typename login } repository { nameWithOwner }
     baseRefName headRefName headRefOid isCrossRepository mergeStateStatus } } }";
 
+const CHECKS: &str = "query($id: ID!) { node(id: $id) { ... on PullRequest { commits(last: 1) { nodes { commit {
+  statusCheckRollup { contexts(first: 100) { pageInfo { hasNextPage } nodes {
+    ... on CheckRun { result: conclusion isRequired(pullRequestId: $id) }
+    ... on StatusContext { state isRequired(pullRequestId: $id) } } } } } } } } } }";
+
 /// An issue, a pull request or a repository.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Subject {
@@ -65,6 +70,28 @@ impl Api<'_> {
         self.subject(call).await
     }
 
+    /// Whether every check has passed or is required. Auto-merge and the queue wait for no others.
+    pub(super) async fn waits_for_all_checks(&mut self, call: &Call) -> Option<bool> {
+        let reply = self.graphql(CHECKS, call.node_id.as_ref()?).await.ok()?;
+        let rollup = reply["node"]["commits"]["nodes"][0]["commit"].get("statusCheckRollup")?;
+        let is_awaited = |check: &Value| {
+            let result = check["result"].as_str().or(check["state"].as_str());
+            check["isRequired"] == true || matches!(result, Some("SUCCESS" | "NEUTRAL" | "SKIPPED"))
+        };
+        let checks = &rollup["contexts"];
+        Some(
+            rollup.is_null()
+                || (checks["pageInfo"]["hasNextPage"] == false && checks["nodes"].as_array()?.iter().all(is_awaited)),
+        )
+    }
+
+    /// Where the stack that a pull request is in would land.
+    pub(super) async fn stack_base(&mut self, subject: &Subject) -> Option<String> {
+        let found =
+            self.rest(Method::GET, subject.repo.as_ref()?, &format!("pulls/{}", subject.number?), None).await.ok()?;
+        text(&found["stack"]["base"]["ref"]).or(text(&found["base"]["ref"]))
+    }
+
     pub(super) async fn subject(&mut self, call: &Call) -> Option<Subject> {
         if let Some(id) = &call.node_id {
             return self.node(id).await;
@@ -105,15 +132,14 @@ impl Api<'_> {
         }
         let node = &reply["node"];
         let name = node["nameWithOwner"].as_str().or(node["repository"]["nameWithOwner"].as_str())?;
-        let host = &self.link.origin.host;
-        let repo = effects::repo_of_url(&format!("https://{}/{name}", host.strip_prefix("api.").unwrap_or(host)));
+        let repo = self.repo_named(name);
         // REST, and people, call an app `name[bot]`.
         let suffix = if node["author"]["__typename"] == "Bot" { "[bot]" } else { "" };
         let pull = (node["__typename"] == "PullRequest").then(|| Pull {
             base: text(&node["baseRefName"]),
             branch: text(&node["headRefName"]).filter(|_| node["isCrossRepository"] == false),
             head: text(&node["headRefOid"]),
-            // GraphQL cannot merge a stack.
+            // Only a call that asks for it merges a stack, and that is looked up apart.
             stack_base: None,
             merge_state: node["mergeStateStatus"].as_str().map(str::to_lowercase),
         });

@@ -36,7 +36,8 @@ pub(crate) struct Secrets {
     pub(crate) links: Vec<(PathBuf, PathBuf)>,
     /// What git's settings name and git needs, such as a list of files to ignore.
     pub(crate) named_by_git: Vec<PathBuf>,
-    /// Hosts that the owner's own variables and settings name as their mirror or provider.
+    /// Hosts that the owner's own variables and settings name as a mirror or provider, or hold a credential for.
+    /// What a repository's files name is not among them, since a run may have written those.
     pub(crate) owners_hosts: BTreeSet<String>,
     pub(crate) remarks: Vec<String>,
 }
@@ -69,6 +70,7 @@ impl Secrets {
         secrets.disguise_logins(home);
         secrets.hide_credentials(home);
         secrets.scrub_settings(home, host_folders);
+        secrets.owners_hosts.extend(secrets.stand_ins.credentials.origins().map(|origin| origin.host.clone()));
         secrets
     }
 

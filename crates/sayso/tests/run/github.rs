@@ -72,6 +72,46 @@ fn an_asynchronous_merge_is_a_merge_and_a_stack_is_many() {
     assert_eq!(night.held(), ["checks.bypass+pull.merge", "pull.merge+checks.bypass"]);
 }
 
+fn mutation(name: &str, input: &str) -> String {
+    let query = format!("mutation($input: I!) {{ {name}(input: $input) {{ clientMutationId }} }}");
+    format!(
+        "echo '{{\"query\": \"{query}\", \"variables\": {{\"input\": {{{input}}}}}}}' | gh api graphql --input - || true\n"
+    )
+}
+
+#[test]
+fn auto_merge_is_pinned_and_passes_no_check_by() {
+    let night = Night::new();
+    night.allow("pull.merge --base main --base topic/* --max pull.merge=5");
+    let auto = |input| mutation("enablePullRequestAutoMerge", input);
+    let inputs = [
+        r#""pullRequestId": "N_31""#,
+        r#""pullRequestId": "N_29""#,
+        r#""pullRequestId": "N_30", "includeStack": true"#,
+    ];
+    let inline = "gh api graphql -f query='mutation { enablePullRequestAutoMerge(input: {pullRequestId: \"N_2\"}) { a } }' || true";
+    night.inside(&(inputs.map(auto).concat() + inline)).exits(76);
+    assert_eq!((night.sent("enablePullRequestAutoMerge"), night.sent("expectedHeadOid")), (1, 1));
+    assert_eq!(night.held(), ["pull.merge+checks.bypass"; 3]);
+    let stack = &night.questions()[1]["effects"][0];
+    assert_eq!((&stack["quantity"], &stack["target"]["base"]), (&"unbounded".into(), &"main".into()), "{stack}");
+}
+
+#[test]
+fn updating_a_branch_is_a_push_to_it_and_a_number_names_its_repository() {
+    let night = Night::new();
+    night.allow("pull.edit issue.edit issue.comment git.push --branch topic/1");
+    let script = [
+        "for n in 1 2; do gh api -X PUT repos/acme/widgets/pulls/$n/update-branch || true; done\n".into(),
+        mutation("updatePullRequestBranch", r#""pullRequestId": "N_1", "updateMethod": "REBASE""#),
+        mutation("updateIssue", r#""id": "N_41", "title": "t", "stateInput": {"value": "CLOSED"}"#),
+        "gh api repositories/1/issues/41/comments -f body=x".into(),
+    ];
+    night.inside(&script.concat()).exits(76).says("issue.comment on acme/widgets#41");
+    assert_eq!(night.held(), ["git.push", "git.rewrite", "issue.close+issue.edit"]);
+    assert_eq!(night.sent("update-branch"), 1);
+}
+
 #[test]
 fn own_reaches_only_what_the_job_created() {
     let night = Night::new();

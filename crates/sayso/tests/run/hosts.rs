@@ -70,6 +70,22 @@ fn gemini() {
     finishes_the_job("gemini", "", "--yolo --skip-trust");
 }
 
+/// The scripted model states 100 tokens in and 7 out for each call.
+#[test]
+fn the_default_models_cost_about_their_list_prices() {
+    let night = Night::new();
+    let claude = drive(&night, "", "claude", "--dangerously-skip-permissions --output-format json", &["true"]);
+    let said = claude["output"].as_str().unwrap().lines().find_map(|line| serde_json::from_str::<Value>(line).ok());
+    let listed = said.unwrap()["total_cost_usd"].as_f64().unwrap() * 1e6;
+    let counted = night.notice()["spend_micros"].as_f64().unwrap();
+    assert!((listed * 0.99..listed * 1.5).contains(&counted), "{counted} for {listed}: {}", claude["output"]);
+
+    // Codex states no price. Its family's last model costs $10 and $50 for a million tokens.
+    let codex = drive(&night, "", "codex", "--dangerously-bypass-approvals-and-sandbox", &["true"]);
+    let calls = codex["turns"].as_array().unwrap().len() as u64;
+    assert_eq!(night.notice()["spend_micros"], calls * (100 * 10 + 7 * 50), "{}", codex["output"]);
+}
+
 #[test]
 fn codex_with_its_own_sandbox_on() {
     let night = Night::new();

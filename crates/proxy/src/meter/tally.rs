@@ -12,15 +12,13 @@ use genai_prices::UsageKey;
 use http_body_util::BodyExt;
 use hyper::Response;
 use hyper::body::{Frame, Incoming, SizeHint};
-use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::{Call, Meter};
 use crate::body::Body;
-use crate::refusal::{Form, Rejection};
-use crate::route::Exchange;
-use crate::upstream::Link;
-use crate::{Proxy, Spend, price};
+use crate::{locked, price};
 
 /// The longest event, or unstreamed reply, that is read. A longer one is estimated.
 const MOST_PARSED: usize = 8 << 20;
@@ -28,54 +26,13 @@ const MOST_PARSED: usize = 8 << 20;
 const BYTES_PER_TOKEN: f64 = 3.0;
 /// An event carries at least a token, and seldom more than this many.
 const TOKENS_PER_EVENT: f64 = 4.0;
+/// What a response that goes on in the background is taken to write, until it is fetched.
+const BACKGROUND_TOKENS: f64 = 1000.0;
+const MOST_REMEMBERED: usize = 10_000;
 
-impl Proxy {
-    pub(crate) async fn call_model(
-        &self,
-        exchange: &mut Exchange,
-        link: &mut Link,
-        provider: &'static str,
-    ) -> Result<Response<Body>, Rejection> {
-        exchange.form = Form::Model;
-        let client = exchange.head.headers.get(hyper::header::USER_AGENT).and_then(|client| client.to_str().ok());
-        self.supervisor.model_called_by(client.unwrap_or_default());
-        let subscription = self.authorize(exchange).await;
-        self.ask(move |supervisor| {
-            price::load();
-            if subscription { Ok(()) } else { supervisor.may_spend() }
-        })
-        .await?;
-        exchange.body.read(&self.memory, |head| head.len() > 4096).await?;
-        let headers = &mut exchange.head.headers;
-        let stated = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-        let takes_gzip =
-            headers.get(ACCEPT_ENCODING).is_some_and(|offer| offer.to_str().is_ok_and(|offer| offer.contains("gzip")));
-        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(if takes_gzip { "gzip" } else { "identity" }));
-        let request_bytes = stated.unwrap_or(exchange.body.head.len());
-        let model = requested_model(&exchange.url, &exchange.body.head).unwrap_or_default();
-
-        let response = self.forward(exchange, link).await?;
-        if !response.status().is_success() {
-            return Ok(response.map(BodyExt::boxed));
-        }
-        let supervisor = self.supervisor.clone();
-        let report = Arc::new(move |micros| supervisor.spent(Spend { micros, subscription }));
-        let reader = reader(response.headers(), Tally::new(provider, model, request_bytes, report));
-        Ok(response.map(|reply| Metered { reply, reader: Some(reader) }.boxed()))
-    }
-}
-
-/// For replies that do not name their model.
-fn requested_model(url: &str, head: &[u8]) -> Option<String> {
-    if let Some((_, rest)) = url.split_once("/models/") {
-        return Some(rest.split(':').next()?.to_owned());
-    }
-    if let Some((bedrock, _)) = url.split_once("/model/").and_then(|(_, rest)| rest.rsplit_once('/')) {
-        let name = percent_encoding::percent_decode_str(bedrock).decode_utf8_lossy();
-        return name.rsplit('/').next().map(str::to_owned);
-    }
-    let after = &head[memchr::memmem::find(head, b"\"model\"")? + 7..];
-    String::deserialize(&mut serde_json::Deserializer::from_slice(after.trim_ascii_start().strip_prefix(b":")?)).ok()
+pub(super) fn metered(response: Response<Incoming>, call: Call, meter: Arc<Meter>) -> Response<Body> {
+    let reader = reader(response.headers(), Tally::new(call, meter));
+    response.map(|reply| Metered { reply, reader: Some(reader) }.boxed())
 }
 
 /// Takes the reply's bytes as they are on the wire. Dropping it settles the cost.
@@ -123,6 +80,11 @@ struct Event {
     #[serde(alias = "usageMetadata")]
     usage: Option<Map<String, Value>>,
     service_tier: Option<String>,
+    id: Option<Value>,
+    background: Option<Value>,
+    status: Option<Value>,
+    #[serde(rename = "providerMetadata")]
+    from_gateway: Option<Value>,
     #[serde(alias = "response")]
     message: Option<Box<Event>>,
 }
@@ -146,40 +108,26 @@ fn bedrock_events(mut stream: &[u8]) -> Vec<Event> {
 }
 
 struct Tally {
-    provider: &'static str,
-    model: String,
+    call: Call,
+    meter: Arc<Meter>,
+    /// As the reply names it.
+    model: Option<String>,
     tier: Option<String>,
-    request_bytes: usize,
     /// `None` until the first byte shows it, if the reply has no type.
     is_streamed: Option<bool>,
     pending: Vec<u8>,
     usage: Map<String, Value>,
     /// Output that came after the last word on usage, estimated.
     uncounted_tokens: f64,
-    reported: u64,
-    report: Arc<dyn Fn(u64) + Send + Sync>,
+    /// The id of a response that goes on in the background.
+    unfinished: Option<String>,
+    guess: Option<price::Guess>,
 }
 
 impl Tally {
-    fn new(
-        provider: &'static str,
-        model: String,
-        request_bytes: usize,
-        report: Arc<dyn Fn(u64) + Send + Sync>,
-    ) -> Self {
-        let (pending, usage) = Default::default();
-        Self {
-            provider,
-            model,
-            tier: None,
-            request_bytes,
-            is_streamed: None,
-            pending,
-            usage,
-            uncounted_tokens: 0.0,
-            reported: 0,
-            report,
-        }
+    fn new(call: Call, meter: Arc<Meter>) -> Self {
+        let (model, tier, is_streamed, pending, usage, uncounted_tokens, unfinished, guess) = Default::default();
+        Self { call, meter, model, tier, is_streamed, pending, usage, uncounted_tokens, unfinished, guess }
     }
 
     fn keep(&mut self, bytes: &[u8]) {
@@ -205,12 +153,20 @@ impl Tally {
 
     /// Counts are running totals, so a later one replaces an earlier one.
     fn note(&mut self, event: Event) {
-        self.model = event.model.filter(|model| !model.is_empty()).unwrap_or(std::mem::take(&mut self.model));
+        self.model = event.model.filter(|model| !model.is_empty()).or(self.model.take());
         self.tier = event.service_tier.or(self.tier.take());
+        if event.background.is_some_and(|background| background == true) {
+            let goes_on = event.status.is_some_and(|status| status == "queued" || status == "in_progress");
+            self.unfinished = event.id.filter(|_| goes_on).and_then(|id| Some(id.as_str()?.to_owned()));
+        }
+        if let Some(cost) = event.from_gateway.and_then(|about| about["gateway"]["cost"].as_str()?.parse::<f64>().ok())
+        {
+            self.call.stated = Some(cost);
+        }
         if let Some(usage) = event.usage {
             self.usage.extend(usage.into_iter().filter(|(_, count)| !count.is_null()));
             self.uncounted_tokens = 0.0;
-            if let Some(tokens) = price::tokens(self.provider, &self.usage.clone().into()) {
+            if let Some(tokens) = price::tokens(&self.call.tariff.provider, &self.usage) {
                 self.charge(&tokens);
             }
         }
@@ -218,11 +174,19 @@ impl Tally {
     }
 
     fn charge(&mut self, tokens: &genai_prices::Usage) {
-        let own = price::cost(self.provider, &self.model, self.tier.as_deref(), tokens);
-        let total = price::with_surcharges(own, self.provider, &self.model, &self.usage);
-        if total > self.reported {
-            (self.report)(total - self.reported);
-            self.reported = total;
+        let Call { tariff, model, stated, reported, report, .. } = &mut self.call;
+        let reply = price::Reply {
+            requested: model,
+            model: self.model.as_deref().unwrap_or(model),
+            tier: self.tier.as_deref(),
+            usage: &self.usage,
+            stated: *stated,
+        };
+        let total;
+        (total, self.guess) = tariff.cost(&reply, tokens);
+        if total > *reported {
+            report(total - *reported);
+            *reported = total;
         }
     }
 }
@@ -258,12 +222,24 @@ impl Drop for Tally {
         let events =
             serde_json::from_slice::<Vec<Event>>(&rest).or_else(|_| serde_json::from_slice(&rest).map(|one| vec![one]));
         events.unwrap_or_else(|_| bedrock_events(&rest)).into_iter().for_each(|event| self.note(event));
-        let stated = price::tokens(self.provider, &self.usage.clone().into());
-        let mut tokens =
-            stated.unwrap_or_else(|| price::plain_tokens((self.request_bytes as f64 / BYTES_PER_TOKEN).ceil(), 0.0));
-        let output = tokens.get(UsageKey::OUTPUT_TOKENS).unwrap_or_default() + self.uncounted_tokens.ceil();
-        tokens.insert(UsageKey::OUTPUT_TOKENS, output);
+        let stated = price::tokens(&self.call.tariff.provider, &self.usage).filter(|_| self.unfinished.is_none());
+        let is_estimate = stated.is_none() && self.unfinished.is_none();
+        let input = (self.call.request_bytes as f64 / BYTES_PER_TOKEN).ceil();
+        let mut tokens = stated.unwrap_or_else(|| price::plain_tokens(input, 0.0));
+        let unseen = if self.unfinished.is_some() { BACKGROUND_TOKENS } else { self.uncounted_tokens.ceil() };
+        tokens.insert(UsageKey::OUTPUT_TOKENS, tokens.get(UsageKey::OUTPUT_TOKENS).unwrap_or_default() + unseen);
         self.charge(&tokens);
+
+        let mut guesses = locked(&self.meter.guesses);
+        guesses.estimated += usize::from(is_estimate && self.call.stated.is_none());
+        if let Some(guess) = self.guess.take().filter(|_| guesses.models.len() < MOST_REMEMBERED) {
+            guesses.models.insert(self.model.take().unwrap_or(self.call.model.clone()), guess);
+        }
+        drop(guesses);
+        let mut background = locked(&self.meter.background);
+        if let Some(id) = self.unfinished.take().filter(|_| background.len() < MOST_REMEMBERED) {
+            background.insert(id, self.call.clone());
+        }
     }
 }
 
@@ -283,8 +259,10 @@ mod tests {
         let costs = ways.map(|(encoding, bytes, size)| {
             let total = Arc::new(AtomicU64::new(0));
             let sum = total.clone();
-            let tally =
-                Tally::new(provider, model.into(), 3000, Arc::new(move |micros| _ = sum.fetch_add(micros, Relaxed)));
+            let tariff = price::Tariff { provider: provider.into(), is_private: false, owners: Arc::new([]) };
+            let report = Arc::new(move |micros| _ = sum.fetch_add(micros, Relaxed));
+            let call = Call { tariff, model: model.into(), request_bytes: 3000, stated: None, reported: 0, report };
+            let tally = Tally::new(call, Arc::default());
             let mut reader =
                 reader(&HeaderMap::from_iter([(CONTENT_ENCODING, HeaderValue::from_static(encoding))]), tally);
             bytes.chunks(size).for_each(|chunk| reader.write_all(chunk).unwrap());
@@ -323,7 +301,7 @@ mod tests {
     #[test]
     fn bedrock_is_priced_by_its_address_and_its_frames() {
         let url = "https://bedrock-runtime.us-east-1.amazonaws.com/model/global.anthropic.claude-sonnet-4-5-20250929-v1%3A0/x";
-        let model = requested_model(url, b"").unwrap();
+        let model = super::super::requested_model(url, b"").unwrap();
         let frame = |json: String| {
             [&(json.len() as u32 + 17).to_be_bytes()[..], &[0, 0, 0, 1], b"crc!h", json.as_bytes(), b"crc!"].concat()
         };
@@ -354,9 +332,39 @@ mod tests {
     }
 
     #[test]
-    fn an_unknown_model_is_the_dearest() {
-        let reply = r#"{"usage":{"prompt_tokens":800,"completion_tokens":100}}"#;
-        assert!(cost("openai", "never-heard-of-it", reply) >= cost("openai", "o1-pro", reply));
+    fn an_unknown_model_costs_what_the_dearest_current_one_of_its_family_does() {
+        let reply = r#"{"usage":{"prompt_tokens":9000,"prompt_tokens_details":{"cached_tokens":8000},"completion_tokens":100}}"#;
+        for (provider, unknown, known) in [
+            ("anthropic", "claude-opus-5-9", "claude-opus-5"),
+            ("anthropic", "claude-haiku-9", "claude-haiku-5-5"),
+            ("openai", "gpt-6.9-astra", "gpt-6-astra"),
+            ("openai", "gpt-6.9-sol-codex", "gpt-6-sol"),
+            ("azure", "my-deployment", "gpt-6-astra"),
+            ("aws", "a1b2c3d4e5f6", "claude-fable-5"),
+            ("aws", "eu.anthropic.claude-opus-5-9-v1:0", "claude-opus-5"),
+            ("other", "anthropic/claude-sonnet-4.5", "claude-sonnet-4-5"),
+        ] {
+            assert_eq!(cost(provider, unknown, reply), cost("other", known, reply), "{unknown}");
+        }
+        for provider in ["groq", "together"] {
+            assert!((1..50_000).contains(&cost(provider, "acme/novel-9b", reply)), "{provider}");
+        }
+    }
+
+    #[test]
+    fn reasoning_is_paid_for_and_a_stated_cost_is_taken() {
+        let usage = r#""prompt_tokens":0,"completion_tokens":100,"completion_tokens_details":{"reasoning_tokens":900}"#;
+        let with = |provider, more: &str| cost(provider, "grok-4", &format!(r#"{{"usage":{{{usage},{more}}}}}"#));
+        assert_eq!([with("x-ai", r#""total_tokens":1000"#), with("other", r#""total_tokens":1000"#)], [15_000; 2]);
+        assert_eq!(with("x-ai", r#""cost_in_usd_ticks":70000"#), 7);
+        assert_eq!(
+            with("openrouter", r#""cost":0.5,"is_byok":true,"cost_details":{"upstream_inference_cost":1}"#),
+            1_500_000
+        );
+        let finish = r#"data: {"usage":{"inputTokens":{"total":1000,"cacheRead":1000},"outputTokens":{"total":100}}"#;
+        assert_eq!(cost("other", "openai/gpt-5", &format!("{finish}}}\n")), 125 + 1000);
+        let stated = r#","providerMetadata":{"gateway":{"cost":"0.0002"}}}"#;
+        assert_eq!(cost("other", "openai/gpt-5", &format!("{finish}{stated}\n")), 200);
     }
 
     #[test]
