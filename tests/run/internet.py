@@ -12,6 +12,7 @@ import ssl
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
@@ -111,6 +112,8 @@ class Handler(BaseHTTPRequestHandler):
             headers=headers,
             body=body[:4000].decode(errors="replace"),
         )
+        if path == "/slow":
+            time.sleep(8)
         if host == "github.com":
             self.serve_git(path, body)
         elif host == "api.github.com":

@@ -15,6 +15,8 @@ use rustls::pki_types::PrivateKeyDer;
 use crate::locked;
 
 const MOST_CACHED: usize = 256;
+const NAME: &str = "sayso run";
+const SERIAL: u8 = 1;
 
 pub struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,
@@ -25,15 +27,27 @@ pub struct Authority {
 impl Authority {
     pub fn generate() -> Result<Self> {
         let mut about = CertificateParams::default();
-        about.distinguished_name.push(DnType::CommonName, "sayso run");
+        about.distinguished_name.push(DnType::CommonName, NAME);
+        about.serial_number = Some(vec![SERIAL].into());
         about.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         about.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         let issuer = CertifiedIssuer::self_signed(about, KeyPair::generate()?)?;
-        Ok(Self { issuer, servers: Mutex::default(), serial: AtomicU64::new(1) })
+        Ok(Self { issuer, servers: Mutex::default(), serial: AtomicU64::new(u64::from(SERIAL) + 1) })
     }
 
     pub fn certificate(&self) -> String {
         self.issuer.pem()
+    }
+
+    pub fn der(&self) -> &[u8] {
+        self.issuer.der()
+    }
+
+    /// As its certificate encodes them.
+    pub fn name_and_serial() -> (Vec<u8>, Vec<u8>) {
+        let tagged = |tag: u8, content: &[u8]| [&[tag, content.len() as u8], content].concat();
+        let common_name = [tagged(0x06, &[0x55, 4, 3]), tagged(0x0c, NAME.as_bytes())].concat();
+        (tagged(0x30, &tagged(0x31, &tagged(0x30, &common_name))), tagged(0x02, &[SERIAL]))
     }
 
     pub(crate) fn server_for(&self, host: &str) -> Result<Arc<ServerConfig>> {

@@ -6,6 +6,7 @@
 //!                                       proxy, desk → checkpoint → gate
 //! ```
 
+mod browser;
 mod budget;
 mod caches;
 mod checkpoint;
@@ -36,7 +37,7 @@ use ledger::Question;
 
 pub use remote::{RemoteUndo, undo_remote};
 pub use replay::check_replayable;
-pub use sandbox::{Confinement, apparmor_profile};
+pub use sandbox::{CONTAINER_APPARMOR_PROFILE, CONTAINER_SECCOMP_PROFILE, Confinement, apparmor_profile};
 pub use start::{can_confine, run};
 pub use workspace::finish_abandoned_runs;
 

@@ -120,7 +120,9 @@ impl<'a> Run<'a> {
         }
 
         let (path, writable) = (paths::owners_search_path(), site.writable());
-        if let Some(folder) = paths::search_path().iter().find(|folder| !paths::is_apart(folder, &writable)) {
+        if let Some(folder) = paths::search_path().iter().find(|folder| !paths::is_apart(folder, &writable))
+            && options.confinement == Confinement::Confined
+        {
             bail!("{} is on PATH, and the run could write to it; take it off PATH", folder.display());
         }
         secrets.environment.insert("PATH".into(), std::env::join_paths(&path)?);
@@ -232,6 +234,8 @@ impl<'a> Run<'a> {
             .concat();
             layout.hidden.clone_from(&self.secrets.hidden);
             self.lay_out(&mut layout, raised)?;
+            let home = Layout::written_to(&layout.scratch, &self.site.home);
+            crate::browser::trust(&authority, &home).context("cannot make Chromium's list of authorities")?;
             self.secrets.environment.insert("TMPDIR".into(), "/tmp".into());
             let rules = self
                 .grants

@@ -57,7 +57,7 @@ impl Watch<'_> {
             // However many events a program causes, they do not put the next look off.
             let patience = next_look.checked_duration_since(Instant::now()).ok_or(RecvTimeoutError::Timeout);
             let halt = match patience.and_then(|patience| events.recv_timeout(patience)) {
-                Ok(Event::Ended(Ending { status, fault })) => return (status, fault),
+                Ok(Event::Ended(Ending { status, fault, .. })) => return (status, fault),
                 Ok(Event::Paused(signal)) => {
                     self.paused(signal);
                     None

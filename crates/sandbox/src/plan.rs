@@ -7,7 +7,11 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
+use rustix::process::WaitStatus;
 use serde::{Deserialize, Serialize};
+
+/// The link, in the scratch folder, by which the supervisor reads the layers that are in memory.
+pub(crate) const MEMORY: &str = "memory";
 
 /// Everything that the program can see. Whatever is not listed does not exist inside.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -105,6 +109,12 @@ pub struct Ending {
     pub status: u8,
     /// Why it never started.
     pub fault: Option<String>,
+    /// The loopback ports that it tried, and that nothing in the run served.
+    pub unserved_ports: Vec<u16>,
+}
+
+pub(crate) fn shell_status(status: WaitStatus) -> u8 {
+    status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
 /// Whom a signal is for.

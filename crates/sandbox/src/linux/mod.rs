@@ -1,18 +1,13 @@
 //! Confinement by namespaces, overlays and a system call filter.
 
-mod channel;
 mod covers;
-mod handle;
-mod init;
-mod network;
+mod namespaces;
+mod obstacles;
+mod ports;
 mod root;
 mod seccomp;
 mod sys;
-mod terminal;
 mod view;
 
-pub use handle::{Remote, Sandbox};
-pub use init::enter;
-pub use network::is_own_connection;
-pub use sys::{obey, set_search_path};
-pub use terminal::Terminal;
+pub(crate) use namespaces::Namespaces;
+pub(crate) use obstacles::remedies;

@@ -13,6 +13,7 @@ use rustix::mount::{
 };
 
 use super::covers;
+use super::namespaces::Processes;
 use super::sys::{self, Depth};
 use super::view::Views;
 use crate::{Access, Layout};
@@ -20,7 +21,7 @@ use crate::{Access, Layout};
 const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
 /// Gives the folder of the layers that are in memory.
-pub(crate) fn build(layout: &Layout, is_root: bool) -> Result<OwnedFd> {
+pub(super) fn build(layout: &Layout, is_root: bool, processes: Processes) -> Result<OwnedFd> {
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).context("cannot take the mounts")?;
     let stage = layout.scratch.join("stage");
     let mut views = Views::new(layout, &stage)?;
@@ -28,7 +29,7 @@ pub(crate) fn build(layout: &Layout, is_root: bool) -> Result<OwnedFd> {
     let memory = fs::File::open(&stage)?;
     let root = Root(stage.join("root"));
     tmpfs(&root.0)?;
-    root.kernel_folders(is_root)?;
+    root.kernel_folders(is_root, processes)?;
 
     let temporary = layout.scratch.join("tmp");
     fs::create_dir_all(&temporary)?;
@@ -133,11 +134,14 @@ impl Root {
         Ok(move_mount(&tree, "", &target, "", by_descriptor)?)
     }
 
-    fn kernel_folders(&self, is_root: bool) -> Result<()> {
+    fn kernel_folders(&self, is_root: bool, processes: Processes) -> Result<()> {
         let proc = self.0.join("proc");
         fs::create_dir(&proc)?;
-        mount("proc", &proc, "proc", PLAIN | MountFlags::NOEXEC, None)
-            .context("cannot mount /proc (a container must leave its own unmasked)")?;
+        match processes {
+            Processes::Own => mount("proc", &proc, "proc", PLAIN | MountFlags::NOEXEC, None),
+            Processes::Shared => mount_bind_recursive("/proc", &proc),
+        }
+        .context("cannot mount /proc")?;
         // A server on port 80 is as harmless as any other in here.
         let _ = fs::write(proc.join("sys/net/ipv4/ip_unprivileged_port_start"), "0");
         if is_root {

@@ -4,10 +4,10 @@
 //! steered finds no route.
 
 use std::io::{self, Write};
-use std::net::{Ipv4Addr, SocketAddrV4, TcpStream};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddrV4, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
 use libc::{seccomp_notif, sock_filter};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -15,8 +15,10 @@ use rustix::io::Errno;
 use rustix::net::{SocketType, connect, sockopt};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
-use super::network::DIRECT;
+use super::namespaces::Processes;
+use super::ports::Ports;
 use super::sys;
+use crate::network::DIRECT;
 
 #[cfg(target_arch = "x86_64")]
 const ARCHITECTURE: u32 = 0xc000_003e;
@@ -25,19 +27,19 @@ const ARCHITECTURE: u32 = 0xc000_00b7;
 const FIRST_X32_CALL: u32 = 0x4000_0000;
 
 /// Filters the calling thread and all that it starts.
-pub(crate) fn install() -> io::Result<()> {
+pub(super) fn install(processes: Processes, ports: Arc<Ports>) -> io::Result<()> {
     // Started first, so that its own connections are not filtered.
     let (hand_over, handed) = mpsc::channel();
-    std::thread::spawn(move || handed.recv().map(|listener| steer_connections(&listener)));
+    std::thread::spawn(move || handed.recv().map(|listener| steer_connections(&listener, &ports)));
     rustix::thread::set_no_new_privs(true)?;
-    match sys::filter_with_listener(&filter(libc::SECCOMP_RET_USER_NOTIF)) {
+    match sys::filter_with_listener(&filter(libc::SECCOMP_RET_USER_NOTIF, processes)) {
         Ok(listener) => hand_over.send(listener).map_err(io::Error::other),
         // A process can have one listener, and WSL and some container runtimes have taken it.
-        Err(_) => sys::filter(&filter(libc::SECCOMP_RET_ALLOW)),
+        Err(_) => sys::filter(&filter(libc::SECCOMP_RET_ALLOW, processes)),
     }
 }
 
-fn filter(on_connect: u32) -> Vec<sock_filter> {
+fn filter(on_connect: u32, processes: Processes) -> Vec<sock_filter> {
     let step = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
     let load = |offset| step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0, 0);
     let skip_unless = |value, count| step(libc::BPF_JMP | libc::BPF_JEQ, value, 0, count);
@@ -57,6 +59,11 @@ fn filter(on_connect: u32) -> Vec<sock_filter> {
     for denied in [libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key, libc::SYS_io_uring_setup] {
         program.extend([skip_unless(denied as u32, 1), fail(libc::ENOSYS)]);
     }
+    if processes == Processes::Shared {
+        // A limit that is lowered to nothing ends a process as surely as a signal does.
+        let for_itself = [load(first_argument), skip_unless(0, 1), answer(libc::SECCOMP_RET_ALLOW), fail(libc::EPERM)];
+        program.extend([skip_unless(libc::SYS_prlimit64 as u32, 4)].into_iter().chain(for_itself));
+    }
     program.extend([
         skip_unless(libc::SYS_connect as u32, 1),
         answer(on_connect),
@@ -70,10 +77,10 @@ fn filter(on_connect: u32) -> Vec<sock_filter> {
     program
 }
 
-fn steer_connections(listener: &OwnedFd) {
+fn steer_connections(listener: &OwnedFd, ports: &Ports) {
     loop {
         match sys::next_call(listener) {
-            Ok(call) => sys::answer_call(listener, call.id, steer(&call).is_some()),
+            Ok(call) => sys::answer_call(listener, call.id, steer(&call, ports).is_some()),
             Err(error) if matches!(error.raw_os_error(), Some(libc::EINTR | libc::ENOENT)) => {}
             Err(_) => return,
         }
@@ -81,12 +88,16 @@ fn steer_connections(listener: &OwnedFd) {
 }
 
 /// Connects the caller's own socket to the supervisor and says where it was meant to go. `None` leaves the call alone.
-fn steer(call: &seccomp_notif) -> Option<()> {
+fn steer(call: &seccomp_notif, ports: &Ports) -> Option<()> {
     let [descriptor, address, length, ..] = call.data.args;
     let mut raw = [0; size_of::<libc::sockaddr_in6>()];
     let raw = raw.get_mut(..length as u32 as usize)?;
     std::fs::File::open(format!("/proc/{}/mem", call.pid)).ok()?.read_exact_at(raw, address).ok()?;
-    let (wanted, is_mapped) = outside_address(raw)?;
+    let (wanted, is_mapped) = address_in(raw)?;
+    if wanted.ip().is_loopback() || wanted.ip().is_unspecified() {
+        ports.tried(wanted.port());
+        return None;
+    }
 
     let status = std::fs::read_to_string(format!("/proc/{}/status", call.pid)).ok()?;
     let leader = status.lines().find_map(|line| line.strip_prefix("Tgid:"))?.trim().parse().ok()?;
@@ -107,15 +118,17 @@ fn steer(call: &seccomp_notif) -> Option<()> {
     TcpStream::from(socket).write_all(&[&wanted.ip().octets()[..], &wanted.port().to_be_bytes()].concat()).ok()
 }
 
-/// The IPv4 address in a `sockaddr`, unless it is the sandbox's own, and whether it was written as IPv6.
-fn outside_address(raw: &[u8]) -> Option<(SocketAddrV4, bool)> {
+/// The IPv4 address in a `sockaddr`, and whether it was written as IPv6.
+fn address_in(raw: &[u8]) -> Option<(SocketAddrV4, bool)> {
     let family = i32::from(u16::from_ne_bytes(*raw.first_chunk()?));
     let port = u16::from_be_bytes(*raw.get(2..)?.first_chunk()?);
     let address = match family {
         libc::AF_INET => Ipv4Addr::from(*raw.get(4..)?.first_chunk::<4>()?),
-        libc::AF_INET6 => std::net::Ipv6Addr::from(*raw.get(8..)?.first_chunk::<16>()?).to_ipv4_mapped()?,
+        libc::AF_INET6 => match Ipv6Addr::from(*raw.get(8..)?.first_chunk::<16>()?) {
+            Ipv6Addr::LOCALHOST => Ipv4Addr::LOCALHOST,
+            other => other.to_ipv4_mapped()?,
+        },
         _ => return None,
     };
-    let is_own = address.is_loopback() || address.is_unspecified();
-    (!is_own).then_some((SocketAddrV4::new(address, port), family == libc::AF_INET6))
+    Some((SocketAddrV4::new(address, port), family == libc::AF_INET6))
 }

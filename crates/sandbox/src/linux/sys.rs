@@ -1,51 +1,24 @@
-//! Every `unsafe` call, each behind a safe function.
+//! Every `unsafe` call that is particular to Linux, each behind a safe function.
 
 use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
 use libc::{c_long, c_ulong, seccomp_notif, seccomp_notif_resp, sock_filter, sock_fprog};
-use rustix::process::{self, Pid, Signal};
+use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, CapabilitySets, UnshareFlags};
 
-use crate::{Audience, Confinement};
+use crate::unix::checked;
 
-fn checked(result: impl Into<c_long>) -> io::Result<c_long> {
-    let result = result.into();
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
-}
-
-/// Lets the command inherit one descriptor.
-pub(crate) fn pass_on(command: &mut Command, descriptor: RawFd) {
-    // SAFETY: `fcntl` takes no pointer here, and a closed descriptor only makes it fail.
-    let keep_open = move || checked(unsafe { libc::fcntl(descriptor, libc::F_SETFD, 0) }).map(drop);
-    // SAFETY: the closure makes one system call and allocates nothing.
-    unsafe { command.pre_exec(keep_open) };
-}
-
-/// Takes the socket given by [`pass_on`], and keeps it and every other stray descriptor from the program.
-pub(crate) fn inherited_socket(descriptor: RawFd) -> Option<UnixStream> {
-    // SAFETY: no pointer is passed, and nothing is closed before an `exec`.
-    checked(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) }).ok()?;
-    // SAFETY: `fcntl` takes no pointer here.
-    checked(unsafe { libc::fcntl(descriptor, libc::F_GETFD) }).ok()?;
-    // SAFETY: it is open, and this process has opened nothing yet, so nothing else owns it.
-    (descriptor > 2).then(|| unsafe { UnixStream::from_raw_fd(descriptor) })
-}
-
-pub(crate) fn unshare() -> io::Result<()> {
-    let flags = UnshareFlags::NEWUSER
-        | UnshareFlags::NEWNS
-        | UnshareFlags::NEWPID
-        | UnshareFlags::NEWNET
-        | UnshareFlags::NEWIPC;
+/// `more` is for the process namespace, which not every run can have.
+pub(crate) fn unshare(more: UnshareFlags) -> io::Result<()> {
+    let flags = UnshareFlags::NEWUSER | UnshareFlags::NEWNS | UnshareFlags::NEWNET | UnshareFlags::NEWIPC;
     // SAFETY: the danger lies in unsharing the descriptor table, which these flags leave alone.
-    Ok(unsafe { rustix::thread::unshare_unsafe(flags) }?)
+    Ok(unsafe { rustix::thread::unshare_unsafe(flags | (more & UnshareFlags::NEWPID)) }?)
 }
 
 /// Gives the child's number to the parent. Call it straight after [`unshare`].
@@ -54,22 +27,42 @@ pub(crate) fn fork() -> io::Result<Option<Pid>> {
     Ok(Pid::from_raw(checked(unsafe { libc::fork() })? as i32))
 }
 
-/// Changes this process's own `PATH`. It fails if a second thread has been started.
-pub fn set_search_path(path: &std::ffi::OsStr) -> io::Result<()> {
-    if std::fs::read_dir("/proc/self/task")?.count() != 1 {
-        return Err(io::Error::other("PATH cannot be changed once threads have started"));
-    }
-    // SAFETY: there is no other thread to read the environment meanwhile.
-    unsafe { std::env::set_var("PATH", path) };
-    Ok(())
+/// Signals every process that the caller is able to, but itself.
+pub(crate) fn signal_everyone(signal: Signal) {
+    // SAFETY: `kill` takes no pointer.
+    unsafe { libc::kill(-1, signal.as_raw()) };
 }
 
-/// Signals every other process, if the caller is process 1 of its namespace.
-pub(crate) fn signal_namespace(signal: Signal) {
-    if process::getpid().is_init() {
-        // SAFETY: `kill` takes no pointer.
-        unsafe { libc::kill(-1, signal.as_raw()) };
-    }
+/// A Landlock rule set that keeps signals inside its domain. It handles no rights to files, which would forbid mounting.
+pub(crate) fn signal_scope() -> io::Result<OwnedFd> {
+    const SCOPE_SIGNAL: u64 = 1 << 1;
+    let handled: [u64; 3] = [0, 0, SCOPE_SIGNAL];
+    // SAFETY: the kernel reads that many bytes of `handled`, which outlives the call.
+    let rules =
+        checked(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, &handled, size_of_val(&handled), 0) })?;
+    // SAFETY: the call returned a new descriptor, which nothing else owns.
+    Ok(unsafe { OwnedFd::from_raw_fd(rules as RawFd) })
+}
+
+/// Puts the calling thread, and all that it starts, in a new domain inside its present one.
+pub(crate) fn enter_domain(rules: &OwnedFd) -> io::Result<()> {
+    // SAFETY: no pointer is passed.
+    checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, rules.as_raw_fd(), 0) }).map(drop)
+}
+
+/// The command will have no capabilities, and a domain of its own if there are `rules`.
+pub(crate) fn disarm(command: &mut Command, rules: Option<OwnedFd>) {
+    let prepare = move || {
+        rules.iter().try_for_each(enter_domain)?;
+        // The filter has set no_new_privs, so no `exec` brings them back.
+        let none = CapabilitySet::empty();
+        Ok(rustix::thread::set_capabilities(
+            None,
+            CapabilitySets { effective: none, permitted: none, inheritable: none },
+        )?)
+    };
+    // SAFETY: the closure makes only system calls and allocates nothing.
+    unsafe { command.pre_exec(prepare) };
 }
 
 pub(crate) fn raise_loopback() -> io::Result<()> {
@@ -106,56 +99,6 @@ fn restrict(from: RawFd, path: &CStr, flags: i32, attr_set: u64) -> io::Result<(
     let size = size_of_val(&change);
     // SAFETY: the path ends in a NUL, the size is that of `change`, and both outlive the call.
     checked(unsafe { libc::syscall(libc::SYS_mount_setattr, from, path.as_ptr(), flags, &change, size) }).map(drop)
-}
-
-/// Sets what a signal does to `SIG_DFL` or `SIG_IGN`, for as long as `work` takes.
-fn with_disposition<T>(signal: Signal, disposition: libc::sighandler_t, work: impl FnOnce() -> T) -> T {
-    // SAFETY: `sigaction` is plain data, for which zeroes are valid.
-    let [mut wanted, mut earlier]: [libc::sigaction; 2] = unsafe { std::mem::zeroed() };
-    wanted.sa_sigaction = disposition;
-    // SAFETY: both outlive the call, and no handler of ours is named.
-    unsafe { libc::sigaction(signal.as_raw(), &raw const wanted, &raw mut earlier) };
-    let outcome = work();
-    // SAFETY: this is the action that was in force a moment ago.
-    unsafe { libc::sigaction(signal.as_raw(), &raw const earlier, std::ptr::null_mut()) };
-    outcome
-}
-
-/// Sends a signal, and lets it end or suspend this process as if it had no handler. Call it on the main thread.
-pub fn obey(signal: Signal, audience: Audience) {
-    let _ = with_disposition(signal, libc::SIG_DFL, || match audience {
-        Audience::Itself => process::kill_process(process::getpid(), signal),
-        Audience::Job => process::kill_current_process_group(signal),
-    });
-}
-
-/// The program's terminal closes with the supervisor, and the helper must then live to end the program.
-pub(crate) fn outlive_hang_up() {
-    // SAFETY: no handler is named.
-    unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
-}
-
-/// Puts the command in front at its terminal, else in a session of its own. When confined, it has no capabilities.
-pub(crate) fn detach(command: &mut Command, terminal: Option<OwnedFd>, confinement: Confinement) {
-    let prepare = move || {
-        if let Some(terminal) = &terminal {
-            process::setpgid(None, None)?;
-            with_disposition(Signal::TTOU, libc::SIG_IGN, || rustix::termios::tcsetpgrp(terminal, process::getpid()))?;
-        } else {
-            process::setsid()?;
-        }
-        if confinement == Confinement::Confined {
-            // The filter has set no_new_privs, so no `exec` brings them back.
-            let none = CapabilitySet::empty();
-            rustix::thread::set_capabilities(
-                None,
-                CapabilitySets { effective: none, permitted: none, inheritable: none },
-            )?;
-        }
-        Ok(())
-    };
-    // SAFETY: the closure makes only system calls and allocates nothing.
-    unsafe { command.pre_exec(prepare) };
 }
 
 fn load_filter(program: &[sock_filter], flags: c_ulong) -> io::Result<c_long> {

@@ -16,10 +16,8 @@ use rustix::fs::{CWD, FileType, Mode, OFlags, mknodat};
 use rustix::mount::{MountFlags, mount};
 
 use super::root::{Root, make_parent};
+use crate::plan::MEMORY;
 use crate::{Access, Layout};
-
-/// The link, in the scratch folder, by which the supervisor reads the layers that are in memory.
-pub(crate) const MEMORY: &str = "memory";
 
 pub(crate) struct Views<'a> {
     layout: &'a Layout,
@@ -31,9 +29,8 @@ pub(crate) struct Views<'a> {
 
 impl<'a> Views<'a> {
     pub(crate) fn new(layout: &'a Layout, stage: &'a Path) -> Result<Self> {
-        let table = fs::read("/proc/self/mountinfo").context("cannot list the mounts")?;
-        let points = table.split(|&byte| byte == b'\n').filter_map(|line| line.split(|&byte| byte == b' ').nth(4));
-        Ok(Self { layout, stage, mount_points: points.map(unescape).collect(), written: HashSet::new(), count: 0 })
+        let mount_points = mount_points().context("cannot list the mounts")?;
+        Ok(Self { layout, stage, mount_points, written: HashSet::new(), count: 0 })
     }
 
     pub(crate) fn show(&mut self, root: &Root, path: &Path, access: &Access) -> Result<()> {
@@ -161,6 +158,12 @@ fn overlay(target: &Path, lower: [&Path; 2], layer: Option<(&Path, &Path)>) -> R
     }
     mount("overlay", target, "overlay", MountFlags::NOSUID | MountFlags::NODEV, CString::new(options)?.as_c_str())
         .context("the kernel refused an overlay (it needs Linux 5.12 or later)")
+}
+
+pub(super) fn mount_points() -> std::io::Result<Vec<PathBuf>> {
+    let table = fs::read("/proc/self/mountinfo")?;
+    let points = table.split(|&byte| byte == b'\n').filter_map(|line| line.split(|&byte| byte == b' ').nth(4));
+    Ok(points.map(unescape).collect())
 }
 
 /// The mount table writes a space, tab, newline or backslash as three octal digits.

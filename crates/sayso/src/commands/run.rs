@@ -37,7 +37,7 @@ pub(crate) struct RunArgs {
     #[arg(value_parser = super::job_name)]
     job: Option<String>,
     /// The program and its arguments, after `--`
-    #[arg(last = true, required_unless_present_any = ["armed", "apparmor_profile", "approved"])]
+    #[arg(last = true, required_unless_present_any = ["armed", "apparmor_profile", "container_profile", "approved"])]
     command: Vec<OsString>,
     /// Lower the limit on dollars spent by API key [default: the grant's, else 20]
     #[arg(long, value_name = "USD", value_parser = dollars)]
@@ -60,6 +60,9 @@ pub(crate) struct RunArgs {
     /// Print the AppArmor profile that Ubuntu 24.04 and later need
     #[arg(long, exclusive = true)]
     apparmor_profile: bool,
+    /// Print a profile that lets runs start inside a container
+    #[arg(long, exclusive = true, value_name = "KIND")]
+    container_profile: Option<Profile>,
     /// Run the command that `sayso arm` recorded for this job and folder
     #[arg(long, requires = "job", conflicts_with_all = ["command", "grant"])]
     armed: bool,
@@ -76,6 +79,12 @@ pub(crate) struct RunArgs {
     confirm: Confirm,
     #[command(flatten)]
     scope: ScopeArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Profile {
+    Seccomp,
+    Apparmor,
 }
 
 fn dollars(text: &str) -> Result<u64, String> {
@@ -96,8 +105,13 @@ pub(super) fn run(args: RunArgs) -> ExitCode {
 }
 
 fn try_run(args: RunArgs) -> Result<ExitCode> {
-    if args.apparmor_profile {
-        run::apparmor_profile(&std::env::current_exe()?).lines().for_each(|line| say!(line));
+    let profile = match args.container_profile {
+        Some(Profile::Seccomp) => Some(run::CONTAINER_SECCOMP_PROFILE.into()),
+        Some(Profile::Apparmor) => Some(run::CONTAINER_APPARMOR_PROFILE.into()),
+        None => args.apparmor_profile.then(std::env::current_exe).transpose()?.map(|path| run::apparmor_profile(&path)),
+    };
+    if let Some(profile) = profile {
+        profile.lines().for_each(|line| say!(line));
         return Ok(ExitCode::SUCCESS);
     }
     let gate = super::open_gate()?;

@@ -118,3 +118,24 @@ fn a_missed_run_leaves_one_notice_and_an_ended_grant_disarms() {
     night.owner("inbox").ok().says("has been disarmed");
     assert_eq!((night.read("ran"), night.read("../crontab").unwrap()), (None, "@daily backup\n".into()));
 }
+
+#[test]
+fn the_github_action_starts_a_gated_run() {
+    let night = Night::new().with("SAYSO_JOB", "ci").with("SAYSO_SERVER", "").with("SAYSO_TOKEN", "");
+    let read = |file| std::fs::read_to_string(in_repository(file)).unwrap();
+    let (action, manual) = (read("run/action.yml"), read("docs/containers.md"));
+    night.write("vendor/sayso/run/action.yml", &action);
+    night.write(".github/workflows/fix.yml", manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap());
+    Done::of(&mut night.command(in_repository("target/audit-tools/bin/actionlint"))).ok();
+
+    night.sh(&format!("ln -s {SAYSO} ../bin"));
+    let mut step = night.program_as_owner("bash");
+    step.args(["-eo", "pipefail", "-c", action.rsplit("run: |").next().unwrap()]).env("GITHUB_OUTPUT", "../output");
+    step.envs([
+        ("SAYSO_COMMAND", "git push origin HEAD:main || true"),
+        ("SAYSO_FLAGS", "--max-spend 5\n--max-time 2m"),
+    ]);
+    Done::of(&mut step).ok().says("held: git.push").says("::warning::");
+    assert_eq!(night.read("../output").unwrap(), "status=76\n");
+    Done::of(step.env("SAYSO_FAIL_ON_HOLD", "true")).exits(76);
+}

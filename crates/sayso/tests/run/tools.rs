@@ -59,6 +59,14 @@ fn a_server_that_the_run_starts_is_free() {
 }
 
 #[test]
+fn chromium_trusts_the_run_and_asks_for_nothing() {
+    let night = Night::new();
+    // The page is slow, so that the browser has time for its own errands.
+    let script = "chromium --headless --dump-dom --timeout=12000 https://docs.example.com/slow 2>/dev/null";
+    night.inside(script).ok().says("GET docs.example.com/slow").says("Read from docs.example.com, sending");
+}
+
+#[test]
 fn the_telemetry_of_gh_and_claude_raises_no_question() {
     for url in ["https://cafe.github.com/twirp/events", "https://http-intake.logs.us5.datadoghq.com/api/v2/logs"] {
         let request = effects::Request { method: "POST", url, body: None };

@@ -9,7 +9,8 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::{Errno, retry_on_intr};
+use rustix::fs::{Mode, OFlags};
+use rustix::io::{Errno, FdFlags, retry_on_intr};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios};
 
@@ -29,10 +30,11 @@ impl Pair {
     /// A terminal like the owner's, if there is one.
     pub(crate) fn open() -> io::Result<Option<Self>> {
         let Some(owners) = owners_terminal() else { return Ok(None) };
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let outer = pty::openpt(flags)?;
-        pty::unlockpt(&outer)?;
-        let inner = pty::ioctl_tiocgptpeer(&outer, flags)?;
+        let outer = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+        rustix::io::fcntl_setfd(&outer, FdFlags::CLOEXEC)?;
+        pty::grantpt(&outer).and_then(|()| pty::unlockpt(&outer))?;
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let inner = rustix::fs::open(pty::ptsname(&outer, Vec::new())?, flags, Mode::empty())?;
         termios::tcsetattr(&inner, OptionalActions::Now, &termios::tcgetattr(&owners)?)?;
         termios::tcsetwinsize(&inner, termios::tcgetwinsize(&owners)?)?;
         Ok(Some(Self { outer, inner }))

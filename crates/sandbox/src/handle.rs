@@ -9,13 +9,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, bail};
 use rustix::process::Signal;
 
-use super::channel::{Order, Report};
-use super::{channel, sys};
-use crate::{Confinement, Ending, HELPER_ARGUMENT, Layout, Program, Sockets};
+use crate::channel::{Order, Report};
+use crate::plan::MEMORY;
+use crate::{Confinement, Ending, HELPER_ARGUMENT, Layout, Program, Sockets, channel, system, unix};
 
 /// Dropping it ends the program.
 pub struct Sandbox {
     helper: Child,
+    confinement: Confinement,
     reports: UnixStream,
     remote: Remote,
 }
@@ -28,14 +29,15 @@ impl Sandbox {
     /// Starts making the namespaces, which goes on while the caller prepares the layout.
     pub fn begin(confinement: Confinement) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        let mut command = Command::new("/proc/self/exe");
+        let mut command =
+            Command::new(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? });
         command.arg0("sayso").arg(HELPER_ARGUMENT).arg(theirs.as_raw_fd().to_string()).env_clear();
         if confinement == Confinement::Unconfined {
             command.arg("unconfined");
         }
-        sys::pass_on(&mut command, theirs.as_raw_fd());
+        unix::pass_on(&mut command, theirs.as_raw_fd());
         let helper = command.spawn().context("cannot start the sandbox's helper")?;
-        Ok(Self { helper, reports: ours.try_clone()?, remote: Remote(Arc::new(Mutex::new(ours))) })
+        Ok(Self { helper, confinement, reports: ours.try_clone()?, remote: Remote(Arc::new(Mutex::new(ours))) })
     }
 
     /// Starts building. [`Self::built`] waits for the result.
@@ -47,14 +49,20 @@ impl Sandbox {
         let (report, files) = channel::receive(&self.reports).context("the sandbox's helper died")?;
         let (has_terminal, scratch) = match report {
             Report::Built { terminal, scratch } => (terminal, scratch),
-            Report::Failed(cause) => bail!(cause),
+            Report::Failed { cause, .. } if self.confinement == Confinement::Unconfined => bail!(cause),
+            Report::Failed { cause, errno } => {
+                bail!(
+                    "{cause}.\n{}To run with the hook and the proxy alone, pass --unconfined.",
+                    system::remedies(errno)
+                )
+            }
             Report::Paused(_) | Report::Ended(_) => bail!("the sandbox's helper ended early"),
         };
         let mut files = files.into_iter();
         if let Some((scratch, memory)) = scratch.and_then(|scratch| Some((scratch, files.next_back()?))) {
             // It stays open for as long as this process lives, which keeps the layers after the helper has gone.
             let open = format!("/proc/{}/fd/{}", std::process::id(), memory.into_raw_fd());
-            std::os::unix::fs::symlink(open, scratch.join(super::view::MEMORY))?;
+            std::os::unix::fs::symlink(open, scratch.join(MEMORY))?;
         }
         let terminal = if has_terminal { files.next_back() } else { None };
         let mut next = || files.next().context("too many open files");
@@ -86,7 +94,7 @@ impl Sandbox {
             }
         }
         let _ = self.helper.wait();
-        Ending { status: 128 + Signal::KILL.as_raw() as u8, fault: None }
+        Ending { status: 128 + Signal::KILL.as_raw() as u8, fault: None, unserved_ports: Vec::new() }
     }
 }
 

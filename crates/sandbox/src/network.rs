@@ -1,5 +1,6 @@
 //! The sockets that are opened inside the sandbox and served from outside it.
 
+use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddrV4, TcpListener, UdpSocket};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixListener;
@@ -19,10 +20,11 @@ pub(crate) fn listen(layout: &Layout, confinement: Confinement) -> Result<Vec<Ow
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port(wanted)));
         Ok(listener.with_context(|| format!("cannot listen on port {wanted}"))?.into())
     };
+    let name_server = if confinement == Confinement::Confined { NAME_SERVER } else { Ipv4Addr::LOCALHOST };
     let mut sockets = vec![
         tcp(PROXY_PORT)?,
         tcp(DIRECT.port())?,
-        UdpSocket::bind((NAME_SERVER, port(53))).context("cannot open the name server's socket")?.into(),
+        UdpSocket::bind((name_server, port(53))).context("cannot open the name server's socket")?.into(),
         UnixListener::bind(&layout.socket).context("cannot open the supervisor's socket")?.into(),
     ];
     for &wanted in &layout.ports {
@@ -34,8 +36,32 @@ pub(crate) fn listen(layout: &Layout, confinement: Confinement) -> Result<Vec<Ow
 /// Whether this user made a connection between two loopback ports. Unconfined, the machine's other users can reach the
 /// proxy too.
 pub fn is_own_connection(from_port: u16, to_port: u16) -> bool {
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| std::fs::read_to_string(table).unwrap_or_default());
-    is_made_by(&tables.concat(), from_port, to_port, rustix::process::geteuid().as_raw())
+    let user = rustix::process::geteuid().as_raw();
+    if cfg!(target_os = "linux") {
+        is_made_by(&tcp_table(), from_port, to_port, user)
+    } else {
+        is_listed_by_lsof(from_port, to_port, user)
+    }
+}
+
+fn tcp_table() -> String {
+    ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| std::fs::read_to_string(table).unwrap_or_default()).concat()
+}
+
+/// The ports that are listened on in this process's own network. Only Linux shows them.
+pub fn listening_ports() -> BTreeSet<u16> {
+    let port = |row: &str| match row.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, local, _, "0A", ..] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
+        _ => None,
+    };
+    tcp_table().lines().filter_map(port).collect()
+}
+
+fn is_listed_by_lsof(from_port: u16, to_port: u16, user: u32) -> bool {
+    let mut lsof = std::process::Command::new("lsof");
+    lsof.args(["-nP", "-Fn", "-a", &format!("-u{user}"), &format!("-iTCP:{from_port}")]);
+    let wanted = format!("n127.0.0.1:{from_port}->127.0.0.1:{to_port}");
+    lsof.output().is_ok_and(|output| String::from_utf8_lossy(&output.stdout).lines().any(|line| line == wanted))
 }
 
 fn is_made_by(table: &str, from_port: u16, to_port: u16, user: u32) -> bool {
@@ -50,7 +76,16 @@ fn is_made_by(table: &str, from_port: u16, to_port: u16, user: u32) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::is_made_by;
+    use super::*;
+
+    #[test]
+    fn lsof_finds_this_users_connection_alone() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let near = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let (from, to) = (near.local_addr().unwrap().port(), listener.local_addr().unwrap().port());
+        let user = rustix::process::geteuid().as_raw();
+        assert!(is_listed_by_lsof(from, to, user) && !is_listed_by_lsof(from, to, user + 1));
+    }
 
     #[test]
     fn a_connection_belongs_to_the_user_at_its_near_end() {

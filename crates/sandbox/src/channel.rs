@@ -35,7 +35,10 @@ pub(crate) enum Report {
         terminal: bool,
         scratch: Option<std::path::PathBuf>,
     },
-    Failed(String),
+    Failed {
+        cause: String,
+        errno: Option<i32>,
+    },
     /// The program was stopped by this signal.
     Paused(i32),
     /// Nothing of the run is left alive.
@@ -50,7 +53,7 @@ pub(crate) fn send(mut socket: &UnixStream, message: &impl Serialize, files: &[B
         return Err(io::Error::other("too many forwarded ports"));
     }
     let length = body.len().to_ne_bytes();
-    retry_on_intr(|| sendmsg(socket, &[IoSlice::new(&length)], &mut attached, SendFlags::NOSIGNAL))?;
+    retry_on_intr(|| sendmsg(socket, &[IoSlice::new(&length)], &mut attached, SendFlags::empty()))?;
     socket.write_all(&body)
 }
 
@@ -58,7 +61,9 @@ pub(crate) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Resul
     let mut length = [0; size_of::<usize>()];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
     let mut attached = RecvAncillaryBuffer::new(&mut space);
-    let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::WAITALL;
+    let flags = RecvFlags::WAITALL;
+    #[cfg(target_os = "linux")]
+    let flags = flags | RecvFlags::CMSG_CLOEXEC;
     let received = retry_on_intr(|| recvmsg(socket, &mut [IoSliceMut::new(&mut length)], &mut attached, flags))?;
     if received.bytes < length.len() {
         return Err(io::ErrorKind::UnexpectedEof.into());
@@ -69,6 +74,8 @@ pub(crate) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Resul
             files.extend(rights);
         }
     }
+    #[cfg(not(target_os = "linux"))]
+    files.iter().try_for_each(|file| rustix::io::fcntl_setfd(file, rustix::io::FdFlags::CLOEXEC))?;
     let mut body = vec![0; usize::from_ne_bytes(length)];
     socket.read_exact(&mut body)?;
     Ok((serde_json::from_slice(&body)?, files))
