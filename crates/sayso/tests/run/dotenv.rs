@@ -33,6 +33,7 @@ fn the_owners_file_is_never_overwritten_nor_uncovered() {
         git add -f .env && git commit -qm placeholders";
     night.inside(script).ok();
     assert_eq!(night.read(".env").unwrap(), text);
+    assert!(night.read("apps/web/.env.local").is_some());
     night.inside("cat .env; git show HEAD:.env").ok().never_says("real1");
 }
 
