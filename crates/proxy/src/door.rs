@@ -122,6 +122,10 @@ impl Proxy {
         if self.supervisor.may_connect(&origin.address()) && !self.must_read(&origin) {
             return self.pass_unread(stream, &origin).await;
         }
+        // Hosts try ssh to see how to clone. Without the owner's keys it can only fail, and git's own ssh is relayed.
+        if origin.port == 22 && ssh::FORGES.contains(&origin.host.as_str()) {
+            return;
+        }
         // In ssh, SMTP and MySQL the server speaks first, so silence says that this is not HTTP.
         let patience = if matches!(origin.port, 80 | 443) || self.must_read(&origin) {
             HEADER_TIME

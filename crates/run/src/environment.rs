@@ -27,12 +27,15 @@ impl Own {
     }
 }
 
-pub(crate) fn point_at_proxy(environment: &mut Environment, own: &Own, proxy: SocketAddr) {
+pub(crate) fn point_at_proxy(environment: &mut Environment, own: &Own, home: &Path, proxy: SocketAddr) {
     let inherited =
         |name: &str| environment.get(std::ffi::OsStr::new(name)).map(|value| value.to_string_lossy().into_owned());
     let path = format!("{}:{}", own.folder.join("bin").display(), inherited("PATH").unwrap_or("/usr/bin:/bin".into()));
     let git =
         inherited("GIT_CONFIG_PARAMETERS").into_iter().chain(git_settings(own, proxy)).collect::<Vec<_>>().join(" ");
+
+    let store =
+        inherited("pnpm_config_store_dir").map_or(crate::paths::in_home(home, ".local/share/pnpm/store"), Into::into);
 
     let mut set = |names: &str, value: &dyn AsRef<std::ffi::OsStr>| {
         environment.extend(names.split_whitespace().map(|name| (name.into(), value.as_ref().to_owned())));
@@ -40,9 +43,13 @@ pub(crate) fn point_at_proxy(environment: &mut Environment, own: &Own, proxy: So
     set("HTTPS_PROXY https_proxy HTTP_PROXY http_proxy", &format!("http://{proxy}"));
     set("NO_PROXY no_proxy", &"localhost,127.0.0.1,::1,0.0.0.0,.localhost");
     set("NODE_USE_ENV_PROXY", &"1");
+    // Claude Code's update would go with the run's layer.
+    set("DISABLE_AUTOUPDATER", &"1");
     set(BUNDLE_VARIABLES, &own.bundle);
     // The cache is on another mount than the workspace, where uv cannot link.
     set("UV_LINK_MODE", &"copy");
+    // pnpm would put its store in the workspace instead, and then refuse the owner's `node_modules`, as theirs would ours.
+    set("pnpm_config_store_dir", &store);
     set("PATH", &path);
     set("GIT_CONFIG_PARAMETERS", &git);
     set(SOCKET_VARIABLE, &own.socket);

@@ -17,6 +17,8 @@ pub(crate) struct Leftovers<'a> {
     pub(crate) site: &'a Site,
     pub(crate) scratch: &'a Path,
     pub(crate) mounts: &'a [Mount],
+    /// Hosts unpack their own helpers there at each start.
+    pub(crate) host_folders: &'a [PathBuf],
     /// The files and links that the sandbox itself made.
     pub(crate) planted: &'a [PathBuf],
     pub(crate) began: SystemTime,
@@ -81,7 +83,10 @@ impl Leftovers<'_> {
             }
             false
         };
-        let layered = self.mounts.iter().filter(|mount| mount.access == Access::Layer);
+        let layered = self
+            .mounts
+            .iter()
+            .filter(|mount| mount.access == Access::Layer && !self.host_folders.contains(&mount.path));
         layered.filter(has_program).map(|mount| self.shown(&mount.path)).collect()
     }
 

@@ -1,6 +1,7 @@
 //! One run, from its first check to its closing notice.
 
 use std::fs;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
@@ -179,8 +180,14 @@ impl<'a> Run<'a> {
         })?;
 
         let caches = self.view.take().map(|View { caches, mounts, planted, began }| {
-            let leftovers =
-                Leftovers { site: &site, scratch: &folder.scratch(), mounts: &mounts, planted: &planted, began };
+            let leftovers = Leftovers {
+                site: &site,
+                scratch: &folder.scratch(),
+                mounts: &mounts,
+                host_folders: &self.host_folders,
+                planted: &planted,
+                began,
+            };
             self.remarks.extend(leftovers.remarks(&caches.new_downloads(began)));
             caches
         });
@@ -226,6 +233,7 @@ impl<'a> Run<'a> {
             // In the system's own place, it also serves programs whose environment has been stripped.
             own.bundle = proxy::system_roots().filter(|file| file.starts_with("/etc")).unwrap_or(own.bundle);
             self.remarks.extend(hosts::give_hook(&mut self.secrets, &own));
+            self.secrets.answer_prompts(&self.site, std::io::stdin().is_terminal());
             layout.files = [
                 std::mem::take(&mut self.secrets.files),
                 environment::system_files(&self.site.home),
@@ -402,7 +410,7 @@ impl<'a> Run<'a> {
 
     fn program(&mut self, prepared: &Prepared, sockets: &Sockets) -> Result<Program> {
         let mut variables = std::mem::take(&mut self.secrets.environment);
-        environment::point_at_proxy(&mut variables, &prepared.own, sockets.proxy.local_addr()?);
+        environment::point_at_proxy(&mut variables, &prepared.own, &self.site.home, sockets.proxy.local_addr()?);
         for (variable, model) in self.secrets.models() {
             let forwarded = prepared.ports.iter().zip(&sockets.forwarded).find(|(origin, _)| **origin == model.origin);
             if let Some((origin, listener)) = forwarded {

@@ -19,7 +19,8 @@ use crate::refusal::Rejection;
 use crate::{Origin, Proxy, locked};
 
 pub(crate) const RELAY_HOST: &str = "ssh.sayso.invalid";
-const FORGES: [&str; 6] = ["github.com", "ssh.github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "git.sr.ht"];
+pub(crate) const FORGES: [&str; 6] =
+    ["github.com", "ssh.github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "git.sr.ht"];
 const SSH_FAILED: u8 = 255;
 
 // The proxy answers in frames: one of these, four bytes of length, and the data.

@@ -2,6 +2,7 @@
 
 mod dotenv;
 mod logins;
+mod prompts;
 mod scrub;
 mod services;
 mod shape;
@@ -179,7 +180,11 @@ impl Secrets {
     /// Shows `text`, scrubbed, in place of a settings file.
     pub(crate) fn replace(&mut self, file: &Path, text: &str) {
         self.files.retain(|(other, _)| other != file);
-        let scrubbed = Scrubber { stand_ins: &mut self.stand_ins, file }.scrub(text, Format::of(file));
+        let scrubbed = match Format::of(file) {
+            // A plugin, which is sayso's own.
+            Format::Lines => Some(text.into()),
+            format => Scrubber { stand_ins: &mut self.stand_ins, file }.scrub(text, format),
+        };
         self.files.extend(scrubbed.map(|scrubbed| (file.to_owned(), scrubbed)));
     }
 

@@ -33,6 +33,11 @@ impl Format {
             _ => Self::Lines,
         }
     }
+
+    /// For JSON and TOML.
+    pub(super) fn write(self, tree: &Value) -> Option<String> {
+        if self == Self::Toml { toml::to_string(tree).ok() } else { Some(tree.to_string()) }
+    }
 }
 
 pub(super) fn parse(text: &str, format: Format) -> Option<Value> {
@@ -63,7 +68,7 @@ impl Scrubber<'_> {
             Format::Json | Format::Toml => {
                 let mut tree = parse(text, format)?;
                 self.tree(&mut tree, "", Caution::Keep);
-                if format == Format::Json { Some(tree.to_string()) } else { toml::to_string(&tree).ok() }
+                format.write(&tree)
             }
         }
     }

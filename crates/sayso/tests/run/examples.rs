@@ -131,10 +131,7 @@ fn the_github_action_starts_a_gated_run() {
     night.sh(&format!("ln -s {SAYSO} ../bin"));
     let mut step = night.program_as_owner("bash");
     step.args(["-eo", "pipefail", "-c", action.rsplit("run: |").next().unwrap()]).env("GITHUB_OUTPUT", "../output");
-    step.envs([
-        ("SAYSO_COMMAND", "git push origin HEAD:fix || true"),
-        ("SAYSO_FLAGS", "--max-spend 5\n--max-time 2m"),
-    ]);
+    step.envs([("SAYSO_COMMAND", "git push origin HEAD:fix || true"), ("SAYSO_FLAGS", "--max-spend 5\n--max-time 2m")]);
     Done::of(&mut step).ok().says("held: git.push").says("::warning::");
     assert_eq!(night.read("../output").unwrap(), "status=76\n");
     Done::of(step.env("SAYSO_FAIL_ON_HOLD", "true")).exits(76);

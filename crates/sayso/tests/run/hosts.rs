@@ -146,3 +146,40 @@ fn gemini_works_with_its_login() {
     let login = json!({ "access_token": "real-access-1", "refresh_token": "real-refresh-1", "expiry_date": 1 });
     works_with_its_login("gemini", "--yolo --skip-trust", "../.gemini/oauth_creds.json", login);
 }
+
+/// Opens a host at a terminal, waits until it shows `ready` and closes it. A question on the way would block it.
+fn opens_and_closes(night: Night, command: &str, ready: &str, keys: &str) {
+    let hosts = in_repository("target/hosts");
+    let path = format!("{0}/node_modules/.bin:{0}/node/bin:/usr/bin:/bin:/usr/sbin:/sbin", hosts.display());
+    let mut person = night.program_as_owner("unshare");
+    person.env("PATH", path).args(["-rn", "sh", "-c", "ip link set lo up && exec timeout 100 python3 -B \"$@\"", "sh"]);
+    person.arg(in_repository("tests/run/sitting.py")).arg(&night.outside).args([ready, keys, SAYSO, "run", "--"]);
+    Done::of(person.args(command.split(' '))).ok().never_says("Trust");
+}
+
+#[test]
+fn claude_at_a_terminal_asks_nothing() {
+    let night = Night::new().with("ANTHROPIC_API_KEY", "sk-ant-api03-real1real1real1real1real1real1");
+    let arch = std::env::consts::ARCH.replace("x86_64", "x64").replace("aarch64", "arm64");
+    let claude = in_repository(&format!("target/hosts/node_modules/@anthropic-ai/claude-code-linux-{arch}/claude"));
+    opens_and_closes(
+        night,
+        &format!("{} --dangerously-skip-permissions", claude.display()),
+        "bypass permissions on",
+        "/exit",
+    );
+}
+
+#[test]
+fn codex_at_a_terminal_asks_nothing() {
+    let night = Night::new();
+    night.write("../.codex/auth.json", r#"{"auth_mode": "apikey", "OPENAI_API_KEY": "real1"}"#);
+    opens_and_closes(night, "codex", "Ask Codex", "/quit");
+}
+
+#[test]
+fn gemini_at_a_terminal_asks_nothing() {
+    let night = Night::new().with("GEMINI_API_KEY", "real1");
+    night.write("../.gemini/settings.json", r#"{"security": {"auth": {"selectedType": "gemini-api-key"}}}"#);
+    opens_and_closes(night, "gemini", "Type your message", "/quit");
+}
