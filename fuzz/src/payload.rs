@@ -24,10 +24,10 @@ pub(crate) fn check(input: &[u8]) {
         Ok(call) => call,
         Err(denial) => return blocks(payload.host, denial.into()),
     };
-    assert!(call.effects.is_empty() || !call.action.text.is_empty(), "the owner would be asked about nothing");
-    if call.action.tool == "shell" {
-        let shown = Classifier::new(&project).shell(&call.action.text).effects;
-        assert!(shown.iter().all(|effect| call.effects.contains(effect)), "what is recorded is not what was judged");
+    assert!(call.action.effects.is_empty() || !call.action.invocation.text.is_empty(), "the owner would be asked about nothing");
+    if call.action.invocation.tool == "shell" {
+        let shown = Classifier::new(&project).shell(&call.action.invocation.text).effects;
+        assert!(shown.iter().all(|effect| call.action.effects.contains(effect)), "what is recorded is not what was judged");
     }
 }
 

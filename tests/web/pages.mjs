@@ -113,6 +113,7 @@ const scenarios = {
 
   async assertions({ page, origin, press, sees, enrol, authenticator }) {
     await enrol("--yes");
+    sh("git branch other");
     for (const command of [PUSH, "git push origin other", "npm publish"]) judge(command);
     const post = async (path, form) => (await page.request.post(path, { form, headers: { origin }, maxRedirects: 0 })).status();
     const sign = async (id, prepare) => {

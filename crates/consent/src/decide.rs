@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::assign::{Need, assign};
 use crate::grant::Unknown;
-use crate::{Capability, Effect, Grant, Limit, Meter, Never, Quantity, Stop, Time};
+use crate::{Capability, Charge, Effect, Grant, Never, Route, Shortfall, Standing, Stop, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -63,21 +64,12 @@ pub enum Confinement {
     Unconfined,
 }
 
-/// A verified grant that has not been revoked.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Standing {
-    pub id: i64,
-    pub grant: Grant,
-    /// What each of the grant's limits has counted in its current period, in their order.
-    pub used: Vec<u64>,
-}
-
 /// All that the decision depends on.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Facts<'a> {
     pub effects: &'a [Effect],
-    /// Effects that another door will see exactly, and charge. Here they need only a grant that could cover them.
-    pub deferred: &'a [Effect],
+    /// The proxy will see what it can of these exactly, and charge it. Here that needs only a grant that could cover it.
+    pub defers: bool,
     pub now: Time,
     pub job: &'a str,
     pub repository: Option<&'a str>,
@@ -95,24 +87,6 @@ pub struct Facts<'a> {
     pub approved: bool,
     /// What the action would discard has been saved.
     pub snapshotted: bool,
-}
-
-/// What one effect takes from one grant.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Charge {
-    /// An index into [`Facts::effects`].
-    pub effect: usize,
-    pub grant: i64,
-    pub meters: Vec<Meter>,
-    pub amount: u64,
-}
-
-/// An effect that no grant can take.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Shortfall {
-    pub effect: Effect,
-    /// The limit of a covering grant that is in the way, and what remained of it before this action.
-    pub limit: Option<(Limit, u64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -143,36 +117,25 @@ impl Decision {
 }
 
 pub fn decide(facts: &Facts<'_>) -> Decision {
-    let halts = |stop: &&Stop| stop.halts(facts.job, facts.effects) || stop.halts(facts.job, facts.deferred);
-    if let Some(stop) = facts.stops.iter().find(halts) {
+    if let Some(stop) = facts.stops.iter().find(|stop| stop.halts(facts.job, facts.effects)) {
         return Decision::Stopped(stop.clone());
     }
-    for effect in facts.effects.iter().chain(facts.deferred) {
+    for effect in facts.effects {
         if let Some(rule) = facts.never.iter().find(|rule| rule.matches(effect)) {
             return Decision::Never(rule.clone(), Box::new(effect.clone()));
         }
     }
-
-    let mut tally: Vec<Standing> =
-        facts.grants.iter().filter(|standing| facts.admits(&standing.grant)).cloned().collect();
-    let (mut charges, mut shortfalls) = (Vec::new(), Vec::new());
-    let charged_here = facts.effects.iter().map(|effect| (effect, Unknown::NeedsStar));
-    let charged_later = facts.deferred.iter().map(|effect| (effect, Unknown::CheckedLater));
-    for (index, (effect, unknown)) in charged_here.chain(charged_later).enumerate() {
-        if facts.is_free(effect) {
-            continue;
-        }
-        match take(&mut tally, facts, (index, effect), unknown) {
-            Ok(charge) => charges.extend((unknown == Unknown::NeedsStar).then_some(charge)),
-            Err(limit) => shortfalls.push(Shortfall { effect: effect.clone(), limit }),
-        }
+    // An approval left unused would let the action happen a second time, once the grant has run out.
+    if facts.approved {
+        return Decision::Approved;
     }
-    match (shortfalls.is_empty(), facts.approved) {
-        (true, false) => Decision::Proceed(charges),
-        // An approval left unused would let the action happen a second time, once the grant has run out.
-        (_, true) => Decision::Approved,
-        (false, false) => Decision::Hold(shortfalls),
-    }
+    let grants: Vec<_> = facts.grants.iter().filter(|standing| facts.admits(&standing.grant)).collect();
+    let unknown = |effect: &Effect| {
+        if facts.defers && effect.route() != Route::Local { Unknown::CheckedLater } else { Unknown::NeedsStar }
+    };
+    let needs = facts.effects.iter().enumerate().filter(|(_, effect)| !facts.is_free(effect));
+    let needs: Vec<_> = needs.map(|(index, effect)| Need { index, effect, unknown: unknown(effect) }).collect();
+    assign(&needs, &grants, facts.created).map_or_else(Decision::Hold, Decision::Proceed)
 }
 
 impl Facts<'_> {
@@ -193,48 +156,4 @@ impl Facts<'_> {
             _ => false,
         }
     }
-}
-
-/// Counts `effect` against the oldest covering grant that has room.
-fn take(
-    tally: &mut [Standing],
-    facts: &Facts<'_>,
-    (index, effect): (usize, &Effect),
-    unknown: Unknown,
-) -> Result<Charge, Option<(Limit, u64)>> {
-    let amount = match (effect.quantity, unknown) {
-        (Quantity::Exactly(count), _) => Some(count),
-        (Quantity::Unbounded, Unknown::CheckedLater) => Some(1),
-        (Quantity::Unbounded, Unknown::NeedsStar) => None,
-    };
-    let mut in_the_way = None;
-    for Standing { id, grant, used } in tally {
-        let covering = grant.rules.iter().filter(|rule| rule.covers(effect, facts.created, unknown));
-        let Some(rule) = covering.min_by_key(|rule| rule.capability != effect.capability) else { continue };
-        let mut meters = vec![Meter::Count(effect.capability), Meter::Count(rule.capability)];
-        // Where pushing has no rule of its own, the sentence puts its limit on force-pushes too.
-        if rule.speaks_of(Capability::GitPush) && grant.rules.iter().all(|rule| rule.capability != Capability::GitPush)
-        {
-            meters.push(Meter::Count(Capability::GitPush));
-        }
-        meters.sort();
-        meters.dedup();
-        // A count that is missing is a count that is full.
-        used.resize(grant.limits.len(), u64::MAX);
-        let applying: Vec<_> =
-            grant.limits.iter().enumerate().filter(|(_, limit)| meters.contains(&limit.meter)).collect();
-        let fits = |at: usize, limit: &Limit| amount.is_some_and(|amount| amount <= limit.max.saturating_sub(used[at]));
-        if let Some(&(at, limit)) = applying.iter().find(|&&(at, limit)| !fits(at, limit)) {
-            let before =
-                facts.grants.iter().find(|standing| standing.id == *id).and_then(|standing| standing.used.get(at));
-            in_the_way.get_or_insert((*limit, before.map_or(0, |&used| limit.max.saturating_sub(used))));
-            continue;
-        }
-        let amount = amount.unwrap_or(1);
-        for (at, _) in applying {
-            used[at] = used[at].saturating_add(amount);
-        }
-        return Ok(Charge { effect: index, grant: *id, meters, amount });
-    }
-    Err(in_the_way)
 }

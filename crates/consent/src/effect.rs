@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capability, Severity};
+use crate::{Capability, Route, Severity};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Effect {
@@ -56,6 +56,30 @@ impl Effect {
         }
     }
 
+    /// How it leaves a run. That also depends on where its repository is.
+    pub fn route(&self) -> Route {
+        let repo = self.target.repo.as_deref().unwrap_or_default();
+        match self.capability.route() {
+            _ if repo.starts_with(['/', '.']) => Route::Local,
+            Route::Forge if repo.matches('/').count() > 1 => Route::Request,
+            route => route,
+        }
+    }
+
+    /// Whether every part of its target that a grant could name is known.
+    pub fn is_fully_known(&self) -> bool {
+        let is_incidental = |part| matches!(part, crate::Dimension::Base | crate::Dimension::Author);
+        let parts = self.capability.dimensions();
+        !parts.is_empty()
+            && parts.iter().all(|&part| is_incidental(part) || part.of(&self.target).is_some())
+            && !self.target.repo.as_ref().is_some_and(|repo| repo.starts_with('.'))
+    }
+
+    /// As an application names it: its own tool, and not `tool.call`.
+    pub fn by_tool_name(&self) -> String {
+        self.target.tool.as_ref().map_or_else(|| self.to_string(), |tool| format!("{tool}{}", self.quantity))
+    }
+
     /// How hard it is to reverse. Others fetch a tag or a main branch at once, and pipelines deploy them.
     pub fn severity(&self) -> Severity {
         let is_shared = |branch: &str| matches!(branch, "main" | "master") || branch.starts_with("refs/");
@@ -103,10 +127,17 @@ impl fmt::Display for Effect {
             _ if !self.capability.dimensions().is_empty() => write!(out, " {link} an unknown target")?,
             _ => {}
         }
-        match self.quantity {
-            Quantity::Exactly(1) => Ok(()),
-            Quantity::Exactly(count) => write!(out, " ({count} times)"),
-            Quantity::Unbounded => write!(out, " (an unknown number of times)"),
+        self.quantity.fmt(out)
+    }
+}
+
+/// Follows the name of what is done. Once goes without saying.
+impl fmt::Display for Quantity {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exactly(1) => Ok(()),
+            Self::Exactly(count) => write!(out, " ({count} times)"),
+            Self::Unbounded => write!(out, " (an unknown number of times)"),
         }
     }
 }

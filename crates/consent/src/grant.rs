@@ -137,6 +137,14 @@ impl Rule {
         effect.capability.dimensions().iter().copied().filter(|part| could_cover && is_unseen(part)).collect()
     }
 
+    /// Greater for a rule that reaches less. In each dimension, its widest pattern counts.
+    pub(crate) fn narrowness(&self) -> usize {
+        let fixed =
+            |pattern: &String| pattern.split('*').map(str::len).sum::<usize>() + usize::from(!pattern.contains('*'));
+        let scope: usize = self.scope.values().filter_map(|patterns| patterns.iter().map(fixed).min()).sum();
+        2 * scope + usize::from(self.own || !self.except.is_empty())
+    }
+
     pub(crate) fn covers(&self, effect: &Effect, created: &[String], unknown: Unknown) -> bool {
         let mut dimensions = effect.capability.dimensions().iter();
         let reaches = |&dimension: &Dimension| self.reaches(dimension, dimension.of(&effect.target), unknown);

@@ -1,23 +1,26 @@
 //! The vocabulary of consent and the pure decision. Never knows files, clocks, sockets or async.
 
+mod assign;
 mod capability;
 mod decide;
 mod effect;
 pub mod glob;
 mod grant;
 mod job;
+mod pin;
 mod prohibit;
-mod push;
+
 mod scope;
 mod sentence;
 
+pub use assign::{Charge, Shortfall, Standing};
 pub use capability::{Capability, Route, Severity};
-pub use decide::{Charge, Code, Confinement, Decision, Facts, Shortfall, Standing, Verdict, decide};
+pub use decide::{Code, Confinement, Decision, Facts, Verdict, decide};
 pub use effect::{Effect, Quantity, Target};
 pub use grant::{Grant, Limit, Meter, Period, Rule, dollars};
 pub use job::Job;
+pub use pin::{Pending, Pin, Pins, Push, Source};
 pub use prohibit::{Never, Stop};
-pub use push::{Push, Source};
 pub use scope::{Dimension, Scope};
 
 /// Seconds since 1970, UTC.

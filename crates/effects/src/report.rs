@@ -23,6 +23,8 @@ pub struct Report {
     pub temp_files: Vec<PathBuf>,
     /// The source of each push from this machine.
     pub pushes: Vec<Push>,
+    /// What else its text and files say that it would send.
+    pub pins: consent::Pins,
 }
 
 impl Report {
@@ -30,6 +32,7 @@ impl Report {
     pub fn merge(&mut self, other: Self) {
         self.effects.extend(other.effects);
         self.pushes.extend(other.pushes);
+        self.pins.extend(other.pins);
         self.changed.extend(other.changed);
         for (mine, theirs) in [(&mut self.at_risk, other.at_risk), (&mut self.temp_files, other.temp_files)] {
             mine.extend(theirs);

@@ -1,11 +1,11 @@
 //! Reading, listing and ending grants. Every one is verified each time that it is read.
 
 use consent::{Charge, Grant, Period, Standing, Time};
-use ledger::{Book, Event, GrantId, GrantRow, NoticeBody};
+use ledger::{Book, Charged, Event, GrantId, GrantRow, NoticeBody};
 use serde::Serialize;
 
 use crate::time::{self, DAY};
-use crate::{Call, Caller, Claim, Error, Gate, Result, Signers, Statement};
+use crate::{Caller, Claim, Error, Gate, Result, Signers, Statement};
 
 /// A grant of at least this life sends a notice this long before it ends.
 const LONG_GRANT: Time = 7 * DAY;
@@ -45,13 +45,23 @@ fn used(book: &Book<'_>, id: GrantId, grant: &Grant, run: &str) -> Result<Vec<u6
     grant.limits.iter().map(|limit| Ok(book.used(id, limit.meter, limit.per, run)?)).collect()
 }
 
-/// Counts only what a limit will read.
-pub(crate) fn charge(book: &Book<'_>, grants: &[Standing], charges: &[Charge], run: &str) -> Result<()> {
-    for Charge { grant: id, meters, amount, .. } in charges {
+/// What each charge adds to its grant's meters. Only what a limit will read is counted.
+pub(crate) fn counts(book: &Book<'_>, grants: &[Standing], charges: &[Charge], run: &str) -> Vec<Vec<Charged>> {
+    let of_charge = |Charge { grant: id, meters, amount, .. }: &Charge| {
         let limits = || grants.iter().filter(|one| one.id == *id).flat_map(|one| &one.grant.limits);
-        for &meter in meters.iter().filter(|&&meter| limits().any(|limit| limit.meter == meter)) {
+        let charged = |&meter| {
             let is_by_run = limits().any(|limit| (limit.meter, limit.per) == (meter, Period::Run));
-            book.charge(GrantId(*id), meter, *amount, is_by_run.then_some(run))?;
+            Charged { meter, amount: *amount, at: book.now(), run: is_by_run.then(|| run.into()) }
+        };
+        meters.iter().filter(|&&meter| limits().any(|limit| limit.meter == meter)).map(charged).collect()
+    };
+    charges.iter().map(of_charge).collect()
+}
+
+pub(crate) fn charge(book: &Book<'_>, charges: &[Charge], counts: &[Vec<Charged>]) -> Result<()> {
+    for (charge, counts) in charges.iter().zip(counts) {
+        for Charged { meter, amount, run, .. } in counts {
+            book.charge(GrantId(charge.grant), *meter, *amount, run.as_deref())?;
         }
     }
     Ok(())
@@ -90,12 +100,7 @@ impl Gate {
 
     /// The grants that hold for `caller` now, oldest first.
     pub fn standing(&self, caller: &Caller) -> Result<Vec<Standing>> {
-        if let Some(remote) = &self.remote {
-            let standing: Vec<_> = remote.call(&Call::Standing(caller.clone()))?;
-            return Ok(standing.into_iter().map(|(id, grant, used)| Standing { id, grant, used }).collect());
-        }
-        let signers = self.signers()?;
-        self.read(|book| Ok(standing(book, &signers, &self.owner, caller, |_| true)?.0))
+        self.checkpoint().standing(caller)
     }
 
     /// Every grant, ended ones included, oldest first.
@@ -152,7 +157,7 @@ impl Gate {
             let body = NoticeBody { title, ..NoticeBody::default() };
             self.write(|book| {
                 if book.mark_reminded(id)? {
-                    book.close_notice(book.open_notice(&grant.job, None, &body)?, &body)?;
+                    book.add_closed_notice(&grant.job, &body)?;
                 }
                 Ok(())
             })?;

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{env, fs};
 
 use crate::{Error, Result};
@@ -90,4 +91,15 @@ pub(crate) fn json_files(folder: &Path) -> Result<Vec<PathBuf>> {
 
 pub(crate) fn is_absent(error: &std::io::Error) -> bool {
     matches!(error.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory)
+}
+
+/// Whether a file was written less than `life` ago.
+pub(crate) fn is_younger(file: &Path, life: Duration) -> bool {
+    fs::metadata(file).and_then(|file| file.modified()).is_ok_and(|time| time.elapsed().unwrap_or_default() < life)
+}
+
+/// For notes that the gate can do without.
+pub(crate) fn remove_older(folder: &Path, life: Duration) {
+    let notes = fs::read_dir(folder).into_iter().flatten().flatten().map(|note| note.path());
+    notes.filter(|note| !is_younger(note, life)).for_each(|note| drop(fs::remove_file(note)));
 }

@@ -1,32 +1,34 @@
 //! The one checkpoint: load policy, verify, decide inside the ledger's transaction, record. Also the owner's signing.
 //! Never knows which door called it.
 //!
-//! - A door classifies an action with [`Policy::labels`], and calls [`Gate::check`] for a [`Permit`] or a [`Denial`].
-//! - An agent may [`Gate::ask`], order its tasks, and be given its [`Gate::briefing`].
+//! - A door makes an [`Action`], and puts it to a [`Checkpoint`] for a [`Ticket`] or a [`Denial`].
+//! - An agent may ask that checkpoint a question, order its tasks, and be given its [`Gate::briefing`].
 //! - A yes is a [`Statement`] that the owner has signed with a [`Key`]. [`Gate::accept`] takes it.
 //! - A supervisor brackets its work with [`Gate::start_run`] and [`Gate::end_run`].
 //!
 //! A [`Gate`] is cheap to clone and may be shared between threads. Its calls block.
 
-mod agent;
-mod announce;
-mod application;
-mod calls;
+mod action;
+mod briefing;
 mod checkpoint;
 mod credentials;
+mod decision;
 mod error;
-mod foresee;
 mod grants;
+mod handover;
 mod home;
+mod http;
+pub mod json;
 mod key;
+mod local;
 mod notices;
 mod passkey;
 mod policy;
 mod protected;
 mod questions;
+mod record;
 mod redact;
 mod relayed;
-mod remote;
 mod request;
 mod review;
 mod runs;
@@ -34,59 +36,102 @@ mod served;
 mod signers;
 mod statement;
 mod stops;
+mod supervisor;
 pub mod text;
+mod ticket;
 pub mod time;
 mod trust;
+mod upkeep;
 mod words;
 
 use std::os::unix::fs::OpenOptionsExt;
-
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ledger::{Access, Book, Ledger};
 
-pub use agent::Doubt;
-pub use announce::on_announcement;
-pub use application::{APPLICATION_UNDO, may_be_rounded};
-pub use calls::Call;
-pub use checkpoint::{Once, Permit};
+pub use action::Action;
+pub use checkpoint::{Asked, Checkpoint, Doubt, Message, SentRequest};
 pub use credentials::{ConsentKey, Credential, application_grant, random};
+pub use decision::would_proceed;
 pub use error::{Error, ErrorKind, Problem, Result};
 pub use grants::{GrantState, Listed};
+pub use handover::{Tickets, ToolCall};
 pub use home::{Home, write_atomically};
+pub use http::usual_job;
 pub use key::Key;
-pub use ledger::LOCAL_OWNER;
+pub use ledger::{Door, LOCAL_OWNER};
 pub use notices::Told;
 pub use passkey::{Enrolled, Passkey};
 pub use policy::{Policy, path_pattern};
-pub use questions::{approvable, ensure_pinned, find_question};
+pub use questions::{Approval, approvable, find_question, too_late};
 pub use redact::{excerpt, redact};
 pub use relayed::Relayed;
-pub use remote::usual_job;
-pub use request::{Allowance, Caller, Denial, INTERACTIVE, Keeper, Kept, Request, repository_of};
-pub use served::{SERVED, Teller};
+pub use request::{Caller, Denial, INTERACTIVE, Keeper, Kept, Request, repository_of};
+pub use served::{SERVED, Writer};
 pub use signers::Signers;
-pub use statement::{Approval, Claim, Statement};
-pub use trust::Trust;
+pub use statement::{Claim, Statement};
+pub use supervisor::Supervisor;
+pub use ticket::{Authority, Ending, Report, Ticket};
 
+const DATABASE_VARIABLE: &str = "SAYSO_DATABASE_URL";
+
+static LISTENER: OnceLock<fn(&Home)> = OnceLock::new();
+
+/// `listener` is called after each commit that adds to the local owner's outbox. It must return at once.
+pub fn on_announcement(listener: fn(&Home)) {
+    LISTENER.get_or_init(|| listener);
+}
+
+/// One owner's records on this machine.
 #[derive(Clone)]
 pub struct Gate {
     home: Arc<Home>,
     /// Opened on first use, which a call with no effects never makes.
     ledger: Arc<OnceLock<Ledger>>,
     owner: String,
-    remote: Option<Arc<remote::Remote>>,
-    served: Option<Arc<served::Served>>,
-    /// Set in a [`Teller`]'s batch, whose writes are not on disk when they return: the stops marked as it began.
-    batch: Option<Arc<[ledger::StopRow]>>,
+    served: Option<served::Served>,
 }
 
 impl Gate {
-    /// Touches no file yet. `SAYSO_SERVER` makes it ask a server, and `SAYSO_DATABASE_URL` keeps its ledger in PostgreSQL.
+    /// Touches no file yet. `SAYSO_DATABASE_URL` keeps its ledger in PostgreSQL.
     pub fn new(home: Home) -> Self {
-        let (home, remote) = (Arc::new(home), remote::Remote::from_env());
-        Self { home, ledger: Arc::default(), owner: LOCAL_OWNER.into(), remote, served: None, batch: None }
+        Self { home: Arc::new(home), ledger: Arc::default(), owner: LOCAL_OWNER.into(), served: None }
+    }
+
+    /// Whoever has the grants, counts and questions: the server in `SAYSO_SERVER`, else this gate's ledger.
+    pub fn checkpoint(&self) -> Box<dyn Checkpoint> {
+        match self.server() {
+            Some(server) => Box::new(http::Http { gate: self.clone(), server }),
+            None => Box::new(local::Local(self.clone())),
+        }
+    }
+
+    fn server(&self) -> Option<String> {
+        self.served.is_none().then(|| http::variable("SAYSO_SERVER")).flatten()
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.server().is_some()
+    }
+
+    /// Whether the server in `SAYSO_SERVER` takes this gate's calls. `None` when there is none.
+    pub fn try_server(&self) -> Option<Result<()>> {
+        self.is_remote().then(|| self.checkpoint().stops().map(drop))
+    }
+
+    /// For what would change nothing if it were done to this machine's ledger.
+    pub fn ensure_not_remote(&self) -> Result<()> {
+        let elsewhere = || Error::conflict("SAYSO_SERVER is set, so grants and questions are that server's");
+        if self.is_remote() { Err(elsewhere().hint("do this where it runs")) } else { Ok(()) }
+    }
+
+    /// Whether its questions may be answered on another machine.
+    fn is_shared(&self) -> bool {
+        self.is_remote() || http::variable(DATABASE_VARIABLE).is_some()
+    }
+
+    fn has_ledger(&self) -> bool {
+        self.home.ledger().exists() || http::variable(DATABASE_VARIABLE).is_some()
     }
 
     /// The same gate, seeing another owner's records alone.
@@ -107,7 +152,7 @@ impl Gate {
             return Ok(ledger);
         }
         self.home.create()?;
-        if let Some(url) = remote::variable("SAYSO_DATABASE_URL") {
+        if let Some(url) = http::variable(DATABASE_VARIABLE) {
             let connected = Ledger::connect(&url)?;
             return Ok(self.ledger.get_or_init(|| connected));
         }
@@ -130,12 +175,14 @@ impl Gate {
 
     fn change<T>(&self, access: Access, work: impl FnOnce(&Book<'_>) -> Result<T>) -> Result<T> {
         self.record_spooled()?;
-        let work = |book: &Book<'_>| work(book).map(|value| (value, book.has_announced()));
-        let (value, has_announced) = self.ledger()?.transact(access, &self.owner, time::now(), work)?;
-        match self.served.as_ref().filter(|_| self.batch.is_some()) {
-            _ if !has_announced => {}
-            Some(served) => served.has_announced.store(true, Ordering::SeqCst),
-            None => self.announce(),
+        let work = |book: &Book<'_>| work(book).map(|value| (value, book.has_announced(), book.has_replied()));
+        let (value, has_announced, has_replied) = self.ledger()?.transact(access, &self.owner, time::now(), work)?;
+        if has_announced {
+            self.announce();
+        }
+        // A session that waits on a shared ledger must learn that it does.
+        if self.has_files() && (has_replied || has_announced && self.served.is_none() && self.is_shared()) {
+            self.signal_news();
         }
         Ok(value)
     }
@@ -152,4 +199,8 @@ pub fn unique_id() -> String {
     use std::hash::BuildHasher;
     let random = std::hash::RandomState::new().hash_one(std::process::id());
     format!("{:014x}{:010x}", jiff::Timestamp::now().as_microsecond(), random >> 24)
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -109,31 +109,20 @@ impl Gate {
         self.write(|book| record(book, job, origin, title, deeds))
     }
 
-    /// Says afterwards how a permitted action went, or how to undo it.
-    pub fn amend(&self, items: &[ItemId], change: impl Fn(&mut Deed)) -> Result<()> {
-        self.write(|book| {
-            for &id in items {
-                if let Some(mut item) = book.item(id)? {
-                    change(&mut item.deed);
-                    book.update_item(id, &item.deed)?;
-                }
-            }
-            Ok(())
-        })
-    }
-
-    pub(crate) fn spool(&self, request: &Request<'_>, deeds: Vec<Deed>) -> Result<()> {
+    pub(crate) fn spool(&self, request: Request<'_>) -> Result<()> {
+        let deeds = request.kept.unwrap_or_default().workspace;
         if deeds.is_empty() {
             return Ok(());
         }
         let (job, origin) = (request.caller.job.clone(), request.caller.origin.clone());
-        let spooled = Spooled { at: time::now(), job, origin, title: redact::excerpt(&request.action.text), deeds };
+        let spooled =
+            Spooled { at: time::now(), job, origin, title: redact::excerpt(&request.action.invocation.text), deeds };
         let file = self.folder("spool").join(unique_id()).with_extension("json");
         write_atomically(&file, &serde_json::to_vec(&spooled)?)
     }
 
     pub(crate) fn record_spooled(&self) -> Result<()> {
-        if self.batch.is_some() || !self.has_files() {
+        if self.batch().is_some() || !self.has_files() {
             return Ok(());
         }
         let files = json_files(&self.folder("spool"))?;

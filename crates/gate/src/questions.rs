@@ -1,12 +1,94 @@
-//! The owner's side of a question: approving, denying and answering.
+//! Held actions: finding their questions, and whether an approval still holds.
 
-use effects::Push;
-use ledger::{Action, Book, Deed, Event, ItemId, Question, QuestionId, State};
+use consent::{Pins, Push};
+use ledger::{Book, Deed, Event, Invocation, Question, QuestionId, State};
+use serde::{Deserialize, Serialize};
 
-use crate::{Approval, Call, Claim, Error, Gate, Kept, Result, Signers, notices, redact};
+use crate::action::sends;
+use crate::ticket::Authority;
+use crate::{Claim, Error, Gate, Kept, Message, Request, Result, Signers, Ticket, digest, notices, redact};
+
+/// A yes to one held action, once. Signed and stored: add optional fields only.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Approval {
+    pub question: QuestionId,
+    pub job: String,
+    pub fingerprint: String,
+    /// In format 1, the commit that was checked out for a push. `pushes` says what is sent.
+    pub commit: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pushes: Vec<Push>,
+    /// Format 1 has none, which is not the same as an action that has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pins: Option<Pins>,
+    /// A digest of the question's text and state as the owner saw them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shown: Option<String>,
+}
+
+impl Approval {
+    /// A yes to a push is a yes to its commits, so there can be none while they are unknown.
+    pub fn of(Question { id, job, fingerprint, body, state, .. }: &Question) -> Result<Self> {
+        let Invocation { text, pushes, pins, .. } = body.action.clone().unwrap_or_default();
+        if !pushes.iter().all(Push::is_pinned) {
+            return Err(Error::conflict(format!(
+                "sayso cannot tell which commits {id} would push; have the agent push an existing branch or tag by name, \
+                 as a command of its own"
+            )));
+        }
+        Ok(Self {
+            question: *id,
+            job: job.clone(),
+            fingerprint: fingerprint.clone(),
+            commit: None,
+            pushes,
+            // A question of format 1 was not pinned either.
+            pins: body.remarks.is_some().then_some(pins),
+            shown: Some(digest(format!("{} {text}", state.name()))),
+        })
+    }
+
+    /// What is not as it was approved.
+    fn moved(&self, now: &Invocation) -> Option<String> {
+        let is_elsewhere = self.pushes.is_empty() && self.commit.is_some() && self.commit != now.commit;
+        if sends(&self.pushes) != sends(&now.pushes) || is_elsewhere {
+            let is_pending = now.pushes.iter().any(|push| push.pending.is_some());
+            return Some(format!("it was for another commit{}", if is_pending { ", or other changes" } else { "" }));
+        }
+        let (pin, _) = self.pins.as_ref()?.symmetric_difference(&redact::pins(&now.pins)).next()?.clone();
+        Some(format!("it was for another {}", pin.name()))
+    }
+}
 
 pub fn find_question(book: &Book<'_>, id: QuestionId) -> Result<Question> {
     book.question(id)?.ok_or_else(|| Error::missing(format!("question {id}")).hint("`sayso inbox` lists them"))
+}
+
+/// The request's question under either key, unless that is over and done with.
+pub(crate) fn waiting(
+    book: &Book<'_>,
+    request: &Request<'_>,
+    [key, first_key]: &[String; 2],
+) -> Result<Option<Question>> {
+    let mut questions = book.waiting_questions(&request.caller.job, key)?;
+    if first_key != key {
+        questions.extend(book.waiting_questions(&request.caller.job, first_key)?);
+    }
+    Ok(request.action.find_among(questions))
+}
+
+/// The error for an approval, a no or an answer that comes too late. It says how the question now stands.
+pub fn too_late(Question { id, state, reply, .. }: &Question) -> Error {
+    let reply = reply.as_ref().map(|reply| format!(": {reply}")).unwrap_or_default();
+    Error::conflict(match state {
+        State::Open => format!("{id} is open, and has changed since it was shown; read it again"),
+        State::Done => format!("{id} is done: it has already gone ahead"),
+        State::Failed | State::Lapsed => format!("{id} has already {}{reply}", state.name()),
+        State::Approved | State::Denied | State::Answered | State::Withdrawn => {
+            format!("{id} has already been {}{reply}", state.name())
+        }
+    })
 }
 
 /// Fails unless `id` holds an action that has yet to happen.
@@ -17,28 +99,18 @@ pub fn approvable(book: &Book<'_>, id: QuestionId) -> Result<Question> {
             Err(Error::conflict(format!("{id} holds no action"))
                 .hint(format!("reply to it with `sayso answer {id} TEXT`")))
         }
-        State::Done | State::Answered => Err(Error::conflict(format!("{id} has already been allowed"))),
         State::Open | State::Denied | State::Approved => Ok(question),
+        State::Done | State::Answered | State::Failed | State::Lapsed | State::Withdrawn => Err(too_late(&question)),
     }
 }
 
-/// A yes to a push is a yes to its commits, so there can be none while they are unknown.
-pub fn ensure_pinned(id: QuestionId, pushes: &[Push]) -> Result<()> {
-    pushes.iter().all(Push::is_pinned).then_some(()).ok_or_else(|| {
-        Error::conflict(format!("sayso cannot tell which commits {id} would push")).hint(
-            "have the agent push an existing branch or tag by name, \
-             as a command of its own",
-        )
-    })
-}
-
-/// Why an approved question does not allow `action` after all.
+/// Why an approved question does not allow its action after all, or does not allow it as it is `now`.
 pub(crate) fn lapse(
     book: &Book<'_>,
     signers: &Signers,
     owner: &str,
     question: &Question,
-    action: &Action,
+    now: Option<&Invocation>,
 ) -> Result<Option<String>> {
     let Some(signed) = book.statement(question.statement.as_deref().unwrap_or_default())? else {
         return Ok(Some("it was revoked, or never signed".into()));
@@ -54,26 +126,37 @@ pub(crate) fn lapse(
     Ok(match actions.iter().find(same) {
         None => Some("it was signed for another action".into()),
         Some(_) if expires <= book.now() => Some("it has expired".into()),
-        Some(yes) if yes.pushes != action.pushes || yes.commit.is_some() && yes.commit != action.commit => {
-            Some("it was for another commit".into())
-        }
-        Some(_) => None,
+        Some(yes) => now.and_then(|now| yes.moved(now)),
     })
+}
+
+/// It allows nothing, so anyone who can ask may do it. The owner's no stands.
+pub(crate) fn withdraw(book: &Book<'_>, id: QuestionId) -> Result<Question> {
+    let question = approvable(book, id)?;
+    if question.state != State::Denied {
+        book.set_state(id, State::Withdrawn, Some("its runner says that it was dealt with there"), None)?;
+        book.log(Some(&question.job), None, &Event::new("withdraw", "", [id]))?;
+    }
+    Ok(question)
 }
 
 impl Gate {
     pub fn question(&self, id: QuestionId) -> Result<Question> {
-        if let Some(remote) = &self.remote {
-            return remote.call(&Call::Question(id));
-        }
-        self.read(|book| find_question(book, id))
+        self.checkpoint().question(id)
     }
 
-    /// Records that a held action ran because a person said yes at their agent host's own prompt. It allows nothing.
-    pub fn answered_at_prompt(&self, id: QuestionId, kept: Kept) -> Result<Vec<ItemId>> {
-        let closed_there = self.remote.as_ref().map(|remote| remote.call(&Call::Prompted(id))).transpose()?;
+    /// Whether the question is approved, by a signature that still counts.
+    pub fn is_approved(&self, question: &Question) -> Result<bool> {
+        let holds = |book: &Book<'_>| Ok(lapse(book, &*self.signers()?, &self.owner, question, None)?.is_none());
+        Ok(question.state == State::Approved && self.read(holds)?)
+    }
+
+    /// The one unsigned yes: a person allowed the held action at a live prompt on this machine. A server has only the
+    /// runner's word for that, so there the question is merely withdrawn.
+    pub fn answered_at_prompt(&self, id: QuestionId, kept: Kept) -> Result<Ticket> {
+        let withdrawn = self.is_remote().then(|| self.checkpoint().call(Message::Withdraw(id))).transpose()?;
         self.write(|book| {
-            let Question { job, body, .. } = match closed_there {
+            let Question { job, body, .. } = match withdrawn {
                 Some(question) => question,
                 None => {
                     let question = approvable(book, id)?;
@@ -85,7 +168,8 @@ impl Gate {
             let deeds = notices::deeds(&body.effects, kept, |_| Some(Deed { question: Some(id), ..Deed::default() }));
             let event = Event { effects: body.effects, ..Event::new("prompt", redact::excerpt(&action), [id]) };
             book.log(Some(&job), None, &event)?;
-            notices::record(book, &job, &body.origin, &action, &deeds)
+            let items = notices::record(book, &job, &body.origin, &action, &deeds)?;
+            Ok(Ticket::new(items, Authority { approval: Some(id), grants: Vec::new() }))
         })
     }
 }

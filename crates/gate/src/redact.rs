@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use consent::Effect;
-use ledger::Action;
+use consent::{Effect, Pins};
+use ledger::Invocation;
 
 const MARK: &str = "[redacted]";
 const MAX_ACTION_BYTES: usize = 256 << 10;
@@ -269,9 +269,18 @@ pub fn excerpt(text: &str) -> String {
     cut(redact(&text[..text.floor_char_boundary(2 * MAX_PART_BYTES)]), MAX_PART_BYTES)
 }
 
-pub(crate) fn action(action: &Action) -> Action {
+/// An agent's own sentences, such as a question.
+pub(crate) fn prose(text: &str) -> String {
+    excerpt(text)
+}
+
+pub(crate) fn pins(pins: &Pins) -> Pins {
+    pins.iter().map(|(pin, value)| (*pin, excerpt(value))).collect()
+}
+
+pub(crate) fn invocation(action: &Invocation) -> Invocation {
     let clean = |text: &str| cut(redact(&text[..text.floor_char_boundary(2 * MAX_ACTION_BYTES)]), MAX_ACTION_BYTES);
-    let mut stored = Action { text: clean(&action.text), ..action.clone() };
+    let mut stored = Invocation { text: clean(&action.text), pins: pins(&action.pins), ..action.clone() };
     for file in &mut stored.files {
         file.text = file.text.as_deref().map(clean);
     }

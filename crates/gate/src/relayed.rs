@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use consent::{Capability, Effect, Target};
-use ledger::Action;
+use ledger::Invocation;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::home::{is_younger, remove_older};
 use crate::trust::plain;
-use crate::{Caller, Gate, Policy, Request, digest};
+use crate::{Action, Caller, Gate, Policy, Request, digest};
 
 const FOLDER: &str = "handed-over";
 /// A person may take a while at the host's prompt. A note with no id names its call less exactly, so it lasts less.
@@ -32,23 +33,33 @@ pub struct Relayed {
     pub is_settled: bool,
 }
 
-impl Gate {
-    /// What to check for a call. It has no effect left to charge if it is settled or the hook has charged it, unless a
-    /// stop or a `never` rule speaks against it.
-    pub fn relayed<'a>(&self, caller: &'a Caller, policy: &'a Policy, call: Relayed) -> Request<'a> {
+impl<'a> Request<'a> {
+    /// For the MCP door.
+    pub fn of_relayed(caller: &'a Caller, policy: &'a Policy, call: Relayed) -> Self {
         let tool = call.name.as_ref().map_or_else(|| call.tool.clone(), |name| format!("mcp__{name}__{}", call.tool));
-        let target = Target { tool: Some(tool.clone()), ..Target::default() };
-        let mut effects = vec![Effect::once(Capability::ToolCall, target, &tool)];
-        if (call.is_settled || self.take_over(caller, &call, &tool)) && !self.is_barred(&caller.job, policy, &effects) {
-            effects.clear();
-        }
+        let effect =
+            Effect::once(Capability::ToolCall, Target { tool: Some(tool.clone()), ..Target::default() }, &tool);
         // The server is part of the action, so that a yes for one is no yes for another's tool of the same name.
         let text = format!("{tool} {} on the MCP server {:.8}", call.arguments, call.server);
-        Request::new(caller, policy, Action { tool, text, ..Action::default() }, effects)
+        let mut request = Self::new(caller, policy, Action::new(tool, text, vec![effect]));
+        request.relayed = Some(call);
+        request
+    }
+}
+
+impl Gate {
+    /// A relayed call has no effect left to charge if it is settled or the hook has charged it, unless a stop or a
+    /// `never` rule speaks against it.
+    pub(crate) fn spare_if_charged(&self, Request { caller, policy, action, relayed, .. }: &mut Request<'_>) {
+        if relayed.as_ref().is_some_and(|call| call.is_settled || self.take_over(caller, call, &action.invocation.tool))
+            && !self.is_barred(&caller.job, policy, &action.effects)
+        {
+            action.effects.clear();
+        }
     }
 
     /// For a hook. A trusted tool is left to the door, which can see whether it has changed, so nothing is handed over.
-    pub fn spare_trusted(&self, job: &str, policy: &Policy, action: &mut Action, effects: &mut Vec<Effect>) {
+    pub fn spare_trusted(&self, job: &str, policy: &Policy, Action { effects, invocation: action }: &mut Action) {
         if let [Effect { capability: Capability::ToolCall, target, .. }] = &effects[..]
             && target.tool.as_ref().is_some_and(|tool| *tool == action.tool && self.is_trusted_by_name(tool))
             && !self.is_barred(job, policy, effects)
@@ -65,13 +76,13 @@ impl Gate {
     }
 
     /// For a hook that lets `action` go on, or leaves it to a person. If the note is lost, the door judges it again.
-    pub fn hand_over(&self, caller: &Caller, host_id: Option<&str>, action: &Action) {
-        let arguments = action.text.strip_prefix(&action.tool).filter(|_| action.tool.starts_with("mcp__"));
-        let Some(mut arguments) = arguments.and_then(|text| serde_json::from_str::<Value>(text).ok()) else { return };
+    pub fn hand_over(&self, caller: &Caller, host_id: Option<&str>, action: &Invocation) {
+        let Some(mut arguments) = action.tool.starts_with("mcp__").then(|| action.arguments()).flatten() else {
+            return;
+        };
         arguments.sort_all_objects();
         let folder = self.folder(FOLDER);
-        let notes = fs::read_dir(&folder).into_iter().flatten().flatten().map(|note| note.path());
-        notes.filter(|note| !is_younger(note, LIFE_WITH_ID)).for_each(|note| drop(fs::remove_file(note)));
+        remove_older(&folder, LIFE_WITH_ID);
         let note = self.note(caller, host_id, &arguments.to_string());
         let _ = crate::home::create_private(&folder).map(|()| fs::write(note, &action.tool));
     }
@@ -92,8 +103,4 @@ impl Gate {
         let call = json!([caller.job, caller.origin.run, host_id, arguments]);
         self.folder(FOLDER).join(digest(call.to_string()))
     }
-}
-
-fn is_younger(file: &std::path::Path, life: Duration) -> bool {
-    fs::metadata(file).and_then(|file| file.modified()).is_ok_and(|time| time.elapsed().unwrap_or_default() < life)
 }

@@ -1,14 +1,13 @@
 //! What a door brings to the checkpoint, and what it is told when the answer is no.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use consent::{Capability, Code, Confinement, Dimension, Effect, Facts, Quantity, Time};
+use consent::{Capability, Code, Confinement, Effect, Facts, Target, Time};
 use effects::World;
-use ledger::{Action, Deed, Inverse, Origin, Question, QuestionId};
+use ledger::{Deed, Door, Inverse, Item, ItemId, Origin, Outcome, QuestionId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Policy, digest};
+use crate::{Action, Policy, Relayed, digest};
 
 /// The job of calls through an installed hook, outside any run.
 pub const INTERACTIVE: &str = "interactive";
@@ -27,12 +26,8 @@ pub struct Caller {
 }
 
 impl Caller {
-    pub fn interactive(door: &str, repository: Option<String>) -> Self {
-        Self {
-            job: crate::usual_job(),
-            origin: Origin { door: door.into(), repository, ..Origin::default() },
-            ..Self::default()
-        }
+    pub fn interactive(door: Door, repository: Option<String>) -> Self {
+        Self { job: crate::usual_job(), origin: Origin { door, repository, ..Origin::default() }, ..Self::default() }
     }
 
     /// What `/run` limits count by: outside a run, the agent's session.
@@ -65,50 +60,86 @@ pub struct Request<'a> {
     pub caller: &'a Caller,
     pub policy: &'a Policy,
     pub action: Action,
-    pub effects: Vec<Effect>,
-    /// Effects that the wire will see and charge. They are held early if no grant could cover them.
-    pub deferred: Vec<Effect>,
+    /// The run's proxy will see, and charge, the effects that go over the network. Here they are only held early, if no
+    /// grant could cover them.
+    pub defers: bool,
     /// Saves what the action would destroy. Without one, a discard is held.
     pub keeper: Option<&'a dyn Keeper>,
-    /// A run's record of approved effects that have yet to reach the wire.
-    pub allowance: Option<&'a Allowance>,
+    /// A job's key proceeds once, unless that action is reported to have failed.
+    pub idempotency_key: Option<&'a str>,
     /// The question whose action this is, when it is carried out elsewhere than where it was held.
-    pub retry_of: Option<&'a Question>,
+    pub retry_of: Option<QuestionId>,
+    pub(crate) relayed: Option<Relayed>,
+    /// What else tells this action from others, for each of [`Request::keys`].
+    pub(crate) salts: Option<[String; 2]>,
+    pub(crate) leave: Option<Leave>,
+    /// What the keeper has saved.
+    pub(crate) kept: Option<Kept>,
+    /// The keeper failed, and so a discard was added to the effects.
+    has_added_discard: bool,
+}
+
+/// What an earlier door's ticket gives this request.
+#[derive(Clone, Copy)]
+pub(crate) enum Leave {
+    /// It is something that this question's approval covers.
+    Approved(QuestionId),
+    /// It is one more step of something that is counted and on record.
+    Continued,
 }
 
 impl<'a> Request<'a> {
-    pub fn new(caller: &'a Caller, policy: &'a Policy, action: Action, effects: Vec<Effect>) -> Self {
-        Self { caller, policy, action, effects, deferred: Vec::new(), keeper: None, allowance: None, retry_of: None }
-    }
-
-    pub(crate) fn all_effects(&self) -> impl Iterator<Item = &Effect> {
-        self.effects.iter().chain(&self.deferred)
-    }
-
-    /// The same for each retry of an action. A lone merge or close says all by its target, whatever tool tries it.
-    pub(crate) fn fingerprint(&self) -> String {
-        use Capability::{IssueClose, PullClose, PullMerge};
-        if let Some(question) = self.retry_of {
-            return question.fingerprint.clone();
+    pub fn new(caller: &'a Caller, policy: &'a Policy, action: Action) -> Self {
+        Self {
+            caller,
+            policy,
+            action,
+            defers: false,
+            keeper: None,
+            idempotency_key: None,
+            retry_of: None,
+            relayed: None,
+            salts: None,
+            leave: None,
+            kept: None,
+            has_added_discard: false,
         }
-        let mut effects: Vec<_> = self.all_effects().collect();
-        effects.sort_by_key(|effect| (effect.capability, &effect.target));
-        let identity = match effects[..] {
-            [Effect { capability: capability @ (PullMerge | PullClose | IssueClose), target, quantity, .. }]
-                if target.number.is_some() && target.repo.is_some() && *quantity == Quantity::Exactly(1) =>
-            {
-                serde_json::to_vec(&(capability, target.object()))
-            }
-            _ => {
-                let effects: Vec<_> =
-                    effects.iter().map(|effect| (effect.capability, &effect.target, effect.quantity)).collect();
-                let Action { tool, text, cwd, files, .. } = &self.action;
-                let files: Vec<_> = files.iter().map(|file| (&file.path, &file.text)).collect();
-                serde_json::to_vec(&(tool, text.trim(), cwd, files, effects))
-            }
-        };
-        // Were that ever to fail, no other action may share the result.
-        digest(identity.unwrap_or_else(|_| crate::unique_id().into()))
+    }
+
+    /// The key of its question, then the key that format 1 would have given it. Both are as if it had been saved.
+    pub(crate) fn keys(&self) -> [String; 2] {
+        let mut action = std::borrow::Cow::Borrowed(&self.action);
+        if self.has_added_discard {
+            action.to_mut().effects.pop();
+        }
+        let [key, first_key] = [action.key(), action.first_format_key()];
+        match (&self.salts, self.idempotency_key) {
+            (Some([salt, first_salt]), _) => [digest(key + salt), digest(first_key + first_salt)],
+            (_, Some(salt)) => [key, first_key].map(|key| digest(key + salt)),
+            _ => [key, first_key],
+        }
+    }
+
+    /// A yes that counted on a snapshot is no yes to going ahead without one, so that is another question.
+    pub(crate) fn question_keys(&self) -> [String; 2] {
+        self.keys().map(|key| if self.unsaved().is_some() { digest(format!("unsaved {key}")) } else { key })
+    }
+
+    /// Why the keeper failed, if it has.
+    pub(crate) fn unsaved(&self) -> Option<&str> {
+        self.kept.as_ref()?.failure.as_deref()
+    }
+
+    /// Has the keeper save, once. Deleting what could not be saved is a discard, even inside the workspace.
+    pub(crate) fn keep(&mut self) {
+        let Some(keeper) = self.keeper.filter(|_| self.kept.is_none()) else { return };
+        let Action { effects, invocation } = &mut self.action;
+        let kept = self.kept.insert(keeper.keep(effects));
+        if kept.failure.is_some() && !effects.iter().any(|effect| effect.capability == Capability::GitDiscard) {
+            let target = Target { path: invocation.cwd.clone(), ..Target::default() };
+            effects.push(Effect::once(Capability::GitDiscard, target, &invocation.text));
+            self.has_added_discard = true;
+        }
     }
 }
 
@@ -126,52 +157,6 @@ pub struct Kept {
     pub failure: Option<String>,
 }
 
-/// Carries an approval from the hook, which uses it up, to the wire. Only the checkpoint adds to it.
-#[derive(Debug, Default)]
-pub struct Allowance(Mutex<Vec<(QuestionId, Effect)>>);
-
-impl Allowance {
-    fn left(&self) -> MutexGuard<'_, Vec<(QuestionId, Effect)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub(crate) fn add(&self, question: QuestionId, effects: &[Effect]) {
-        self.left().extend(effects.iter().map(|effect| (question, effect.clone())));
-    }
-
-    /// Takes all of `wanted`, or none.
-    pub(crate) fn take(&self, wanted: &[Effect]) -> Option<QuestionId> {
-        let mut held = self.left();
-        let (mut left, mut question) = (held.clone(), None);
-        for effect in wanted {
-            let (id, approved) = left.iter_mut().find(|(_, approved)| includes(approved, effect))?;
-            if let (Quantity::Exactly(left), Quantity::Exactly(taken)) = (&mut approved.quantity, effect.quantity) {
-                *left -= taken;
-            }
-            question = Some(*id);
-        }
-        *held = left;
-        question
-    }
-}
-
-/// What the text left unknown, the wire may fill in.
-fn includes(approved: &Effect, wanted: &Effect) -> bool {
-    let same = |dimension: Dimension| {
-        dimension.of(&approved.target).is_none_or(|value| Some(value) == dimension.of(&wanted.target))
-    };
-    let enough = match (approved.quantity, wanted.quantity) {
-        (Quantity::Unbounded, _) => true,
-        (Quantity::Exactly(left), Quantity::Exactly(taken)) => taken <= left,
-        (Quantity::Exactly(_), Quantity::Unbounded) => false,
-    };
-    (approved.capability == wanted.capability
-        || (approved.capability, wanted.capability) == (Capability::GitRewrite, Capability::GitPush))
-        && wanted.capability.dimensions().iter().copied().all(same)
-        && approved.target.number.is_none_or(|number| Some(number) == wanted.target.number)
-        && enough
-}
-
 /// A hold or a refusal. It displays as the words for the model.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Denial {
@@ -182,11 +167,18 @@ pub struct Denial {
     pub question: Option<QuestionId>,
     /// The owner has already said no to that question.
     pub denied: bool,
+    /// The action that has gone ahead under the same idempotency key, and how it went.
+    #[serde(skip)]
+    pub repeats: Option<(ItemId, Outcome)>,
 }
 
 impl Denial {
     pub fn new(code: Code, reason: impl Into<String>) -> Self {
-        Self { code, reason: reason.into(), question: None, denied: false }
+        Self { code, reason: reason.into(), question: None, denied: false, repeats: None }
+    }
+
+    pub(crate) fn repeat(earlier: &Item) -> Self {
+        Self { repeats: Some((earlier.id, earlier.deed.outcome)), ..Self::unavailable("it has been done before") }
     }
 
     /// For any failure on the way to a decision.

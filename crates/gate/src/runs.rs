@@ -3,7 +3,7 @@
 use consent::Meter;
 use ledger::{Event, GrantId, Notice, NoticeBody, NoticeId};
 
-use crate::{Call, Caller, Denial, Error, Gate, Result, Told, notices, redact};
+use crate::{Caller, Denial, Error, Gate, Message, Result, Told, notices, redact};
 
 fn run_of(caller: &Caller) -> Result<&str> {
     caller.origin.run.as_deref().ok_or_else(|| Error::invalid("the caller is in no run"))
@@ -16,8 +16,8 @@ fn notice_of(book: &ledger::Book<'_>, run: &str) -> Result<Notice> {
 impl Gate {
     /// The stops that bear on a run: this ledger's, and those of the server in `SAYSO_SERVER`.
     pub fn stops_anywhere(&self) -> Result<Vec<ledger::StopRow>> {
-        let remote = self.remote.as_ref().map(|remote| remote.call::<Vec<_>>(&Call::Stops)).transpose()?;
-        Ok([self.stops()?, remote.unwrap_or_default()].concat())
+        let on_server = if self.is_remote() { self.checkpoint().stops()? } else { Vec::new() };
+        Ok([self.stops()?, on_server].concat())
     }
 
     /// Opens the notice of the run that `caller` names, whose id comes from [`crate::unique_id`]. A stop refuses it.
@@ -37,9 +37,9 @@ impl Gate {
 
     /// Adds money spent to the run's notice, and to a grant's limits. [`Gate::standing`] shows what is left.
     pub fn spend(&self, caller: &Caller, grant: Option<GrantId>, micros: u64) -> Result<()> {
-        if let (Some(remote), Some(grant)) = (&self.remote, grant) {
+        if let Some(grant) = grant.filter(|_| self.is_remote()) {
             let too_much = |_| Error::invalid("that is more than a server takes in one charge");
-            remote.call::<()>(&Call::Spend(caller.clone(), grant, micros.try_into().map_err(too_much)?))?;
+            self.checkpoint().answer(Message::Spend(caller.clone(), grant, micros.try_into().map_err(too_much)?))?;
             return self.spend(caller, None, micros);
         }
         self.write(|book| {

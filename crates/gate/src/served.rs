@@ -3,21 +3,17 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use ledger::{Signed, StopRow, Unflushed};
 use sha2::{Digest, Sha256};
 
-use crate::{Credential, Error, Gate, Home, LOCAL_OWNER, Result, Signers, credentials};
+use crate::{Credential, Error, Gate, Home, LOCAL_OWNER, Result, Signers, credentials, locked};
 
 /// Stands for the repository of every call to a server, so that only grants signed for a server reach them.
 pub const SERVED: &str = "sayso serve";
 
 const MOST_REMEMBERED: usize = 200_000;
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Hashes of the records whose signatures have been checked against one list of signers.
 #[derive(Clone, Debug, Default)]
@@ -50,28 +46,36 @@ impl Verified {
     }
 }
 
+/// A gate's part in a server.
+#[derive(Clone)]
 pub(crate) struct Served {
+    cache: Arc<Cache>,
+    /// Set in a [`Writer`]'s batch, whose writes are not on disk when they return: the stops marked as it began.
+    batch: Option<Arc<[StopRow]>>,
+}
+
+struct Cache {
     /// Held through a refresh, so that an older view never replaces a newer. It has the keys without credentials.
     refreshing: Mutex<Option<Signers>>,
     signers: Mutex<Result<Arc<Signers>, String>>,
     stops: Mutex<HashMap<String, Vec<StopRow>>>,
-    /// A teller has added to the operator's outbox, and tells the listener once that is committed.
-    pub(crate) has_announced: AtomicBool,
+    /// A writer has added to the operator's outbox, and tells the listener once that is committed.
+    has_announced: AtomicBool,
 }
 
 impl Gate {
     /// The operator's gate for a server, which must [`Gate::refresh`] it several times a second.
     pub fn serving(home: Home) -> Result<Self> {
         let signers = Mutex::new(Err("the list of signers has not been read".into()));
-        let served =
-            Served { refreshing: Mutex::default(), signers, stops: Mutex::default(), has_announced: false.into() };
-        let gate = Self { served: Some(Arc::new(served)), remote: None, ..Self::new(home) };
+        let cache =
+            Cache { refreshing: Mutex::default(), signers, stops: Mutex::default(), has_announced: false.into() };
+        let gate = Self { served: Some(Served { cache: Arc::new(cache), batch: None }), ..Self::new(home) };
         gate.refresh().map(|()| gate)
     }
 
     /// Reads signers, credentials and stops again. When it cannot, nothing verifies until it can.
     pub fn refresh(&self) -> Result<()> {
-        let Some(served) = &self.served else { return Ok(()) };
+        let Some(served) = self.cache() else { return Ok(()) };
         let mut listed = locked(&served.refreshing);
         let fresh = self.look_again(served, &mut listed);
         let mut signers = locked(&served.signers);
@@ -83,7 +87,7 @@ impl Gate {
         fresh.map(drop)
     }
 
-    fn look_again(&self, served: &Served, listed: &mut Option<Signers>) -> Result<Signers> {
+    fn look_again(&self, served: &Cache, listed: &mut Option<Signers>) -> Result<Signers> {
         let loaded = Signers::load(&self.home)?;
         let keys = match listed.take() {
             Some(known) if known == loaded => listed.insert(known),
@@ -99,7 +103,7 @@ impl Gate {
     }
 
     pub(crate) fn signers(&self) -> Result<Arc<Signers>> {
-        match &self.served {
+        match self.cache() {
             Some(served) => locked(&served.signers).clone().map_err(Error::unavailable),
             None => Signers::load(&self.home).map(Arc::new),
         }
@@ -112,14 +116,30 @@ impl Gate {
 
     /// The stops that can be seen without the ledger. A call that goes on to the ledger finds the rest there.
     pub(crate) fn stops_at_hand(&self, uses_ledger: bool) -> Result<Vec<StopRow>> {
-        let Some(served) = &self.served else { return self.marked_stops() };
-        let mut stops = self.batch.as_ref().map_or_else(|| self.operators_markers(), |marked| Ok(marked.to_vec()))?;
+        let Some(served) = self.cache() else { return self.marked_stops() };
+        let mut stops = self.batch().map_or_else(|| self.operators_markers(), |marked| Ok(marked.to_vec()))?;
         if !uses_ledger {
             let known = locked(&served.stops);
             stops
                 .extend([LOCAL_OWNER, &self.owner].into_iter().filter_map(|owner| known.get(owner)).flatten().cloned());
         }
         Ok(stops)
+    }
+
+    fn cache(&self) -> Option<&Cache> {
+        self.served.as_ref().map(|served| &*served.cache)
+    }
+
+    pub(crate) fn batch(&self) -> Option<&[StopRow]> {
+        self.served.as_ref()?.batch.as_deref()
+    }
+
+    /// Tells the listener that the outbox has grown. A batch does so once it is committed.
+    pub(crate) fn announce(&self) {
+        match self.cache().filter(|_| self.batch().is_some()) {
+            Some(cache) => cache.has_announced.store(true, Ordering::SeqCst),
+            None => crate::LISTENER.get().iter().for_each(|listener| listener(&self.home)),
+        }
     }
 
     fn operators_markers(&self) -> Result<Vec<StopRow>> {
@@ -132,27 +152,28 @@ impl Gate {
     }
 
     /// A connection of its own, for one thread that takes calls in batches.
-    pub fn teller(&self) -> Result<Teller> {
+    pub fn writer(&self) -> Result<Writer> {
         let gate = Self { ledger: Arc::default(), ..self.clone() };
         gate.ledger()?;
-        Ok(Teller(gate))
+        Ok(Writer(gate))
     }
 }
 
-pub struct Teller(Gate);
+pub struct Writer(Gate);
 
-impl Teller {
-    /// True for the embedded database, which has one writer. With PostgreSQL, run several tellers instead.
+impl Writer {
+    /// True for the embedded database, which has one writer. With PostgreSQL, run several writers instead.
     pub fn shares_commits(&self) -> bool {
         self.0.ledger().is_ok_and(ledger::Ledger::shares_commits)
     }
 
     /// What `calls` returns can be had only once all that it recorded is on disk. Let nothing out by another way.
     pub fn together<T>(&mut self, calls: impl FnOnce(&Gate) -> T) -> Result<Unflushed<T>> {
-        self.0.batch = Some(self.0.operators_markers()?.into());
+        let marked = self.0.operators_markers()?;
+        self.0.served.iter_mut().for_each(|served| served.batch = Some(marked.as_slice().into()));
         let value = self.0.ledger()?.together(|| calls(&self.0))?;
-        if self.0.served.as_ref().is_some_and(|served| served.has_announced.swap(false, Ordering::SeqCst)) {
-            self.0.announce();
+        if self.0.cache().is_some_and(|cache| cache.has_announced.swap(false, Ordering::SeqCst)) {
+            crate::LISTENER.get().iter().for_each(|listener| listener(&self.0.home));
         }
         Ok(value)
     }

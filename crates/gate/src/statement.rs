@@ -1,11 +1,11 @@
 //! What the owner signs, and what follows from each kind. The format is stored: add to it, and change nothing.
 
-use consent::{Grant, Push, Time};
-use ledger::{Book, Event, GrantId, QuestionId, Signed, State};
+use consent::{Grant, Time};
+use ledger::{Book, Event, GrantId, Signed, State};
 use serde::{Deserialize, Serialize};
 
 use crate::credentials::CONSENT_SCHEME;
-use crate::{Error, Gate, Result, time, unique_id};
+use crate::{Approval, Error, Gate, Result, time, unique_id};
 
 const VERSION: u32 = 1;
 
@@ -57,19 +57,6 @@ pub enum Claim {
     },
     /// Makes a worker token or a consent key.
     Credential(Box<crate::Credential>),
-}
-
-/// A yes to one held action, once.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Approval {
-    pub question: QuestionId,
-    pub job: String,
-    pub fingerprint: String,
-    /// For a push, the commit that must still be checked out.
-    pub commit: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub pushes: Vec<Push>,
 }
 
 impl Statement {
@@ -129,9 +116,11 @@ impl Gate {
             }
             Claim::Approve { actions, .. } => {
                 book.add_statement("approve", signed)?;
-                for Approval { question, job, pushes, .. } in actions {
-                    crate::ensure_pinned(*question, pushes)?;
+                for yes @ Approval { question, job, .. } in actions {
                     let held = crate::questions::approvable(book, *question)?;
+                    if Approval::of(&held)? != *yes {
+                        return Err(crate::too_late(&held));
+                    }
                     book.set_state(*question, State::Approved, None, Some(&signed.digest))?;
                     let action = held.body.action.unwrap_or_default().text;
                     book.log(Some(job), None, &Event::new("approve", crate::redact::excerpt(&action), [question]))?;

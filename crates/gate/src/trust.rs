@@ -3,19 +3,22 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use ledger::{Event, Signed};
 
 use crate::home::is_absent;
 use crate::{Claim, Error, Gate, Result, Signers, write_atomically};
 
-#[derive(Clone, Debug)]
-pub struct Trust {
-    signed: Signed,
+#[derive(Clone)]
+struct Trust {
     /// The digest of each tool's definition, by its name.
-    pub tools: BTreeMap<String, String>,
+    tools: BTreeMap<String, String>,
     name: Option<String>,
 }
+
+/// The statement that was last verified. A door asks before every call, and checking a signature is slow.
+static VERIFIED: Mutex<Option<(Signed, String, Trust)>> = Mutex::new(None);
 
 /// Each host has its own way with punctuation in a name.
 pub(crate) fn plain(name: &str) -> String {
@@ -36,7 +39,7 @@ impl Gate {
         let Some(called) = called.strip_prefix("mcp__").map(plain) else { return false };
         let is_signed = |name: &str, tool: &str| {
             let server = self.pointed_at(name).ok().flatten();
-            server.and_then(|server| self.trust_in(&server, None).ok().flatten()).is_some_and(|trust| {
+            server.and_then(|server| self.trust_in(&server).ok().flatten()).is_some_and(|trust| {
                 trust.name.as_deref().map(plain).as_deref() == Some(name)
                     && trust.tools.keys().any(|signed| plain(signed) == tool)
             })
@@ -55,19 +58,22 @@ impl Gate {
         fs::remove_file(&pointer).map(|()| true).map_err(Error::file(&pointer))
     }
 
-    /// The trust that is in force now. If that is still `earlier`, its signature is not checked again.
-    pub fn trust_in(&self, server: &str, earlier: Option<Trust>) -> Result<Option<Trust>> {
+    /// The digest of each trusted tool's definition, by its name.
+    pub(crate) fn trusted_tools(&self, server: &str) -> Result<BTreeMap<String, String>> {
+        Ok(self.trust_in(server)?.map(|trust| trust.tools).unwrap_or_default())
+    }
+
+    fn trust_in(&self, server: &str) -> Result<Option<Trust>> {
         let Some(digest) = self.pointed_at(server)? else { return Ok(None) };
         let Some(signed) = self.read(|book| Ok(book.statement(&digest)?))? else { return Ok(None) };
-        if earlier.as_ref().is_some_and(|earlier| earlier.signed == signed) {
-            return Ok(earlier);
+        let mut verified = crate::locked(&VERIFIED);
+        if verified.as_ref().is_none_or(|(known, ..)| *known != signed) {
+            *verified = match Signers::load(&self.home)?.verify(&signed, &self.owner).map(|statement| statement.claim) {
+                Ok(Claim::Trust { server, tools, name }) => Some((signed, server, Trust { tools, name })),
+                _ => None,
+            };
         }
-        Ok(match Signers::load(&self.home)?.verify(&signed, &self.owner).map(|statement| statement.claim) {
-            Ok(Claim::Trust { server: signed_for, tools, name }) if signed_for == server => {
-                Some(Trust { signed, tools, name })
-            }
-            _ => None,
-        })
+        Ok(verified.as_ref().filter(|(_, signed_for, _)| signed_for == server).map(|(.., trust)| trust.clone()))
     }
 
     /// Leads from a server to its statement, or from a host's name for it to the server. So one that was never

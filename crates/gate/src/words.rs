@@ -4,6 +4,8 @@ use std::fmt;
 
 use consent::{Capability, Code, Dimension, Effect, Never, Rule, Shortfall, Standing, Stop, glob};
 
+use ledger::Door;
+
 use crate::{Denial, redact, text};
 
 const MOST_LISTED: usize = 8;
@@ -49,9 +51,15 @@ impl From<&Stop> for Denial {
     }
 }
 
-pub(crate) fn never(rule: &Never, effect: &Effect) -> Denial {
-    let reason = rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+/// To the checkpoint, an application's capability is a `tool.call`. Its customers and models have never heard of that.
+fn name(effect: &Effect, door: &Door) -> String {
     let effect = redact::effect(effect);
+    if *door == Door::Http { effect.by_tool_name() } else { effect.to_string() }
+}
+
+pub(crate) fn never(rule: &Never, effect: &Effect, door: &Door) -> Denial {
+    let reason = rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    let effect = name(effect, door);
     Denial::new(
         Code::Never,
         format!("It needs {effect}, which {} never allows{}.", rule.source, reason.trim_end_matches('.')),
@@ -80,15 +88,21 @@ fn allowed_instead(effect: &Effect, rules: &[&Rule]) -> String {
     }
 }
 
-/// What is missing, and what would have been allowed.
-pub(crate) fn shortfalls(shortfalls: &[Shortfall], grants: &[Standing]) -> String {
-    let mut needs: Vec<_> = shortfalls.iter().map(|short| redact::effect(&short.effect).to_string()).collect();
+/// What is missing.
+pub(crate) fn needs(shortfalls: &[Shortfall], door: &Door) -> String {
+    let mut needs: Vec<_> = shortfalls.iter().map(|short| name(&short.effect, door)).collect();
     needs.dedup();
-    let mut sentences = vec![format!("It needs {}.", text::list(needs, MOST_LISTED))];
+    format!("It needs {}.", text::list(needs, MOST_LISTED))
+}
+
+/// What would have been allowed.
+pub(crate) fn remedies(shortfalls: &[Shortfall], grants: &[Standing], door: &Door) -> Vec<String> {
+    let mut sentences = Vec::new();
     for Shortfall { effect, limit } in shortfalls.iter().take(MOST_LISTED) {
         let rules = grants.iter().flat_map(|standing| &standing.grant.rules);
         let near: Vec<_> = rules.filter(|rule| rule.speaks_of(effect.capability)).collect();
         let sentence = match (limit, effect.capability) {
+            (Some((limit, left)), _) if *door == Door::Http => format!("The limit is {limit}, with {left} left."),
             (Some((limit, left)), _) => format!("The limit on {} is {limit}, with {left} left.", limit.meter.name()),
             (None, Capability::Opaque) => {
                 "Its text does not show what would run; plainly written commands can be judged.".into()
@@ -101,5 +115,5 @@ pub(crate) fn shortfalls(shortfalls: &[Shortfall], grants: &[Standing]) -> Strin
             sentences.push(sentence);
         }
     }
-    sentences.join(" ")
+    sentences
 }

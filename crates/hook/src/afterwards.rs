@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use consent::{Capability, Target};
-use gate::{Gate, Home, INTERACTIVE, Kept};
-use ledger::{ItemId, Outcome, QuestionId};
+use consent::Target;
+use gate::{Ending, Gate, Home, Kept};
+use ledger::{ItemId, QuestionId};
 use serde::{Deserialize, Serialize};
 use undo::{Saved, Store};
 
@@ -45,13 +45,14 @@ pub(crate) fn finish(gate: &Gate, payload: &Payload) -> Result<(), Box<dyn std::
         snapshots.iter().for_each(|saved| drop(Store::new(gate.home()).settle(saved)));
     }
     if let Some((question, kept)) = asked {
-        items = gate.answered_at_prompt(question, kept)?;
+        items = gate.answered_at_prompt(question, kept)?.items().to_vec();
     }
     if items.is_empty() || in_background {
         return Ok(());
     }
     if payload.has_failed() {
-        return Ok(gate.amend(&items, |deed| deed.outcome = Outcome::Failed)?);
+        // A command that failed may have done half its work.
+        return Ok(gate.report(&items, &[Ending::Failed.into()])?);
     }
     note_created(gate, &items, &payload.output())
 }
@@ -68,19 +69,5 @@ fn note_created(gate: &Gate, items: &[ItemId], output: &str) -> Result<(), Box<d
     addresses.dedup();
     let [(repo, number)] = &addresses[..] else { return Ok(()) };
     let created = Target { repo: Some(repo.clone()), number: Some(*number), ..Target::default() };
-    Ok(gate.write(|book| {
-        for &id in items {
-            let Some(mut item) = book.item(id)? else { continue };
-            if let Some(effect) = &mut item.deed.effect
-                && matches!(effect.capability, Capability::PullCreate | Capability::IssueCreate)
-                && effect.target.repo == created.repo
-            {
-                effect.target.number = created.number;
-                (item.deed.summary, item.deed.outcome) = (effect.to_string(), Outcome::Done);
-                book.update_item(id, &item.deed)?;
-                book.add_created(INTERACTIVE, &created.object().unwrap_or_default())?;
-            }
-        }
-        Ok(())
-    })?)
+    Ok(gate.report_created(items, &created)?)
 }

@@ -1,7 +1,7 @@
 //! An installed hook, outside any run.
 
 use effects::{Disk, World};
-use gate::{Caller, Denial, Gate, Home, Keeper, Policy, Request};
+use gate::{Caller, Denial, Door, Gate, Home, Keeper, Policy, Request};
 use undo::{Safekeeper, Store};
 
 use crate::afterwards::{self, Pending};
@@ -21,11 +21,16 @@ pub fn answer(payload: &Payload, home: Home) -> Result<Reply, Denial> {
         Event::AfterTool => {
             // The tool has run, so there is nothing left to refuse.
             let _ = afterwards::finish(&gate, payload);
-            Ok(Reply::Pass)
+            let folder = || sessions::started_in(gate.home(), host, payload).unwrap_or_default();
+            let news = gate.news(payload.session_id.as_deref().unwrap_or_default(), || {
+                caller(host, payload, &Disk::new(folder()))
+            });
+            Ok(Reply::tell(payload, news.ok().flatten()))
         }
         Event::SessionStart => {
             sessions::start(gate.home(), host, payload);
             let caller = caller(host, payload, &Disk::new(sessions::started_in(gate.home(), host, payload)?));
+            let _ = gate.keep_within_bounds();
             let briefing = gate.remind_of_expiry().and_then(|()| gate.briefing(&caller));
             let down =
                 |error| format!("sayso is unavailable, so actions that cannot be taken back will be refused: {error}");
@@ -36,7 +41,7 @@ pub fn answer(payload: &Payload, home: Home) -> Result<Reply, Denial> {
 }
 
 fn caller(host: Host, payload: &Payload, world: &Disk) -> Caller {
-    let mut caller = Caller::interactive(host.name(), gate::repository_of(world));
+    let mut caller = Caller::interactive(Door::Hook(host.name().into()), gate::repository_of(world));
     caller.origin.session.clone_from(&payload.session_id);
     caller
 }
@@ -46,24 +51,29 @@ fn before_tool(host: Host, payload: &Payload, gate: &Gate) -> Result<Reply, Deni
     let started_in = sessions::started_in(home, host, payload)?;
     let world = Disk::new(payload.call_folder()?).started_in(started_in).with_state_paths(home.paths());
     let policy = Policy::load(home, world.workspace());
-    let Call { mut action, mut effects, at_risk } = Call::of(payload, &world, &policy)?;
-    gate.spare_trusted(&gate::usual_job(), &policy, &mut action, &mut effects);
-    let keeper = Safekeeper::new(Store::new(home), world.workspace(), &at_risk, &effects);
+    let Call { mut action, at_risk } = Call::of(payload, &world, &policy)?;
+    gate.spare_trusted(&gate::usual_job(), &policy, &mut action);
+    let effects = &action.effects;
+    let keeper = Safekeeper::new(Store::new(home), world.workspace(), &at_risk, effects);
     // Finding the repository reads git's configuration, which a harmless call can do without.
     let is_harmless = effects.is_empty() && keeper.is_none();
-    let caller = if is_harmless { Caller::interactive(host.name(), None) } else { caller(host, payload, &world) };
+    let caller = if is_harmless {
+        Caller::interactive(Door::Hook(host.name().into()), None)
+    } else {
+        caller(host, payload, &world)
+    };
 
-    let mut request = Request::new(&caller, &policy, action.clone(), effects.clone());
+    let mut request = Request::new(&caller, &policy, action.clone());
     request.keeper = keeper.as_ref().map(|keeper| keeper as &dyn Keeper);
     let mut pending = Pending::default();
-    let reply = match gate.check(request) {
-        Ok(permit) => {
-            pending.items = permit.items().to_vec();
+    let reply = match gate.checkpoint().check(request) {
+        Ok(ticket) => {
+            pending.items = ticket.items().to_vec();
             Reply::Pass
         }
         Err(denial) if denial.question.is_some() && !denial.denied && payload.can_ask() => {
             // The host will not call again before it runs the tool, so whatever it destroys is saved now.
-            let kept = keeper.as_ref().map(|keeper| keeper.keep(&effects)).unwrap_or_default();
+            let kept = keeper.as_ref().map(|keeper| keeper.keep(effects)).unwrap_or_default();
             let unsaved = kept.failure.as_ref().filter(|cause| !denial.reason.contains(*cause));
             let warning = unsaved.map(|cause| format!(" No snapshot could be taken: {cause}.")).unwrap_or_default();
             pending.asked = denial.question.map(|question| (question, kept));
@@ -71,7 +81,7 @@ fn before_tool(host: Host, payload: &Payload, gate: &Gate) -> Result<Reply, Deni
         }
         Err(denial) => return Err(denial),
     };
-    gate.hand_over(&caller, payload.tool_use_id.as_deref(), &action);
+    gate.hand_over(&caller, payload.tool_use_id.as_deref(), &action.invocation);
     pending.snapshots = keeper.map(Safekeeper::into_taken).unwrap_or_default();
     pending.leave(home, payload);
     Ok(reply)

@@ -17,6 +17,7 @@ mod inspect;
 mod install;
 mod jsonc;
 mod payload;
+mod pins;
 mod reply;
 mod servers;
 mod sessions;

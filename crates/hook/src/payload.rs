@@ -68,7 +68,7 @@ impl Payload {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
         let Sent { tool_name, tool_input, rest } = match bytes.first() {
             None => return Err(fault("is empty")),
-            Some(b'{') => serde_json::from_slice(bytes).map_err(|error| match error.is_eof() {
+            Some(b'{') => serde_json::from_slice(&gate::json::mend(bytes)).map_err(|error| match error.is_eof() {
                 true => fault("is cut off"),
                 false => fault(&format!("does not parse: {error}")),
             })?,

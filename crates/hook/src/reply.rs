@@ -20,6 +20,7 @@ const STACK_BYTES: usize = 256 << 20;
 const DENY: &str = r#"{"decision":"block","reason":$text,"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":$text}}"#;
 const ASK: &str = r#"{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"ask","permissionDecisionReason":$text}}"#;
 const BRIEF: &str = r#"{"hookSpecificOutput":{"hookEventName":"SessionStart","additionalContext":$text}}"#;
+const TELL: &str = r#"{"hookSpecificOutput":{"hookEventName":$event,"additionalContext":$text}}"#;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reply {
@@ -30,6 +31,11 @@ pub enum Reply {
     Ask(String),
     /// Text for the model, as its session starts.
     Brief(String),
+    /// Text for the model, after a tool has run.
+    Tell {
+        event: String,
+        text: String,
+    },
 }
 
 impl Reply {
@@ -43,6 +49,11 @@ impl Reply {
         ))
     }
 
+    pub fn tell(payload: &Payload, news: Option<String>) -> Self {
+        let event = payload.rest["hook_event_name"].as_str().unwrap_or_default().into();
+        news.map_or(Self::Pass, |text| Self::Tell { event, text })
+    }
+
     /// What a host is given on standard output.
     pub fn output(&self, host: Host) -> Option<String> {
         let (key, usual, text) = match self {
@@ -50,9 +61,11 @@ impl Reply {
             Self::Deny(reason) => ("reply-deny", DENY, reason.as_str()),
             Self::Ask(reason) => ("reply-ask", ASK, reason.as_str()),
             Self::Brief(text) => ("reply-brief", BRIEF, text.as_str()),
+            Self::Tell { text, .. } => ("reply-tell", TELL, text.as_str()),
         };
         let form = Some(host.fact(key).unwrap_or(usual)).filter(|form| *form != "none")?;
-        Some(form.replace("$text", &Value::from(text).to_string()))
+        let event = if let Self::Tell { event, .. } = self { event.as_str() } else { "" };
+        Some(form.replace("$event", &Value::from(event).to_string()).replace("$text", &Value::from(text).to_string()))
     }
 
     fn send(&self, host: Host) -> ExitCode {

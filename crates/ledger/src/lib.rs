@@ -14,6 +14,7 @@ mod meters;
 mod notices;
 mod outbox;
 mod postgres;
+mod prune;
 mod questions;
 mod served;
 mod sql;
@@ -31,9 +32,10 @@ pub use flush::Unflushed;
 pub use grants::{GrantRow, Signed};
 pub use id::{GrantId, ItemId, NoticeId, QuestionId};
 pub use log::{Entry, Event};
+pub use meters::Charged;
 pub use notices::{Deed, Inverse, Item, Notice, NoticeBody, Outcome, Unusual};
 pub use outbox::{Batch, ChannelState, Failure};
-pub use questions::{Action, Attachment, Origin, Question, QuestionBody, State};
+pub use questions::{Attachment, Door, Invocation, Origin, Question, QuestionBody, State};
 pub use served::Undoing;
 pub use sql::Access;
 pub use stops::StopRow;
@@ -127,7 +129,7 @@ impl Ledger {
         work: impl FnOnce(&Book<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
         let session = self.0.begin(access, owner)?;
-        let value = work(&Book { session: &*session, owner, now, announced: &Cell::default() })?;
+        let value = work(&Book { session: &*session, owner, now, changes: &Changes::default() })?;
         session.commit()?;
         Ok(value)
     }
@@ -138,7 +140,14 @@ pub struct Book<'a> {
     session: &'a dyn Session,
     owner: &'a str,
     now: Time,
-    announced: &'a Cell<bool>,
+    changes: &'a Changes,
+}
+
+/// What others should hear of, once the transaction is committed.
+#[derive(Default)]
+struct Changes {
+    has_announced: Cell<bool>,
+    has_replied: Cell<bool>,
 }
 
 impl Book<'_> {
@@ -149,6 +158,16 @@ impl Book<'_> {
     /// The same transaction, for recording what happened at another time.
     pub fn at(&self, now: Time) -> Self {
         Self { now, ..*self }
+    }
+
+    /// Whether this transaction has put something in the outbox.
+    pub fn has_announced(&self) -> bool {
+        self.changes.has_announced.get()
+    }
+
+    /// Whether this transaction has changed a question in a way that its agent should hear of.
+    pub fn has_replied(&self) -> bool {
+        self.changes.has_replied.get()
     }
 
     pub fn is_local(&self) -> bool {
@@ -195,7 +214,7 @@ impl Book<'_> {
         if !self.is_local() {
             return Ok(());
         }
-        self.announced.set(true);
+        self.changes.has_announced.set(true);
         let sql = "INSERT INTO outbox (owner, subject, created_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
         self.execute(sql, &[subject.to_string().into(), self.now.into()]).map(drop)
     }

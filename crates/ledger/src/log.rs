@@ -17,7 +17,7 @@ pub struct Event {
     pub effects: Vec<Effect>,
     /// The grants, questions and notices concerned.
     pub ids: Vec<String>,
-    pub door: Option<String>,
+    pub door: Option<crate::Door>,
 }
 
 impl Event {

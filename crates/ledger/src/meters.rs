@@ -1,11 +1,25 @@
 //! What each grant has been charged. The uses of one minute leave a rolling period together, with the last of them.
 
 use consent::{Meter, Period, Time};
+use serde::{Deserialize, Serialize};
 
 use crate::sql::Row;
 use crate::{Book, GrantId, Result};
 
 const DAY: Time = 24 * 60 * 60;
+
+/// Servers' clocks may differ by this much. A use that is dated later still was made while a clock was wrong.
+const CLOCK_SLACK: Time = 60 * 60;
+
+/// One charge, as it would have to be taken back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Charged {
+    pub meter: Meter,
+    pub amount: u64,
+    pub at: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+}
 
 impl Book<'_> {
     /// `run` is what [`Period::Run`] counts by, if a limit needs that.
@@ -26,6 +40,24 @@ impl Book<'_> {
         let sql = "INSERT INTO run_charges (owner, grant_id, meter, run, total) VALUES ($1, $2, $3, $4, $5) \
             ON CONFLICT (owner, grant_id, meter, run) DO UPDATE SET total = run_charges.total + $5";
         self.execute(sql, &[grant.0.into(), meter.name().into(), run.into(), amount.into()]).map(drop)
+    }
+
+    pub fn refund(&self, grant: GrantId, Charged { meter, amount, at, run }: &Charged) -> Result<()> {
+        let less = "SET total = total - $4 WHERE owner = $1 AND grant_id = $2 AND meter = $3 AND total >= $4";
+        let values = |last| [grant.0.into(), meter.name().into(), (*amount).into(), last];
+        self.execute(&format!("UPDATE meters {less}"), &values((*at).into())[..3])?;
+        self.execute(&format!("UPDATE readings {less} AND at >= $5"), &values((*at).into()))?;
+        self.execute(&format!("UPDATE run_charges {less} AND run = $5"), &values(run.as_deref().into())).map(drop)
+    }
+
+    /// Dates uses from the future to now, so that they leave a period one period from now, and not a year later.
+    pub fn correct_dates(&self, grant: GrantId) -> Result<()> {
+        let values = [grant.0.into(), self.now.into()];
+        let sql = format!("UPDATE meters SET at = $3 WHERE owner = $1 AND grant_id = $2 AND at > $3 + {CLOCK_SLACK}");
+        if self.execute(&sql, &values)? > 0 {
+            self.execute("DELETE FROM readings WHERE owner = $1 AND grant_id = $2 AND at >= $3", &values)?;
+        }
+        Ok(())
     }
 
     pub fn used(&self, grant: GrantId, meter: Meter, period: Period, run: &str) -> Result<u64> {

@@ -59,6 +59,9 @@ pub struct Deed {
     /// `None` for a change inside the workspace.
     pub effect: Option<Effect>,
     pub grant: Option<GrantId>,
+    /// What it took from that grant's limits.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub charged: Vec<crate::Charged>,
     /// The question whose yes allowed it.
     pub question: Option<QuestionId>,
     /// `None` when it cannot be undone.

@@ -34,11 +34,6 @@ pub struct Batch {
 }
 
 impl Book<'_> {
-    /// Whether this transaction has put something in the outbox.
-    pub fn has_announced(&self) -> bool {
-        self.announced.get()
-    }
-
     /// Some of the outbox, in no order.
     pub fn peek_outbox(&self, limit: u64) -> Result<Vec<String>> {
         self.all("SELECT subject FROM outbox WHERE owner = $1 LIMIT $2", &[limit.into()], Row::text)

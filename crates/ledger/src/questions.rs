@@ -1,20 +1,23 @@
 //! Held actions and agents' doubts, until the owner has dealt with them.
 
-use consent::{Code, Effect, Push, Time};
+use consent::{Code, Effect, Pins, Push, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::sql::{Row, Value};
 use crate::{Book, Error, QuestionId, Result};
 
-/// What an agent reached for.
+/// A command, request or tool call as it was made, with what it would send.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Action {
-    /// [`Action::SHELL`], `http`, or the tool's own name.
+pub struct Invocation {
+    /// [`Invocation::SHELL`], `http`, or the tool's own name.
     pub tool: String,
     /// The command, request or arguments.
     pub text: String,
     pub cwd: Option<String>,
+    /// The same folder in every checkout: the repository, and the way down from the top of the work tree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project_folder: Option<String>,
     /// The commit that was checked out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
@@ -24,6 +27,8 @@ pub struct Action {
     /// Where each ref that it pushes comes from.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pushes: Vec<Push>,
+    #[serde(skip_serializing_if = "Pins::is_empty")]
+    pub pins: Pins,
     /// Temporary files that it names.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<Attachment>,
@@ -32,8 +37,13 @@ pub struct Action {
     pub altered: bool,
 }
 
-impl Action {
+impl Invocation {
     pub const SHELL: &str = "shell";
+
+    /// The text of a call to a tool is the tool's name, and then these.
+    pub fn arguments(&self) -> Option<serde_json::Value> {
+        serde_json::Deserializer::from_str(self.text.strip_prefix(&self.tool)?).into_iter().next()?.ok()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,12 +53,32 @@ pub struct Attachment {
     pub text: Option<String>,
 }
 
+/// The way by which something reached the gate. It is stored as its name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Door {
+    /// An application, through the API.
+    Http,
+    Proxy,
+    Mcp,
+    Run,
+    Ask,
+    Approve,
+    Undo,
+    /// sayso's own doing, such as a reminder.
+    #[default]
+    #[serde(rename = "")]
+    None,
+    /// The hook of the agent host that has this name.
+    #[serde(untagged)]
+    Hook(String),
+}
+
 /// Where an action or question came from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Origin {
-    /// Such as `claude`, `proxy` or `ask`.
-    pub door: String,
+    pub door: Door,
     /// The agent host's own session.
     pub session: Option<String>,
     pub run: Option<String>,
@@ -61,10 +91,13 @@ pub struct Origin {
 pub struct QuestionBody {
     /// The agent's own question, or why its action was held.
     pub text: String,
+    /// For a held action, what `text` says beyond naming the effects. Format 1 has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remarks: Option<String>,
     /// What is assumed until the owner answers.
     pub default: String,
     /// `None` for an agent's own question.
-    pub action: Option<Action>,
+    pub action: Option<Invocation>,
     pub effects: Vec<Effect>,
     pub code: Option<Code>,
     pub origin: Origin,
@@ -80,9 +113,26 @@ pub enum State {
     Answered,
     /// The action has gone ahead.
     Done,
+    /// `sayso approve --run` started the action, and it did not succeed. Part of it may have been done.
+    Failed,
+    /// It was closed with no word from the owner, so its default stands.
+    Lapsed,
+    /// A runner says that it needs no answer, since a person dealt with it there.
+    Withdrawn,
 }
 
 impl State {
+    pub const ALL: [Self; 8] = [
+        Self::Open,
+        Self::Approved,
+        Self::Denied,
+        Self::Answered,
+        Self::Done,
+        Self::Failed,
+        Self::Lapsed,
+        Self::Withdrawn,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Open => "open",
@@ -90,6 +140,9 @@ impl State {
             Self::Denied => "denied",
             Self::Answered => "answered",
             Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Lapsed => "lapsed",
+            Self::Withdrawn => "withdrawn",
         }
     }
 }
@@ -119,8 +172,7 @@ const QUESTIONS: &str = "SELECT id, job, fingerprint, body, state, attempts, cre
 
 fn question(row: &mut Row) -> Result<Question> {
     let state = |name: String| {
-        let states = [State::Open, State::Approved, State::Denied, State::Answered, State::Done];
-        let known = states.into_iter().find(|state| state.name() == name);
+        let known = State::ALL.into_iter().find(|state| state.name() == name);
         known.ok_or_else(|| Error::Damaged("a question has an unknown state".into()))
     };
     Ok(Question {
@@ -159,6 +211,7 @@ impl Book<'_> {
         let sql = "UPDATE questions SET state = $3, reply = $4, statement = $5, updated_at = $6 \
             WHERE owner = $1 AND id = $2";
         self.execute(sql, &[id.0.into(), state.name().into(), reply.into(), statement.into(), self.now.into()])?;
+        self.changes.has_replied.set(self.changes.has_replied.get() || state != State::Done);
         if state == State::Open { self.announce(id) } else { Ok(()) }
     }
 
@@ -169,6 +222,24 @@ impl Book<'_> {
     pub fn latest_question(&self, job: &str, fingerprint: &str) -> Result<Option<Question>> {
         let sql = format!("{QUESTIONS} AND job = $2 AND fingerprint = $3 ORDER BY id DESC LIMIT 1");
         self.first(&sql, &[job.into(), fingerprint.into()], question)
+    }
+
+    /// Those with this fingerprint whose action has not gone ahead, newest first.
+    pub fn waiting_questions(&self, job: &str, fingerprint: &str) -> Result<Vec<Question>> {
+        let sql = format!(
+            "{QUESTIONS} AND job = $2 AND fingerprint = $3 AND state NOT IN ('done', 'answered', 'failed', 'lapsed', 'withdrawn') \
+             ORDER BY id DESC LIMIT 100"
+        );
+        self.all(&sql, &[job.into(), fingerprint.into()], question)
+    }
+
+    /// The job's questions that are open, or that have stood otherwise since no earlier than `since`. Newest first.
+    pub fn recent_questions(&self, job: &str, since: Time, limit: u64) -> Result<Vec<Question>> {
+        let sql = format!(
+            "{QUESTIONS} AND job = $2 AND state NOT IN ('done', 'withdrawn') \
+             AND (state = 'open' OR updated_at >= $3) ORDER BY id DESC LIMIT $4"
+        );
+        self.all(&sql, &[job.into(), since.into(), limit.into()], question)
     }
 
     /// Newest first, of one job or of all.

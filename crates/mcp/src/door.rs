@@ -5,20 +5,27 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use gate::Relayed;
-use ledger::{ItemId, Outcome};
+use gate::{Caller, Checkpoint, Ending, Policy, Relayed, Request, Ticket};
 use serde_json::{Value, json};
 
 use crate::message::{CALL, INTERNAL_ERROR, LIST, Message, Reply};
-use crate::{Checkpoint, Server, Tool, locked, tools};
+use crate::{Server, Tool, locked, tools};
 
 /// The least and the most time for which a definition is taken to be current.
 const FRESH_MILLISECONDS: (u64, u64) = (1000, 60_000);
 const MOST_PAUSED: usize = 1000;
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 
+/// For whom the door asks, and where.
+pub struct Client {
+    pub checkpoint: Box<dyn Checkpoint>,
+    pub caller: Caller,
+    /// Read for each call, since a door may outlive many changes to it.
+    pub policy: Box<dyn Fn() -> Policy + Send + Sync>,
+}
+
 pub struct Door {
-    checkpoint: Box<dyn Checkpoint>,
+    client: Client,
     server: String,
     name: Option<String>,
     /// Each tool's digest, and until when it is current.
@@ -30,20 +37,20 @@ pub struct Door {
 struct Paused {
     call: String,
     state: Value,
-    items: Vec<ItemId>,
+    ticket: Ticket,
     since: Instant,
 }
 
 /// Why the response to a request matters.
 pub(crate) enum Watch {
     List,
-    Call { call: String, items: Vec<ItemId> },
+    Call { call: String, ticket: Ticket },
 }
 
 impl Door {
     /// `name` is what the agent's host calls the server.
-    pub fn new(checkpoint: Box<dyn Checkpoint>, server: &Server, name: Option<String>) -> Self {
-        Self { checkpoint, server: server.identity(), name, definitions: Mutex::default(), paused: Mutex::default() }
+    pub fn new(client: Client, server: &Server, name: Option<String>) -> Self {
+        Self { client, server: server.identity(), name, definitions: Mutex::default(), paused: Mutex::default() }
     }
 
     /// The error is the reply to send in the server's place. `list` sends the server a `tools/list`.
@@ -61,20 +68,23 @@ impl Door {
         let call = gate::digest(format!("{} {arguments}", params["name"]));
         let resumed = self.resume(&call, params);
         let host_id = ["claudecode/toolUseId", "callId"].iter().find_map(|key| params["_meta"][key].as_str());
-        let checked = self.checkpoint.check(Relayed {
+        let relayed = Relayed {
             server: self.server.clone(),
             name: self.name.clone(),
             tool: tool.to_owned(),
             arguments,
             host_id: host_id.map(str::to_owned),
             is_settled: resumed.is_some() || self.is_trusted(tool, message, list),
-        });
-        let items = checked.map_err(|denial| message.denied(&denial))?;
-        Ok(Some(Watch::Call { call, items: resumed.unwrap_or(items) }))
+        };
+        let Client { checkpoint, caller, policy } = &self.client;
+        let ticket = checkpoint
+            .check(Request::of_relayed(caller, &policy(), relayed))
+            .map_err(|denial| message.denied(&denial))?;
+        Ok(Some(Watch::Call { call, ticket: resumed.unwrap_or(ticket) }))
     }
 
     /// Each `input_required` lets the same call through once more.
-    fn resume(&self, call: &str, params: &Value) -> Option<Vec<ItemId>> {
+    fn resume(&self, call: &str, params: &Value) -> Option<Ticket> {
         let state = &params["requestState"];
         if state.is_null() && params["inputResponses"].is_null() {
             return None;
@@ -82,11 +92,11 @@ impl Door {
         let mut paused = locked(&self.paused);
         paused.retain(|paused| paused.since.elapsed() < LONGEST_PAUSE);
         let place = paused.iter().position(|paused| paused.call == call && paused.state == *state)?;
-        paused.remove(place).map(|paused| paused.items)
+        paused.remove(place).map(|paused| paused.ticket)
     }
 
     fn is_trusted(&self, tool: &str, call: &Message, list: impl Fn(Value) -> Result<Value>) -> bool {
-        let Some(signed) = self.checkpoint.trusted(&self.server, tool) else { return false };
+        let Some(signed) = self.client.checkpoint.trusted(&self.server, tool) else { return false };
         let current = || {
             let definitions = locked(&self.definitions);
             definitions.get(tool).filter(|(_, until)| Instant::now() < *until).map(|(digest, _)| *digest == signed)
@@ -113,26 +123,25 @@ impl Door {
             }
             return;
         }
-        let (call, items) = match watch(&reply.id) {
-            Some(Watch::Call { call, items }) => (call, items),
+        let (call, ticket) = match watch(&reply.id) {
+            Some(Watch::Call { call, ticket }) => (call, ticket),
             Some(Watch::List) => return self.learn(&serde_json::from_slice(bytes).unwrap_or(json!({}))["result"]),
             None => return,
         };
-        let outcome = match reply.result {
+        let ending = match reply.result {
             Some(ending) if ending.result_type.as_deref() == Some("input_required") => {
                 let mut paused = locked(&self.paused);
-                paused.push_front(Paused { call, state: ending.request_state, items, since: Instant::now() });
+                paused.push_front(Paused { call, state: ending.request_state, ticket, since: Instant::now() });
                 return paused.truncate(MOST_PAUSED);
             }
             // A task has only been started.
             Some(ending) if ending.task.is_some() || ending.result_type.as_deref() == Some("task") => return,
-            Some(ending) if ending.is_error != Some(true) => Outcome::Done,
+            Some(ending) if ending.is_error != Some(true) => Ending::Done,
             // The server or the connection broke, perhaps after the tool had acted.
             None if reply.error["code"] == INTERNAL_ERROR => return,
-            _ => Outcome::Failed,
+            _ => Ending::Failed,
         };
-        if !items.is_empty() {
-            self.checkpoint.finish(&items, outcome);
-        }
+        // If this fails, the notice still lists the call.
+        let _ = self.client.checkpoint.finish(ticket, &[ending.into()]);
     }
 }

@@ -8,7 +8,7 @@
 //! ```
 
 mod bridge;
-mod checkpoint;
+
 mod child;
 mod door;
 mod endpoint;
@@ -23,8 +23,7 @@ mod tools;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use checkpoint::{Checkpoint, Local};
-pub use door::Door;
+pub use door::{Client, Door};
 pub use endpoint::{Endpoint, Sending};
 pub use listen::listen;
 pub use relay::relay;

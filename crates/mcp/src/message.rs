@@ -33,7 +33,7 @@ impl Message {
             let id = Reply::read(bytes).filter(|read| read.method.is_some()).map(|read| read.id);
             error(&id.unwrap_or_default(), code, &format!("this message was not forwarded, because {cause}"))
         };
-        let Unambiguous(value) = serde_json::from_slice(bytes)
+        let Unambiguous(value) = serde_json::from_slice(&gate::json::mend(bytes))
             .map_err(|cause| refuse(PARSE_ERROR, &format!("it does not parse: {cause}")))?;
         // In valid JSON these are only spacing, but a server would start a new message at either.
         let bytes = bytes.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte }).collect();
@@ -67,7 +67,7 @@ impl Message {
     pub(crate) fn arguments(&self) -> String {
         let Some(arguments) = self.params().get("arguments") else { return "{}".into() };
         let mut text = canonical(arguments);
-        if gate::may_be_rounded(arguments) {
+        if gate::json::may_be_rounded(arguments) {
             for digits in self.bytes.split(|it| !it.is_ascii_digit()).filter(|it| it.len() > 18) {
                 text += &format!(" ({})", digits.escape_ascii());
             }
@@ -162,7 +162,7 @@ pub(crate) struct Ending {
 
 impl Reply {
     pub(crate) fn read(bytes: &[u8]) -> Option<Self> {
-        bytes.trim_ascii_start().starts_with(b"{").then(|| serde_json::from_slice(bytes).ok())?
+        bytes.trim_ascii_start().starts_with(b"{").then(|| serde_json::from_slice(&gate::json::mend(bytes)).ok())?
     }
 
     pub(crate) fn answers(&self, id: &Value) -> bool {

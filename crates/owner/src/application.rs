@@ -1,12 +1,14 @@
 //! The undo of an application's action, which only that application's workers can carry out.
 
 use consent::Time;
-use gate::{APPLICATION_UNDO, Gate, Result};
-use ledger::{Deed, Event, Item, ItemId, Outcome, Undoing};
+use gate::{Gate, Result};
+use ledger::{Deed, Event, Inverse, Item, ItemId, Outcome, Undoing};
 use serde_json::Value;
 
 use crate::notices::item_in;
 
+/// The kind of an inverse whose data is the token for the application's own handler.
+const APPLICATION_UNDO: &str = "application";
 /// After this long, the worker that claimed an undo is taken to have died, and the owner may ask again.
 const CLAIM_LIFE: Time = 10 * 60;
 
@@ -23,6 +25,10 @@ pub struct ClaimedUndo {
 /// The application's tool that did it.
 pub fn tool_of(deed: &Deed) -> &str {
     deed.effect.as_ref().map_or(&deed.summary, |effect| &effect.text)
+}
+
+pub fn inverse(token: Value) -> Inverse {
+    Inverse { kind: APPLICATION_UNDO.into(), data: token }
 }
 
 /// What the application's handler needs to undo it, until it has.

@@ -2,23 +2,16 @@
 
 use std::path::Path;
 
-use consent::{Capability, Effect, Push, Severity, Source, Target, Time};
+use consent::{Capability, Effect, Pending, Pin, Push, Severity, Source, Target, Time};
+pub use gate::Asked;
 use gate::time::{self, DAY};
-use gate::{Approval, Claim, Error, Gate, Result, Statement, find_question, text};
+use gate::{Approval, Claim, Error, Gate, Result, Statement, find_question, text, too_late};
 use ledger::{Event, GrantId, Question, QuestionId, State};
-use serde::Serialize;
+
 use undo::Outgoing;
 
 /// Long enough for a weekly job to come round again.
 const APPROVAL_LIFE: Time = 8 * DAY;
-
-#[derive(Serialize)]
-pub struct Asked {
-    #[serde(flatten)]
-    pub question: Question,
-    /// The tasks that wait for it.
-    pub parks: Vec<String>,
-}
 
 /// Newest first, of one job or of all.
 pub fn list(gate: &Gate, states: &[State], job: Option<&str>, most: u64) -> Result<Vec<Asked>> {
@@ -51,7 +44,8 @@ pub fn gravest(effects: &[Effect]) -> (Severity, Capability) {
 
 /// What a held push would send to one ref.
 pub enum Sent {
-    Commits(Outgoing),
+    /// With the changes that it commits first.
+    Commits(Outgoing, Option<Pending>),
     /// They are pinned, and not on this machine.
     Elsewhere,
     Unknown,
@@ -62,8 +56,8 @@ pub fn pushes(question: &Question) -> impl ExactSizeIterator<Item = (&Target, Se
     let body = &question.body;
     let mut refs = Vec::new();
     for Effect { target, .. } in body.effects.iter().filter(|effect| effect.capability.is_push()) {
-        let is_source = |push: &&Push| (&push.repo, &push.branch) == (&target.repo, &target.branch);
-        let sources: Vec<_> = body.action.iter().flat_map(|action| &action.pushes).filter(is_source).collect();
+        let sources: Vec<_> =
+            body.action.iter().flat_map(|action| &action.pushes).filter(|push| push.is_to(target)).collect();
         refs.extend(sources.is_empty().then_some((target, None)));
         refs.extend(sources.into_iter().filter(|push| push.source != Source::Nothing).map(|push| (target, Some(push))));
     }
@@ -76,25 +70,42 @@ pub fn pushes(question: &Question) -> impl ExactSizeIterator<Item = (&Target, Se
         let folder = push.folder.as_deref().or(cwd.or(repository).map(Path::new))?;
         Outgoing::of(folder, commit, push.remote.as_deref(), push.branch.as_deref()).ok()
     };
-    refs.into_iter().map(move |(target, push)| match push.and_then(|push| Some(read(push, push.commit()?))) {
-        Some(Some(outgoing)) => (target, Sent::Commits(outgoing)),
-        Some(None) => (target, Sent::Elsewhere),
-        None => (target, Sent::Unknown),
-    })
+    let sent = move |push: &Push| {
+        push.commit().map_or(Sent::Unknown, |commit| {
+            read(push, commit).map_or(Sent::Elsewhere, |outgoing| Sent::Commits(outgoing, push.pending.clone()))
+        })
+    };
+    refs.into_iter().map(move |(target, push)| (target, push.map_or(Sent::Unknown, sent)))
 }
 
-/// A yes to each of these held actions, once. It fails for one that could not be pinned.
+/// What an approval of the held action is tied to, each as a name and a value.
+pub fn pins(question: &Question) -> Vec<(&'static str, String)> {
+    let Some(action) = &question.body.action else { return Vec::new() };
+    let commits = action.pushes.iter().filter_map(Push::commit).map(|commit| ("commit", format!("{commit:.10}")));
+    let pending = action.pushes.iter().filter_map(|push| push.pending.as_ref()).filter(|pending| pending.count > 0);
+    let pending = pending.map(|Pending { files, count, .. }| {
+        let more = (*count > files.len()).then(|| format!("{} more", count - files.len()));
+        ("pending", text::list(files.iter().cloned().chain(more), usize::MAX))
+    });
+    let others = action.pins.iter().map(|(pin, value)| match pin {
+        Pin::Commit | Pin::Head => (pin.name(), format!("{value:.10}")),
+        _ => (pin.name(), value.clone()),
+    });
+    let mut pins: Vec<_> = commits.chain(pending).chain(others).collect();
+    pins.dedup();
+    pins
+}
+
+/// A yes to each of these held actions, once. It fails for one that could not be pinned, or is approved already.
 pub fn approval_statement(gate: &Gate, questions: &[Question]) -> Result<Statement> {
     let (mut actions, mut described) = (Vec::new(), Vec::new());
-    for Question { id, job, fingerprint, body, .. } in questions {
-        let is_push = body.effects.iter().any(|effect| effect.capability.is_push());
-        let commit = body.action.as_ref().and_then(|action| action.commit.clone()).filter(|_| is_push);
-        let pushes = body.action.as_ref().map(|action| action.pushes.clone()).unwrap_or_default();
-        gate::ensure_pinned(*id, &pushes)?;
-        let at = pushes.first().map_or(commit.as_deref(), Push::commit);
-        let at = at.map(|commit| format!(" at commit {commit:.10}")).unwrap_or_default();
-        described.push(format!("{id} ({}{at})", text::list(&body.effects, usize::MAX)));
-        actions.push(Approval { question: *id, job: job.clone(), fingerprint: fingerprint.clone(), commit, pushes });
+    for question in questions {
+        if gate.is_approved(question)? {
+            return Err(too_late(question));
+        }
+        actions.push(Approval::of(question)?);
+        let pins: String = pins(question).iter().map(|(name, value)| format!(", {name} {value}")).collect();
+        described.push(format!("{} ({}{pins})", question.id, text::list(&question.body.effects, usize::MAX)));
     }
     let expires = time::now() + APPROVAL_LIFE;
     let (described, until) = (text::list(described, usize::MAX), time::moment(expires));
@@ -102,15 +113,15 @@ pub fn approval_statement(gate: &Gate, questions: &[Question]) -> Result<Stateme
     Ok(gate.statement(format!("Allow {described}, {once}, before {until}."), Claim::Approve { actions, expires }))
 }
 
-/// Needs no signature, and takes back an approval that has not been used.
-pub fn deny(gate: &Gate, id: QuestionId, reason: Option<&str>) -> Result<()> {
+/// Needs no signature, and takes back an approval that has not been used. `seen` is how it stood when it was shown.
+pub fn deny(gate: &Gate, id: QuestionId, reason: Option<&str>, seen: Option<State>) -> Result<()> {
     gate.ensure_not_remote()?;
     gate.write(|book| {
         let question = find_question(book, id)?;
-        if question.state == State::Done {
-            return Err(
-                Error::conflict(format!("{id} has already gone ahead")).hint("`sayso inbox` shows what can be undone")
-            );
+        match question.state {
+            State::Denied if seen.is_none() && question.reply.as_deref() == reason => return Ok(()),
+            State::Open | State::Approved if seen.is_none_or(|seen| seen == question.state) => {}
+            _ => return Err(too_late(&question)),
         }
         book.set_state(id, State::Denied, reason, None)?;
         Ok(book.log(Some(&question.job), None, &Event::new("deny", reason.unwrap_or_default(), [id]))?)
@@ -126,6 +137,11 @@ pub fn answer(gate: &Gate, id: QuestionId, answer: &str) -> Result<Vec<String>> 
         if question.body.action.is_some() {
             let hint = format!("use `sayso approve {id}` or `sayso deny {id}`");
             return Err(Error::conflict(format!("{id} is a held action")).hint(hint));
+        }
+        match question.state {
+            State::Open => {}
+            State::Answered if question.reply.as_deref() == Some(answer) => return Ok(book.parked_by(id)?),
+            _ => return Err(too_late(&question)),
         }
         book.set_state(id, State::Answered, Some(answer), None)?;
         book.log(Some(&question.job), None, &Event::new("answer", answer, [id]))?;

@@ -134,7 +134,7 @@ impl Undo {
             counts.iter().filter(|(count, _)| *count > 0).map(|&(n, noun)| text::count(n, noun)).collect();
         let put_back = if counts.is_empty() { "no files".into() } else { text::list(counts, 3) };
         let repository = self.notice.body.origin.repository.clone();
-        let origin = Origin { door: "undo".into(), repository, ..Origin::default() };
+        let origin = Origin { door: ledger::Door::Undo, repository, ..Origin::default() };
         let deeds: Vec<_> = applied.saved.iter().map(|saved| saved.deed(format!("put back {put_back}"))).collect();
         let redo = gate.tell(&self.notice.job, &origin, &format!("sayso undo {id}"), &deeds)?.first().copied();
         Ok(Undone::Files { put_back, failed: applied.failed, redo })

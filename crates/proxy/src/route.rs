@@ -192,7 +192,7 @@ impl Proxy {
         let text = format!("read from {host}, past the run's budget for what reads may carry out");
         let effect =
             Effect::once(Capability::NetWrite, Target { host: Some(host.clone()), ..Target::default() }, &text);
-        let permit = self.permit(Action { text, effects: vec![effect], pushes: Vec::new() }).await?;
+        let permit = self.permit(Action { text, effects: vec![effect], ..Default::default() }).await?;
         self.finish(permit, Outcome::Done(Vec::new())).await;
         locked(&self.granted_reads).insert(host.clone());
         self.outgoing.note(host);

@@ -49,12 +49,14 @@ pub trait Supervisor: Send + Sync {
 }
 
 /// One request that would change something.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Action {
     /// For a person to read. The same text with the same effects is a retry.
     pub text: String,
     pub effects: Vec<Effect>,
     pub pushes: Vec<effects::Push>,
+    pub pins: consent::Pins,
+    pub mcp: Option<crate::Mcp>,
 }
 
 /// Leave to send one request. If it is dropped unfinished, nobody knows what came of it.

@@ -31,7 +31,8 @@ impl Proxy {
             let whole = [request.url.as_bytes(), b" ", content].concat();
             text += &format!(" [{:.24}]", hex(digest(&SHA256, &whole)));
         }
-        let mut action = Action { text, effects, pushes: Vec::new() };
+        let mcp = crate::Mcp::of(&exchange.head, request.url, content, &effects);
+        let mut action = Action { text, effects, mcp, ..Action::default() };
 
         let calls = effects::github::calls(request).filter(|calls| !calls.is_empty());
         let mut on_github = None;

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Instant;
 
-use consent::{Capability, Code, Effect, Facts, Standing, Stop, Target, Verdict};
-use gate::{Allowance, Caller, Denial, Gate, Policy, Request};
+use consent::{Capability, Code, Effect, Standing, Stop, Target};
+use gate::{Action, Caller, Denial, Door, Ending, Gate, Policy, Report, Request, Ticket, Tickets};
 use hook::Host;
-use ledger::{ItemId, QuestionId};
-use proxy::{Outcome, Refusal, Spend};
+use ledger::{Invocation, QuestionId};
+use proxy::{Mcp, Outcome, Refusal, Spend};
 
 use crate::budget::{self, Burst, Purse, Reached};
 use crate::watch::Event;
@@ -21,7 +21,7 @@ pub(crate) struct Checkpoint {
     pub(crate) gate: Gate,
     pub(crate) caller: Caller,
     pub(crate) policy: Policy,
-    pub(crate) allowance: Allowance,
+    pub(crate) tickets: Tickets,
     pub(crate) read_hosts: Vec<String>,
     pub(crate) objects: Option<PathBuf>,
     /// Every place that may hold a repository, as the supervisor names them.
@@ -40,8 +40,6 @@ pub(crate) struct Memory {
     stops: Mutex<Vec<Stop>>,
     /// Destinations whose `net.connect` is on record for this run.
     connected: Mutex<HashSet<String>>,
-    /// What hooks have announced that the wire may see only as a plain write or connection, by tool call.
-    pub(crate) announced: Mutex<Vec<(String, Effect)>>,
     pub(crate) holds: Mutex<(BTreeSet<QuestionId>, Burst)>,
     unrecorded_spend: AtomicU64,
     pub(crate) subscription_spend: AtomicU64,
@@ -67,18 +65,18 @@ pub(crate) fn add_once(hosts: &Mutex<Vec<Host>>, host: Host) {
 }
 
 impl Checkpoint {
-    pub(crate) fn caller_at(&self, door: &str) -> Caller {
+    pub(crate) fn caller_at(&self, door: Door) -> Caller {
         let mut caller = self.caller.clone();
-        caller.origin.door = door.into();
+        caller.origin.door = door;
         caller
     }
 
     /// The one way from a run to the gate.
-    pub(crate) fn pass(&self, request: Request<'_>) -> Result<gate::Permit, Denial> {
+    fn pass(&self, check: impl FnOnce() -> Result<Ticket, Denial>) -> Result<Ticket, Denial> {
         if let Some(denial) = self.memory.halted.get() {
             return Err(denial.clone());
         }
-        let answer = self.gate.check(Request { allowance: Some(&self.allowance), ..request });
+        let answer = check();
         if let Err(Denial { question: Some(question), .. }) = &answer {
             let mut holds = locked(&self.memory.holds);
             let reached = holds.0.insert(*question).then(|| holds.1.add(Instant::now())).flatten();
@@ -94,25 +92,36 @@ impl Checkpoint {
         self.events.send(Event::Limit(reached, reply)).is_ok() && answer.recv() == Ok(true)
     }
 
-    /// A hook knows that `fly deploy` is a deployment, where the wire may see only a write to some host. The first such
-    /// write then carries the deployment, so that it is counted once either way.
-    fn announced_for(&self, seen: &[Effect]) -> Vec<Effect> {
-        let mut announced = locked(&self.memory.announced);
-        announced.retain(|(_, effect)| !seen.iter().any(|other| other.capability == effect.capability));
-        let is_vague =
-            seen.iter().any(|effect| matches!(effect.capability, Capability::NetWrite | Capability::NetConnect));
-        announced.iter().filter(|_| is_vague).map(|(_, effect)| effect.clone()).collect()
+    /// Checks a whole command or tool call, and keeps its ticket under `name` for the proxy to redeem.
+    pub(crate) fn begin(&self, name: String, mut request: Request<'_>) -> Result<(), Denial> {
+        request.defers = true;
+        let action = request.action.clone();
+        self.pass(|| self.gate.checkpoint().check(request)).map(|ticket| self.tickets.open(name, ticket, action))
     }
 
-    fn pass_wire(&self, tool: &str, action: proxy::Action) -> Result<gate::Permit, Refusal> {
-        let proxy::Action { text, mut effects, pushes } = action;
-        let carried = self.announced_for(&effects);
-        effects.extend(carried.iter().cloned());
-        let (caller, action) =
-            (self.caller_at("proxy"), ledger::Action { tool: tool.into(), text, pushes, ..ledger::Action::default() });
-        let permit = self.pass(Request::new(&caller, &self.policy, action, effects)).map_err(refusal)?;
-        locked(&self.memory.announced).retain(|(_, effect)| !carried.contains(effect));
-        Ok(permit)
+    fn pass_wire(
+        &self,
+        tool: &str,
+        proxy::Action { text, effects, pushes, pins, mcp }: proxy::Action,
+    ) -> Result<Ticket, Refusal> {
+        let address = effects.iter().find_map(|effect| effect.target.host.clone()).unwrap_or_default();
+        let host = address.rsplit_once(':').map_or(address.as_str(), |(host, _port)| host);
+        let invocation = Invocation { tool: tool.into(), text, pushes, pins, ..Invocation::default() };
+        let call =
+            if let Some(Mcp::Call { name, arguments }) = mcp { Some(gate::ToolCall { name, arguments }) } else { None };
+        let caller = self.caller_at(Door::Proxy);
+        let request = Request::new(&caller, &self.policy, Action { effects, invocation });
+        self.pass(|| self.tickets.check(&self.gate, request, host, call.as_ref())).map_err(refusal)
+    }
+
+    /// A job that may call tools may also open a session with their server, and list them.
+    fn is_mcp_session(&self, action: &proxy::Action) -> bool {
+        let may_call =
+            |standing: &Standing| standing.grant.rules.iter().any(|rule| rule.capability == Capability::ToolCall);
+        matches!(action.mcp, Some(Mcp::Session))
+            && self.memory.halted.get().is_none()
+            && locked(&self.memory.grants).iter().any(may_call)
+            && !action.effects.iter().any(|effect| proxy::Supervisor::forbids(self, effect))
     }
 
     pub(crate) fn remember(&self, grants: Vec<Standing>, stops: Vec<Stop>) {
@@ -153,37 +162,24 @@ impl proxy::Supervisor for Checkpoint {
     }
 
     fn check(&self, action: proxy::Action) -> Result<Box<dyn proxy::Permit>, Refusal> {
-        let items = self.pass_wire("request", action)?.items().to_vec();
-        Ok(Box::new(Sent { gate: self.gate.clone(), job: self.caller.job.clone(), items }))
+        let ticket = if self.is_mcp_session(&action) { None } else { Some(self.pass_wire("request", action)?) };
+        Ok(Box::new(Sent(ticket.map(|ticket| (self.gate.clone(), ticket)))))
     }
 
     fn connect(&self, address: &str) -> Result<(), Refusal> {
-        if !locked(&self.memory.connected).contains(address) || !locked(&self.memory.announced).is_empty() {
+        if !locked(&self.memory.connected).contains(address) || self.tickets.owes_something() {
             let (text, effects) = (format!("connect to {address}"), vec![connection(address)]);
-            let _recorded = self.pass_wire("connection", proxy::Action { text, effects, pushes: Vec::new() })?;
+            let _recorded =
+                self.pass_wire("connection", proxy::Action { text, effects, ..proxy::Action::default() })?;
             locked(&self.memory.connected).insert(address.into());
         }
         Ok(())
     }
 
     fn may_connect(&self, address: &str) -> bool {
-        if locked(&self.memory.connected).contains(address) {
-            return true;
-        }
-        let caller = &self.caller;
-        let facts = Facts {
-            effects: &[connection(address)],
-            now: gate::time::now(),
-            job: &caller.job,
-            repository: caller.origin.repository.as_deref(),
-            run: caller.origin.run.as_deref(),
-            command: caller.command.as_deref(),
-            confinement: caller.confinement,
-            never: &self.policy.never,
-            grants: &locked(&self.memory.grants),
-            ..Facts::default()
-        };
-        consent::decide(&facts).verdict() == Verdict::Proceed
+        let grants = || locked(&self.memory.grants).clone();
+        let is_connected = locked(&self.memory.connected).contains(address);
+        is_connected || gate::would_proceed(&self.caller, &self.policy, grants(), vec![connection(address)])
     }
 
     fn may_reach(&self, host: &str) -> Result<(), Refusal> {
@@ -253,37 +249,23 @@ impl proxy::Supervisor for Checkpoint {
 }
 
 /// A write that is on record, and whose outcome is not yet.
-struct Sent {
-    gate: Gate,
-    job: String,
-    items: Vec<ItemId>,
-}
+struct Sent(Option<(Gate, Ticket)>);
 
 impl proxy::Permit for Sent {
     fn finish(self: Box<Self>, outcome: Outcome) {
-        let (outcome, done) = match outcome {
+        let report = |done: proxy::Done| Report {
+            ending: if done.refused { Ending::NotDone } else { Ending::Done },
+            number: if let Some(proxy::Inverse::Close { number, .. }) = done.inverse { Some(number) } else { None },
+            inverse: done.inverse.as_ref().map(remote::stored),
+            created: done.created,
+        };
+        let reports = match outcome {
             Outcome::Unknown => return,
-            Outcome::Failed => (ledger::Outcome::Failed, Vec::new()),
-            Outcome::Done(done) => (ledger::Outcome::Done, done),
+            Outcome::Failed => vec![Ending::NotDone.into()],
+            Outcome::Done(done) => done.into_iter().map(report).collect(),
         };
         // If this fails, the notice still lists the write, as one that cannot be undone.
-        let _ = self.gate.write(|book| {
-            for (place, &id) in self.items.iter().enumerate() {
-                let Some(mut item) = book.item(id)? else { continue };
-                let done = done.get(place).cloned().unwrap_or_default();
-                if let (Some(proxy::Inverse::Close { number, .. }), Some(effect)) =
-                    (&done.inverse, &mut item.deed.effect)
-                {
-                    effect.target.number = Some(*number);
-                    item.deed.summary = effect.to_string();
-                }
-                item.deed.outcome = if done.refused { ledger::Outcome::Failed } else { outcome };
-                item.deed.inverse = done.inverse.as_ref().map(remote::stored);
-                book.update_item(id, &item.deed)?;
-                done.created.iter().try_for_each(|object| book.add_created(&self.job, object))?;
-            }
-            Ok(())
-        });
+        let _ = self.0.map(|(gate, ticket)| gate.checkpoint().finish(ticket, &reports));
     }
 }
 

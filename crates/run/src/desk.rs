@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use consent::{Capability, Dimension, Effect, Target};
-use gate::{Denial, Doubt, Keeper, Request};
+use consent::{Capability, Dimension, Effect, Route, Target};
+use gate::{Action, Denial, Door, Error, Keeper, Problem, Request};
 use hook::Host;
-use ledger::{Action, Question, QuestionId, State};
+use ledger::QuestionId;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use undo::{Safekeeper, Saved, Store};
@@ -34,17 +34,8 @@ pub(crate) enum Message {
     After {
         key: String,
     },
-    /// From the MCP door: a server and a tool.
-    Trusted(String, String),
-    Relayed(gate::Relayed),
-    Ask(Doubt),
-    Order {
-        task: String,
-        after: Vec<String>,
-    },
-    WaitsOn(Vec<String>),
-    Question(QuestionId),
-    Questions,
+    /// From the MCP door, `sayso ask` and the like.
+    Checkpoint(gate::Message),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,7 +44,7 @@ pub(crate) struct ToolCall {
     pub(crate) session: Option<String>,
     pub(crate) key: String,
     pub(crate) action: Action,
-    pub(crate) effects: Vec<Effect>,
+
     pub(crate) at_risk: Vec<PathBuf>,
 }
 
@@ -63,37 +54,6 @@ pub(crate) struct Desk {
     /// Snapshots to settle when their tool call ends.
     snapshots: Mutex<HashMap<String, Vec<Saved>>>,
     pub(crate) doubts: Mutex<Vec<QuestionId>>,
-}
-
-/// Which door counts an effect.
-#[derive(PartialEq)]
-enum Counted {
-    Here,
-    OnTheWire,
-    /// On the wire too, but it may not be recognised there.
-    IfTheWireIsTold,
-}
-
-fn counted(effect: &Effect) -> Counted {
-    use Capability::*;
-    let is_local = effect.target.repo.as_ref().is_some_and(|repo| repo.starts_with(['/', '.']));
-    let is_elsewhere = effect.target.repo.as_ref().is_some_and(|repo| repo.matches('/').count() > 1);
-    match effect.capability {
-        _ if is_local => Counted::Here,
-        FsWrite | FsDelete | DbWrite | DbMigrate | DbDestroy | RemoteExec | SecretRead | ScheduleChange
-        | SystemChange | ToolCall | GitDiscard | Opaque | ConsentChange => Counted::Here,
-        GitPush | GitRewrite | NetWrite | NetConnect => Counted::OnTheWire,
-        ReleasePublish | Deploy | InfraDestroy | AccessChange | FlagChange | MessageSend | PaymentSend => {
-            Counted::IfTheWireIsTold
-        }
-        _ if is_elsewhere => Counted::IfTheWireIsTold,
-        _ => Counted::OnTheWire,
-    }
-}
-
-/// Splits a call's effects into those to charge now and those that the wire will charge.
-pub(crate) fn split(effects: Vec<Effect>) -> (Vec<Effect>, Vec<Effect>) {
-    effects.into_iter().partition(|effect| counted(effect) == Counted::Here)
 }
 
 /// An approval binds only the parts of a target that its capability is scoped by. Any other part would be shown to the
@@ -131,25 +91,17 @@ impl Desk {
         stream.set_read_timeout(patience).and(stream.set_write_timeout(patience))?;
         let mut line = String::new();
         BufReader::new(stream.take(LONGEST_MESSAGE)).read_line(&mut line)?;
-        let unread = |_| Denial::unavailable("the supervisor could not read the message, which may be at most 2 MiB");
-        let answer = serde_json::from_str(&line).map_err(unread).and_then(|message| self.answer(message));
+        let unread = |_| Error::invalid("the supervisor could not read the message, which may be at most 2 MiB");
+        let answer =
+            serde_json::from_str(&line).map_err(unread).and_then(|message| self.answer(message)).map_err(Problem::from);
         stream.write_all(&serde_json::to_vec(&answer)?)
     }
 
-    fn answer(&self, message: Message) -> Result<Value, Denial> {
+    fn answer(&self, message: Message) -> gate::Result<Value> {
         let (gate, caller) = (&self.checkpoint.gate, &self.checkpoint.caller);
-        let is_ours = |question: &Question| {
-            question.job == caller.job && question.body.origin.repository == caller.origin.repository
-        };
-        let answer = match message {
-            Message::Before(call) => return self.before(*call).map(|()| Value::Null),
-            Message::Relayed(call) => {
-                let caller = self.checkpoint.caller_at("mcp");
-                return self.checkpoint.pass(gate.relayed(&caller, &self.checkpoint.policy, call)).map(|_| Value::Null);
-            }
-            Message::Trusted(server, tool) => {
-                gate.trust_in(&server, None).map(|trust| json!(trust.and_then(|mut trust| trust.tools.remove(&tool))))
-            }
+        match message {
+            Message::Checkpoint(message) => self.pass_on(message),
+            Message::Before(call) => Ok(json!(self.before(*call))),
             Message::Setting => {
                 let labels: Vec<_> =
                     self.checkpoint.policy.labels.iter().map(|label| (label, label.from_owner)).collect();
@@ -160,43 +112,56 @@ impl Desk {
                 gate.briefing(caller).map(Value::from)
             }
             Message::After { key } => {
-                locked(&self.checkpoint.memory.announced).retain(|(call, _)| *call != key);
                 let snapshots = locked(&self.snapshots).remove(&key);
                 snapshots.iter().flatten().for_each(|saved| drop(Store::new(gate.home()).settle(saved)));
-                Ok(Value::Null)
+                self.checkpoint.tickets.close(gate, caller, Some(&key), None)?;
+                gate.news(caller.origin.run.as_deref().unwrap_or_default(), || caller.clone()).map(Value::from)
             }
-            Message::Ask(_) if locked(&self.doubts).len() >= MOST_DOUBTS => {
-                Err(gate::Error::conflict(format!("one run may ask at most {MOST_DOUBTS} questions")))
-            }
-            Message::Ask(doubt) => gate.ask(&self.checkpoint.caller_at("ask"), &doubt).map(|question| {
-                locked(&self.doubts).push(question.id);
-                json!(question)
-            }),
-            Message::Order { task, after } => gate.order_task(caller, &task, &after).map(|()| Value::Null),
-            Message::WaitsOn(tasks) => gate.waits_on(caller, &tasks).map(|waits| json!(waits)),
-            Message::Question(id) => gate.question(id).map(|question| json!(Some(question).filter(is_ours))),
-            Message::Questions => gate.read(|book| {
-                let all = book.questions(
-                    &[State::Open, State::Approved, State::Denied, State::Answered],
-                    Some(&caller.job),
-                    500,
-                )?;
-                all.into_iter()
-                    .filter(is_ours)
-                    .map(|question| Ok(json!([question, book.parked_by(question.id)?])))
-                    .collect()
-            }),
-        };
-        answer.map_err(Denial::unavailable)
+        }
     }
 
-    fn before(
-        &self,
-        ToolCall { host, session, key, mut action, mut effects, mut at_risk }: ToolCall,
-    ) -> Result<(), Denial> {
+    /// Puts the message to the run's own checkpoint, in the run's name.
+    fn pass_on(&self, mut message: gate::Message) -> gate::Result<Value> {
+        use gate::Message::*;
+        let (checkpoint, ours) = (self.checkpoint.gate.checkpoint(), &self.checkpoint.caller);
+        message.caller().into_iter().for_each(|caller| *caller = self.checkpoint.caller_at(Door::Ask));
+        match message {
+            Check(_, sent) => {
+                let call =
+                    sent.into_relayed().ok_or_else(|| Error::invalid("only a hook can say what a command does"))?;
+                let caller = self.checkpoint.caller_at(Door::Mcp);
+                Ok(json!(
+                    self.checkpoint.begin(String::new(), Request::of_relayed(&caller, &self.checkpoint.policy, call))
+                ))
+            }
+            Ask(..) if locked(&self.doubts).len() >= MOST_DOUBTS => {
+                Err(Error::conflict(format!("one run may ask at most {MOST_DOUBTS} questions")))
+            }
+            Ask(caller, doubt) => {
+                let question = checkpoint.ask(&caller, &doubt)?;
+                locked(&self.doubts).push(question.id);
+                Ok(json!(question))
+            }
+            Question(id) => {
+                let is_ours = |question: &ledger::Question| {
+                    let is_from_here =
+                        self.checkpoint.gate.is_remote() || question.body.origin.repository == ours.origin.repository;
+                    question.job == ours.job && is_from_here
+                };
+                let question = Some(checkpoint.question(id)?).filter(is_ours);
+                question
+                    .map(|question| json!(question))
+                    .ok_or_else(|| Error::forbidden(format!("{id} is not this job's question")))
+            }
+            Order(..) | WaitsOn(..) | Questions(_) | Trusted(..) => checkpoint.answer(message),
+            Standing(_) | Spend(..) | Withdraw(_) | Stops => Err(Error::forbidden("that is the supervisor's business")),
+        }
+    }
+
+    fn before(&self, ToolCall { host, session, key, mut action, mut at_risk }: ToolCall) -> Result<(), Denial> {
         let checkpoint = &self.checkpoint;
         add_once(&checkpoint.memory.hosts_heard, host);
-        let mut caller = checkpoint.caller_at(host.name());
+        let mut caller = checkpoint.caller_at(Door::Hook(host.name().into()));
         caller.origin.session = session.map(|session| gate::text::line(&session, 100));
         // The supervisor sees more than the program does, so it saves nothing from outside the workspace on its word.
         let is_inside =
@@ -204,26 +169,18 @@ impl Desk {
         at_risk.retain(|path| is_inside(path));
         let is_scratch = |effect: &Effect| effect.target.path.as_ref().is_some_and(|path| !is_inside(Path::new(path)));
         if checkpoint.caller.confinement == consent::Confinement::Confined {
-            effects.retain(|effect| effect.capability != Capability::GitDiscard || !is_scratch(effect));
+            action.effects.retain(|effect| effect.capability != Capability::GitDiscard || !is_scratch(effect));
         }
 
-        checkpoint.gate.spare_trusted(&caller.job, &checkpoint.policy, &mut action, &mut effects);
-        let (effects, mut deferred) = split(effects);
-        deferred.iter_mut().for_each(keep_what_binds);
-        let announced: Vec<_> =
-            deferred.iter().filter(|effect| counted(effect) == Counted::IfTheWireIsTold).cloned().collect();
-        let keeper = Safekeeper::new(Store::new(checkpoint.gate.home()), Some(&self.workspace), &at_risk, &effects);
-        let request = Request::new(&caller, &checkpoint.policy, action.clone(), effects);
-        let _permit = checkpoint.pass(Request {
-            deferred,
-            keeper: keeper.as_ref().map(|keeper| keeper as &dyn Keeper),
-            ..request
-        })?;
+        checkpoint.gate.spare_trusted(&caller.job, &checkpoint.policy, &mut action);
+        action.effects.iter_mut().filter(|effect| effect.route() != Route::Local).for_each(keep_what_binds);
+        let keeper =
+            Safekeeper::new(Store::new(checkpoint.gate.home()), Some(&self.workspace), &at_risk, &action.effects);
+        let mut request = Request::new(&caller, &checkpoint.policy, action.clone());
+        request.keeper = keeper.as_ref().map(|keeper| keeper as &dyn Keeper);
+        checkpoint.begin(key.clone(), request)?;
+        checkpoint.gate.hand_over(&caller, None, &action.invocation);
 
-        checkpoint.gate.hand_over(&caller, None, &action);
-        let mut waiting = locked(&checkpoint.memory.announced);
-        waiting.extend(announced.into_iter().map(|effect| (key.clone(), effect)));
-        waiting.truncate(MOST_OPEN_CALLS);
         let mut snapshots = locked(&self.snapshots);
         if let Some(keeper) = keeper.filter(|_| snapshots.len() < MOST_OPEN_CALLS) {
             snapshots.insert(key, keeper.into_taken());

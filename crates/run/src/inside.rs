@@ -1,15 +1,13 @@
 //! What the binary does when it is started from inside a run: as a host's hook, as git's ssh, or as `sayso ask`.
 
 use std::io::{self, Write};
-use std::os::unix::net::UnixStream;
+
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use effects::{Disk, Label};
-use gate::{Denial, Doubt, Policy};
+use gate::{Denial, Policy, Supervisor};
 use hook::{Call, Event, Host, Payload, Reply};
-use ledger::{Question, QuestionId};
-use serde::de::DeserializeOwned;
 
 use crate::desk::{Message, ToolCall};
 
@@ -37,94 +35,41 @@ pub fn play_part() -> Option<ExitCode> {
         }
         ("hook", [host, flag, state, ..]) if flag == "--state" && state.ends_with(SOCKET_NAME) => {
             let (host, supervisor) = (Host::from_name(host)?, Supervisor(state.into()));
-            Some(hook::serve(host, move |payload| supervisor.hook(payload)))
+            Some(hook::serve(host, move |payload| answer_hook(&supervisor, payload)))
         }
         _ => None,
     }
 }
 
 /// The supervisor of the run that this process is in.
-pub struct Supervisor(PathBuf);
+pub fn supervisor() -> Option<Supervisor> {
+    // Some hosts strip the environment of what they start.
+    let usual = || Some(Path::new(crate::layout::OWN_FOLDER).join(SOCKET_NAME)).filter(|socket| socket.exists());
+    crate::paths::from_variable(SOCKET_VARIABLE).or_else(usual).map(Supervisor)
+}
 
-impl Supervisor {
-    pub fn find() -> Option<Self> {
-        // Some hosts strip the environment of what they start.
-        let usual = || Some(Path::new(crate::layout::OWN_FOLDER).join(SOCKET_NAME)).filter(|socket| socket.exists());
-        crate::paths::from_variable(SOCKET_VARIABLE).or_else(usual).map(Self)
-    }
-
-    fn send<T: DeserializeOwned>(&self, message: &Message) -> Result<T, Denial> {
-        let exchange = || -> io::Result<Result<T, Denial>> {
-            let mut socket = UnixStream::connect(&self.0)?;
-            // If it is too long the supervisor hangs up, and still says why.
-            let _ = socket.write_all(format!("{}\n", serde_json::to_string(message)?).as_bytes());
-            Ok(serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_reader(io::BufReader::new(socket)))?)
-        };
-        exchange().map_err(|error| Denial::unavailable(format!("the run's supervisor cannot be reached: {error}")))?
-    }
-
-    fn request<T: DeserializeOwned>(&self, message: &Message) -> gate::Result<T> {
-        self.send(message).map_err(|denial| gate::Error::unavailable(denial.reason))
-    }
-
-    /// The call is classified here, where its files look as they will to the command.
-    fn hook(&self, payload: &Payload) -> Result<Reply, Denial> {
-        let host = payload.host;
-        match payload.event() {
-            Event::BeforeTool => {
-                let (workspace, labels, never): (PathBuf, Vec<(Label, bool)>, _) = self.send(&Message::Setting)?;
-                let labels = labels.into_iter().map(|(label, from_owner)| Label { from_owner, ..label }).collect();
-                let world = Disk::new(payload.call_folder()?).started_in(workspace);
-                let Call { action, effects, at_risk } =
-                    Call::of(payload, &world, &Policy { labels, never, ..Policy::default() })?;
-                let call = ToolCall {
-                    host,
-                    session: payload.session_id.clone(),
-                    key: payload.call_key(),
-                    action,
-                    effects,
-                    at_risk,
-                };
-                self.send::<()>(&Message::Before(Box::new(call)))?;
-            }
-            // A command that was sent to the background has not finished.
-            Event::AfterTool if !payload.is_in_background() => {
-                let _ = self.send::<()>(&Message::After { key: payload.call_key() });
-            }
-            Event::SessionStart => return Ok(Reply::Brief(self.send::<String>(&Message::Briefing(host))?)),
-            Event::AfterTool | Event::Other => {}
+/// The call is classified here, where its files look as they will to the command.
+fn answer_hook(supervisor: &Supervisor, payload: &Payload) -> Result<Reply, Denial> {
+    let host = payload.host;
+    match payload.event() {
+        Event::BeforeTool => {
+            let setting = supervisor.exchange(&Message::Setting).map_err(Denial::unavailable)?;
+            let (workspace, labels, never): (PathBuf, Vec<(Label, bool)>, _) = setting;
+            let labels = labels.into_iter().map(|(label, from_owner)| Label { from_owner, ..label }).collect();
+            let world = Disk::new(payload.call_folder()?).started_in(workspace);
+            let Call { action, at_risk } = Call::of(payload, &world, &Policy { labels, never, ..Policy::default() })?;
+            let call = ToolCall { host, session: payload.session_id.clone(), key: payload.call_key(), action, at_risk };
+            let decided: Result<(), Denial> =
+                supervisor.exchange(&Message::Before(Box::new(call))).map_err(Denial::unavailable)?;
+            decided.map(|()| Reply::Pass)
         }
-        Ok(Reply::Pass)
-    }
-
-    pub fn ask(&self, doubt: &Doubt) -> gate::Result<Question> {
-        self.request(&Message::Ask(doubt.clone()))
-    }
-
-    /// The digest of the definition that the owner signed for this tool of an MCP server.
-    pub fn trusted(&self, server: &str, tool: &str) -> Option<String> {
-        self.send(&Message::Trusted(server.into(), tool.into())).ok()?
-    }
-
-    pub fn relay(&self, call: gate::Relayed) -> Result<(), Denial> {
-        self.send(&Message::Relayed(call))
-    }
-
-    pub fn order_task(&self, task: &str, after: &[String]) -> gate::Result<()> {
-        self.request(&Message::Order { task: task.into(), after: after.into() })
-    }
-
-    pub fn waits_on(&self, tasks: &[String]) -> gate::Result<Vec<Vec<QuestionId>>> {
-        self.request(&Message::WaitsOn(tasks.into()))
-    }
-
-    pub fn question(&self, id: QuestionId) -> gate::Result<Question> {
-        let question: Option<Question> = self.request(&Message::Question(id))?;
-        question.ok_or_else(|| gate::Error::forbidden(format!("{id} is not this job's question")))
-    }
-
-    /// This job's questions in this repository, newest first, each with the tasks that it parks.
-    pub fn questions(&self) -> gate::Result<Vec<(Question, Vec<String>)>> {
-        self.request(&Message::Questions)
+        // A command that was sent to the background has not finished.
+        Event::AfterTool if !payload.is_in_background() => {
+            Ok(Reply::tell(payload, supervisor.exchange(&Message::After { key: payload.call_key() }).ok().flatten()))
+        }
+        Event::SessionStart => {
+            supervisor.exchange(&Message::Briefing(host)).map(Reply::Brief).map_err(Denial::unavailable)
+        }
+        Event::AfterTool | Event::Other => Ok(Reply::Pass),
     }
 }

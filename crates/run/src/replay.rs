@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use consent::Capability;
-use effects::{Disk, Push, Source, World};
-use gate::Request;
-use ledger::{Action, Attachment, Question};
+use consent::{Capability, Pin, Route};
+use effects::{Classifier, Disk, Push, Source, World};
+use gate::{Action, Door, Request};
+use ledger::{Attachment, Invocation, Question};
 
 use crate::checkpoint::Checkpoint;
-use crate::desk;
+
 use crate::site::Site;
 
 /// Makes a private copy of the repository as it was, and runs the action there. `$1` is the commit, `$2` the branch
@@ -25,9 +25,9 @@ cd "./$below"
 exec bash -c "$3""#;
 
 /// The action that a question holds, if it is one that can be carried out as it was recorded.
-pub fn check_replayable(question: &Question) -> Result<&Action> {
+pub fn check_replayable(question: &Question) -> Result<&Invocation> {
     let id = question.id;
-    let action = question.body.action.as_ref().filter(|action| action.tool == Action::SHELL);
+    let action = question.body.action.as_ref().filter(|action| action.tool == Invocation::SHELL);
     let action = action.with_context(|| {
         format!("{id} is not a shell command; approve it without --run, and its retry will go through")
     })?;
@@ -40,19 +40,23 @@ pub fn check_replayable(question: &Question) -> Result<&Action> {
     ensure!(place == question.body.origin.repository, "{id} ran outside its own repository; approve it without --run");
     // What was checked out is put back in a copy, so it alone may have moved.
     let stands = |push: Push| {
-        push.folder.is_none() && push.source == Source::Revision("HEAD".into())
+        push.folder.is_none() && push.pending.is_none() && push.source == Source::Revision("HEAD".into())
             || action.cwd.as_ref().is_some_and(|cwd| undo::pinned(Path::new(cwd), push.clone()) == push)
     };
     ensure!(
         action.pushes.iter().cloned().all(stands),
-        "a branch that {id} pushes has moved since it was asked; let the agent ask again"
+        "what {id} would push has moved since it was asked; let the agent ask again"
     );
+    if let (Some(package), Some(cwd)) = (action.pins.iter().find(|(pin, _)| *pin == Pin::Package), &action.cwd) {
+        let is_as_shown = undo::head_commit(Path::new(cwd)) == action.commit
+            && Classifier::new(&Disk::new(cwd)).shell(&action.text).pins.contains(package);
+        ensure!(is_as_shown, "the package that {id} publishes has changed since it was asked; let the agent ask again");
+    }
     if let Some(file) = action.files.iter().find(|file| file.text.is_none()) {
         bail!("{id} needs {}, which could not be kept; approve it without --run", file.path);
     }
-    let (local, _) = desk::split(question.body.effects.clone());
-    if let Some(effect) =
-        local.iter().find(|effect| !matches!(effect.capability, Capability::GitDiscard | Capability::Opaque))
+    let mut local = question.body.effects.iter().filter(|effect| effect.route() == Route::Local);
+    if let Some(effect) = local.find(|effect| !matches!(effect.capability, Capability::GitDiscard | Capability::Opaque))
     {
         bail!(
             "{id} needs {effect}, which cannot be done from confinement; approve it without --run, or run it yourself"
@@ -61,7 +65,7 @@ pub fn check_replayable(question: &Question) -> Result<&Action> {
     Ok(action)
 }
 
-pub(crate) fn command(action: &Action, folder: &Path) -> Vec<OsString> {
+pub(crate) fn command(action: &Invocation, folder: &Path) -> Vec<OsString> {
     let branch = Disk::new(folder).repository(folder).and_then(|repository| repository.branch);
     match &action.commit {
         Some(commit) if undo::head_commit(folder).as_ref() != Some(commit) || branch != action.branch => {
@@ -74,7 +78,7 @@ pub(crate) fn command(action: &Action, folder: &Path) -> Vec<OsString> {
 }
 
 /// The action's temporary files, for the run's own temporary folders. Their paths are an agent's word.
-pub(crate) fn files(action: &Action, site: &Site) -> Result<Vec<(PathBuf, String)>> {
+pub(crate) fn files(action: &Invocation, site: &Site) -> Result<Vec<(PathBuf, String)>> {
     let world = Disk::new(&site.cwd);
     let provide = |file: &Attachment| {
         let path = PathBuf::from(&file.path);
@@ -87,13 +91,23 @@ pub(crate) fn files(action: &Action, site: &Site) -> Result<Vec<(PathBuf, String
     action.files.iter().map(provide).collect()
 }
 
-/// Uses the approval up, which lets the recorded effects through the wire once.
-pub(crate) fn use_approval(checkpoint: &Checkpoint, question: &Question, action: &Action) -> Result<()> {
-    let (effects, deferred) = desk::split(question.body.effects.clone());
-    let caller = checkpoint.caller_at("approve");
-    let request = Request::new(&caller, &checkpoint.policy, action.clone(), effects);
-    checkpoint
-        .pass(Request { deferred, retry_of: Some(question), ..request })
-        .map(drop)
-        .map_err(|denial| anyhow!(denial.reason))
+/// Uses the approval up, for a ticket that lets the recorded effects through the wire once.
+pub(crate) fn use_approval(checkpoint: &Checkpoint, question: &Question) -> Result<()> {
+    let (caller, action) = (checkpoint.caller_at(Door::Approve), Action::held_by(question).unwrap_or_default());
+    let mut request = Request::new(&caller, &checkpoint.policy, action);
+    request.retry_of = Some(question.id);
+    checkpoint.begin(String::new(), request).map_err(|denial| anyhow!(denial.reason))
+}
+
+/// Ends every ticket as a run ends. Only of a command that it started itself does the supervisor know how it went.
+pub(crate) fn close_tickets(checkpoint: &Checkpoint, status: u8) -> Option<String> {
+    let was_held = !crate::locked(&checkpoint.memory.holds).0.is_empty();
+    let failure = match status {
+        _ if !checkpoint.caller.approved_only => None,
+        _ if was_held => Some("it needed more than was approved, and only part of it was done".to_owned()),
+        0 => None,
+        _ => Some(format!("it ended with status {status}, and part of it may have been done")),
+    };
+    let closed = checkpoint.tickets.close(&checkpoint.gate, &checkpoint.caller, None, failure.as_deref());
+    closed.err().map(|error| format!("What came of its approvals could not be recorded: {error}."))
 }

@@ -311,7 +311,7 @@ impl<'a> Run<'a> {
         let checkpoint = self.checkpoint(folder, events.clone());
         let program = self.program(&prepared, &sockets)?;
         if let Some(question) = &self.options.replay {
-            replay::use_approval(&checkpoint, question, replay::check_replayable(question)?)?;
+            replay::use_approval(&checkpoint, question)?;
         }
         if !self.secrets.withheld.is_empty() {
             let names = text::list(&self.secrets.withheld, 5);
@@ -388,7 +388,7 @@ impl<'a> Run<'a> {
             gate: self.gate.clone(),
             caller: self.caller.clone(),
             policy: self.policy.clone(),
-            allowance: gate::Allowance::default(),
+            tickets: gate::Tickets::default(),
             read_hosts: self.options.read_hosts.iter().map(|pattern| pattern.to_lowercase()).collect(),
             objects: self.site.repository.as_ref().map(|repository| repository.common_dir.join("objects")),
             roots: [self.site.writable(), vec![folder.scratch().join("tmp")]].concat(),
@@ -451,6 +451,7 @@ impl<'a> Run<'a> {
                 host.title()
             ));
         }
+        self.remarks.extend(replay::close_tickets(checkpoint, status));
         let mut raised = locked(&memory.holds).0.clone();
         raised.extend(locked(&desk.doubts).iter());
         let mut questions: Vec<_> = raised.iter().filter_map(|&id| self.gate.question(id).ok()).collect();
@@ -462,7 +463,7 @@ impl<'a> Run<'a> {
 
 fn caller(options: &Options, site: &Site) -> Caller {
     let origin = ledger::Origin {
-        door: "run".into(),
+        door: ledger::Door::Run,
         run: Some(options.run.clone()),
         repository: site.place.clone(),
         ..Default::default()

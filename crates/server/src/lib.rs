@@ -1,10 +1,10 @@
 //! The HTTP door, with the web inbox. It only translates, and never knows the other doors.
 
 mod api;
-mod desk;
 mod fault;
 mod listen;
 mod observe;
+mod queue;
 mod view;
 mod web;
 

@@ -12,13 +12,15 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 
 use crate::api::{self, Api};
-use crate::desk::Desk;
 use crate::observe::log;
+use crate::queue::Queue;
 use crate::view::Views;
 use crate::web;
 
 /// For requests that are under way when the server is told to end.
 const GRACE: Duration = Duration::from_secs(10);
+
+const UPKEEP_EVERY: Duration = Duration::from_mins(1);
 
 pub struct Options {
     /// Requests a second, for each token.
@@ -43,9 +45,18 @@ pub fn serve(home: Home, listener: TcpListener, options: Options, ready: impl Fn
             orphaned.notify_one();
         });
     }
+    let upkeep = Gate::new(gate.home().clone());
+    std::thread::spawn(move || {
+        loop {
+            if let Err(error) = upkeep.keep_within_bounds() {
+                log("error", "old records could not be pruned", json!({ "cause": error.to_string() }));
+            }
+            std::thread::sleep(UPKEEP_EVERY);
+        }
+    });
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-    let desk = Desk::open(&gate, &metrics, runtime.handle()).map_err(io::Error::other)?;
-    let api = Api { desk, views: Views::keep(gate.clone(), child), gate: gate.clone(), metrics, rate, verbose };
+    let queue = Queue::open(&gate, &metrics, runtime.handle()).map_err(io::Error::other)?;
+    let api = Api { queue, views: Views::keep(gate.clone(), child), gate: gate.clone(), metrics, rate, verbose };
     let served = runtime.block_on(async {
         let router = api::routes(Arc::new(api)).merge(web::routes(gate.clone()));
         listener.set_nonblocking(true)?;

@@ -1,16 +1,25 @@
 //! What the source of a push is at this moment.
 
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::{fs, io};
 
-use effects::{Push, Source};
+use consent::{Pending, Push, Source};
 use sha1::{Digest, Sha1};
 
 use crate::git;
 
+const MOST_NAMED: usize = 50;
+const MOST_HASHED_BYTES: u64 = 16 << 20;
+
 /// `push` with its pin, for an action that runs in `cwd`. A source that git cannot resolve becomes unknown.
 pub fn pinned(cwd: &Path, push: Push) -> Push {
-    let pin = git::tree_of(push.folder.as_deref().unwrap_or(cwd)).and_then(|tree| pin(tree, &push.source));
-    let push = Push { pin, branch: push.branch.as_deref().map(gate::redact), ..push };
+    let tree = git::tree_of(push.folder.as_deref().unwrap_or(cwd));
+    let pending = push.pending.as_ref().and(tree).and_then(|tree| pending(tree).ok());
+    let pin = tree.and_then(|tree| pin(tree, &push.source)).filter(|_| pending.is_some() == push.pending.is_some());
+    let push = Push { pin, pending, branch: push.branch.as_deref().map(gate::redact), ..push };
     if push.is_pinned() { push } else { Push { source: Source::Unknown, ..push } }
 }
 
@@ -32,5 +41,51 @@ fn pin(tree: &Path, source: &Source) -> Option<String> {
             format!("{:?}", (listed(&["refs/heads", "refs/tags"])?, git::head_commit(tree), resolve(name)))
         }
     };
-    Some(Sha1::digest(state).iter().map(|byte| format!("{byte:02x}")).collect())
+    Some(hex(&Sha1::digest(state)))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// `git status` would run the repository's filters, so the files that may have changed are hashed here.
+fn pending(tree: &Path) -> io::Result<Pending> {
+    let list = |arguments: &[&str]| git::output(git::command(tree).args(arguments));
+    // Each change is `:MODE MODE BLOB BLOB STATUS`, and then the file's name.
+    let changes = |listed: Vec<u8>| -> Vec<(String, Vec<u8>)> {
+        let fields: Vec<_> = listed.split(|&byte| byte == 0).collect();
+        fields.chunks_exact(2).map(|pair| (String::from_utf8_lossy(pair[0]).into(), pair[1].into())).collect()
+    };
+    let mut changed = BTreeMap::<Vec<u8>, String>::new();
+    for (change, name) in changes(list(&["diff-index", "--cached", "-z", "HEAD"])?) {
+        changed.insert(name, change);
+    }
+    for (change, name) in changes(list(&["diff-files", "--ignore-submodules=dirty", "-z"])?) {
+        let (now, staged) = (version(&tree.join(OsStr::from_bytes(&name))), change.split(' ').collect::<Vec<_>>());
+        if !matches!(staged[..], [was, is, blob, ..] if was[1..] == *is && blob == now) {
+            changed.entry(name).or_default().extend([change, now]);
+        }
+    }
+    let untracked = list(&["ls-files", "--others", "--exclude-standard", "-z"])?;
+    for name in untracked.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+        changed.insert(name.into(), version(&tree.join(OsStr::from_bytes(name))));
+    }
+    let files = changed.keys().take(MOST_NAMED).map(|name| String::from_utf8_lossy(name).into()).collect();
+    Ok(Pending { digest: gate::digest(format!("{changed:?}")), files, count: changed.len() })
+}
+
+/// A file's id in git, a link's target, or a nested repository's commit. A large file goes by its size and time.
+fn version(path: &Path) -> String {
+    let read = || {
+        let file = path.symlink_metadata()?;
+        Ok::<_, io::Error>(match file.file_type() {
+            kind if kind.is_symlink() => format!("{:?}", path.read_link()?),
+            kind if kind.is_dir() => git::head_commit(path).unwrap_or_default(),
+            kind if !kind.is_file() || file.len() > MOST_HASHED_BYTES => {
+                format!("{} {:?}", file.len(), file.modified()?)
+            }
+            _ => hex(&Sha1::new_with_prefix(format!("blob {}\0", file.len())).chain_update(fs::read(path)?).finalize()),
+        })
+    };
+    read().unwrap_or_else(|error| error.to_string())
 }

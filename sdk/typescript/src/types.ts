@@ -48,7 +48,7 @@ export type Details = Pick<Action, "arguments" | "items" | "provenance">;
 export interface Question {
   id: string;
   job: string;
-  state: "open" | "approved" | "denied" | "answered" | "done";
+  state: "open" | "approved" | "denied" | "answered" | "done" | "failed" | "lapsed" | "withdrawn";
   text: string;
   default: string;
   code: string | null;

@@ -110,7 +110,10 @@ impl Walk<'_> {
                 (Scope::Host, value) => target.host = value.and_then(|value| known(&host_of(&value))),
                 (Scope::Name, value) => target.name = value.and_then(|value| known(&value)),
             }
-            if matches!(capability, Capability::GitPush | Capability::GitRewrite) {
+            if capability == Capability::ReleasePublish {
+                self.pin_package(call, &mut target);
+            }
+            if capability.is_push() {
                 self.note_other_push(&target);
             }
             if !(matches!(capability, Capability::NetWrite | Capability::RemoteExec)

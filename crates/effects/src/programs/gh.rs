@@ -1,6 +1,6 @@
 //! GitHub's CLI, read against the same table of operations as its API.
 
-use consent::{Capability, Target};
+use consent::{Capability, Pin, Target};
 
 use super::Call;
 use crate::github::capability_of;
@@ -27,6 +27,8 @@ impl Walk<'_> {
                     target.base = args.value("-B --base").map_or(local.default_branch.clone(), known);
                     target.branch = args.value("-H --head").map_or(local.branch.clone(), known);
                 }
+                Capability::PullMerge => self.pin_merge(call),
+                Capability::PullClose | Capability::IssueClose => self.pin_options(call, "-R*|--repo*"),
                 Capability::ReleasePublish => target.name = target.repo.clone(),
                 Capability::NetWrite => target = crate::findings::on_host(Some("api.github.com".into())),
                 Capability::GitPush => target.branch = args.value("-b --branch --name").and_then(known),
@@ -48,6 +50,13 @@ impl Walk<'_> {
                 self.found.add(capability, target);
             }
         }
+    }
+
+    fn pin_merge(&mut self, call: &Call<'_>) {
+        for (flags, method) in [("-m --merge", "merge"), ("-s --squash", "squash"), ("-r --rebase", "rebase")] {
+            self.found.report.pins.extend(call.args.has(flags).then(|| (Pin::Method, method.into())));
+        }
+        self.pin_options(call, "-R*|--repo*|-m|--merge|-s|--squash|-r|--rebase");
     }
 
     /// The repository that gh acts on: the one named, else the one that it would choose among the remotes.

@@ -11,6 +11,7 @@ mod gh;
 mod git;
 mod interpreters;
 mod makefile;
+mod pins;
 mod push;
 mod sources;
 mod tasks;

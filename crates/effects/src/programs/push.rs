@@ -11,6 +11,9 @@ use crate::{Push, Repository, Source, repo_of_url};
 
 /// Pinning one may start git, so the sources of any further refspecs are unknown.
 const MOST_SOURCES: usize = 100;
+/// Flags that change nothing on the remote, or nothing that the effects do not say.
+const SHOWN_BY_EFFECTS: &str = "-u|--set-upstream|-q|--quiet|-v|--verbose|--progress|--no-progress|--porcelain|-f|--force|\
+    -d|--delete|--all|--branches|--tags|--atomic";
 
 impl Walk<'_> {
     pub(super) fn git_push(&mut self, call: &Call<'_>) {
@@ -36,6 +39,7 @@ impl Walk<'_> {
             || given("--force-with-lease", 5)
             || given("--delete", 4)
             || given("--prune", 5);
+        self.pin_options(call, SHOWN_BY_EFFECTS);
         let mut specs: Vec<String> = operands.map(str::to_owned).collect();
         if specs.first().is_some_and(|first| first == "tag") {
             specs = specs.iter().skip(1).map(|tag| format!("refs/tags/{tag}")).collect();
@@ -91,6 +95,7 @@ impl Walk<'_> {
     pub(super) fn note_moved_refs(&mut self, verbs: &Section, words: &[String]) {
         let args = Args::new(words, Some(verbs));
         let has_only = |flags: &str| words.iter().all(|word| !word.starts_with('-') || fits(flags, word));
+        self.has_committed |= args.operands(0).first() == Some(&"commit");
         let made = match args.operands(0)[..] {
             ["fetch", ..] if words.iter().any(|word| word.contains(':')) => None,
             [verb, ..] if fits(verbs.setting("steady"), verb) => return,
@@ -133,6 +138,9 @@ impl Walk<'_> {
             Source::Revision(name) | Source::Refs(name) if self.refs_moved => Source::Derived(name),
             source => source,
         };
+        let may_be_new = matches!(&push.source, Source::Revision(name) if name.starts_with("HEAD") || name.starts_with('@'))
+            || matches!(push.source, Source::Refs(_) | Source::Derived(_));
+        push.pending = (self.has_committed && may_be_new).then(Default::default);
         let pushes = &mut self.found.report.pushes;
         let push = if pushes.len() < MOST_SOURCES { push } else { Push::default() };
         if !pushes.contains(&push) {

@@ -30,7 +30,7 @@ impl Walk<'_> {
     }
 
     /// The nearest of some files, here or in a folder above, which becomes the current folder.
-    fn nearest(&mut self, names: &str, climbs: bool) -> Option<String> {
+    pub(super) fn nearest(&mut self, names: &str, climbs: bool) -> Option<String> {
         let start = self.state.cwd.clone();
         for folder in std::path::Path::new(&start)
             .ancestors()

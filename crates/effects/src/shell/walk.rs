@@ -51,6 +51,7 @@ pub(crate) struct Walk<'a> {
     pub(crate) new_refs: Vec<String>,
     /// Whether they may have moved a ref in any other way than by committing.
     pub(crate) refs_moved: bool,
+    pub(crate) has_committed: bool,
     /// Each with where it was set, in a trace.
     pub(super) traps: Vec<(String, Option<Site>)>,
     /// What `local` has hidden in each function or sourced file being walked.
@@ -81,6 +82,7 @@ impl<'a> Walk<'a> {
             made: Vec::new(),
             new_refs: Vec::new(),
             refs_moved: false,
+            has_committed: false,
             traps: Vec::new(),
             hidden: Vec::new(),
             loops: 0,

@@ -115,7 +115,12 @@ impl Proxy {
             pin: update.new.clone(),
             ..effects::Push::default()
         });
-        let action = Action { text: format!("git push {url} {refspecs}"), effects, pushes: pushes.collect() };
+        let action = Action {
+            text: format!("git push {url} {refspecs}"),
+            effects,
+            pushes: pushes.collect(),
+            ..Action::default()
+        };
         let permit = self.permit(action).await?;
         Ok(Allowed { permit, url: url.to_owned(), sources })
     }

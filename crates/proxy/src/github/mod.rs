@@ -80,6 +80,7 @@ impl Proxy {
             let subject = if merges_now(call) { api.subject_to_merge(call).await } else { api.subject(call).await };
             let mut extra = complete(&mut effect, call, subject.as_ref());
             if call.capability == Capability::PullMerge {
+                action.pins.extend(subject::merge_pins(subject.as_ref(), &body));
                 let pull = subject.as_ref().and_then(|subject| subject.pull.as_ref());
                 let head = pull.and_then(|pull| pull.head.as_ref());
                 let is_pinned = head.is_some_and(|head| pin_head(&mut body, call, head));

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use consent::Pin;
 use effects::github::Call;
 use hyper::Method;
 use serde_json::Value;
@@ -43,6 +44,18 @@ pub(super) struct Pull {
     pub(super) stack_base: Option<String>,
     /// GitHub's word for whether it can be merged, in lower case.
     merge_state: Option<String>,
+}
+
+/// The head, base and method of a merge. GitHub's own default method is a merge commit.
+pub(super) fn merge_pins(subject: Option<&Subject>, body: &Value) -> impl Iterator<Item = (Pin, String)> + use<> {
+    let pull = subject.and_then(|subject| subject.pull.clone()).unwrap_or_default();
+    let inputs = body["variables"].as_object().into_iter().flat_map(|variables| variables.values());
+    let inline = body["query"].as_str().filter(|query| query.contains("mergeMethod"));
+    let given = inputs.map(|input| &input["mergeMethod"]).chain([&body["merge_method"]]).filter_map(Value::as_str);
+    let method = inline.into_iter().chain(given).collect::<String>().to_lowercase();
+    let method = if method.is_empty() { "merge".into() } else { method };
+    let pins = [(Pin::Head, pull.head), (Pin::Base, pull.base), (Pin::Method, Some(method))];
+    pins.into_iter().filter_map(|(pin, value)| Some((pin, value?)))
 }
 
 impl Pull {

@@ -84,7 +84,7 @@ impl Proxy {
         let effects = effects::http::hosted_tools(body);
         let permit = match effects.iter().map(|effect| effect.text.as_str()).collect::<Vec<_>>().join(", and ") {
             text if text.is_empty() => None,
-            text => Some(self.permit(Action { text, effects, pushes: Vec::new() }).await?),
+            text => Some(self.permit(Action { text, effects, ..Default::default() }).await?),
         };
         let headers = &exchange.head.headers;
         let named = ["ai-language-model-id", "ai-model-id"].map(|name| text(headers, name)).concat();

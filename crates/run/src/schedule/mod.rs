@@ -50,7 +50,7 @@ pub fn due_times(cron: &Cron, from: Time, until: Time) -> impl Iterator<Item = T
 /// When the last of the grants ends that the server in `SAYSO_SERVER` has for a job's runs.
 pub fn granted_until(gate: &Gate, job: &str, command: &[String]) -> gate::Result<Option<Time>> {
     let (job, command, confinement) = (job.to_owned(), Some(command.to_vec()), consent::Confinement::Confined);
-    let caller = Caller { job, command, confinement, ..Caller::interactive("run", None) };
+    let caller = Caller { job, command, confinement, ..Caller::interactive(gate::Door::Run, None) };
     Ok(gate.standing(&caller)?.iter().map(|standing| standing.grant.expires).max())
 }
 

@@ -50,7 +50,14 @@ pub(super) fn approve(args: &ApproveArgs) -> Result<ExitCode> {
         say!();
     }
     let Some(grants) = grants else {
-        sign(&gate, &owner::questions::approval_statement(&gate, &questions)?, args.confirm.if_attended())?;
+        let mut unsigned = Vec::new();
+        for question in &questions {
+            // What is approved already can be carried out as it is.
+            unsigned.extend((!(args.run && gate.is_approved(question)?)).then(|| question.clone()));
+        }
+        if !unsigned.is_empty() {
+            sign(&gate, &owner::questions::approval_statement(&gate, &unsigned)?, args.confirm.if_attended())?;
+        }
         if args.run {
             return super::run::carry_out(&questions);
         }
@@ -90,7 +97,7 @@ pub(super) fn deny(args: &DenyArgs) -> Result<()> {
     args.format.begin();
     let gate = super::open_gate()?;
     for &id in &args.questions {
-        owner::questions::deny(&gate, id, args.reason.as_deref())?;
+        owner::questions::deny(&gate, id, args.reason.as_deref(), None)?;
         say!("Denied ", bold(id), ".");
     }
     args.format.finish(json!({ "denied": args.questions }))

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use consent::Time;
-use gate::{Caller, Doubt, Gate, text, time};
+use gate::{Door, Doubt, text, time};
 use ledger::State;
-use run::inside::Supervisor;
+
 use serde_json::json;
 
 use crate::terminal::{self, Format, remark, say};
@@ -38,39 +38,18 @@ pub(crate) struct AskArgs {
     format: Format,
 }
 
-/// Inside a run the ledger is out of reach, and the supervisor answers.
-enum Desk {
-    Gate(Gate, Box<Caller>),
-    Run(Supervisor),
-}
-
-impl Desk {
-    fn find() -> Result<Self> {
-        if let Some(supervisor) = Supervisor::find() {
-            return Ok(Self::Run(supervisor));
-        }
-        Ok(Self::Gate(super::open_gate()?, Caller::interactive("ask", gate::repository_of(&super::here()?)).into()))
-    }
-}
-
 pub(super) fn ask(args: AskArgs) -> Result<ExitCode> {
     ensure!(!args.question.trim().is_empty(), "the question is empty");
-    let desk = Desk::find()?;
+    let (checkpoint, caller) = super::checkpoint(Door::Ask)?;
     let doubt = Doubt { text: args.question, default: args.default, parks: args.parks };
-    let mut question = match &desk {
-        Desk::Gate(gate, caller) => gate.ask(caller, &doubt)?,
-        Desk::Run(supervisor) => supervisor.ask(&doubt)?,
-    };
+    let mut question = checkpoint.ask(&caller, &doubt)?;
     let id = question.id;
     if let Some(seconds) = args.wait.filter(|_| question.state == State::Open) {
         remark!(format!("Recorded as {id}. Waiting up to {} for the owner.", time::span(seconds)));
         let deadline = Instant::now() + Duration::from_secs(seconds.unsigned_abs());
         while question.state == State::Open && Instant::now() < deadline {
             std::thread::sleep(POLL);
-            question = match &desk {
-                Desk::Gate(gate, _) => gate.question(id)?,
-                Desk::Run(supervisor) => supervisor.question(id)?,
-            };
+            question = checkpoint.question(id)?;
         }
     }
     let reply = question.reply.as_deref().unwrap_or("no reason was given");
@@ -100,10 +79,8 @@ pub(crate) struct TaskArgs {
 }
 
 pub(super) fn task(args: &TaskArgs) -> Result<()> {
-    match Desk::find()? {
-        Desk::Gate(gate, caller) => gate.order_task(&caller, &args.task, &args.after)?,
-        Desk::Run(supervisor) => supervisor.order_task(&args.task, &args.after)?,
-    }
+    let (checkpoint, caller) = super::checkpoint(Door::Ask)?;
+    checkpoint.order_task(&caller, &args.task, &args.after)?;
     args.format.begin();
     say!(format!("{} comes after {}.", args.task, text::list(&args.after, 10)));
     args.format.finish(json!({ "task": args.task, "after": args.after }))
@@ -119,10 +96,8 @@ pub(crate) struct ReadyArgs {
 }
 
 pub(super) fn ready(args: &ReadyArgs) -> Result<()> {
-    let waits = match Desk::find()? {
-        Desk::Gate(gate, caller) => gate.waits_on(&caller, &args.tasks)?,
-        Desk::Run(supervisor) => supervisor.waits_on(&args.tasks)?,
-    };
+    let (checkpoint, caller) = super::checkpoint(Door::Ask)?;
+    let waits = checkpoint.waits_on(&caller, &args.tasks)?;
     let (ready, parked): (Vec<_>, Vec<_>) =
         args.tasks.iter().zip(waits).partition(|(_, questions)| questions.is_empty());
     let ready: Vec<_> = ready.into_iter().map(|(task, _)| task).collect();

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use consent::{Capability, Decision, Verdict};
+use consent::{Capability, Verdict};
 use effects::{Classifier, Disk, World};
 use gate::{Caller, Denial, Policy, text};
 use serde_json::json;
@@ -34,7 +34,7 @@ pub(super) fn explain(args: &ExplainArgs) -> Result<()> {
     let policy = Policy::load(gate.home(), world.workspace());
     let mut report = Classifier::new(&world).with_labels(&policy.labels).shell(&command);
     policy.protect(&mut report, world.workspace());
-    let caller = Caller::interactive("explain", gate::repository_of(&world));
+    let caller = Caller::interactive(gate::Door::None, gate::repository_of(&world));
     let foreseen = gate.foresee(&caller, &policy, &report.effects);
     let denial = foreseen.as_ref().err();
     let verdict = denial.map_or(Verdict::Proceed, |denial| denial.code.verdict());
@@ -52,7 +52,7 @@ pub(super) fn explain(args: &ExplainArgs) -> Result<()> {
         !report.at_risk.is_empty() || report.effects.iter().any(|effect| effect.capability == Capability::GitDiscard);
     let after = if saves { ", after a snapshot of whatever git could not bring back" } else { "" };
     match foreseen {
-        Ok(Decision::Proceed(charges)) if !charges.is_empty() => {
+        Ok(charges) if !charges.is_empty() => {
             let mut grants: Vec<_> = charges.iter().map(|charge| ledger::GrantId(charge.grant)).collect();
             grants.dedup();
             say!(good("proceed"), format!(": it is granted by {}{after}.", text::list(grants, 5)));

@@ -1,15 +1,14 @@
 //! `sayso mcp`.
 
 use std::net::{SocketAddr, TcpListener};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use effects::World;
-use gate::{Caller, Denial, Relayed};
-use ledger::{ItemId, Outcome};
-use mcp::{Checkpoint, Door, Endpoint, Local, Server};
-use run::inside::Supervisor;
+use gate::Policy;
+use mcp::{Door, Endpoint, Server};
 
 use crate::terminal::remark;
 
@@ -57,7 +56,7 @@ pub(crate) struct McpArgs {
 
 pub(super) fn mcp(McpArgs { job, listen, server }: McpArgs) -> Result<ExitCode> {
     let (server, name) = (server.server()?, server.name);
-    let door = Door::new(checkpoint(job.unwrap_or_else(gate::usual_job))?, &server, name);
+    let door = Door::new(client(job)?, &server, name);
     let Some(address) = listen else { return Ok(mcp::relay(door, server)?.into()) };
     let Server::Http(endpoint) = server else { bail!("--listen needs --url") };
     ensure!(address.ip().is_loopback(), "--listen takes a loopback address, since whoever connects uses your grants");
@@ -66,27 +65,12 @@ pub(super) fn mcp(McpArgs { job, listen, server }: McpArgs) -> Result<ExitCode> 
     match mcp::listen(door, endpoint, listener)? {}
 }
 
-fn checkpoint(job: String) -> Result<Box<dyn Checkpoint>> {
-    if let Some(supervisor) = Supervisor::find() {
-        return Ok(Box::new(InsideRun(supervisor)));
-    }
-    let world = super::here()?;
-    let mut caller = Caller { job, ..Caller::interactive("mcp", gate::repository_of(&world)) };
+fn client(job: Option<String>) -> Result<mcp::Client> {
+    let (checkpoint, mut caller) = super::checkpoint(gate::Door::Mcp)?;
+    caller.job = job.unwrap_or(caller.job);
     caller.origin.session = Some(gate::unique_id());
-    Ok(Box::new(Local::new(super::open_gate()?, caller, world.workspace().map(Into::into))))
-}
-
-struct InsideRun(Supervisor);
-
-impl Checkpoint for InsideRun {
-    fn trusted(&self, server: &str, tool: &str) -> Option<String> {
-        self.0.trusted(server, tool)
-    }
-
-    fn check(&self, call: Relayed) -> Result<Vec<ItemId>, Denial> {
-        self.0.relay(call).map(|()| Vec::new())
-    }
-
-    /// A supervisor takes no word from inside on how an action went.
-    fn finish(&self, _: &[ItemId], _: Outcome) {}
+    let (home, workspace) = (gate::Home::from_env(), super::here()?.workspace().map(Path::to_owned));
+    // Inside a run there may be no home folder, and the supervisor's policy applies.
+    let policy = move || home.as_ref().map(|home| Policy::load(home, workspace.as_deref())).unwrap_or_default();
+    Ok(mcp::Client { checkpoint, caller, policy: Box::new(policy) })
 }

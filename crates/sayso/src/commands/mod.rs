@@ -147,7 +147,7 @@ impl Cli {
             | Command::Man(_)
             | Command::Completions { .. } => {}
             Command::Ask(_) | Command::Task(_) | Command::Ready(_) | Command::Questions(_) => run::catch_up(),
-            _ if ::run::inside::Supervisor::find().is_some() => {
+            _ if ::run::inside::supervisor().is_some() => {
                 bail!(
                     "this command is the owner's, and this is inside a run; to put a question to them, use `sayso ask`"
                 )
@@ -214,6 +214,14 @@ impl Cli {
 
 fn open_gate() -> Result<Gate> {
     Ok(Gate::new(Home::from_env()?))
+}
+
+/// The checkpoint of an agent that runs this command, and who it is there. Inside a run, the supervisor says who.
+fn checkpoint(door: gate::Door) -> Result<(Box<dyn gate::Checkpoint>, gate::Caller)> {
+    Ok(match ::run::inside::supervisor() {
+        Some(supervisor) => (Box::new(supervisor), gate::Caller::default()),
+        None => (open_gate()?.checkpoint(), gate::Caller::interactive(door, gate::repository_of(&here()?))),
+    })
 }
 
 /// The world as an agent started in the current folder would find it.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use consent::Code;
 use gate::text;
-use ledger::{Action, Question, QuestionId, State};
+use ledger::{Invocation, Question, QuestionId, State};
 use owner::questions::Asked;
 
 use crate::terminal::{self, Format, ago, bold, dim, notable, place, say, typed};
@@ -35,18 +35,17 @@ pub(crate) struct QuestionsArgs {
 
 pub(super) fn questions(args: &QuestionsArgs) -> Result<()> {
     let gate = super::open_gate()?;
-    let every_state = [State::Open, State::Approved, State::Denied, State::Answered, State::Done];
-    let mut asked = match run::inside::Supervisor::find() {
-        Some(supervisor) => {
+    let mut asked = match run::inside::supervisor() {
+        Some(_) => {
+            let (checkpoint, caller) = super::checkpoint(gate::Door::Ask)?;
             let is_wanted = |question: &Question| match args.ids.is_empty() {
                 true => args.all || question.state == State::Open,
                 false => args.ids.contains(&question.id),
             };
-            let all = supervisor.questions()?.into_iter().filter(|(question, _)| is_wanted(question));
-            all.map(|(question, parks)| Asked { question, parks }).collect()
+            checkpoint.questions(&caller)?.into_iter().filter(|asked| is_wanted(&asked.question)).collect()
         }
         None if args.ids.is_empty() => {
-            let states: &[_] = if args.all { &every_state } else { &[State::Open] };
+            let states: &[_] = if args.all { &State::ALL } else { &[State::Open] };
             owner::questions::list(&gate, states, args.job.as_deref(), u64::MAX)?
         }
         None => args.ids.iter().map(|&id| owner::questions::find(&gate, id)).collect::<Result<_, _>>()?,
@@ -98,7 +97,7 @@ pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
             quote(&body.text);
             field("assumes", &body.default);
         }
-        Some(Action { text: action, files, .. }) => {
+        Some(Invocation { text: action, files, .. }) => {
             quote(action);
             for file in files {
                 field("with", &file.path);
@@ -107,9 +106,9 @@ pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
             let mut needs: Vec<_> = body.effects.iter().map(ToString::to_string).collect();
             needs.dedup();
             field("needs", &terminal::with_tildes(&text::list(needs, most_lines)));
-            // The reason was written for the agent. What it adds to the effects is worth the owner's eye.
-            let why =
-                body.text.strip_prefix("It needs ").map_or(Some(&*body.text), |rest| Some(rest.split_once(". ")?.1));
+            let pins = owner::questions::pins(question);
+            pins.iter().take(most_lines).for_each(|(name, value)| field(name, value));
+            let why = Some(body.remarks.as_ref().unwrap_or(&body.text)).filter(|why| !why.is_empty());
             let name = if body.code == Some(Code::OverLimit) { "limit" } else { "told" };
             why.iter().for_each(|why| field(name, &terminal::with_tildes(why)));
         }

@@ -292,5 +292,6 @@ pub(super) fn catch_up() {
         );
     }
     run::schedule::report_missed_runs(&gate);
+    let _ = gate.keep_within_bounds();
     notify::catch_up(&gate);
 }

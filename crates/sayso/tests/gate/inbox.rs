@@ -16,7 +16,8 @@ fn questions_come_first_and_everything_has_its_next_step() {
     scratch.judge("git push origin main").blocks(HELD);
     scratch.sayso(&["ask", "Keep the old endpoint?", "--default", "keep", "--parks", "issue-12"]).ok();
     let shown = scratch.run("inbox").ok().stdout.replace("1 minute ago", "just now");
-    assert_eq!(shown, include_str!("inbox.txt"));
+    let commit = &scratch.sh("git rev-parse HEAD")[..10];
+    assert_eq!(shown, include_str!("inbox.txt").replace("COMMIT", commit));
 
     scratch.run("inbox --clear").ok();
     let inbox = scratch.inbox();

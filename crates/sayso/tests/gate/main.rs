@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod bounds;
 mod faults;
 mod grants;
 mod hosts;
@@ -12,13 +13,15 @@ mod inbox;
 mod install;
 mod invariants;
 mod mistakes;
+mod pins;
 mod policy;
 mod questions;
+mod replies;
 mod tools;
 mod undo;
 
 use common::Scratch;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const PUSH: &str = "git push origin feature/x";
 const HELD: &str = "needs_consent";
@@ -29,4 +32,9 @@ fn database(scratch: &Scratch) -> rusqlite::Connection {
 
 fn count(list: &Value) -> usize {
     list.as_array().unwrap().len()
+}
+
+fn briefing(scratch: &Scratch) -> String {
+    let start = json!({ "hook_event_name": "SessionStart", "session_id": "later", "cwd": scratch.project });
+    scratch.hook("claude", &start).json()["hookSpecificOutput"]["additionalContext"].as_str().unwrap().to_owned()
 }

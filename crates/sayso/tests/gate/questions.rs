@@ -3,12 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::common::{Done, SAYSO, Scratch};
-use crate::{HELD, PUSH, count};
-
-fn briefing(scratch: &Scratch) -> String {
-    let start = json!({ "hook_event_name": "SessionStart", "session_id": "later", "cwd": scratch.project });
-    scratch.hook("claude", &start).json()["hookSpecificOutput"]["additionalContext"].as_str().unwrap().to_owned()
-}
+use crate::{HELD, PUSH, briefing, count};
 
 #[test]
 fn retries_make_one_question_that_holds_the_exact_action() {

@@ -6,7 +6,7 @@ use crate::common::Done;
 use crate::night::Night;
 
 /// Shell text that asks the run's hook about `command` as Claude Code would, and then runs it if it may.
-fn as_agent(night: &Night, command: &str) -> String {
+pub(crate) fn as_agent(night: &Night, command: &str) -> String {
     let payload = night.payload("Bash", json!({ "command": command })).to_string();
     format!("sayso hook claude --state $SAYSO_RUN >/dev/null <<'END' && {{ {command}; }}\n{payload}\nEND\n")
 }
@@ -29,7 +29,7 @@ fn approve_run_carries_an_action_out_at_its_commit_with_its_files() {
 fn approve_run_refuses_a_branch_that_has_moved() {
     let night = Night::new();
     night.sh("git branch side");
-    let by_path = format!("cd {} && git push -q origin HEAD:prod", night.sh("pwd"));
+    let by_path = format!("cd {} && git push -q origin HEAD:staging", night.sh("pwd"));
     for push in ["git push -q origin side:prod", "git push -q --all origin", &by_path] {
         night.inside(&as_agent(&night, push)).fails("needs_consent");
     }

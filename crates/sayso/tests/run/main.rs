@@ -22,6 +22,7 @@ mod night;
 mod reads;
 mod shield;
 mod terminal;
+mod tickets;
 mod tools;
 mod wire;
 mod workspace;

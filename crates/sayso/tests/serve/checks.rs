@@ -80,7 +80,7 @@ fn a_key_proceeds_once(site: &Site) {
     assert_eq!(["one", "two"].map(with), ["duplicate", "proceed"]);
     report("a-2", "failed").ok();
     assert_eq!(["two", "two"].map(with), ["proceed", "unknown"]);
-    assert_eq!(worker.get("ann/grants").ok()["grants"][0]["limits"][0]["used"], 3);
+    assert_eq!(worker.get("ann/grants").ok()["grants"][0]["limits"][0]["used"], 2);
 
     let twice = |check: Value| [(); 2].map(|()| worker.verdict("bob", check.clone()));
     assert_eq!(twice(json!({ "key": "one", "stakes": "low", "reversibility": "easy" })), ["proceed", "unknown"]);

@@ -25,6 +25,7 @@ mod checks;
 mod fleet;
 mod life;
 mod remote;
+mod replies;
 mod site;
 mod stored;
 mod tls;

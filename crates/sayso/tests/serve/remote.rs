@@ -69,7 +69,12 @@ fn runners_share_the_servers_grants_limits_and_questions() {
     one.feed(&["hook", "claude"], &prompted).ok().says("q-5");
     prompted["hook_event_name"] = "PostToolUse".into();
     one.feed(&["hook", "claude"], &prompted).passes();
-    assert_eq!(server.worker.get("local/questions/q-5").ok()["state"], "done");
+    assert_eq!(server.worker.get("local/questions/q-5").ok()["state"], "withdrawn");
+    server.worker.post("local/relay", json!({ "call": { "prompted": "q-3" } })).fails(403, "cannot record a yes");
+    assert_eq!(site.scratch.inbox()["notices"].as_array().unwrap().len(), 3);
+    // An agent can reach a runner's token, so its word gives no count back.
+    server.worker.post("local/actions/a-3/outcome", json!({ "status": "failed" })).ok();
+    two.judge(PUSH).blocks("over_limit");
     Done::of(&mut one.sayso(&["revoke", "--all"])).fails("SAYSO_SERVER is set");
     site.run("stop --reason incident").ok();
     two.judge(PUSH).blocks("stopped").says("incident");

@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use gate::{ConsentKey, Gate, LOCAL_OWNER, SERVED};
-use ledger::{ItemId, Origin, Question, QuestionId};
+use ledger::{ItemId, Notice, Origin, Question, QuestionId};
 
 use super::input::{Job, Label};
 use super::{Api, Fault};
@@ -96,10 +96,10 @@ impl Bearer {
         is_seen.then_some(question).ok_or_else(|| Fault::not_found(format!("question {id}")))
     }
 
-    pub(super) fn ensure_action(&self, gate: &Gate, id: ItemId) -> Result<(), Fault> {
+    pub(super) fn action(&self, gate: &Gate, id: ItemId) -> Result<Notice, Fault> {
         let notice = owner::notices::of_item(gate, id)?.notice;
         self.sees_record(&notice.job, &notice.body.origin)
-            .then_some(())
+            .then_some(notice)
             .ok_or_else(|| Fault::not_found(format!("action {id}")))
     }
 }
@@ -133,7 +133,7 @@ impl Access {
         work: impl FnOnce(&Gate, &Bearer) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
         let api = self.bearer.api.clone();
-        api.desk.write(self.owner, move |gate| work(gate, &self.bearer)).await
+        api.queue.write(self.owner, move |gate| work(gate, &self.bearer)).await
     }
 
     pub(super) async fn read<T: Send + 'static>(
@@ -141,6 +141,6 @@ impl Access {
         work: impl FnOnce(&Gate, &Bearer) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
         let api = self.bearer.api.clone();
-        api.desk.read(self.owner, move |gate| work(gate, &self.bearer)).await
+        api.queue.read(self.owner, move |gate| work(gate, &self.bearer)).await
     }
 }

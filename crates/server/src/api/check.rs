@@ -2,17 +2,16 @@
 
 use axum::Json;
 use consent::{Capability, Effect, Quantity, Target, Verdict};
-use gate::{Call, Caller, Denial, Gate, Once, Policy, Request, SERVED};
-use ledger::{Action, ItemId, Origin, Outcome, QuestionId};
+use gate::{Action, Caller, Denial, Gate, Message, Policy, Request, SERVED};
+use ledger::{Door, ItemId, Origin, Outcome, QuestionId};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::access::{Access, Bearer};
 use super::input::{Body, Job, Label, Tool};
-use super::records::in_own_words;
+
 use super::{Fault, Reply, nothing};
 
-const DOOR: &str = "http";
 const MAX_UNDO_DEPTH: usize = 32;
 
 #[derive(Deserialize)]
@@ -73,7 +72,7 @@ struct Denied {
 
 pub(super) fn caller(job: String, run: Option<Label>) -> Caller {
     let origin = Origin {
-        door: DOOR.into(),
+        door: Door::Http,
         session: run.map(|run| run.0),
         repository: Some(SERVED.into()),
         ..Origin::default()
@@ -125,18 +124,17 @@ impl Check {
         let effects: Vec<_> = self.needs_consent().then(|| self.effect()).into_iter().collect();
         let key = if self.has_key() { self.key.take().map(|key| key.0) } else { None };
         let text = if effects.is_empty() && key.is_none() { String::new() } else { self.take_text() };
-        let (caller, action) = (caller(job, self.run), Action { tool: self.tool.0, text, ..Action::default() });
-        match gate.check_once(Request::new(&caller, policy, action, effects), key.as_deref()) {
-            Ok(Once::First(permit)) => {
-                Checked { status: "proceed", action: permit.items().first().copied(), denied: None }
-            }
-            Ok(Once::Repeat(earlier)) => {
-                let status = if earlier.deed.outcome == Outcome::Done { "duplicate" } else { "unknown" };
-                Checked { status, action: Some(earlier.id), denied: None }
+        let caller = caller(job, self.run);
+        let mut request = Request::new(&caller, policy, Action::new(self.tool.0, text, effects));
+        request.idempotency_key = key.as_deref();
+        match gate.checkpoint().check(request) {
+            Ok(ticket) => Checked { status: "proceed", action: ticket.items().first().copied(), denied: None },
+            Err(Denial { repeats: Some((earlier, outcome)), .. }) => {
+                let status = if outcome == Outcome::Done { "duplicate" } else { "unknown" };
+                Checked { status, action: Some(earlier), denied: None }
             }
             Err(denial) => {
-                let (message, Denial { code, reason, question, .. }) = (in_own_words(&denial.of_call()), denial);
-                let reason = in_own_words(&reason);
+                let (message, Denial { code, reason, question, .. }) = (denial.of_call(), denial);
                 let status = if code.verdict() == Verdict::Hold { "held" } else { "refused" };
                 Checked { status, action: None, denied: Some(Denied { code: code.name(), reason, message, question }) }
             }
@@ -146,7 +144,9 @@ impl Check {
 
 pub(super) async fn check(access: Access, Body(check): Body<Check>) -> Result<Json<Checked>, Fault> {
     let (api, job) = (access.bearer.api.clone(), access.bearer.job(check.job.clone())?);
-    if check.needs_consent() && check.arguments.iter().chain(check.items.iter().flatten()).any(gate::may_be_rounded) {
+    if check.needs_consent()
+        && check.arguments.iter().chain(check.items.iter().flatten()).any(gate::json::may_be_rounded)
+    {
         return Err(Fault::invalid("a number past 64 bits cannot be approved exactly: send it as a string"));
     }
     let checked = if check.needs_consent() || check.has_key() {
@@ -194,13 +194,18 @@ pub(super) async fn outcome(access: Access, Body(Report { status, undo }): Body<
     if undo.as_ref().is_some_and(|token| depth(token) > MAX_UNDO_DEPTH) {
         return Err(Fault::invalid(format!("undo: it may nest {MAX_UNDO_DEPTH} deep")));
     }
-    if undo.as_ref().is_some_and(gate::may_be_rounded) {
+    if undo.as_ref().is_some_and(gate::json::may_be_rounded) {
         return Err(Fault::invalid("undo: a number past 64 bits cannot be kept exactly: send it as a string"));
     }
     let (id, undo) = (access.id()?, undo.filter(|_| matches!(status, Ending::Done)));
     let report = move |gate: &Gate, bearer: &Bearer| {
-        bearer.ensure_action(gate, id)?;
-        Ok(gate.report_outcome(id, status.into(), undo)?)
+        // An agent on a runner can reach its token, so there a failure gives nothing back.
+        let ending = match (status, bearer.action(gate, id)?.body.origin.door) {
+            (Ending::Done, _) => gate::Ending::Done,
+            (Ending::Failed, Door::Http) => gate::Ending::NotDone,
+            (Ending::Failed, _) => gate::Ending::Failed,
+        };
+        Ok(gate.report(&[id], &[gate::Report { inverse: undo.map(owner::application::inverse), ..ending.into() }])?)
     };
     access.write(report).await.map(nothing)
 }
@@ -208,28 +213,38 @@ pub(super) async fn outcome(access: Access, Body(Report { status, undo }): Body<
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Relayed {
-    call: Call,
+    call: Value,
 }
 
 /// For sayso's own hook, run and MCP door on another machine.
-pub(super) async fn relay(access: Access, Body(Relayed { mut call }): Body<Relayed>) -> Reply {
-    if let Some(Caller { job, origin, .. }) = call.caller() {
+pub(super) async fn relay(access: Access, Body(Relayed { call }): Body<Relayed>) -> Reply {
+    // Runners of release 0.1 report a yes at their host's prompt.
+    if call.get("prompted").is_some() {
+        return Err(Fault::forbidden("a worker token cannot record a yes; an application's needs a consent key"));
+    }
+    let mut message: Message = serde_json::from_value(call).map_err(Fault::invalid)?;
+    if let Some(Caller { job, origin, .. }) = message.caller() {
         let unnamed =
             |rule| Fault::invalid(format!("a run must name its job, as in `sayso run ci -- COMMAND`: {rule}"));
-        access.bearer.job(job.clone().try_into().map_err(unnamed)?)?;
+        access.bearer.job(job.parse().map_err(unnamed)?)?;
         for label in origin.run.iter().chain(&origin.session).filter(|label| !label.is_empty()) {
             Label::try_from(label.clone()).map_err(Fault::invalid)?;
         }
+        origin.repository = Some(SERVED.into());
     }
-    let only_reads = call.only_reads();
+    let only_reads = message.only_reads();
     let answer = move |gate: &Gate, bearer: &Bearer| {
-        if let Call::Question(id) | Call::Prompted(id) = call {
-            let question = bearer.question(gate, id)?;
-            if matches!(call, Call::Prompted(_)) && question.body.origin.door == DOOR {
-                return Err(Fault::forbidden("an application's question has no prompt; a yes needs a consent key"));
-            }
+        if let Message::Question(id) | Message::Withdraw(id) = message {
+            bearer.question(gate, id)?;
         }
-        Ok(Json(gate.answer_call(&bearer.view.policy, call)?))
+        Ok(Json(match message {
+            Message::Check(caller, sent) => {
+                let request = sent.into_request(&caller, &bearer.view.policy);
+                json!(gate.checkpoint().check(request).map(gate::Ticket::into_authority))
+            }
+            Message::Trusted(..) => Value::Null,
+            message => gate.checkpoint().answer(message)?,
+        }))
     };
     if only_reads { access.read(answer).await } else { access.write(answer).await }
 }

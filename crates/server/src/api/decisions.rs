@@ -24,7 +24,9 @@ pub(super) struct Deny {
 pub(super) async fn deny(access: Access, Body(Deny { reason }): Body<Deny>) -> Reply {
     let id = access.id()?;
     access
-        .write(move |gate, bearer| Ok(owner::questions::deny(gate, bearer.question(gate, id)?.id, reason.as_deref())?))
+        .write(move |gate, bearer| {
+            Ok(owner::questions::deny(gate, bearer.question(gate, id)?.id, reason.as_deref(), None)?)
+        })
         .await
         .map(nothing)
 }
@@ -44,7 +46,7 @@ pub(super) async fn answer(access: Access, Body(Answer { text }): Body<Answer>) 
 
 /// So that the very next check sees a stop, or its end, even if that check never opens the ledger.
 async fn refresh(api: &Api) {
-    let _ = api.desk.read(String::new(), |gate| Ok(gate.refresh()?)).await;
+    let _ = api.queue.read(String::new(), |gate| Ok(gate.refresh()?)).await;
 }
 
 #[derive(Deserialize)]

@@ -30,6 +30,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
         if !json.starts_with(b"{") {
             return Err(Fault::invalid("the body must be a JSON object"));
         }
+        let json = &*gate::json::mend(json);
         serde_json::from_slice(json).map(Self).map_err(|error| {
             // Tracking the path is slow, so only a body that failed pays for it.
             match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(json)) {

@@ -23,15 +23,15 @@ use serde_json::{Value, json};
 
 pub use input::{is_label, is_tool};
 
-use crate::desk::Desk;
 use crate::fault::Fault;
 use crate::observe::{Metrics, log};
+use crate::queue::Queue;
 use crate::view::Views;
 
 pub(crate) struct Api {
     /// Only for checks that record nothing, and so never wait.
     pub(crate) gate: Gate,
-    pub(crate) desk: Desk,
+    pub(crate) queue: Queue,
     pub(crate) views: Views,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) rate: u32,

@@ -19,11 +19,6 @@ fn limit(asked: Option<u64>) -> Result<u64, Fault> {
     limit.ok_or_else(|| Fault::invalid(format!("limit: it is from 1 to {MOST_LISTED}")))
 }
 
-/// To the checkpoint, an application's capability is a `tool.call`. Its customers and models have never heard of that.
-pub(super) fn in_own_words(text: &str) -> String {
-    text.replace("tool.call of ", "").replace("The limit on tool.call ", "The limit ")
-}
-
 /// The arguments, items and provenance that follow the tool's name. `None` if they were cut short.
 fn details(action: &str) -> Option<Value> {
     serde_json::from_str(action.split_once(' ')?.1).ok().filter(Value::is_object)
@@ -31,9 +26,9 @@ fn details(action: &str) -> Option<Value> {
 
 fn shown_question(Question { id, job, body, state, attempts, created_at, updated_at, reply, .. }: Question) -> Value {
     let (tool, action) = body.action.map(|action| (action.tool, action.text)).unzip();
-    let text = if action.is_some() { in_own_words(&body.text) } else { body.text };
+
     json!({
-        "id": id, "job": job, "state": state, "text": text, "default": body.default, "code": body.code,
+        "id": id, "job": job, "state": state, "text": body.text, "default": body.default, "code": body.code,
         "tool": tool, "details": action.as_deref().and_then(details), "action": action, "reply": reply,
         "attempts": attempts, "created_at": created_at, "updated_at": updated_at,
     })
@@ -54,7 +49,7 @@ pub(super) async fn ask(access: Access, Body(Ask { job, text, default, run }): B
     }
     let caller = super::check::caller(access.bearer.job(job)?, run);
     let doubt = Doubt { text, default, parks: Vec::new() };
-    access.write(move |gate, _| Ok(Json(shown_question(gate.ask(&caller, &doubt)?)))).await
+    access.write(move |gate, _| Ok(Json(shown_question(gate.checkpoint().ask(&caller, &doubt)?)))).await
 }
 
 pub(super) async fn question(access: Access) -> Reply {
@@ -73,10 +68,12 @@ pub(super) struct WhichQuestions {
 pub(super) async fn questions(access: Access, Query(which): Query<WhichQuestions>) -> Reply {
     let (job, limit, wanted) =
         (access.bearer.jobs(which.job)?, limit(which.limit)?, which.state.unwrap_or("open".into()));
-    let mut states = vec![State::Open, State::Approved, State::Denied, State::Answered, State::Done];
+    let mut states = State::ALL.to_vec();
     states.retain(|state| wanted == "all" || wanted == state.name());
     if states.is_empty() {
-        return Err(Fault::invalid("state: it is open, approved, denied, answered, done or all"));
+        return Err(Fault::invalid(
+            "state: it is open, approved, denied, answered, done, failed, lapsed, withdrawn or all",
+        ));
     }
     let list = move |gate: &Gate, bearer: &Bearer| {
         let found = owner::questions::list(gate, &states, job.as_deref(), limit)?;
@@ -89,9 +86,10 @@ pub(super) async fn questions(access: Access, Query(which): Query<WhichQuestions
 
 fn shown_item(gate: &Gate, item: &Item) -> gate::Result<Value> {
     let deed = &item.deed;
+    let summary = deed.effect.as_ref().map_or(deed.summary.clone(), consent::Effect::by_tool_name);
     let count = deed.effect.as_ref().map_or(1, consent::Effect::count);
     Ok(json!({
-        "id": item.id, "summary": in_own_words(&deed.summary), "tool": application::tool_of(deed), "count": count,
+        "id": item.id, "summary": summary, "tool": application::tool_of(deed), "count": count,
         "grant": deed.grant, "question": deed.question, "outcome": deed.outcome,
         "undoable": application::undo_token(item).is_some(), "undo": application::undoing(gate, item.id)?.map(|undo| undo.state),
     }))

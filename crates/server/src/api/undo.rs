@@ -25,7 +25,7 @@ pub(super) async fn request(access: Access, Body(Undo { id }): Body<Undo>) -> Re
     let request = move |gate: &Gate, bearer: &Bearer| {
         let mut requested = Vec::new();
         for action in owner::notices::named(gate, &id)?.items.iter().map(|item| item.id) {
-            bearer.ensure_action(gate, action)?;
+            bearer.action(gate, action)?;
             requested.extend(application::request_undo(gate, action)?.then_some(action));
         }
         match requested.is_empty() {
@@ -54,7 +54,7 @@ pub(super) async fn claim(bearer: Bearer, Body(Claim { tools, owner }): Body<Cla
         };
         Ok(tools.iter().map(of_tool).collect::<Result<Vec<_>, _>>()?.concat())
     };
-    let requested = bearer.api.desk.read(LOCAL_OWNER.into(), find).await?;
+    let requested = bearer.api.queue.read(LOCAL_OWNER.into(), find).await?;
     let mut undos = Vec::new();
     for (owner, action) in requested.into_iter().take(MOST_CLAIMED) {
         let Ok(access) = bearer.clone().acting_for(Label(owner)) else { continue };
@@ -77,7 +77,7 @@ pub(super) struct Undone {
 pub(super) async fn report(access: Access, Body(Undone { status }): Body<Undone>) -> Reply {
     let id = access.id()?;
     let report = move |gate: &Gate, bearer: &Bearer| {
-        bearer.ensure_action(gate, id)?;
+        bearer.action(gate, id)?;
         Ok(application::report_undo(gate, id, status.into())?)
     };
     access.write(report).await.map(nothing)

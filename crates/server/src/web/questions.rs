@@ -2,7 +2,7 @@
 
 use consent::{Code, Effect};
 use gate::{Claim, text};
-use ledger::{Action, Question, State};
+use ledger::{Invocation, Question, State};
 use maud::{Markup, html};
 use owner::questions::{self, Sent};
 use undo::Outgoing;
@@ -64,7 +64,7 @@ pub(super) fn card(question: &Question) -> Markup {
             @if body.action.is_some() {
                 div.actions {
                     a.button.primary href={ "/questions/" (id) } { "Review…" }
-                    form method="post" action={ "/questions/" (id) "/deny" } { button { "Deny" } }
+                    form method="post" action={ "/questions/" (id) "/deny" } { button name="seen" value=(question.state.name()) { "Deny" } }
                 }
             } @else { (answer_form(question)) }
         }
@@ -72,13 +72,17 @@ pub(super) fn card(question: &Question) -> Markup {
 }
 
 pub(super) fn page(visit: &Visit) -> Reply {
-    let question = visit.gate.question(visit.id()?)?;
+    let question = questions::find(&visit.gate, visit.id()?)?.question;
     let Question { id, body, state, reply, .. } = &question;
     let can_approve = body.action.is_some() && matches!(state, State::Open | State::Denied);
     let approval = can_approve.then(|| {
         let statement = match questions::approval_statement(&visit.gate, std::slice::from_ref(&question)) {
             Ok(statement) => statement,
-            Err(why) => return Ok(html! { p.banner.hard { span { (layout::prose(&why.to_string())) } } }),
+            Err(_) => {
+                return Ok(
+                    html! { p.banner.hard { "It cannot be approved until it names an existing branch or tag." } },
+                );
+            }
         };
         let ceremony = Ceremony::of(&body.effects).fields();
         yes::form(visit, &format!("/questions/{id}/approve"), &statement, "Approve", &ceremony)
@@ -94,6 +98,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
             @if let Some(action) = &body.action {
                 (needs(&body.effects, usize::MAX))
                 (exactly(action))
+                @for (name, value) in questions::pins(&question) { p.quiet { (name) " " code { (plain(value)) } } }
                 @if body.code == Some(Code::OverLimit) { p.quiet { (plain(&body.text)) } }
             } @else {
                 (quote(&body.text))
@@ -107,7 +112,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
                 h2 { "Say no" }
                 form.inline method="post" action={ "/questions/" (id) "/deny" } {
                     input name="reason" aria-label="Reason" placeholder="Why? (optional)" autocomplete="off";
-                    button { "Deny" }
+                    button name="seen" value=(state.name()) { "Deny" }
                 }
             }
         }
@@ -115,7 +120,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
     layout::page(visit, &id.to_string(), &content)
 }
 
-fn exactly(Action { text: action, files, altered, .. }: &Action) -> Markup {
+fn exactly(Invocation { text: action, files, altered, .. }: &Invocation) -> Markup {
     html! {
         (quote(action))
         @for file in files {
@@ -134,7 +139,13 @@ fn pushes(question: &Question) -> Markup {
             section.card {
                 h2 { "What it would send to " (plain(target)) }
                 @match sent {
-                    Sent::Commits(found) => (outgoing(&found)),
+                    Sent::Commits(found, pending) => {
+                        @if let Some(pending) = pending {
+                            p { "First it commits, from uncommitted changes to " (text::count(pending.count, "file")) "." }
+                            ul.commits { @for file in &pending.files { li { code { (plain(file)) } } } }
+                        }
+                        (outgoing(&found))
+                    },
                     Sent::Elsewhere => p.quiet { "The commits cannot be read on this machine." },
                     Sent::Unknown => p.banner.hard { "sayso cannot tell which commits this would send." },
                 }
@@ -159,7 +170,7 @@ fn outgoing(Outgoing { base, commits, dropped, diff, is_cut }: &Outgoing) -> Mar
             @if let Some(base) = base { " beyond " code { (plain(base)) } ", as last fetched." } @else {
                 " that no remote is known to have."
             }
-            " A commit that the action itself makes is not shown."
+
         }
         @if *dropped > 0 { p.banner.hard { "If it is forced, the remote loses " (text::count(*dropped, "commit")) "." } }
         ul.commits { @for (id, subject) in commits { li { code { (format!("{id:.7}")) } " " (plain(gate::redact(subject))) } } }
@@ -185,7 +196,8 @@ pub(super) fn approve(visit: &Visit) -> Reply {
 }
 
 pub(super) fn deny(visit: &Visit) -> Reply {
-    questions::deny(&visit.gate, visit.id()?, visit.field("reason"))?;
+    let seen = State::ALL.into_iter().find(|state| Some(state.name()) == visit.field("seen"));
+    questions::deny(&visit.gate, visit.id()?, visit.field("reason"), seen)?;
     back_to("/", "denied")
 }
 

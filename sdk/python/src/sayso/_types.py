@@ -81,7 +81,7 @@ class Undone:
 class Question(TypedDict):
     id: str
     job: str
-    state: Literal["open", "approved", "denied", "answered", "done"]
+    state: Literal["open", "approved", "denied", "answered", "done", "failed", "lapsed", "withdrawn"]
     text: str
     default: str
     code: str | None

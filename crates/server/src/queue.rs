@@ -1,4 +1,4 @@
-//! The way from async code to the ledger. Writes queue for tellers, so that those who wait together share one commit.
+//! The way from async code to the ledger. Writes queue for writers, so that those who wait together share one commit.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use gate::{Gate, Teller};
+use gate::{Gate, Writer};
 use ledger::Unflushed;
 use serde_json::json;
 use tokio::runtime::Handle;
@@ -18,7 +18,7 @@ use crate::observe::{Metrics, log};
 const MOST_WAITING: usize = 1024;
 /// Few, so that one commit is being flushed and answered while the next is made.
 const MOST_IN_A_COMMIT: usize = 32;
-const POSTGRES_TELLERS: usize = 8;
+const POSTGRES_WRITERS: usize = 8;
 const READERS: usize = 4;
 /// A call that has waited this long is dropped unheard, since its client has probably gone.
 const PATIENCE: Duration = Duration::from_secs(6);
@@ -29,25 +29,25 @@ const TIME_LIMIT: Duration = Duration::from_secs(25);
 type Reply = Box<dyn FnOnce() + Send>;
 type Call = Box<dyn FnOnce(&Gate) -> Reply + Send>;
 
-pub(crate) struct Desk {
+pub(crate) struct Queue {
     gate: Gate,
-    queue: SyncSender<(Instant, Call)>,
+    calls: SyncSender<(Instant, Call)>,
     readers: Arc<Semaphore>,
 }
 
-impl Desk {
+impl Queue {
     pub(crate) fn open(gate: &Gate, metrics: &Arc<Metrics>, runtime: &Handle) -> gate::Result<Self> {
         let (queue, waiting) = sync_channel(MOST_WAITING);
-        let (waiting, first) = (Arc::new(Mutex::new(waiting)), gate.teller()?);
-        let (others, batch) = if first.shares_commits() { (0, MOST_IN_A_COMMIT) } else { (POSTGRES_TELLERS - 1, 1) };
+        let (waiting, first) = (Arc::new(Mutex::new(waiting)), gate.writer()?);
+        let (others, batch) = if first.shares_commits() { (0, MOST_IN_A_COMMIT) } else { (POSTGRES_WRITERS - 1, 1) };
         let (committed, unflushed) = sync_channel(MOST_WAITING / batch);
         let (metrics, runtime) = (metrics.clone(), runtime.clone());
         thread::spawn(move || unflushed.into_iter().for_each(|replies| answer(replies, &metrics, &runtime)));
-        for teller in std::iter::once(Ok(first)).chain((0..others).map(|_| gate.teller())) {
-            let (teller, waiting, committed) = (teller?, waiting.clone(), committed.clone());
-            thread::spawn(move || attend(teller, &waiting, batch, &committed));
+        for writer in std::iter::once(Ok(first)).chain((0..others).map(|_| gate.writer())) {
+            let (writer, waiting, committed) = (writer?, waiting.clone(), committed.clone());
+            thread::spawn(move || attend(writer, &waiting, batch, &committed));
         }
-        Ok(Self { gate: gate.clone(), queue, readers: Semaphore::new(READERS).into() })
+        Ok(Self { gate: gate.clone(), calls: queue, readers: Semaphore::new(READERS).into() })
     }
 
     /// Returns once all that `work` recorded is on disk.
@@ -61,7 +61,7 @@ impl Desk {
             let value = work(&gate.for_owner(owner));
             Box::new(move || drop(sender.send(value)))
         });
-        self.queue.try_send((Instant::now(), call)).map_err(|_| Fault::unavailable("the server is overloaded"))?;
+        self.calls.try_send((Instant::now(), call)).map_err(|_| Fault::unavailable("the server is overloaded"))?;
         in_time(result)
             .await?
             .map_err(|_| Fault::unavailable("the ledger did not take this; the server's log says why"))?
@@ -84,7 +84,7 @@ async fn in_time<T>(work: impl Future<Output = T>) -> Result<T, Fault> {
 }
 
 fn attend(
-    mut teller: Teller,
+    mut writer: Writer,
     waiting: &Mutex<Receiver<(Instant, Call)>>,
     batch: usize,
     committed: &SyncSender<Unflushed<Vec<Reply>>>,
@@ -96,7 +96,7 @@ fn attend(
             let Ok(first) = waiting.recv() else { return };
             std::iter::once(first).chain(waiting.try_iter()).take(batch).collect()
         };
-        let replies = teller.together(|gate| {
+        let replies = writer.together(|gate| {
             let hear = |(since, call): (Instant, Call)| {
                 if since.elapsed() > PATIENCE {
                     log("error", "a call waited too long for the ledger", json!({}));

@@ -1,0 +1,76 @@
+//! Finding out what a call would send, so that the owner can be shown it and a yes can be tied to it.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use consent::{Capability, Pin, Pins, Target};
+use effects::{Report, World};
+use ledger::{Attachment, Invocation};
+use serde_json::Value;
+
+const MOST_ATTACHED: usize = 8;
+const MAX_ATTACHED_BYTES: u64 = 256 << 10;
+/// For all of one call's pull requests together. It leaves the hook time for the rest.
+const LOOK_UP_TIME: Duration = Duration::from_secs(5);
+
+pub(crate) fn add(invocation: &mut Invocation, report: &Report, world: &dyn World) {
+    let cwd = world.cwd();
+    if let Some(repository) = world.repository(cwd) {
+        let below = cwd.strip_prefix(&repository.root).ok();
+        invocation.project_folder =
+            repository.repo().zip(below).map(|(repo, below)| format!("{repo}:{}", below.display()));
+        invocation.branch = repository.branch;
+    }
+    invocation.commit = undo::head_commit(cwd);
+    invocation.pushes = report.pushes.iter().map(|push| undo::pinned(cwd, push.clone())).collect();
+    invocation.files =
+        report.temp_files.iter().filter(|path| path.is_file()).take(MOST_ATTACHED).map(|path| attach(path)).collect();
+    invocation.pins.clone_from(&report.pins);
+
+    let checked_out = || Pins::from_iter(invocation.commit.clone().map(|commit| (Pin::Commit, commit)));
+    let deadline = Instant::now() + LOOK_UP_TIME;
+    for effect in &report.effects {
+        match effect.capability {
+            Capability::Deploy | Capability::ReleasePublish => invocation.pins.extend(checked_out()),
+            Capability::PullMerge => {
+                invocation.pins.extend(look_up_pull(&effect.target, deadline).unwrap_or_else(checked_out));
+                // A request to an API has its method somewhere in its text.
+                if report.pins.iter().all(|(pin, _)| *pin != Pin::Method) {
+                    invocation.pins.insert((Pin::Options, effect.text.clone()));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn attach(path: &Path) -> Attachment {
+    let is_small = path.metadata().is_ok_and(|file| file.len() <= MAX_ATTACHED_BYTES);
+    let text = is_small.then(|| std::fs::read_to_string(path).ok()).flatten();
+    Attachment { path: path.to_string_lossy().into_owned(), text }
+}
+
+/// Asks `gh` for the head and base of a pull request on github.com. The agent could have asked the same.
+fn look_up_pull(Target { repo, number, .. }: &Target, deadline: Instant) -> Option<Pins> {
+    let repo = repo.as_ref().filter(|repo| repo.matches('/').count() == 1 && !repo.starts_with(['.', '/']))?;
+    let mut gh = Command::new("gh");
+    gh.args([
+        "pr",
+        "view",
+        &number.as_ref()?.to_string(),
+        &format!("--repo=github.com/{repo}"),
+        "--json=headRefOid,baseRefName",
+    ]);
+    let mut gh = gh.current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    while gh.try_wait().ok()?.is_none() {
+        if Instant::now() > deadline {
+            let _ = gh.kill().and_then(|()| gh.wait());
+            return None;
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let pull: Value = serde_json::from_slice(&gh.wait_with_output().ok()?.stdout).ok()?;
+    let pin = |(pin, field): (Pin, &str)| Some((pin, pull[field].as_str()?.to_owned()));
+    [(Pin::Head, "headRefOid"), (Pin::Base, "baseRefName")].into_iter().map(pin).collect()
+}

@@ -1,0 +1,164 @@
+//! A yes is for what was shown: the effects and their pins, in any wording.
+
+use serde_json::json;
+
+use crate::common::{Done, SAYSO, Scratch};
+use crate::{HELD, PUSH};
+
+/// The same as [`Scratch::judge`], where `gh` is a script that prints the file `../pull`.
+fn judge_with_gh(scratch: &Scratch, command: &str) -> Done {
+    scratch.program("../bin/gh", "cat ~/pull");
+    scratch.write("../payload", &scratch.payload("Bash", json!({ "command": command })).to_string());
+    Done::of(scratch.command("sh").args(["-c", &format!("PATH=~/bin:$PATH exec {SAYSO} hook claude <../payload")]))
+}
+
+#[test]
+fn a_merge_is_pinned_to_its_head_base_and_method() {
+    let (scratch, merge) = (Scratch::new(), "gh pr merge 12 --squash");
+    let pull = |head: &str, base: &str| {
+        scratch.write("../pull", &json!({ "headRefOid": head, "baseRefName": base }).to_string())
+    };
+    pull("aaaa", "main");
+    judge_with_gh(&scratch, merge).blocks(HELD);
+    scratch.run("approve q-1").ok().says("head aaaa, base main, method squash");
+    judge_with_gh(&scratch, "gh pr merge 12 --rebase --delete-branch").blocks(HELD).says("q-2");
+    judge_with_gh(&scratch, "gh pr merge 12 --squash --delete-branch").blocks(HELD).says("q-2");
+    for (head, base, moved) in [("bbbb", "main", "another head"), ("bbbb", "release", "another base")] {
+        pull(head, base);
+        judge_with_gh(&scratch, merge).blocks(HELD).says(moved).says("q-1");
+        scratch.run("approve q-1").ok();
+    }
+    scratch.sh("git commit -q --allow-empty -m unrelated");
+    judge_with_gh(&scratch, "gh pr merge -s -R acme/widgets 12 2>&1").passes();
+}
+
+#[test]
+fn a_merge_whose_head_cannot_be_looked_up_is_pinned_to_what_is_checked_out() {
+    let (scratch, merge) = (Scratch::new(), "gh pr merge 12 --squash");
+    judge_with_gh(&scratch, merge).blocks(HELD);
+    scratch.run("approve q-1").ok();
+    scratch.sh("git commit -q --allow-empty -m more");
+    judge_with_gh(&scratch, merge).blocks(HELD).says("another commit");
+}
+
+#[test]
+fn a_release_is_pinned_to_its_package_and_version() {
+    let scratch = Scratch::new();
+    let manifests = [
+        ("npm publish", "package.json", "\u{feff}{\"name\": \"NAME\",\r\n\"version\": \"VERSION\"}"),
+        ("cargo publish", "Cargo.toml", "[package]\nname = 'NAME'\nversion = 'VERSION'"),
+        ("uv publish", "pyproject.toml", "[project]\nname = 'NAME'\nversion = 'VERSION'"),
+    ];
+    for (index, (publish, file, form)) in manifests.into_iter().enumerate() {
+        let package = |name, version| scratch.write(file, &form.replace("NAME", name).replace("VERSION", version));
+        let approve = format!("approve q-{}", 2 * index + 1);
+        package("widgets", "1.0.0");
+        scratch.judge(publish).blocks(HELD).says("release.publish of widgets");
+        scratch.run(&approve).ok().says("package widgets 1.0.0");
+        package("other", "1.0.0");
+        scratch.judge(publish).blocks(HELD);
+        package("widgets", "2.0.0");
+        scratch.judge(publish).blocks(HELD).says("another package");
+        scratch.run(&approve).ok().says("widgets 2.0.0");
+        scratch.judge(&format!("{publish} 2>&1 | tail -n 5")).passes();
+    }
+    scratch.judge("npm publish ../elsewhere").blocks(HELD).says("an unknown target");
+}
+
+#[test]
+fn a_push_that_commits_first_is_pinned_to_the_pending_changes() {
+    let (scratch, ship) = (Scratch::new(), "git add -A && git commit -m fix && git push");
+    scratch.write("fix.txt", "fixed");
+    scratch.judge(ship).blocks(HELD);
+    scratch.run("inbox").says("fix.txt");
+    let changes =
+        ["echo x >.env", "echo other >fix.txt", "echo more >>README.md", "git add README.md", "chmod +x README.md"];
+    for change in changes {
+        scratch.run("approve q-1").ok();
+        scratch.sh(change);
+        scratch.judge(ship).blocks(HELD).says("other changes");
+    }
+    scratch.run("approve q-1").ok().says("pending .env, README.md and fix.txt");
+    scratch.judge("git add -A && git commit --amend -m fix && git push").blocks(HELD).says("q-2");
+    scratch.sh("touch fix.txt README.md");
+    scratch.judge(ship).passes();
+}
+
+#[test]
+fn the_same_effects_and_pins_are_one_action_in_any_wording_or_checkout() {
+    let scratch = Scratch::new();
+    scratch.sh("git clone -q . ../second && git -C ../second remote set-url origin git@github.com:acme/widgets.git");
+    let in_second = |command: &str| {
+        let mut payload = scratch.payload("Bash", json!({ "command": command }));
+        payload["cwd"] = json!(scratch.home.join("second"));
+        scratch.hook("claude", &payload)
+    };
+    let wordings = ["git push origin feature/x 2>&1", "git push -u origin HEAD | tail -3", "git status; git push -q"];
+    for (index, wording) in wordings.into_iter().enumerate() {
+        scratch.judge(PUSH).blocks(HELD);
+        scratch.run(&format!("approve q-{}", index + 1)).ok();
+        if index == 0 { in_second(wording).passes() } else { scratch.judge(wording).passes() }
+    }
+    scratch.judge(PUSH).blocks(HELD);
+    scratch.run("deny q-4 --reason frozen").ok();
+    wordings
+        .into_iter()
+        .for_each(|wording| drop(in_second(wording).blocks(HELD).says("already said no to this: frozen")));
+
+    scratch.judge("gh issue comment 4 -b thanks").blocks(HELD);
+    scratch.run("approve q-5").ok();
+    scratch.judge("echo rude | gh issue comment 4 -F -").blocks(HELD);
+    in_second("gh issue comment 4 -b thanks 2>&1 | head").passes();
+
+    // The folder's own settings choose this database.
+    scratch.judge("npx prisma migrate deploy").blocks(HELD).says("q-7");
+    in_second("npx prisma migrate deploy").blocks(HELD).says("q-8");
+}
+
+#[test]
+fn a_push_with_other_options_is_another_action() {
+    let scratch = Scratch::new();
+    scratch.judge(PUSH).blocks(HELD);
+    scratch.run("approve q-1").ok();
+    scratch.judge("git push -o merge_request.create origin feature/x").blocks(HELD);
+    scratch.run("inbox").says("-o merge_request.create");
+    scratch.judge("git push --follow-tags origin feature/x").blocks(HELD);
+    scratch.judge(PUSH).passes();
+}
+
+#[test]
+fn only_what_is_sent_is_pinned() {
+    let scratch = Scratch::new();
+    for branch in ["a", "b", "c"] {
+        scratch.sh(&format!("git switch -qc {branch} main && git commit -q --allow-empty -m {branch}"));
+        scratch.judge(&format!("git push origin {branch}")).blocks(HELD);
+    }
+    scratch.run("approve q-1 q-2 q-3").ok();
+    ["a", "b", "c"].into_iter().for_each(|branch| scratch.judge(&format!("git push origin {branch}")).passes());
+}
+
+#[test]
+fn any_assignment_of_grants_that_fits_will_do() {
+    let orders = [["agent/a", "other"], ["other", "agent/a"]];
+    for (order, at_once) in orders.into_iter().flat_map(|order| [(order, true), (order, false)]) {
+        let scratch = Scratch::new();
+        scratch.grant("git.push --branch * --max git.push=1");
+        scratch.grant("git.push --branch agent/* --max git.push=1");
+        let pushes = order.map(|branch| format!("git push origin HEAD:{branch}"));
+        let commands = if at_once { vec![pushes.join(" && ")] } else { pushes.into() };
+        commands.iter().for_each(|command| scratch.judge(command).passes());
+        scratch.judge("git push origin HEAD:agent/b").blocks("over_limit");
+    }
+}
+
+#[test]
+fn half_an_emoji_is_no_error() {
+    let scratch = Scratch::bare();
+    let judge = |command: &str| -> Done {
+        let payload = scratch.payload("Bash", json!({ "command": command })).to_string().replace("HALF", "\\ud83d");
+        scratch.start_hook("claude", payload.as_bytes()).into()
+    };
+    judge("echo HALF").passes();
+    judge("gh issue comment 4 -b 'HALF \\ud83d 🙂'").blocks(HELD);
+    assert_eq!(scratch.inbox()["questions"][0]["action"]["text"], "gh issue comment 4 -b '\u{fffd} \\ud83d 🙂'");
+}
