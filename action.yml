@@ -31,6 +31,13 @@ runs:
       shell: bash
       run: |
         command -v sayso && exit 0
+        # The project under audit may pin an older Rust, by a file in its folder or by a default.
+        cd "$RUNNER_TEMP"
+        if command -v rustup; then
+          RUSTUP_TOOLCHAIN=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' "$GITHUB_ACTION_PATH/Cargo.toml")
+          export RUSTUP_TOOLCHAIN
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+        fi
         cargo install --locked --path "$GITHUB_ACTION_PATH/crates/sayso" --root "$RUNNER_TEMP/sayso"
         echo "$RUNNER_TEMP/sayso/bin" >> "$GITHUB_PATH"
     - name: Audit

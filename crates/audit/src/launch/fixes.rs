@@ -17,9 +17,12 @@ pub(super) fn gate(agent: Agent) -> &'static str {
             "Approve edits and named commands only, and let the host drop the rest.\n\n\
              gemini -p \"$PROMPT\" --approval-mode auto_edit --allowed-tools \"run_shell_command(npm test)\""
         }
-        _ => "Drop what approves every tool, and allow by name only the tools and commands that the job needs.",
+        _ => ANY_HOST,
     }
 }
+
+pub(super) const ANY_HOST: &str =
+    "Drop what approves every tool, and allow by name only the tools and commands that the job needs.";
 
 pub(super) const SETTINGS: &str = "Leave the host's default mode in place, and allow commands one by one. For Claude \
     Code:\n\n\"permissions\": { \"allow\": [\"Edit\", \"Bash(npm test)\", \"Bash(git commit:*)\"] }";

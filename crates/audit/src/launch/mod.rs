@@ -17,15 +17,17 @@ mod signs;
 mod supervised;
 mod survey;
 mod tree;
+mod uncatalogued;
 mod workflow;
 
 use std::collections::{BTreeSet, HashSet};
+use std::rc::Rc;
 
 use self::invocation::Invocation;
 use self::permissions::Permissions;
 use self::reader::{Reader, Start};
 use self::schedules::{Job, Passage};
-use self::shell::Trace;
+use self::shell::{Role, Trace};
 use self::survey::Kind;
 pub(crate) use self::survey::seems_to_launch;
 use self::tree::Tree;
@@ -41,7 +43,8 @@ pub(crate) struct Launched {
 /// Adds to the model of the source code.
 pub(crate) fn read(sources: &Sources, model: &mut Model) -> Launched {
     let tree = Tree::new(sources);
-    let survey = survey::survey(&tree, !model.executors.is_empty());
+    let has_foreign_model = sources.foreign_packages().iter().any(|package| package.model(sources).is_some());
+    let survey = survey::survey(&tree, !model.executors.is_empty() || has_foreign_model);
     let runs_in_source = model.runs.len();
     let mut reader = Reader::new(&tree, model);
     let (mut jobs, mut scripts, mut entered) = (Vec::new(), Vec::new(), HashSet::new());
@@ -69,6 +72,10 @@ pub(crate) fn read(sources: &Sources, model: &mut Model) -> Launched {
     for (id, mut trace) in scripts {
         if entered.contains(&id) {
             trace.steps.retain(|step| !reader.has_seen(step));
+            // Only a host is judged in a mode that its starter does not choose.
+            for step in trace.steps.iter_mut().filter(|step| Invocation::of(&step.words).is_none()) {
+                Rc::make_mut(&mut step.route).retain(|frame| frame.role != Role::Loop);
+            }
         }
         reader.script(&trace.steps, None);
         entered.extend(trace.entered);

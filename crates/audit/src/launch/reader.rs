@@ -7,8 +7,10 @@ use super::invocation::Invocation;
 use super::permissions::Permissions;
 use super::shell::{Role, Step};
 use super::tree::Tree;
+use super::uncatalogued::{self, Suspect, model_key};
 use super::{hooks, programs, runners, settings, signs, supervised};
-use crate::model::{Aspect, Confidence, Executor, Gate, Hop, Model, Run, Support};
+use crate::model::{Aspect, Confidence, Executor, Gate, Hop, Model, Run, Support, Unknown};
+use crate::rules::Rule;
 
 /// How many imports away from its entry file a supervised program may keep its agent.
 const PROGRAM_DEPTH: usize = 12;
@@ -16,6 +18,8 @@ const PROGRAM_DEPTH: usize = 12;
 pub(super) struct Reader<'a, 's> {
     pub(super) tree: &'a Tree<'s>,
     pub(super) model: &'a mut Model,
+    /// These stand unless a known agent accounts for the key.
+    keys_within_reach: Vec<Unknown>,
     /// The model's first executors are those of the source code.
     in_source: usize,
     /// Executors in source code, and the `sayso run` that starts each.
@@ -24,6 +28,8 @@ pub(super) struct Reader<'a, 's> {
     unsupervised: Vec<usize>,
     known: HashMap<String, Vec<usize>>,
     seen: HashSet<String>,
+    /// The model's key that each file names.
+    keys: HashMap<String, Option<String>>,
 }
 
 /// What starts a script with nobody asking.
@@ -87,13 +93,39 @@ impl Launch {
 
 impl<'a, 's> Reader<'a, 's> {
     pub(super) fn new(tree: &'a Tree<'s>, model: &'a mut Model) -> Self {
-        let (supervised, unsupervised, known, seen) = Default::default();
-        Self { tree, in_source: model.executors.len(), model, supervised, unsupervised, known, seen }
+        let (keys_within_reach, supervised, unsupervised, known, seen, keys) = Default::default();
+        let in_source = model.executors.len();
+        Self { tree, model, keys_within_reach, in_source, supervised, unsupervised, known, seen, keys }
     }
 
-    /// The source file that a command starts, in a project whose source code holds an agent.
-    pub(super) fn entry(&self, step: &Step) -> Option<u32> {
-        (self.in_source > 0).then(|| programs::entry(self.tree, step))?
+    /// Gives the launch of a suspect that is seen to be an agent, and records any other as unknown at its trigger.
+    pub(super) fn settle(&mut self, suspect: Suspect, rule: Rule, trigger: &Hop, path: &[Hop]) -> Option<Launch> {
+        let (list, at) = match suspect {
+            Suspect::Agent(launch) => return Some(*launch),
+            Suspect::Unknown(at) => (&mut self.model.unknowns, at),
+            Suspect::WithinReach(at) => (&mut self.keys_within_reach, at),
+        };
+        let note = format!("{}, and {}, which may be an agent", trigger.note, at.note);
+        let path = [std::slice::from_ref(trigger), path, &[at]].concat();
+        list.push(Unknown { rule, at: Hop { place: trigger.place.clone(), note }, path });
+        None
+    }
+
+    /// An unprompted command that starts neither a host nor source code that is read.
+    fn other_agent(&mut self, step: &Step, later: &[Step], start: Option<&Start>) -> Option<Launch> {
+        // What is only kept running may be waiting for its user.
+        let repeats = start.is_some_and(|start| start.periodic) || step.within(Role::Loop).is_some();
+        let (trigger, path) =
+            entry_point(step, start).filter(|_| repeats && programs::entry(self.tree, step).is_none())?;
+        let files =
+            [&*step.file, &trigger.place.file].into_iter().chain(start.map(|it| it.trigger.place.file.as_str()));
+        let tree = self.tree;
+        let key = files.into_iter().find_map(|file| {
+            let read = || Some(model_key(&tree.text(file)?)?.to_owned());
+            self.keys.entry(file.into()).or_insert_with(read).clone()
+        });
+        let suspect = uncatalogued::suspect(self.tree, step, later, key.as_deref())?;
+        self.settle(suspect, Rule::NoConsent, &trigger, &path)
     }
 
     /// One line that is reached twice with the same permissions is one executor.
@@ -121,9 +153,10 @@ impl<'a, 's> Reader<'a, 's> {
     pub(super) fn script(&mut self, steps: &[Step], start: Option<&Start>) {
         for (index, step) in steps.iter().enumerate() {
             self.model.conduct.extend(signs::minted(self.tree, step));
-            let Some(Launch { mut executor, boundary, notice }) = Launch::of(self.tree, step, &steps[index + 1..])
-            else {
-                self.program(step, &steps[index + 1..], start.filter(|start| start.periodic));
+            let later = &steps[index + 1..];
+            let launch = Launch::of(self.tree, step, later).or_else(|| self.other_agent(step, later, start));
+            let Some(Launch { mut executor, boundary, notice }) = launch else {
+                self.program(step, later, start);
                 continue;
             };
             self.see(step);
@@ -154,35 +187,41 @@ impl<'a, 's> Reader<'a, 's> {
     /// A command that starts one of the project's own programs.
     pub(super) fn program(&mut self, step: &Step, later: &[Step], start: Option<&Start>) {
         let (sources, sayso) = (self.tree.sources, step.within(Role::Supervisor));
-        if self.in_source == 0 || (sayso.is_none() && start.is_none()) {
+        let is_periodic = start.is_some_and(|start| start.periodic);
+        if self.in_source == 0 || (sayso.is_none() && !is_periodic && step.within(Role::Loop).is_none()) {
             return;
         }
-        let entry = self.entry(step);
-        let files = match sayso {
-            Some(_) => programs::imported(sources, runners::entries(self.tree, step, entry), PROGRAM_DEPTH),
-            None => programs::imported(sources, Vec::from_iter(entry), 1),
+        let entry = programs::entry(self.tree, step);
+        if let Some(sayso) = sayso {
+            let files = programs::imported(sources, runners::entries(self.tree, step, entry), PROGRAM_DEPTH);
+            let executors = programs::executors(sources, &files, self.model, self.in_source);
+            self.supervised.extend(executors.into_iter().map(|number| (number, sayso.clone())));
+        }
+        let repeats = |&entry: &u32| {
+            is_periodic || (step.within(Role::Loop).is_some() && !programs::waits_for_people(sources, entry))
         };
-        for number in programs::executors(sources, &files, self.model, self.in_source) {
+        let Some((entry, (trigger, route))) = entry.filter(repeats).zip(entry_point(step, start)) else { return };
+        self.see(step);
+        let notice = programs::notice(sources, entry).or(signs::notice(later));
+        let notice = notice.or(start.map_or(Support::Missing, |start| start.notice.clone()));
+        let runs = step.hop(format!("runs {}", sources.file(entry).path));
+        for (number, relays) in programs::led_to(self.tree, entry, self.model, self.in_source) {
             match sayso {
                 Some(sayso) => self.supervised.push((number, sayso.clone())),
                 None => self.unsupervised.push(number),
             }
-            if let Some((start, entry)) = start.zip(entry).filter(|_| self.model.executors[number].attended) {
-                let mut path = start.path.clone();
-                path.extend(step.route.iter().map(|frame| frame.hop.clone()));
-                path.push(step.hop(format!("runs {}", sources.file(entry).path)));
-                let notice = programs::notice(sources, entry).or(signs::notice(later)).or(start.notice.clone());
-                self.model.runs.push(Run {
-                    path,
-                    notice,
-                    ..super::run(start.trigger.clone(), number, Confidence::Medium)
-                });
+            if self.model.executors[number].attended {
+                let (path, notice) = ([route.clone(), vec![runs.clone()], relays].concat(), notice.clone());
+                self.model.runs.push(Run { path, notice, ..super::run(trigger.clone(), number, Confidence::Medium) });
             }
         }
     }
 
     /// Passes the programs that start under `sayso run`.
-    pub(super) fn finish(self) {
+    pub(super) fn finish(mut self) {
+        let runs = &self.model.runs;
+        self.keys_within_reach.retain(|unknown| runs.iter().all(|run| run.trigger.place != unknown.at.place));
+        self.model.unknowns.append(&mut self.keys_within_reach);
         for (number, sayso) in self.supervised.iter().filter(|(number, _)| !self.unsupervised.contains(number)) {
             supervised::guard(&mut self.model.executors[*number], sayso);
             for run in self.model.runs.iter_mut().filter(|run| run.executor == *number) {

@@ -4,7 +4,7 @@ use aho_corasick::AhoCorasick;
 use catalog::Agent;
 
 use super::tree::Tree;
-use super::{holds_any, settings};
+use super::{holds_any, settings, uncatalogued};
 use crate::sources::{folder_of, name_of};
 
 /// How many files may stand between a schedule and the script that starts the host.
@@ -124,12 +124,18 @@ pub(super) fn survey<'s>(tree: &Tree<'s>, has_programs: bool) -> Survey<'s> {
             break;
         };
         let runs_a_program = |kind, text: &str| {
-            let on_a_schedule = match kind {
-                Kind::Workflow => text.contains("cron"),
-                Kind::Script => holds_any(text, "crontab OnCalendar StartInterval"),
+            let has_a_loop = || {
+                text.lines().any(|line| ["while ", "until ", "for "].iter().any(|it| line.trim_start().starts_with(it)))
+            };
+            let is_unprompted = match kind {
+                Kind::Workflow => {
+                    holds_any(text, "cron issue discussion pull_request_ workflow_run repository_dispatch")
+                }
+                Kind::Script => holds_any(text, "crontab OnCalendar StartInterval") || has_a_loop(),
                 _ => matches!(kind, Kind::Crontab | Kind::Unit | Kind::Plist),
             };
-            on_a_schedule && has_programs
+            let may_start = matches!(kind, Kind::Script | Kind::Workflow | Kind::Action) || is_unprompted;
+            (is_unprompted && has_programs) || (may_start && uncatalogued::may_be_in(text))
         };
         let found = rest.extract_if(.., |(_, kind, text)| {
             mentions(&finder, commands_in(*kind, text))

@@ -80,6 +80,10 @@ impl<'s> Tree<'s> {
         namesakes.max_by_key(|path| (*path == beside, shared_end(path), shared_start(path), usize::MAX - path.len()))
     }
 
+    pub(super) fn named(&self, name: &str) -> &[&'s str] {
+        self.by_name().get(name).map_or(&[], Vec::as_slice)
+    }
+
     fn by_name(&self) -> &HashMap<&'s str, Vec<&'s str>> {
         self.by_name.get_or_init(|| {
             let mut by_name = HashMap::<_, Vec<_>>::new();

@@ -8,7 +8,8 @@ use crate::model::{Hop, Outcome};
 use crate::rules::Rule;
 
 pub(super) fn log(audit: &Audit) -> Value {
-    let results = audit.findings.iter().filter(|finding| finding.result != Outcome::Pass);
+    // GitHub ignores `suppressions`, and would raise an alert for each baselined finding.
+    let results = audit.findings.iter().filter(|finding| finding.result != Outcome::Pass && !finding.baselined);
     let unread = audit.coverage.unreadable.iter().map(|unread| {
         json!({
             "level": if unread.matters { "error" } else { "note" },
@@ -79,8 +80,6 @@ fn result(audit: &Audit, finding: &Finding) -> Value {
     }
     if let Some(reason) = &finding.suppressed {
         result["suppressions"] = json!([{"kind": "inSource", "justification": reason}]);
-    } else if finding.baselined {
-        result["suppressions"] = json!([{"kind": "external", "justification": "in the baseline"}]);
     }
     result
 }

@@ -1,5 +1,6 @@
 //! Names the code that may hold an agent, in languages and formats that the audit does not read.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
@@ -8,27 +9,28 @@ use super::signs::{self, EXPORTS, LANGUAGES};
 use super::{Sources, Unread, folder_of, folders_above, name_of, walk};
 
 /// Code in one language, under one manifest or else in one top folder.
-pub(crate) struct Package<'s> {
+pub(crate) struct Package {
     language: &'static str,
-    #[expect(dead_code, reason = "for launch configuration")]
-    pub(crate) folder: &'s str,
-    pub(crate) manifest: Option<&'s str>,
-    files: Vec<&'s str>,
+    pub(crate) folder: String,
+    pub(crate) manifest: Option<String>,
+    pub(crate) files: Vec<String>,
+    model: OnceCell<Option<Sighting>>,
+    agent: OnceCell<Option<Sighting>>,
 }
 
 /// Where a sign stands.
-pub(crate) struct Sighting<'s> {
-    pub(crate) file: &'s str,
+pub(crate) struct Sighting {
+    pub(crate) file: String,
     pub(crate) line: u32,
     pub(crate) sign: String,
 }
 
 /// One entry for each package or export that shows signs of a model.
 pub(crate) fn foreign(sources: &Sources) -> Vec<Unread> {
-    let packages = packages(sources).into_iter().filter_map(|package| {
+    let packages = sources.foreign_packages().iter().filter_map(|package| {
         let Sighting { file, line, sign } = package.model(sources)?;
         let reason = format!("{} is not read, and {file}:{line} names `{sign}`", package.language);
-        Some(Unread { file: package.manifest.unwrap_or(file).into(), reason, matters: true })
+        Some(Unread { file: package.manifest.as_ref().unwrap_or(file).clone(), reason, matters: true })
     });
     packages.chain(sources.documents.iter().filter_map(|path| export(sources, path))).collect()
 }
@@ -37,7 +39,7 @@ fn has_extension(path: &str, extensions: &str) -> bool {
     path.rsplit_once('.').is_some_and(|(_, ending)| extensions.split(' ').any(|it| it.eq_ignore_ascii_case(ending)))
 }
 
-pub(crate) fn packages(sources: &Sources) -> Vec<Package<'_>> {
+pub(super) fn packages(sources: &Sources) -> Vec<Package> {
     let mut by_extension: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
     for path in &sources.documents {
         by_extension.entry(name_of(path).rsplit('.').next().unwrap_or_default()).or_default().push(path);
@@ -53,36 +55,38 @@ pub(crate) fn packages(sources: &Sources) -> Vec<Package<'_>> {
         for path in named(language.extensions).filter(|path| has_extension(path, language.extensions)) {
             let manifest = folders_above(path).find_map(|folder| manifests.get(folder)).copied();
             let folder = manifest.map_or(path.split_once('/').map_or("", |(top, _)| top), folder_of);
-            let package = || Package { language: language.name, folder, manifest, files: Vec::new() };
-            packages.entry((folder, language.name)).or_insert_with(package).files.push(path);
+            let package = || Package {
+                language: language.name,
+                folder: folder.into(),
+                manifest: manifest.map(String::from),
+                files: Vec::new(),
+                model: OnceCell::new(),
+                agent: OnceCell::new(),
+            };
+            packages.entry((folder, language.name)).or_insert_with(package).files.push(path.into());
         }
     }
     packages.into_values().collect()
 }
 
-impl<'s> Package<'s> {
-    pub(crate) fn model(&self, sources: &Sources) -> Option<Sighting<'s>> {
-        let listed = sighting(sources, self.manifest.as_slice(), signs::in_manifest);
-        listed.or_else(|| sighting(sources, &self.files, signs::in_text))
+impl Package {
+    pub(crate) fn model(&self, sources: &Sources) -> Option<&Sighting> {
+        let listed = || sighting(sources, self.manifest.as_slice(), signs::in_manifest);
+        self.model.get_or_init(|| listed().or_else(|| sighting(sources, &self.files, signs::in_text))).as_ref()
     }
 
     /// Where it gives a model tools.
-    #[expect(dead_code, reason = "for launch configuration")]
-    pub(crate) fn agent(&self, sources: &Sources) -> Option<Sighting<'s>> {
+    pub(crate) fn agent(&self, sources: &Sources) -> Option<&Sighting> {
         self.model(sources)?;
-        let listed = sighting(sources, self.manifest.as_slice(), signs::of_an_agent);
-        listed.or_else(|| sighting(sources, &self.files, signs::of_an_agent))
+        let listed = || sighting(sources, self.manifest.as_slice(), signs::of_an_agent);
+        self.agent.get_or_init(|| listed().or_else(|| sighting(sources, &self.files, signs::of_an_agent))).as_ref()
     }
 }
 
-fn sighting<'s>(
-    sources: &Sources,
-    files: &[&'s str],
-    find: fn(&str) -> Option<signs::Sign<'_>>,
-) -> Option<Sighting<'s>> {
-    files.iter().find_map(|&file| {
+fn sighting(sources: &Sources, files: &[String], find: fn(&str) -> Option<signs::Sign<'_>>) -> Option<Sighting> {
+    files.iter().find_map(|file| {
         let text = walk::read_within(&sources.root.join(file), walk::MAX_DATA_BYTES).ok()?;
-        find(&text).map(|(sign, line)| Sighting { file, line: line as u32, sign: sign.into() })
+        find(&text).map(|(sign, line)| Sighting { file: file.clone(), line: line as u32, sign: sign.into() })
     })
 }
 

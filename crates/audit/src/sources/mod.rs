@@ -22,7 +22,7 @@ use program::{Language, MAX_DEPTH, Module, Unreadable};
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::anchors::Anchors;
-pub(crate) use self::foreign::foreign;
+pub(crate) use self::foreign::{Package, Sighting, foreign};
 use self::index::{Index, in_identifier};
 use self::manifests::Manifests;
 use self::packages::Packages;
@@ -68,6 +68,7 @@ pub(crate) struct Sources {
     malformed: RefCell<Vec<Unread>>,
     packages: OnceCell<Packages>,
     manifests: OnceCell<Manifests>,
+    foreign: OnceCell<Vec<Package>>,
 }
 
 impl Sources {
@@ -96,6 +97,7 @@ impl Sources {
             malformed: RefCell::default(),
             packages: OnceCell::new(),
             manifests: OnceCell::new(),
+            foreign: OnceCell::new(),
         })
     }
 
@@ -121,6 +123,13 @@ impl Sources {
                 Err(refusal) => Err(refusal.of(path.into())),
             },
         }
+    }
+
+    /// Whether a file is on disk and left out of the audit, as a test is.
+    pub(crate) fn skips(&self, path: &str) -> bool {
+        let is_listed =
+            self.number(path).is_some() || self.documents.binary_search_by(|it| it.as_str().cmp(path)).is_ok();
+        !is_listed && !path.starts_with("..") && language_of(path).is_some() && self.root.join(path).is_file()
     }
 
     /// Looks at a file's first bytes alone, after any byte-order mark.
@@ -218,6 +227,11 @@ impl Sources {
         let malformed = self.malformed.take().into_iter();
         let malformed = malformed.map(|it| Unread { matters: has_executor && is_deployment(&it.file), ..it });
         broken.chain(malformed).chain(self.skipped.iter().cloned()).collect()
+    }
+
+    /// The code in languages that are not read.
+    pub(crate) fn foreign_packages(&self) -> &[Package] {
+        self.foreign.get_or_init(|| foreign::packages(self))
     }
 
     fn packages(&self) -> &Packages {

@@ -1,6 +1,7 @@
 //! Baselines, `--diff` and the GitHub Action.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use crate::project::{Output, Project, faults, installed, repository_file, summary};
@@ -125,6 +126,32 @@ fn the_action_annotates_summarises_and_fails() {
     assert!(written("summary.md").starts_with("# sayso audit: ready"));
     assert!(written("out.sarif").contains("my%20app/crontab"));
     assert_eq!(Output::of(step.env("DIFF", "HEAD")).status, 0);
+}
+
+#[test]
+fn the_action_builds_with_its_own_rust_and_not_the_projects() {
+    let action = fs::read_to_string(repository_file("action.yml")).unwrap();
+    let build = action.split("run: |").nth(1).unwrap().split("    - name:").next().unwrap();
+    let record = "#!/bin/sh\necho \"${0##*/} $1 with $RUSTUP_TOOLCHAIN in ${PWD##*/}\" >&2\n";
+    let project = Project::new(&[("rust-toolchain.toml", "[toolchain]\nchannel = \"1.60\"\n"), ("temp/path", "")]);
+    for program in ["bin/cargo", "bin/rustup"] {
+        project.write(program, record);
+        fs::set_permissions(project.root().join(program), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let mut step = project.command("bash");
+    step.args(["-eo", "pipefail", "-c", &build.replace("command -v sayso", "false")]);
+    step.env("PATH", format!("{}/bin:/usr/bin:/bin", project.root().display())).env("RUSTUP_TOOLCHAIN", "1.60");
+    step.env("GITHUB_ACTION_PATH", repository_file(".")).env("RUNNER_TEMP", project.root().join("temp"));
+    let (output, rust) = (Output::of(step.env("GITHUB_PATH", "path")), env!("CARGO_PKG_RUST_VERSION"));
+    assert_eq!(output.stderr, format!("rustup toolchain with {rust} in temp\ncargo install with {rust} in temp\n"));
+}
+
+#[test]
+fn sarif_leaves_out_what_the_baseline_accepts() {
+    let project = accepted(&[("fix.sh", UNGATED)]);
+    project.write("new.sh", UNGATED);
+    let sarif = project.audit(&[&BASELINE[..], &["--format", "sarif"]].concat()).stdout;
+    assert!(sarif.contains("new.sh") && !sarif.contains("fix.sh"), "{sarif}");
 }
 
 #[test]

@@ -170,3 +170,38 @@ fn an_exported_workflow_with_a_model_is_named() {
 fn a_broken_notebook_with_a_model_is_named() {
     assert_eq!(unread(&[("a.ipynb", "{\"cells\": [\n<<<<<<< HEAD\n\"from langchain_openai import\"")]), ["a.ipynb"]);
 }
+
+/// The results of the workflow rule for a nightly job with a model's key.
+fn nightly(permissions: &str, command: &str, others: &[(&str, &str)]) -> Vec<String> {
+    let workflow = format!(
+        "on:\n  schedule: [{{ cron: '0 3 * * *' }}]\npermissions: {permissions}\nenv:\n  \
+         OPENAI_API_KEY: ${{{{ secrets.OPENAI_API_KEY }}}}\njobs:\n  a:\n    steps:\n      - run: {command}\n"
+    );
+    let report = Project::new(&[&[(".github/workflows/a.yml", workflow.as_str())], others].concat()).report(&[]);
+    let findings = report["findings"].as_array().unwrap().iter().filter(|it| it["rule"] == "ci-agent-no-consent");
+    findings.map(|it| it["result"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn a_workflow_that_runs_the_projects_own_agent_in_another_language_fails() {
+    let manifest = |library| format!("[package]\nname = \"tidy\"\n[dependencies]\n{library} = \"1\"\n");
+    let (agent, client) = (manifest("rig-core"), manifest("async-openai"));
+    for command in ["cargo run --release", "./target/release/tidy", "timeout 60 tidy", "$BUILT --model gpt-5"] {
+        assert_eq!(nightly("write-all", command, &[("Cargo.toml", &agent), ("src/main.rs", "")]), ["fail"]);
+        assert_eq!(nightly("write-all", command, &[("Cargo.toml", &client), ("src/main.rs", "")]), ["unknown"]);
+    }
+    let go = [("go.mod", "require github.com/openai/openai-go v1"), ("cmd/tidy/main.go", "range reply.ToolCalls")];
+    assert_eq!(nightly("write-all", "bin/tidy", &go), ["fail"]);
+    assert_eq!(nightly("write-all", "go test ./...", &go), [""; 0]);
+}
+
+#[test]
+fn ordinary_work_beside_a_models_key_is_quiet() {
+    for command in ["uv sync && uv run pytest -x", "npm ci && npm test", "python -m pytest", "python tests/live.py"] {
+        assert_eq!(nightly("write-all", command, &[("tests/live.py", "")]), [""; 0], "{command}");
+    }
+    let ask = "while true; do read -r OPENAI_API_KEY; done\n";
+    assert_eq!(Project::new(&[("install.sh", ask)]).report(&[])["verdict"], "no-agents");
+    assert_eq!(nightly("read-all", "improver", &[]), [""; 0]);
+    assert_eq!(nightly("write-all", "claude -p look; formatter", &[]), ["pass"]);
+}

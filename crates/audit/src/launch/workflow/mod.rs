@@ -13,15 +13,17 @@ use self::scope::Scope;
 use super::document::Node;
 use super::reader::{Launch, Reader, Start};
 use super::shell::{self, Step};
-use super::{fixes, holds_any, hop, signs};
+use super::uncatalogued::{self, PROVIDERS, Suspect, model_key};
+use super::{fixes, holds_any, hop, programs, signs};
 use crate::model::{Confidence, Gate, Hop, Run, Stakes, Support};
+use crate::rules::Rule;
 use crate::sources::{folder_of, join};
 
 /// GitHub allows ten levels of workflows, and real ones use two.
 const MAX_CALLS: usize = 4;
 const MAX_JOBS: usize = 2000;
-/// Secrets that reach a model, or that the job's permissions limit.
-const HARMLESS_SECRETS: &str = "github_token anthropic claude openai codex gemini google_api openrouter";
+/// Secrets that the job's permissions limit, or that reach a model under a name that does not say so.
+const HARMLESS_SECRETS: &str = "github_token google_api";
 
 /// Reads one workflow, and returns the scripts that it runs.
 pub(super) fn read(reader: &mut Reader<'_, '_>, file: &str) -> Vec<String> {
@@ -78,7 +80,10 @@ impl Walk<'_, '_, '_> {
                 notice,
             };
             match job.get("uses") {
-                Some(_) => self.call(scope, job, &caller),
+                Some(_) => {
+                    self.call(scope, job, &caller);
+                    self.published(scope, job, &caller);
+                }
                 None => self.steps(scope, job.items("steps"), &caller),
             }
         }
@@ -154,17 +159,22 @@ impl Walk<'_, '_, '_> {
                     action.launch.executor.confidence = Confidence::Medium;
                 }
                 launches.push((action.launch, Vec::new(), action.has_own_token));
+            } else {
+                self.published(scope, step, caller);
             }
             let commands = self.trace(scope, step);
             for (at, command) in commands.iter().enumerate() {
                 let route = || command.route.iter().map(|frame| frame.hop.clone()).collect();
-                if let Some(launch) = Launch::of(tree, command, &commands[at + 1..]) {
+                let later = &commands[at + 1..];
+                if let Some(launch) =
+                    Launch::of(tree, command, later).or_else(|| self.other_agent(scope, step, command, later, caller))
+                {
                     self.reader.see(command);
                     launches.push((launch, route(), false));
                 }
             }
             let runs_more = step.text_at("uses").starts_with("./")
-                || commands.iter().any(|command| self.reader.entry(command).is_some());
+                || commands.iter().any(|command| programs::entry(tree, command).is_some());
             if launches.is_empty() && !runs_more {
                 continue;
             }
@@ -180,6 +190,33 @@ impl Walk<'_, '_, '_> {
             }
             self.programs(scope, &commands, &caller);
             self.call(scope, step, &caller);
+        }
+    }
+
+    /// A command that starts neither a host nor source code that is read.
+    fn other_agent(
+        &mut self,
+        scope: Scope<'_>,
+        step: &Node,
+        command: &Step,
+        later: &[Step],
+        caller: &Caller,
+    ) -> Option<Launch> {
+        let tree = self.reader.tree;
+        let event = scope.event.filter(|_| caller.read_only.is_none() && programs::entry(tree, command).is_none())?;
+        let suspect = uncatalogued::suspect(tree, command, later, scope.variables(step).find_map(key_in))?;
+        let path: Vec<Hop> = self.path.iter().chain(command.route.iter().map(|frame| &frame.hop)).cloned().collect();
+        self.reader.settle(suspect, Rule::WorkflowNoConsent, &event.trigger, &path)
+    }
+
+    /// An action or a workflow from another repository, which is handed a model's key.
+    fn published(&mut self, scope: Scope<'_>, node: &Node, caller: &Caller) {
+        let uses = node.get("uses").filter(|uses| !uses.text.starts_with("./") && caller.read_only.is_none());
+        let key = ["with", "env", "secrets"].into_iter().flat_map(|table| node.items(table)).find_map(key_in);
+        if let (Some(event), Some(uses), Some(key)) = (scope.event, uses, key) {
+            let name = uses.text.split('@').next().unwrap_or_default();
+            let suspect = Suspect::Unknown(hop(scope.file, uses.line, format!("gives `{key}` to `{name}`")));
+            self.reader.settle(suspect, Rule::WorkflowNoConsent, &event.trigger, &self.path);
         }
     }
 
@@ -231,6 +268,12 @@ fn is_reached<'a>(scope: Scope<'a>, seen: &mut HashSet<&'a str>) -> bool {
             || needed.into_iter().all(|job| !seen.insert(&job.key) || is_reached(Scope { job, ..scope }, seen)))
 }
 
+/// The model's key that a variable or an input is named after, or is set to.
+fn key_in(setting: &Node) -> Option<&str> {
+    let secret = setting.text.split_once("secrets.").map(|(_, name)| name);
+    secret.and_then(model_key).or_else(|| model_key(&setting.key).filter(|_| setting.text.contains("${{")))
+}
+
 fn only_on_failure(node: &Node) -> bool {
     let condition = node.text_at("if");
     condition.contains("failure()") && !holds_any(condition, "!failure() success()")
@@ -251,6 +294,7 @@ fn holds_credentials(job: &Node) -> bool {
         let text = value.text.to_lowercase();
         text.split("secrets.")
             .skip(1)
-            .any(|name| !holds_any(name.split([' ', '}']).next().unwrap_or(name), HARMLESS_SECRETS))
+            .filter_map(|rest| rest.split([' ', '}']).next())
+            .any(|name| !holds_any(name, HARMLESS_SECRETS) && !holds_any(name, PROVIDERS))
     })
 }
