@@ -14,9 +14,6 @@ pub(crate) struct Framework {
     pub(crate) model_calls: Names,
     /// Functions whose result stands in for functions that are defined elsewhere under the same names.
     pub(crate) proxies: Names,
-    /// How to add a gate in TypeScript: a paragraph, then code.
-    pub(crate) fix: &'static str,
-    pub(crate) python_fix: &'static str,
 }
 
 /// A call that is handed tools and runs them.
@@ -84,17 +81,8 @@ pub(crate) enum TriggerKind {
 }
 
 impl Framework {
-    const BLANK: Self = Self {
-        name: "",
-        npm: &[],
-        python: &[],
-        agent: &[],
-        trigger: &[],
-        model_calls: &[],
-        proxies: &[],
-        fix: "",
-        python_fix: "",
-    };
+    const BLANK: Self =
+        Self { name: "", npm: &[], python: &[], agent: &[], trigger: &[], model_calls: &[], proxies: &[] };
 
     pub(crate) fn packages(&self, python: bool) -> Names {
         if python { self.python } else { self.npm }
@@ -105,10 +93,6 @@ impl Framework {
         self.packages(python)
             .iter()
             .any(|package| specifier.trim_start_matches("npm:").strip_prefix(package).is_some_and(is_inside))
-    }
-
-    pub(crate) fn gate_fix(&self, python: bool) -> &'static str {
-        if python { self.python_fix } else { self.fix }
     }
 }
 

@@ -128,12 +128,6 @@ impl Finding {
             (Outcome::Fail, None) => (default, "the rule's default, as no one-way tool was shown to be reachable"),
         }
     }
-
-    /// The same fix by way of sayso's gate.
-    pub(crate) fn sayso_fix(&self) -> Option<&'static str> {
-        let about_a_comment = self.variant.is_some_and(|variant| variant.starts_with("suppression"));
-        (self.is_fault() && !about_a_comment).then(|| self.rule.sayso_fix())
-    }
 }
 
 impl Excerpt {

@@ -27,7 +27,7 @@ fn annotation(audit: &Audit, finding: &Finding) -> String {
     if finding.path.len() > 1 {
         message.extend(finding.path.iter().zip(1..).map(|(hop, number)| plain(&format!("{number}. {hop}"))));
     }
-    message.extend(finding.fixes().map(|fix| format!("\n{fix}")));
+    message.extend((!finding.fix.is_empty()).then(|| format!("\n{}", finding.fix.trim())));
     format!(
         "::{level} file={},line={},col={},title={} ({})::{}",
         property(&format!("{}{}", audit.prefix, finding.at.place.file)),

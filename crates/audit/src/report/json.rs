@@ -76,7 +76,7 @@ fn item(finding: &Finding) -> Item<'_> {
         confidence: finding.confidence,
         observed: &finding.observed,
         evidence: &finding.evidence,
-        fix: finding.whole_fix(),
+        fix: finding.fix.trim().into(),
         suppressed: finding.suppressed.is_some(),
         suppression_reason: finding.suppressed.as_deref(),
         baselined: finding.baselined,

@@ -17,14 +17,12 @@ pub(super) fn render(audit: &Audit) -> String {
     let mut fixes_shown: HashMap<&str, usize> = HashMap::new();
     for (finding, number) in audit.open().zip(1..) {
         blocks.extend(section(finding, number));
-        for (fix, label) in finding.fixes().zip(["**Fix.** ", "", ""]) {
-            let (first, (prose, code)) = (*fixes_shown.entry(fix).or_insert(number), prose_and_code(fix));
-            if first == number {
-                blocks.push(format!("{label}{prose}"));
-                blocks.extend((!code.is_empty()).then(|| format!("```\n{code}\n```")));
-            } else if !label.is_empty() {
-                blocks.push(format!("{label}As for finding {first}."));
-            }
+        let (first, (prose, code)) = (*fixes_shown.entry(finding.fix).or_insert(number), prose_and_code(finding.fix));
+        if !prose.is_empty() && first == number {
+            blocks.push(format!("**Fix.** {prose}"));
+            blocks.extend((!code.is_empty()).then(|| format!("```\n{code}\n```")));
+        } else if !prose.is_empty() {
+            blocks.push(format!("**Fix.** As for finding {first}."));
         }
     }
     let passes: Vec<String> = audit.findings.iter().filter(|it| it.result == Outcome::Pass).map(pass).collect();

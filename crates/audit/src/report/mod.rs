@@ -100,15 +100,6 @@ impl Finding {
         }
     }
 
-    fn fixes(&self) -> impl Iterator<Item = &'static str> {
-        let by_sdk = self.sayso_fix().and(crate::rules::by_sdk(self.rule, &self.at.place.file));
-        [self.fix.trim()].into_iter().filter(|fix| !fix.is_empty()).chain(self.sayso_fix()).chain(by_sdk)
-    }
-
-    fn whole_fix(&self) -> String {
-        self.fixes().collect::<Vec<_>>().join("\n\n")
-    }
-
     /// The evidence, without what only repeats the place.
     fn details(&self) -> impl Iterator<Item = &String> {
         self.evidence.iter().filter(|evidence| **evidence != self.at.to_string())
@@ -120,7 +111,7 @@ fn counted(count: usize, one: &str, many: &str) -> String {
 }
 
 fn prose_and_code(fix: &str) -> (String, &str) {
-    let (prose, code) = fix.split_once("\n\n").unwrap_or((fix, ""));
+    let (prose, code) = fix.trim().split_once("\n\n").unwrap_or((fix.trim(), ""));
     (prose.replace('\n', " "), code)
 }
 

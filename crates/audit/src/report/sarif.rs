@@ -71,7 +71,7 @@ fn result(audit: &Audit, finding: &Finding) -> Value {
             "missing": finding.missing,
             "tier": finding.tier(),
             "confidence": finding.confidence,
-            "fix": finding.whole_fix(),
+            "fix": finding.fix.trim(),
         },
     });
     if !finding.path.is_empty() {

@@ -16,6 +16,8 @@ const LISTED: usize = 3;
 const LISTED_UNREAD: usize = 10;
 /// The end of a path is printed once if it has at least this many steps.
 const SHARED_STEPS: usize = 3;
+const BY_SAYSO: &str = "Or let sayso be the gate. Under `sayso run JOB -- COMMAND`, each one-way action that nobody \
+    granted waits as a question, and each that was granted leaves a notice.";
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 
@@ -37,6 +39,7 @@ pub(super) fn render(audit: &Audit) -> String {
     let mut blocks = vec![format!("{style}{verdict}{style:#}{BOLD}: {counts}{BOLD:#}")];
     let mut shown = Shown::default();
     blocks.extend(audit.open().map(|finding| diagnostic(finding, &mut shown)));
+    blocks.extend(audit.open().any(|finding| finding.result == Outcome::Fail).then(|| wrap(BY_SAYSO, WIDTH)));
     blocks.extend(passes(audit));
     if audit.verdict() != Verdict::NoAgents {
         blocks.push(questions(audit));
@@ -109,20 +112,13 @@ fn path<'a>(finding: &'a Finding, shown: &mut Shown<'a>) -> Option<String> {
 }
 
 fn fix<'a>(finding: &'a Finding, shown: &mut Shown<'a>) -> Option<String> {
-    let mut parts = Vec::new();
-    for fix in finding.fixes() {
-        let (prose, code) = prose_and_code(fix);
-        match shown.fixes.get(fix) {
-            Some(first) if parts.is_empty() => parts.push(format!("as for {} above", plain(&first.to_string()))),
-            Some(_) => {}
-            None => {
-                shown.fixes.insert(fix, &finding.at.place);
-                parts.push(wrap(&prose, WIDTH - 11));
-                parts.extend((!code.is_empty()).then(|| format!("    {}", code.replace('\n', "\n    "))));
-            }
-        }
+    if let Some(first) = shown.fixes.get(finding.fix) {
+        return Some(format!("as for {} above", plain(&first.to_string())));
     }
-    (!parts.is_empty()).then(|| parts.join("\n\n"))
+    let (prose, code) = Some(prose_and_code(finding.fix)).filter(|(prose, _)| !prose.is_empty())?;
+    shown.fixes.insert(finding.fix, &finding.at.place);
+    let code = (!code.is_empty()).then(|| format!("\n\n    {}", code.replace('\n', "\n    ")));
+    Some(wrap(&prose, WIDTH - 11) + &code.unwrap_or_default())
 }
 
 fn wrap(text: &str, width: usize) -> String {

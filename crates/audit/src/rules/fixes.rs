@@ -1,8 +1,10 @@
 //! What to paste, in the language of the finding's file. The first paragraph of each is prose, and the rest is code.
 
+mod gate;
+
 use program::Language;
 
-use super::Rule;
+pub(crate) use self::gate::{gate, versioned_packages};
 use crate::model::Aspect;
 
 /// The same prose above TypeScript and above Python.
@@ -96,16 +98,6 @@ const LANDING_IN_A_PROMPT: &str = r#"Give the agent a file for its questions, ea
 
 PROMPT="$PROMPT If unsure, write the question and the default you assumed to QUESTIONS.md.""#;
 
-const SDK: [&str; 2] = in_both!(
-    "Or run each tool through sayso's SDK, which holds what the owner has not granted and leaves a notice of the rest.",
-    r#"
-const gate = connect({ owner: ownerId, job: "JOB" }); // from "@sayso/sdk"
-const result = await gate.act({ tool: name, arguments: args }, () => tool.execute(args));"#,
-    r#"
-gate = sayso.connect(owner_id, "JOB")
-result = gate.act(name, lambda: tool.execute(**args), arguments=args)"#
-);
-
 /// None, if the file is not source code.
 fn for_source(file: &str, [typescript, python]: [&'static str; 2]) -> Option<&'static str> {
     let language = crate::sources::language_of(file)?;
@@ -123,8 +115,4 @@ pub(super) fn conduct(aspect: Aspect, file: &str) -> &'static str {
         Aspect::Landing => (LANDING, LANDING_IN_A_PROMPT),
     };
     for_source(file, in_source).unwrap_or(elsewhere)
-}
-
-pub(crate) fn by_sdk(rule: Rule, file: &str) -> Option<&'static str> {
-    for_source(file, SDK).filter(|_| matches!(rule, Rule::NoGate | Rule::NoConsent))
 }

@@ -2,7 +2,7 @@
 
 mod conduct;
 mod consent;
-mod fixes;
+pub(crate) mod fixes;
 mod gate;
 mod rule;
 mod unknown;
@@ -10,7 +10,6 @@ mod unknown;
 use std::cmp::Reverse;
 
 pub(crate) use self::conduct::{Answer, answers};
-pub(crate) use self::fixes::by_sdk;
 pub use self::rule::Rule;
 use crate::finding::Finding;
 use crate::model::{Executor, Hop, Model, Run, Stakes, Support, Tool};

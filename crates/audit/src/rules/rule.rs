@@ -69,19 +69,6 @@ impl Rule {
             Self::NotDurable => [Backlog, FixThisSprint, Backlog],
         }
     }
-
-    pub(crate) fn sayso_fix(self) -> &'static str {
-        match self {
-            Self::NoConsent | Self::WorkflowNoConsent => {
-                "Or let sayso be both halves. The grant is the boundary, and each action leaves a notice.\n\n\
-                 sayso grant JOB CAPABILITY... --for 7d\nsayso run JOB -- COMMAND"
-            }
-            _ => {
-                "Or start it under sayso, where each one-way action that nobody granted waits as a question.\n\n\
-                 sayso run JOB -- COMMAND"
-            }
-        }
-    }
 }
 
 impl Serialize for Rule {

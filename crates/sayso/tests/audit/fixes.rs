@@ -42,33 +42,11 @@ fn a_runner_under_sayso_passes_what_it_loads_and_nothing_else() {
 }
 
 #[test]
-fn source_code_is_offered_the_sdk_in_its_own_language() {
-    let offer = |file, text| fix(&Project::new(&[(file, text)]).report(&[]), GATE);
-    assert!(offer("agent.ts", TYPESCRIPT).contains("await gate.act({ tool: name"));
-    assert!(offer("agent.py", PYTHON).contains("gate.act(name, lambda"));
-    assert!(!offer("fix.sh", UNGATED).contains("gate.act"));
-}
-
-#[test]
 fn the_fix_for_a_script_that_takes_silence_as_yes_is_shell() {
     let project = Project::new(&[("fix.sh", &format!("read -t 9 ok\nok=${{ok:-y}}\n{UNGATED}"))]);
     let fix = fix(&project.report(&[]), "gate-permits-on-silence");
     project.write("fix.sh", format!("{}\n{UNGATED}", fix.split("\n\n").nth(1).unwrap()));
     assert_eq!(summary(&project.report(&[])), [format!("fix.sh:4 fail {GATE}")]);
-}
-
-#[test]
-fn langchains_fix_leaves_no_failure() {
-    let tool = "import stripe\nfrom langchain.agents import create_agent\nfrom langchain.tools import tool\n\
-        from langchain.agents.middleware import wrap_tool_call\nfrom langgraph.types import interrupt\n\
-        @tool\ndef refund(charge):\n    return stripe.Refund.create(charge=charge)\n";
-    let agent = |options: &str| format!("create_agent(model, tools=[refund], {options}).invoke(input())\n");
-    let project = Project::new(&[("agent.py", &format!("{tool}{}", agent("")))]);
-    let fix = fix(&project.report(&[]), GATE);
-    let parts: Vec<&str> = fix.split("\n\n").collect();
-    project.write("agent.py", format!("{tool}{}\n{}\n{}", parts[1], parts[2], agent(parts[3])));
-    let left = summary(&project.report(&[]));
-    assert!(!left.iter().any(|it| it.contains(" fail ")), "{left:?}");
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn json_has_the_promised_fields() {
     });
     expected.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(&finding[field], value, "{field}"));
     assert!(["tierReason", "observed"].iter().all(|field| !finding[field].as_str().unwrap().is_empty()));
-    assert!(finding["fix"].as_str().unwrap().contains("sayso run JOB -- COMMAND"));
+    assert!(finding["fix"].as_str().unwrap().contains("--allowedTools"));
     let last = finding["path"].as_array().unwrap().last().unwrap();
     assert_eq!((&last["file"], &last["line"]), (&json!("fix.sh"), &json!(2)));
     assert!(["silence", "mint", "verbs", "landing"].iter().all(|key| report["questions"][key]["result"] == "unknown"));

@@ -86,7 +86,10 @@ impl<'p> Reader<'p> {
             found.executor.path.insert(0, hop);
         }
         found.executor.confidence = handover.confidence;
-        found.executor.gate_fix = handover.framework.gate_fix(self.is_python(handover.call));
+        let (name, call) = (handover.framework.name, handover.call);
+        let mut packages = crate::rules::fixes::versioned_packages(name).iter();
+        let version = packages.find_map(|package| self.link.sources.major_version(call.file(), package));
+        found.executor.gate_fix = crate::rules::fixes::gate(name, call.verb(), version, self.is_python(call));
         Found { sites: vec![site], object: Some(site), ..found }
     }
 

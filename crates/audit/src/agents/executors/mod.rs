@@ -18,7 +18,7 @@ use super::Reader;
 use super::gates::Judged;
 use super::syntax::chain;
 use super::tools::Toolbox;
-use crate::facts::{self, FRAMEWORKS};
+use crate::facts::FRAMEWORKS;
 use crate::model::{Confidence, Executor, Fault, Gate, Hop, Stakes, Support};
 
 /// An executor, with the nodes that the rest of the reading starts from.
@@ -66,7 +66,7 @@ impl<'p> Reader<'p> {
             boundary,
             attended: true,
             confidence: Confidence::Medium,
-            gate_fix: facts::named("hand-written").gate_fix(self.is_python(site)),
+            gate_fix: crate::rules::fixes::gate("", "", None, self.is_python(site)),
         };
         Found {
             executor,
