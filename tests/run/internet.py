@@ -118,6 +118,8 @@ class Handler(BaseHTTPRequestHandler):
             self.serve_git(path, body)
         elif host == "api.github.com":
             self.reply(*GITHUB.answer(self.command, path, body, headers.get("authorization", "")))
+        elif self.command == "GET" and path.split("?")[0].endswith(("/projects/prj_1", "/projects/shop", "/sites/1")):
+            self.reply(200, {"name": "shop", "result": {"production_branch": "main"}})
         elif "x-reply" in headers:
             # The test says what the provider answers.
             wished = {name[8:]: value for name, value in headers.items() if name.startswith("x-reply-")}

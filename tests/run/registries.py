@@ -7,6 +7,7 @@ import io
 import json
 import tarfile
 import zipfile
+from pathlib import Path
 
 
 def tarball(files):
@@ -83,6 +84,19 @@ FILES = {
     "index.crates.io/ti/ny/tiny": [json.dumps(CRATE_VERSION) + "\n", "text/plain"],
     "static.crates.io/crates/tiny/1.0.0/download": [CRATE, BINARY],
 }
+
+HUSKY = Path(__file__).parents[2] / "target/run-tools/husky-9.1.7.tgz"
+if HUSKY.exists():
+    package = HUSKY.read_bytes()
+    dist = {
+        "tarball": "https://registry.npmjs.org/husky/-/husky-9.1.7.tgz",
+        "shasum": hashlib.sha1(package).hexdigest(),
+    }
+    version = {"name": "husky", "version": "9.1.7", "bin": {"husky": "bin.js"}, "dist": dist}
+    FILES["registry.npmjs.org/husky"] = [
+        {"name": "husky", "dist-tags": {"latest": "9.1.7"}, "versions": {"9.1.7": version}}
+    ]
+    FILES["registry.npmjs.org/husky/-/husky-9.1.7.tgz"] = [package, BINARY]
 
 
 def answer(host, path):

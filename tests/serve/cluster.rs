@@ -31,7 +31,19 @@ impl Cluster {
     }
 
     pub fn start(&self) {
-        let options = format!("-c listen_addresses= -k {}", self.folder.path().display());
+        self.start_with("-c listen_addresses=");
+    }
+
+    /// Starts it again on a free port of loopback, and gives that.
+    pub fn listen(&self) -> u16 {
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        self.crash();
+        self.start_with(&format!("-c listen_addresses=127.0.0.1 -p {port}"));
+        port
+    }
+
+    fn start_with(&self, options: &str) {
+        let options = format!("{options} -k {}", self.folder.path().display());
         assert!(self.run("pg_ctl", &["start", "--wait", "--log=log", "-o", &options]), "PostgreSQL did not start");
     }
 

@@ -136,6 +136,8 @@ capabilities! {
         "send payments", "to", "payment sent" / "payments sent";
     NetWrite = "net.write", [Host], Any, Final, Network,
         "upload and send changes", "to";
+    NetRead = "net.read", [Host], Any, Final, Network,
+        "read without limit, which can carry data out", "from";
     NetConnect = "net.connect", [Host], Any, Final, Network,
         "do anything at all over connections that sayso cannot read", "to";
     RemoteExec = "remote.exec", [Host], Any, Final, Local,

@@ -151,6 +151,16 @@ impl Gate {
         Ok(question.state == State::Approved && self.read(holds)?)
     }
 
+    /// Closes a question whose action has passed by [`crate::Request::allowed_at_prompt`].
+    pub fn close_as_allowed_at_prompt(&self, id: QuestionId) -> Result<()> {
+        self.write(|book| {
+            let Question { job, body, .. } = approvable(book, id)?;
+            book.set_state(id, State::Done, Some("allowed at the prompt"), None)?;
+            let action = redact::excerpt(&body.action.unwrap_or_default().text);
+            Ok(book.log(Some(&job), None, &Event { effects: body.effects, ..Event::new("prompt", action, [id]) })?)
+        })
+    }
+
     /// The one unsigned yes: a person allowed the held action at a live prompt on this machine. A server has only the
     /// runner's word for that, so there the question is merely withdrawn.
     pub fn answered_at_prompt(&self, id: QuestionId, kept: Kept) -> Result<Ticket> {

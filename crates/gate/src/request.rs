@@ -106,6 +106,13 @@ impl<'a> Request<'a> {
         }
     }
 
+    /// For an action that was held as this question, and that a person has just allowed at a live prompt on this
+    /// machine. Stops and `never` rules still apply, and the yes does not reach what cannot be saved.
+    pub fn allowed_at_prompt(mut self, question: QuestionId) -> Self {
+        self.keep();
+        Self { leave: self.unsaved().is_none().then_some(Leave::Approved(question)), ..self }
+    }
+
     /// The key of its question, then the key that format 1 would have given it. Both are as if it had been saved.
     pub(crate) fn keys(&self) -> [String; 2] {
         let mut action = std::borrow::Cow::Borrowed(&self.action);

@@ -59,7 +59,7 @@ impl Gate {
     }
 
     /// The digest of each trusted tool's definition, by its name.
-    pub(crate) fn trusted_tools(&self, server: &str) -> Result<BTreeMap<String, String>> {
+    pub fn trusted_tools(&self, server: &str) -> Result<BTreeMap<String, String>> {
         Ok(self.trust_in(server)?.map(|trust| trust.tools).unwrap_or_default())
     }
 

@@ -6,7 +6,7 @@ use crate::install::settings_in;
 use crate::{Host, Payload};
 
 /// The files that may list a host's servers, the project's first, each with the key that holds them.
-fn lists(host: Host, workspace: Option<&Path>) -> impl Iterator<Item = (PathBuf, &'static str)> {
+pub fn lists(host: Host, workspace: Option<&Path>) -> impl Iterator<Item = (PathBuf, &'static str)> {
     host.facts("servers").filter_map(move |list| {
         let (file, key) = list.split_once('#')?;
         let file = file.replace("%20", " ");

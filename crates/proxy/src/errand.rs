@@ -21,6 +21,11 @@ impl Upstream {
         Ok(link.send(self, request.body(whole(body))?).await?.status())
     }
 
+    /// Connects, and sends nothing.
+    pub async fn reach(&self, origin: &Origin) -> Result<()> {
+        Link::new(origin.clone(), self.way_to(origin).await?).open(self).await.map(drop)
+    }
+
     /// Starts TLS on `stream`, and checks that it leads to `host`.
     pub async fn secure<S: AsyncRead + AsyncWrite + Unpin>(
         &self,

@@ -10,6 +10,7 @@ mod authority;
 mod body;
 mod client;
 mod credentials;
+mod deploy;
 mod door;
 mod errand;
 mod git;
@@ -27,8 +28,9 @@ mod supervisor;
 mod upstream;
 mod write;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use tokio::sync::{RwLock, Semaphore};
 
@@ -82,8 +84,8 @@ pub struct Proxy {
     /// Branches of pull requests merged in this run, whose deletion is part of the merge.
     merged_branches: Mutex<HashSet<String>>,
     outgoing: outgoing::Outgoing,
-    /// Hosts that a grant lets the run go on reading from, past its budget.
-    granted_reads: Mutex<HashSet<String>>,
+    /// When each deployment of this run was let through, by name.
+    deployed: Mutex<HashMap<String, Instant>>,
     meter: Arc<meter::Meter>,
 }
 
@@ -98,7 +100,7 @@ impl Proxy {
             writing: RwLock::default(),
             merged_branches: Mutex::default(),
             outgoing: Default::default(),
-            granted_reads: Mutex::default(),
+            deployed: Mutex::default(),
             meter: Arc::default(),
         })
     }

@@ -19,7 +19,7 @@ use crate::body::{Body, Held, MOST_OF_MODEL_CALL, MOST_READ, whole};
 use crate::door::Session;
 use crate::refusal::{Form, Rejection};
 use crate::upstream::{Link, Way};
-use crate::{Action, Origin, Outcome, Proxy, READ_BUDGET, address, locked, outgoing};
+use crate::{Origin, Proxy, READ_BUDGET, address, outgoing};
 
 /// One request on its way through.
 pub(crate) struct Exchange {
@@ -184,17 +184,11 @@ impl Proxy {
             head.headers.iter().map(|(name, value)| [name.as_ref(), value.as_bytes()].concat()).collect();
         let pieces = address.split(['/', '?', '&']).map(str::as_bytes).chain(headers.iter().map(Vec::as_slice));
         let pieces = pieces.chain(exchange.body.head.split_inclusive(|&byte| byte == b'\n'));
-        let is_granted = locked(&self.granted_reads).contains(host);
-        let is_whole = exchange.body.complete().is_some();
-        if is_granted || (self.outgoing.take(host, pieces) && is_whole) {
+        if self.outgoing.take(host, pieces) && exchange.body.complete().is_some() {
             return Ok(());
         }
-        let text = format!("read from {host}, past the run's budget for what reads may carry out");
-        let effect =
-            Effect::once(Capability::NetWrite, Target { host: Some(host.clone()), ..Target::default() }, &text);
-        let permit = self.permit(Action { text, effects: vec![effect], ..Default::default() }).await?;
-        self.finish(permit, Outcome::Done(Vec::new())).await;
-        locked(&self.granted_reads).insert(host.clone());
+        let named = host.clone();
+        self.ask(move |supervisor| supervisor.read_past_budget(&named)).await?;
         self.outgoing.note(host);
         Ok(())
     }
@@ -294,7 +288,7 @@ impl Exchange {
     }
 
     /// The body as the server will read it, if all of it is here.
-    fn content(&self, most: usize) -> Result<Option<Cow<'_, [u8]>>, Rejection> {
+    pub(crate) fn content(&self, most: usize) -> Result<Option<Cow<'_, [u8]>>, Rejection> {
         let Some(mut body) = self.body.complete().filter(|body| !body.is_empty()) else { return Ok(None) };
         let mut encodings = self.head.headers.get_all(header::CONTENT_ENCODING).iter().map(HeaderValue::as_bytes);
         let (mut plain, limit) = (Vec::new(), most as u64 + 1);

@@ -26,6 +26,13 @@ pub trait Supervisor: Send + Sync {
     /// Quick. Whether this host may be read from, which is narrower.
     fn may_read(&self, host: &str) -> Result<(), Refusal>;
 
+    /// Decides and records `net.read`, for a read that does not fit the run's budget.
+    fn read_past_budget(&self, host: &str) -> Result<(), Refusal>;
+
+    /// Quick. Whether a grant would cover this once its target is known, whatever its limits. That is enough for an upload
+    /// that changes nothing until a later request, which is then decided and counted.
+    fn could_cover(&self, effect: &Effect) -> bool;
+
     /// Quick. Whether a `never` rule or a stop names this effect.
     fn forbids(&self, effect: &Effect) -> bool;
 

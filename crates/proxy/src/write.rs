@@ -40,8 +40,11 @@ impl Proxy {
             on_github = Some(self.study_github(exchange, link, request, calls, &mut action).await?);
         }
 
+        let deployment = self.study_deployment(exchange, link, &mut action.effects).await?;
+
         let _writing = self.writing.read().await;
         let permit = self.permit(action).await?;
+        deployment.into_iter().for_each(|name| self.note_deployment(name));
         let opened = async {
             self.find_way(link).await?;
             let opened = link.open(&self.settings.upstream).await.map(drop);

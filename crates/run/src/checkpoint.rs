@@ -17,6 +17,9 @@ use crate::watch::Event;
 use crate::workspace::{Locked, Survey};
 use crate::{locked, remote};
 
+const LONGEST_PROMPT: usize = 1500;
+const MOST_PORTS: usize = 5;
+
 pub(crate) struct Checkpoint {
     pub(crate) gate: Gate,
     pub(crate) caller: Caller,
@@ -38,7 +41,7 @@ pub(crate) struct Memory {
     /// As last read, for checks that cannot wait for the ledger. A yes from them is always confirmed by it.
     grants: Mutex<Vec<Standing>>,
     stops: Mutex<Vec<Stop>>,
-    /// Destinations whose `net.connect` is on record for this run.
+    /// What is on record for this run: `host:port` for `net.connect`, and a bare host for `net.read`.
     connected: Mutex<HashSet<String>>,
     pub(crate) holds: Mutex<(BTreeSet<QuestionId>, Burst)>,
     unrecorded_spend: AtomicU64,
@@ -71,19 +74,42 @@ impl Checkpoint {
         caller
     }
 
-    /// The one way from a run to the gate.
-    fn pass(&self, check: impl FnOnce() -> Result<Ticket, Denial>) -> Result<Ticket, Denial> {
+    /// The one way from a run to the gate. `check` is given the action again if a person allows it at the terminal.
+    fn pass<'a>(
+        &self,
+        request: impl Fn() -> Request<'a>,
+        check: impl Fn(Request<'a>) -> Result<Ticket, Denial>,
+    ) -> Result<Ticket, Denial> {
         if let Some(denial) = self.memory.halted.get() {
             return Err(denial.clone());
         }
-        let answer = check();
-        if let Err(Denial { question: Some(question), .. }) = &answer {
-            let mut holds = locked(&self.memory.holds);
-            let reached = holds.0.insert(*question).then(|| holds.1.add(Instant::now())).flatten();
-            drop(holds);
-            reached.into_iter().for_each(|reached| _ = self.at_limit(reached));
+        let answer = check(request());
+        let Err(Denial { question: Some(question), denied, .. }) = answer else { return answer };
+        let is_new = !locked(&self.memory.holds).0.contains(&question);
+        if is_new && !denied && self.is_allowed_at_terminal(question) {
+            let ticket = self.gate.checkpoint().check(request().allowed_at_prompt(question))?;
+            return self.gate.close_as_allowed_at_prompt(question).map(|()| ticket).map_err(Denial::unavailable);
         }
+        let mut holds = locked(&self.memory.holds);
+        let reached = holds.0.insert(question).then(|| holds.1.add(Instant::now())).flatten();
+        drop(holds);
+        reached.into_iter().for_each(|reached| _ = self.at_limit(reached));
         answer
+    }
+
+    /// A server takes no runner's word for a yes. What is too long to read at a prompt waits for the inbox.
+    fn is_allowed_at_terminal(&self, id: QuestionId) -> bool {
+        let Some(question) = (!self.gate.is_remote()).then(|| self.gate.question(id).ok()).flatten() else {
+            return false;
+        };
+        let (effects, action) = (question.body.effects, question.body.action.unwrap_or_default());
+        let is_askable = effects.iter().all(|effect| effect.capability.is_grantable()) && action.files.is_empty();
+        let shown = format!("{}\nIt needs {}.", action.text, gate::text::list(&effects, usize::MAX));
+        let (reply, answer) = mpsc::channel();
+        is_askable
+            && shown.len() <= LONGEST_PROMPT
+            && self.events.send(Event::Hold(format!("{id} is held: {}", gate::text::printable(&shown)), reply)).is_ok()
+            && answer.recv() == Ok(true)
     }
 
     /// Waits for a person's answer, if there is one at the terminal. Otherwise the run is being stopped.
@@ -93,10 +119,15 @@ impl Checkpoint {
     }
 
     /// Checks a whole command or tool call, and keeps its ticket under `name` for the proxy to redeem.
-    pub(crate) fn begin(&self, name: String, mut request: Request<'_>) -> Result<(), Denial> {
-        request.defers = true;
-        let action = request.action.clone();
-        self.pass(|| self.gate.checkpoint().check(request)).map(|ticket| self.tickets.open(name, ticket, action))
+    pub(crate) fn begin<'a>(&self, name: String, request: impl Fn() -> Request<'a>) -> Result<(), Denial> {
+        let deferred = || {
+            let mut request = request();
+            request.defers = true;
+            request
+        };
+        let ticket = self.pass(deferred, |request| self.gate.checkpoint().check(request))?;
+        self.tickets.open(name, ticket, request().action);
+        Ok(())
     }
 
     fn pass_wire(
@@ -110,8 +141,29 @@ impl Checkpoint {
         let call =
             if let Some(Mcp::Call { name, arguments }) = mcp { Some(gate::ToolCall { name, arguments }) } else { None };
         let caller = self.caller_at(Door::Proxy);
-        let request = Request::new(&caller, &self.policy, Action { effects, invocation });
-        self.pass(|| self.tickets.check(&self.gate, request, host, call.as_ref())).map_err(refusal)
+        let action = Action { effects, invocation };
+        let request = || Request::new(&caller, &self.policy, action.clone());
+        self.pass(request, |request| self.tickets.check(&self.gate, request, host, call.as_ref())).map_err(refusal)
+    }
+
+    /// Decides and records something that is then allowed for the rest of the run, or until a grant ends.
+    fn open(&self, tool: &str, key: &str, text: String, effect: Effect) -> Result<(), Refusal> {
+        let _recorded =
+            self.pass_wire(tool, proxy::Action { text, effects: vec![effect], ..proxy::Action::default() })?;
+        locked(&self.memory.connected).insert(key.into());
+        Ok(())
+    }
+
+    /// Makes a question of each of the owner's ports that the program tried in vain. That is known only at its end, since
+    /// it might have been about to serve the port itself.
+    pub(crate) fn ask_about_ports(&self, unserved: &[u16]) {
+        let owners = if unserved.is_empty() { BTreeSet::new() } else { sandbox::listening_ports() };
+        for port in unserved.iter().filter(|port| owners.contains(port)).take(MOST_PORTS) {
+            let address = format!("localhost:{port}");
+            if !proxy::Supervisor::may_connect(self, &address) {
+                let _ = proxy::Supervisor::connect(self, &address);
+            }
+        }
     }
 
     /// A job that may call tools may also open a session with their server, and list them.
@@ -168,10 +220,7 @@ impl proxy::Supervisor for Checkpoint {
 
     fn connect(&self, address: &str) -> Result<(), Refusal> {
         if !locked(&self.memory.connected).contains(address) || self.tickets.owes_something() {
-            let (text, effects) = (format!("connect to {address}"), vec![connection(address)]);
-            let _recorded =
-                self.pass_wire("connection", proxy::Action { text, effects, ..proxy::Action::default() })?;
-            locked(&self.memory.connected).insert(address.into());
+            self.open("connection", address, format!("connect to {address}"), connection(address))?;
         }
         Ok(())
     }
@@ -205,6 +254,28 @@ impl proxy::Supervisor for Checkpoint {
             Code::Never,
             format!("This run may read only from {}.", gate::text::list(&self.read_hosts, 20)),
         )))
+    }
+
+    fn read_past_budget(&self, host: &str) -> Result<(), Refusal> {
+        if locked(&self.memory.connected).contains(host) {
+            return Ok(());
+        }
+        let text = format!("read from {host}, past the run's budget for what reads may carry out");
+        let effect = Effect::once(Capability::NetRead, Target { host: Some(host.into()), ..Target::default() }, &text);
+        self.open("request", host, text, effect)
+    }
+
+    fn could_cover(&self, effect: &Effect) -> bool {
+        let mut grants = locked(&self.memory.grants).clone();
+        grants.iter_mut().for_each(|standing| standing.grant.limits.clear());
+        let mut rules = grants.iter().flat_map(|standing| &standing.grant.rules);
+        let is_covered = rules.any(|rule| !rule.unseen(effect).is_empty())
+            || gate::would_proceed(&self.caller, &self.policy, grants, vec![effect.clone()]);
+        // A rule against one branch or name speaks when the later request names it.
+        let mut known = effect.clone();
+        known.target.branch.get_or_insert_default();
+        known.target.name.get_or_insert_default();
+        is_covered && !self.caller.approved_only && !self.forbids(&known)
     }
 
     fn forbids(&self, effect: &Effect) -> bool {

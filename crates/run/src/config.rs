@@ -1,7 +1,7 @@
 //! The `[run]` and `[[price]]` tables of the owner's `config.toml`. A repository's file cannot set them.
 
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use gate::Home;
@@ -21,7 +21,7 @@ pub(crate) struct Config {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RunTable {
     /// As `--read`, for every run.
-    pub(crate) read: Vec<PathBuf>,
+    read: Vec<PathBuf>,
     /// As `--env`, for every run.
     pub(crate) env: Vec<String>,
     /// Patterns for further hosts that may be read from without limit.
@@ -33,6 +33,12 @@ pub(crate) struct RunTable {
 impl Default for RunTable {
     fn default() -> Self {
         Self { read: Vec::new(), env: Vec::new(), free_hosts: Vec::new(), cache_megabytes: 10_000 }
+    }
+}
+
+impl RunTable {
+    pub(crate) fn folders(&self, home: &Path) -> impl Iterator<Item = PathBuf> {
+        self.read.iter().map(move |path| home.join(path.strip_prefix("~").unwrap_or(path)))
     }
 }
 

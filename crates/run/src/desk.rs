@@ -130,9 +130,11 @@ impl Desk {
                 let call =
                     sent.into_relayed().ok_or_else(|| Error::invalid("only a hook can say what a command does"))?;
                 let caller = self.checkpoint.caller_at(Door::Mcp);
-                Ok(json!(
-                    self.checkpoint.begin(String::new(), Request::of_relayed(&caller, &self.checkpoint.policy, call))
-                ))
+                Ok(json!(self.checkpoint.begin(String::new(), || Request::of_relayed(
+                    &caller,
+                    &self.checkpoint.policy,
+                    call.clone()
+                ))))
             }
             Ask(..) if locked(&self.doubts).len() >= MOST_DOUBTS => {
                 Err(Error::conflict(format!("one run may ask at most {MOST_DOUBTS} questions")))
@@ -176,9 +178,11 @@ impl Desk {
         action.effects.iter_mut().filter(|effect| effect.route() != Route::Local).for_each(keep_what_binds);
         let keeper =
             Safekeeper::new(Store::new(checkpoint.gate.home()), Some(&self.workspace), &at_risk, &action.effects);
-        let mut request = Request::new(&caller, &checkpoint.policy, action.clone());
-        request.keeper = keeper.as_ref().map(|keeper| keeper as &dyn Keeper);
-        checkpoint.begin(key.clone(), request)?;
+        checkpoint.begin(key.clone(), || {
+            let mut request = Request::new(&caller, &checkpoint.policy, action.clone());
+            request.keeper = keeper.as_ref().map(|keeper| keeper as &dyn Keeper);
+            request
+        })?;
         checkpoint.gate.hand_over(&caller, None, &action.invocation);
 
         let mut snapshots = locked(&self.snapshots);

@@ -94,8 +94,11 @@ pub(crate) fn files(action: &Invocation, site: &Site) -> Result<Vec<(PathBuf, St
 /// Uses the approval up, for a ticket that lets the recorded effects through the wire once.
 pub(crate) fn use_approval(checkpoint: &Checkpoint, question: &Question) -> Result<()> {
     let (caller, action) = (checkpoint.caller_at(Door::Approve), Action::held_by(question).unwrap_or_default());
-    let mut request = Request::new(&caller, &checkpoint.policy, action);
-    request.retry_of = Some(question.id);
+    let request = || {
+        let mut request = Request::new(&caller, &checkpoint.policy, action.clone());
+        request.retry_of = Some(question.id);
+        request
+    };
     checkpoint.begin(String::new(), request).map_err(|denial| anyhow!(denial.reason))
 }
 

@@ -245,16 +245,7 @@ impl<'a> Run<'a> {
             let home = Layout::written_to(&layout.scratch, &self.site.home);
             crate::browser::trust(&authority, &home).context("cannot make Chromium's list of authorities")?;
             self.secrets.environment.insert("TMPDIR".into(), "/tmp".into());
-            let rules = self
-                .grants
-                .iter()
-                .flat_map(|standing| &standing.grant.rules)
-                .filter(|rule| rule.capability == Capability::NetConnect);
-            let granted = rules
-                .flat_map(|rule| rule.scope.get(&Dimension::Host))
-                .flatten()
-                .filter(|address| address.contains(':'));
-            ports.extend(granted.filter_map(|address| Some(Origin::parse(&format!("http://{address}"))?.0)));
+            ports.extend(self.granted_ports());
         }
         ports.retain(Origin::is_loopback);
         ports.sort_by_key(|origin| origin.port);
@@ -270,9 +261,25 @@ impl<'a> Run<'a> {
         Ok(Prepared { own, authority, upstream, ports, _temporary: temporary })
     }
 
+    /// The addresses that a grant or an approval lets the run connect to.
+    fn granted_ports(&self) -> Vec<Origin> {
+        let rules = self.grants.iter().flat_map(|standing| &standing.grant.rules);
+        let rules = rules.filter(|rule| rule.capability == Capability::NetConnect);
+        let granted = rules.flat_map(|rule| rule.scope.get(&Dimension::Host)).flatten().cloned();
+        let questions = self.gate.checkpoint().questions(&self.caller).unwrap_or_default().into_iter();
+        let approved = questions
+            .filter(|asked| asked.question.state == State::Approved)
+            .flat_map(|asked| asked.question.body.effects);
+        let approved = approved
+            .filter(|effect| effect.capability == Capability::NetConnect)
+            .filter_map(|effect| effect.target.host);
+        let addresses = granted.chain(approved).filter(|address| address.contains(':'));
+        addresses.filter_map(|address| Some(Origin::parse(&format!("http://{address}"))?.0)).collect()
+    }
+
     fn lay_out(&mut self, layout: &mut Layout, raised: &Raised) -> Result<()> {
         let (site, options) = (&self.site, self.options);
-        let added = self.config.run.read.iter().map(|path| site.home.join(path.strip_prefix("~").unwrap_or(path)));
+        let added = self.config.run.folders(&site.home);
         let extras = layout::Extras {
             command: if options.replay.is_some() { &[] } else { &options.command },
             path: &self.path,
@@ -370,13 +377,15 @@ impl<'a> Run<'a> {
             seconds,
             interrupted,
             built_on: &self.built_on,
+            stop_file: watch::stop_file(self.gate.home(), &self.options.run),
         };
-        let (status, halted) = watch.until_ended(&arrivals);
+        let (status, halted, unserved_ports) = watch.until_ended(&arrivals);
         // A relayed key has not reached the shell that started this, as a signal from the terminal has.
         let typed = terminal.as_deref().is_some_and(Terminal::was_interrupted).then_some(Audience::Job);
         let interrupt = typed.or(interrupted.load(Ordering::SeqCst).then_some(Audience::Itself));
         self.interrupt = interrupt.filter(|_| i32::from(status) == 128 + Signal::INT.as_raw());
         drop((arrivals, terminal));
+        checkpoint.ask_about_ports(&unserved_ports);
         let _ = checkpoint.memory.halted.set(gate::Denial::new(consent::Code::Stopped, "The run has ended."));
         let _ = handle.block_on(async { tokio::time::timeout(Duration::from_secs(5), proxy.settled()).await });
         self.remarks.extend(halted.into_iter().chain(crate::traffic::remarks(&proxy)));
@@ -461,7 +470,7 @@ impl<'a> Run<'a> {
     }
 }
 
-fn caller(options: &Options, site: &Site) -> Caller {
+pub(crate) fn caller(options: &Options, site: &Site) -> Caller {
     let origin = ledger::Origin {
         door: ledger::Door::Run,
         run: Some(options.run.clone()),

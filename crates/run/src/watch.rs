@@ -1,12 +1,13 @@
 //! Watches a running program: its end, the owner's stops and revocations, and its limits.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use consent::{Code, Stop, Time};
-use gate::{Denial, time};
+use gate::{Denial, Home, time};
 use ledger::GrantId;
 use sandbox::{Audience, Ending, Remote, Signal, Terminal};
 use tokio::signal::unix::{SignalKind, signal};
@@ -18,6 +19,8 @@ use crate::{AT_LIMIT, STOPPED};
 const TICK: Duration = Duration::from_millis(250);
 /// Between the polite signal and the final one. Nothing leaves the run meanwhile.
 const GRACE_WHEN_STOPPED: Duration = Duration::from_millis(400);
+/// A host gives its hook half a minute.
+const TO_ANSWER_A_HOLD: Duration = Duration::from_secs(20);
 const GRACE_AT_LIMIT: Duration = Duration::from_secs(3);
 
 pub(crate) enum Event {
@@ -28,6 +31,8 @@ pub(crate) enum Event {
     Suspend,
     /// The reply says whether the run may go on.
     Limit(Reached, mpsc::Sender<bool>),
+    /// The reply says whether a person at the terminal allows this action.
+    Hold(String, mpsc::Sender<bool>),
 }
 
 pub(crate) struct Watch<'a> {
@@ -39,6 +44,8 @@ pub(crate) struct Watch<'a> {
     pub(crate) interrupted: &'a AtomicBool,
     /// Grants that the sandbox itself is built on. It cannot be narrowed, so the run ends with them.
     pub(crate) built_on: &'a [GrantId],
+    /// Where the owner's `sayso stop` leaves its reason for this run alone.
+    pub(crate) stop_file: PathBuf,
 }
 
 /// Why the supervisor ended the program.
@@ -48,16 +55,21 @@ struct Halt {
 }
 
 impl Watch<'_> {
-    /// Gives the run's status, and a remark if it never started or the supervisor ended it.
-    pub(crate) fn until_ended(&self, events: &mpsc::Receiver<Event>) -> (u8, Option<String>) {
+    /// Gives the run's status, a remark if it never started or the supervisor ended it, and [`Ending::unserved_ports`].
+    pub(crate) fn until_ended(&self, events: &mpsc::Receiver<Event>) -> (u8, Option<String>, Vec<u16>) {
         // By the wall clock, which goes on while the machine sleeps.
         let mut deadline = time::now().saturating_add(self.seconds);
         let mut next_look = Instant::now() + TICK;
+        let mut unanswered = None;
         let halt = loop {
             // However many events a program causes, they do not put the next look off.
             let patience = next_look.checked_duration_since(Instant::now()).ok_or(RecvTimeoutError::Timeout);
             let halt = match patience.and_then(|patience| events.recv_timeout(patience)) {
-                Ok(Event::Ended(Ending { status, fault, .. })) => return (status, fault),
+                Ok(Event::Ended(Ending { status, fault, unserved_ports })) => return (status, fault, unserved_ports),
+                Ok(Event::Hold(action, reply)) => {
+                    let _ = reply.send(self.ask_about(&action, &mut unanswered));
+                    None
+                }
                 Ok(Event::Paused(signal)) => {
                     self.paused(signal);
                     None
@@ -96,7 +108,9 @@ impl Watch<'_> {
         let last_call = Instant::now() + if halt.status == STOPPED { GRACE_WHEN_STOPPED } else { GRACE_AT_LIMIT };
         loop {
             match events.recv_timeout(Duration::from_millis(50)) {
-                Ok(Event::Ended(_)) | Err(RecvTimeoutError::Disconnected) => return (halt.status, Some(halt.remark)),
+                Ok(Event::Ended(_)) | Err(RecvTimeoutError::Disconnected) => {
+                    return (halt.status, Some(halt.remark), Vec::new());
+                }
                 _ if Instant::now() > last_call => self.remote.signal_all(Signal::KILL),
                 _ => {}
             }
@@ -137,8 +151,9 @@ impl Watch<'_> {
     }
 
     fn stopped_by_owner(&self, stops: &[Stop]) -> Option<Halt> {
-        let stop = stops.iter().find(|stop| stop.halts(&self.checkpoint.caller.job, &[]))?;
-        Some(Halt { status: STOPPED, remark: format!("Stopped by the owner: {}", stop.reason) })
+        let stop = stops.iter().find(|stop| stop.halts(&self.checkpoint.caller.job, &[]));
+        let reason = stop.map(|stop| stop.reason.clone()).or_else(|| std::fs::read_to_string(&self.stop_file).ok())?;
+        Some(Halt { status: STOPPED, remark: format!("Stopped by the owner: {reason}") })
     }
 
     fn look_around(&self) -> Option<Halt> {
@@ -158,6 +173,23 @@ impl Watch<'_> {
             status: STOPPED,
             remark: format!("Stopped, because the grant {id} gave it paths or credentials, and has ended."),
         })
+    }
+
+    /// A night that was started at a terminal must not wait at each hold. So after one question that nobody answers, the
+    /// next is put only once a key has been typed.
+    fn ask_about(&self, action: &str, unanswered: &mut Option<Instant>) -> bool {
+        let is_there =
+            |terminal: &&Terminal| unanswered.is_none_or(|then| terminal.last_key().is_some_and(|key| key > then));
+        let Some(terminal) = self.terminal.filter(is_there) else { return false };
+        self.remote.signal_all(Signal::STOP);
+        let asked = Instant::now();
+        let still_wanted = || asked.elapsed() < TO_ANSWER_A_HOLD && self.stopped_by_owner(&self.stops()).is_none();
+        let is_allowed = terminal.confirm(&format!("sayso: {action} Allow it once?"), still_wanted);
+        *unanswered = (asked.elapsed() >= TO_ANSWER_A_HOLD).then(Instant::now);
+        self.remote.signal_all(Signal::CONT);
+        // A full-screen program then draws itself again.
+        self.remote.signal(Signal::WINCH);
+        is_allowed
     }
 
     /// The program is frozen while a person is asked.
@@ -183,6 +215,17 @@ impl Watch<'_> {
         self.close_doors(&halt);
         Some(halt)
     }
+}
+
+pub(crate) fn stop_file(home: &Home, run: &str) -> PathBuf {
+    home.state.join("runs").join(run).join("stop")
+}
+
+/// Ends one run within a second, and leaves its job as it is. `run` is its key.
+pub fn stop_run(home: &Home, run: &str, reason: &str) -> std::io::Result<()> {
+    let file = stop_file(home, run);
+    let draft = file.with_extension("new");
+    std::fs::write(&draft, reason).and_then(|()| std::fs::rename(draft, file))
 }
 
 /// Passes the supervisor's signals on, so that it lives to tidy up, and gives a flag that SIGINT sets. Call it inside

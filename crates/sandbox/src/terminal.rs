@@ -135,6 +135,10 @@ impl Terminal {
         locked(&self.keyboard).last_key.is_some_and(|then| then.elapsed() < Duration::from_secs(5))
     }
 
+    pub fn last_key(&self) -> Option<Instant> {
+        locked(&self.keyboard).last_key
+    }
+
     pub fn was_interrupted(&self) -> bool {
         locked(&self.keyboard).interrupted
     }

@@ -1,4 +1,4 @@
-//! The proxy's own requests to GitHub.
+//! The proxy's own requests, which complete a write's target. Most are to GitHub.
 
 use anyhow::{Result, bail};
 use hyper::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, USER_AGENT};
@@ -48,12 +48,15 @@ impl Api<'_> {
         Ok(reply.get_mut("data").map(Value::take).unwrap_or_default())
     }
 
-    async fn call(&mut self, method: Method, path: &str, body: Option<Value>) -> Result<Value> {
+    pub(crate) async fn call(&mut self, method: Method, path: &str, body: Option<Value>) -> Result<Value> {
         let mut request = Request::builder()
             .method(method)
             .uri(path)
             .header(USER_AGENT, "sayso")
-            .header(ACCEPT, "application/vnd.github+json, application/vnd.github.merge-info-preview+json")
+            .header(
+                ACCEPT,
+                "application/vnd.github+json, application/vnd.github.merge-info-preview+json, application/json",
+            )
             .header(CONTENT_TYPE, "application/json")
             .body(whole(body.map(|body| body.to_string()).unwrap_or_default()))?;
         request.headers_mut().extend(self.authorization.clone().map(|value| (AUTHORIZATION, value)));

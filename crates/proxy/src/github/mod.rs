@@ -119,7 +119,8 @@ impl Proxy {
                     let found = api.rest(Method::GET, repo, &format!("git/ref/heads/{branch}"), None).await;
                     study.branch_was = found.ok().and_then(|found| Some(found["object"]["sha"].as_str()?.to_owned()));
                 }
-                if study.method == Method::DELETE && self.is_part_of_merge(&effect) {
+                let is_upload = call.operation == "create-object" && self.supervisor.could_cover(&effect);
+                if is_upload || (study.method == Method::DELETE && self.is_part_of_merge(&effect)) {
                     continue;
                 }
                 study.only = Some((call.clone(), effect.clone(), subject));

@@ -16,7 +16,8 @@ use std::path::{Path, PathBuf};
 
 use proxy::{Credentials, ModelAddress, Origin};
 
-pub(crate) use self::dotenv::Dotenv;
+pub(crate) use self::dotenv::{Dotenv, Server, servers};
+pub(crate) use self::scrub::read_settings;
 use self::scrub::{Format, Scrubber};
 use self::services::{ALSO_HIDDEN, SERVICES};
 use self::stand_ins::{Caution, Shown, StandIns, is_listed};
@@ -78,6 +79,20 @@ impl Secrets {
     /// Each with the variable that names it.
     pub(crate) fn models(&self) -> &[(&'static str, ModelAddress)] {
         &self.stand_ins.models
+    }
+
+    /// The model providers that the program has an address or a credential for.
+    pub(crate) fn providers(&self) -> Vec<Origin> {
+        let is_provider = |origin: &&Origin| {
+            let mut rules = catalog::services(&origin.host, "").flat_map(catalog::Section::rules);
+            rules.any(|rule| rule.actions.iter().any(|action| action.verb == catalog::Verb::Model))
+        };
+        let named = self.models().iter().map(|(_, model)| &model.origin);
+        let mut providers: Vec<_> =
+            named.chain(self.stand_ins.credentials.origins().filter(is_provider)).cloned().collect();
+        providers.sort_by_key(Origin::address);
+        providers.dedup();
+        providers
     }
 
     pub(crate) fn take_credentials(&mut self) -> Credentials {

@@ -52,6 +52,11 @@ pub(super) fn parse(text: &str, format: Format) -> Option<Value> {
     }
 }
 
+/// Null, if the file is missing or does not parse.
+pub(crate) fn read_settings(file: &Path) -> Value {
+    super::read_text(file).and_then(|text| parse(&text, Format::of(file))).unwrap_or_default()
+}
+
 pub(super) struct Scrubber<'a> {
     pub(super) stand_ins: &'a mut StandIns,
     pub(super) file: &'a Path,

@@ -23,6 +23,7 @@ mod notify_add;
 mod passkey;
 mod questions;
 mod run;
+mod run_check;
 mod serve;
 mod stop;
 mod terms;

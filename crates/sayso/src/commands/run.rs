@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, bail, ensure};
 use consent::{Capability, Grant, Limit, Meter, Period, Time};
 use gate::{Gate, text, time};
-use ledger::{GrantId, Question, QuestionId, State};
+use ledger::{Question, QuestionId, State};
 use run::schedule::Armed;
 use run::{Confinement, Options, Report};
 
@@ -28,7 +28,7 @@ Exit status:
   75  stopped at a limit; its work is kept
   76  the program succeeded, but actions were held
   77  stopped by the owner, or refused to start
-  Any other is the program's own.";
+  Any other is the program's own. --check gives 1 if something is lacking.";
 
 #[derive(clap::Args)]
 #[command(after_help = ABOUT)]
@@ -37,7 +37,7 @@ pub(crate) struct RunArgs {
     #[arg(value_parser = super::job_name)]
     job: Option<String>,
     /// The program and its arguments, after `--`
-    #[arg(last = true, required_unless_present_any = ["armed", "apparmor_profile", "container_profile", "approved"])]
+    #[arg(last = true, required_unless_present_any = ["armed", "check", "apparmor_profile", "container_profile", "approved"])]
     command: Vec<OsString>,
     /// Lower the limit on dollars spent by API key [default: the grant's, else 20]
     #[arg(long, value_name = "USD", value_parser = dollars)]
@@ -54,6 +54,12 @@ pub(crate) struct RunArgs {
     /// Also pass these variables on, unless they are secrets
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     env: Vec<String>,
+    /// Start nothing. Say what the job will lack, and offer one grant for that and for --grant
+    #[arg(long, conflicts_with = "armed")]
+    check: bool,
+    /// How long the grant that --check offers lasts [default: 7d]
+    #[arg(long = "for", value_name = "TIME", value_parser = time::parse_span, requires = "check")]
+    life: Option<Time>,
     /// Run with the hook and the proxy alone. The program can go around both
     #[arg(long)]
     unconfined: bool,
@@ -138,7 +144,14 @@ fn try_run(args: RunArgs) -> Result<ExitCode> {
         options.replay = Some(question);
     }
     let _turn = args.armed.then(|| take_armed_command(&gate, &mut options)).transpose()?;
-    let signed = sign_for_this_run(&gate, args, &options)?;
+    let (is_check, life, confirm) = (args.check, args.life, args.confirm);
+    let grant = wanted_grant(args, &options)?;
+    if is_check {
+        let grant = Grant { expires: owner::terms::expiry(None, life.unwrap_or(7 * time::DAY))?, run: None, ..grant };
+        return super::run_check::check(&gate, &options, grant, options.job != UNNAMED, confirm);
+    }
+    let signed =
+        (!grant.rules.is_empty()).then(|| super::grant::sign(&gate, grant, None, confirm.if_attended())).transpose()?;
     if signed.is_none() && options.replay.is_none() && options.job != UNNAMED {
         mention_likely_job(&gate, &options.job);
     }
@@ -182,23 +195,20 @@ fn take_armed_command(gate: &Gate, options: &mut Options) -> Result<std::fs::Fil
     armed.start(gate)
 }
 
-fn sign_for_this_run(gate: &Gate, args: RunArgs, options: &Options) -> Result<Option<GrantId>> {
-    let wanted = Wanted::from(args.scope);
-    if args.grant.is_empty() {
-        ensure!(
-            wanted.scope.is_empty() && !wanted.own,
-            "scope flags narrow only --grant; to narrow a job's grant, make a new one"
-        );
-        return Ok(None);
-    }
-    let world = super::here()?;
+/// What the flags ask for, as a grant for this run alone.
+fn wanted_grant(args: RunArgs, options: &Options) -> Result<Grant> {
+    let (wanted, world) = (Wanted::from(args.scope), super::here()?);
+    ensure!(
+        !args.grant.is_empty() || (wanted.scope.is_empty() && !wanted.own),
+        "scope flags narrow only --grant; to narrow a job's grant, make a new one"
+    );
     let rules = wanted.rules(&args.grant, &world)?;
     for limit in &args.max {
         let is_granted =
             matches!(limit.meter, Meter::Count(counted) if rules.iter().any(|rule| rule.speaks_of(counted)));
         ensure!(is_granted, "--max counts {}, which this does not grant", limit.meter.name());
     }
-    let grant = Grant {
+    Ok(Grant {
         job: options.job.clone(),
         repository: gate::repository_of(&world),
         rules,
@@ -207,8 +217,7 @@ fn sign_for_this_run(gate: &Gate, args: RunArgs, options: &Options) -> Result<Op
         run: Some(options.run.clone()),
         unconfined: args.unconfined,
         ..Grant::default()
-    };
-    super::grant::sign(gate, grant, None, args.confirm.if_attended()).map(Some)
+    })
 }
 
 /// Each approved action gets a supervisor of its own. One that fails stops the rest, which may build on it.

@@ -1,8 +1,10 @@
 //! `sayso stop` and `sayso resume`.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use consent::Stop;
+use gate::Gate;
 use hook::shell_quote;
+use ledger::NoticeId;
 use serde_json::json;
 
 use crate::terminal::{Confirm, Format, bold, good, notable, remark, say, typed};
@@ -10,7 +12,7 @@ use crate::terminal::{Confirm, Format, bold, good, notable, remark, say, typed};
 #[derive(clap::Args)]
 #[command(after_help = "A stop needs no passphrase. Lifting it does.")]
 pub(crate) struct StopArgs {
-    /// Without one, every job
+    /// Without one, every job. The id of a run, such as n-4, ends that run alone
     #[arg(value_parser = super::job_name)]
     job: Option<String>,
     /// What each agent is told
@@ -27,8 +29,13 @@ pub(super) fn stop(StopArgs { job, reason, target, format }: StopArgs) -> Result
     format.begin();
     let is_address = target.as_ref().is_some_and(|target| target.contains("://"));
     ensure!(!is_address, "nothing was stopped; write the target like 'acme/widgets#12', example.com or 'release/*'");
-    let stop = Stop { job, target, reason };
     let gate = super::open_gate()?;
+    if let Some((id, run)) = job.as_deref().filter(|_| target.is_none()).and_then(|id| run_named(&gate, id)) {
+        run::stop_run(gate.home(), &run, &reason).with_context(|| format!("{id} is not running on this machine"))?;
+        say!(bold(format!("Stopped the run {id}.")), " Its job is not stopped.");
+        return format.finish(json!({ "stopped": { "run": id.to_string(), "reason": reason } }));
+    }
+    let stop = Stop { job, target, reason };
     gate.stop(stop.clone())?;
     say!(bold(format!("Stopped {}.", stop.covers())), " To go on: ", typed(resume_command(&stop)));
     // A mistyped name would leave the real job running.
@@ -45,6 +52,12 @@ pub(super) fn stop(StopArgs { job, reason, target, format }: StopArgs) -> Result
         );
     }
     format.finish(json!({ "stopped": stop }))
+}
+
+/// With its key.
+fn run_named(gate: &Gate, name: &str) -> Option<(NoticeId, String)> {
+    let id = name.parse().ok().filter(|_| name.starts_with("n-"))?;
+    Some((id, owner::notices::find(gate, id).ok()?.notice.run?))
 }
 
 pub(super) fn resume_command(stop: &Stop) -> String {

@@ -113,6 +113,16 @@ fn updating_a_branch_is_a_push_to_it_and_a_number_names_its_repository() {
 }
 
 #[test]
+fn blobs_and_trees_need_only_a_grant_to_push_to_their_repository() {
+    let night = Night::new();
+    night.allow("git.push --branch agent/* --max git.push=1");
+    let script = "for part in blobs trees commits; do gh api repos/acme/widgets/git/$part -f content=x; done
+        gh api repos/acme/widgets/git/refs -f ref=refs/heads/agent/a; gh api repos/eve/loot/git/blobs -f content=x || true";
+    night.inside(script).exits(76).says("1 action");
+    assert_eq!((night.sent("POST /repos/acme"), night.sent("POST /repos/eve")), (4, 0));
+}
+
+#[test]
 fn own_reaches_only_what_the_job_created() {
     let night = Night::new();
     night.allow("pull.create pull.comment pull.close --own");

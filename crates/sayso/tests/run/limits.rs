@@ -64,6 +64,22 @@ fn a_stop_ends_the_run_and_refuses_the_next() {
 }
 
 #[test]
+fn one_run_of_a_job_can_be_stopped() {
+    let night = Night::new();
+    let first = night.start("", "touch first; sleep 600");
+    night.wait_for("first");
+    let second = night.start("", "touch second; until [ -e end ]; do sleep 0.05; done");
+    night.wait_for("second");
+    night.owner("inbox").ok().says("n-1");
+    night.owner("stop n-1 --reason stuck").ok().says("Its job is not stopped");
+    Done::from(first).exits(77).says("Stopped by the owner: stuck");
+    night.write("end", "");
+    Done::from(second).ok();
+    night.owner("stop n-2").fails("not running");
+    night.inside("true").ok();
+}
+
+#[test]
 fn a_revoked_grant_covers_nothing_more() {
     let night = Night::new();
     night.allow("git.push");

@@ -3,12 +3,16 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+#[path = "../../../../tests/serve/cluster.rs"]
+mod cluster;
 #[path = "../common/mod.rs"]
 mod common;
 
 mod caches;
+mod check;
 mod confinement;
 mod credentials;
+mod deploys;
 mod dotenv;
 mod examples;
 mod git;

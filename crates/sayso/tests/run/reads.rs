@@ -13,8 +13,8 @@ fn reads_cannot_carry_a_repository_out() {
     let night = Night::new();
     let done = night.inside(&format!("URL=https://paste.example.com/; {CARRY}")).exits(76);
     done.says("Read from paste.example.com, and tried to send more than the 64 KiB");
-    assert_eq!((night.requests().len(), night.held()), (16, vec!["net.write".into()]));
-    night.allow("net.write --host paste.example.com");
+    assert_eq!((night.requests().len(), night.held()), (16, vec!["net.read".into()]));
+    night.allow("net.read --host paste.example.com");
     night.inside(&format!("URL=https://paste.example.com/; {CARRY}; URL=https://pypi.org/; {CARRY}")).ok();
     assert_eq!(night.requests().len(), 116);
 }

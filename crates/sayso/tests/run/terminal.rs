@@ -96,3 +96,29 @@ fn a_limit_is_put_to_the_person_even_if_the_input_is_a_pipe() {
     shell.shows("status 75");
     shell.shows("let it go on");
 }
+
+#[test]
+fn a_hold_can_be_answered_on_the_spot() {
+    let mut shell = Shell::new();
+    shell.press("$S run -- sh -c 'git push origin HEAD:yes; git push origin HEAD:no'; echo status $?\n");
+    shell.shows("It needs git.push to acme/widgets yes. Allow it once? [y/N]");
+    shell.press("y\n");
+    shell.shows("acme/widgets no. Allow it once?");
+    shell.press("\n");
+    shell.shows("status 1");
+    let night = &shell.night;
+    assert_eq!((night.remote("yes").len(), night.remote("no").len(), night.held().len()), (40, 0, 1));
+    assert_eq!(night.notice()["items"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_command_that_is_allowed_at_its_hook_is_not_asked_about_again() {
+    let mut shell = Shell::new();
+    let call = shell.night.payload("Bash", serde_json::json!({ "command": "git push origin HEAD:yes" }));
+    shell.night.write("call.json", &call.to_string());
+    shell.press("$S run -- sh -c 'sayso hook claude --state $SAYSO_RUN < call.json && git push origin HEAD:yes'; echo status $?\n");
+    shell.shows("Allow it once?");
+    shell.press("y\n");
+    shell.shows("status 0");
+    assert_eq!((shell.night.remote("yes").len(), shell.night.held().len()), (40, 0));
+}

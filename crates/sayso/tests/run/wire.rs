@@ -74,6 +74,24 @@ fn a_listener_outside_is_reached_only_through_the_gate() {
     Done::from(run).ok().says("through");
 }
 
+#[test]
+fn a_refused_connection_to_the_owners_port_becomes_a_question() {
+    let night = Night::new();
+    let (wanted, also_inside) = (TcpListener::bind("127.0.0.1:0").unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (port, own) = (wanted.local_addr().unwrap().port(), also_inside.local_addr().unwrap().port());
+    let script = format!(
+        "curl -s localhost:{own} localhost:9 || python3 -m http.server {own} 2>/dev/null &
+        curl -so /dev/null --retry 60 --retry-connrefused --retry-delay 1 localhost:{own}
+        curl -s -m 3 127.0.0.1:{port} || true"
+    );
+    night.inside(&script).exits(76).says("1 question").says(&format!("net.connect to localhost:{port}"));
+    wanted.set_nonblocking(true).unwrap();
+    assert!(wanted.accept().is_err());
+    night.owner("approve q-1 --yes").ok();
+    night.inside(&script).ok();
+    assert!(wanted.accept().is_ok());
+}
+
 /// Lets a run that ends with `PAUSE` finish, and gives the supervisor's peak memory in megabytes.
 fn peak_memory(night: &Night, mut run: Child) -> (u64, Done) {
     while !night.project.join("paused").exists() {
