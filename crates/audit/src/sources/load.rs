@@ -70,7 +70,8 @@ fn read(root: &Path, path: &str) -> Result<Option<(String, Language)>, Unread> {
     let limit = if is_notebook { walk::MAX_DATA_BYTES } else { MAX_FILE_BYTES };
     let text = walk::read_within(&root.join(path), limit).map_err(|refusal| refusal.of(path.into()))?;
     let unread = |reason, matters| Unread { file: path.into(), reason, matters };
-    let may_matter = is_notebook && super::signs::in_text(&text).is_some();
+    let imports_an_agent = |line: &str| line.contains("import ") && crate::facts::imports_an_agent(line);
+    let may_matter = is_notebook && (super::signs::in_text(&text).is_some() || text.lines().any(imports_an_agent));
     match format.code(text).map_err(|reason| unread(reason, may_matter))? {
         Some((code, _)) if code.len() as u64 > MAX_FILE_BYTES || (!is_notebook && walk::is_minified(&code)) => {
             Err(unread("minified or generated".into(), may_matter || crate::facts::imports_an_agent(&code)))

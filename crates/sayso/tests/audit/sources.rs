@@ -168,7 +168,7 @@ fn an_exported_workflow_with_a_model_is_named() {
 
 #[test]
 fn a_broken_notebook_with_a_model_is_named() {
-    assert_eq!(unread(&[("a.ipynb", "{\"cells\": [\n<<<<<<< HEAD\n\"from langchain_openai import\"")]), ["a.ipynb"]);
+    assert_eq!(unread(&[("a.ipynb", "{\"cells\": [\n<<<<<<< HEAD\n\"from agents import Agent\"")]), ["a.ipynb"]);
 }
 
 /// The results of the workflow rule for a nightly job with a model's key.
