@@ -9,11 +9,17 @@ import sys
 import tempfile
 from pathlib import Path
 
+import accuracy
 from harness import ROOT, Place
 
 NAMES = ["audit", "hook", "run", "proxy", "mcp", "serve", "inbox", "growth"]
 
-parser = argparse.ArgumentParser(prog="python3 bench", description=__doc__)
+if sys.argv[1:2] == ["accuracy"]:
+    sys.exit(accuracy.main(sys.argv[2:]))
+
+parser = argparse.ArgumentParser(
+    prog="python3 bench", description=__doc__, epilog="`python3 bench accuracy` scores the audit on labelled code."
+)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; all by default")
 parser.add_argument("--binary", type=Path, help="measure this, and build nothing")
 parser.add_argument("--tree", type=Path, action="append", default=[], help="a source tree to audit; may be repeated")
