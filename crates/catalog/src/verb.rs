@@ -14,6 +14,8 @@ pub enum Verb {
     Edit,
     /// Makes a folder or file if there is none.
     Create,
+    /// Makes empty folders, which loses nothing anywhere.
+    MakeFolder,
     Delete,
     /// Sends files' contents elsewhere, or packs them.
     Send,

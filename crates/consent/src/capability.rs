@@ -146,7 +146,7 @@ capabilities! {
         "read credentials", "of";
     ScheduleChange = "schedule.change", [], Any, Hard, Local,
         "change crontabs and timers", "on";
-    SystemChange = "system.change", [], Any, Hard, Local,
+    SystemChange = "system.change", [Name], Any, Hard, Local,
         "use sudo and change system packages and services", "on";
     ToolCall = "tool.call", [Tool], Any, Final, Local,
         "call tools of unknown stakes", "of", "tool call" / "tool calls";
@@ -159,6 +159,10 @@ capabilities! {
 }
 
 impl Capability {
+    /// The names that a [`Self::SystemChange`] can have.
+    pub const SYSTEM_PARTS: [&str; 9] =
+        ["sudo", "packages", "services", "processes", "power", "users", "disks", "network", "settings"];
+
     pub fn name(self) -> &'static str {
         self.row().name
     }

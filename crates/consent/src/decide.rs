@@ -143,7 +143,7 @@ impl Facts<'_> {
     pub fn admits(&self, grant: &Grant) -> bool {
         grant.job == self.job
             && self.now < grant.expires
-            && grant.repository.as_deref() == self.repository
+            && grant.holds_in(self.repository)
             && grant.run.as_deref().is_none_or(|run| Some(run) == self.run)
             && grant.command.as_deref().is_none_or(|command| Some(command) == self.command)
             && (grant.unconfined || self.confinement != Confinement::Unconfined)

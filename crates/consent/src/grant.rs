@@ -11,6 +11,7 @@ use crate::{Capability, Dimension, Effect, Scope, Time};
 pub struct Grant {
     pub job: String,
     /// Where it holds: the git directory that a repository's worktrees share, else the workspace folder.
+    /// Or [`Grant::EVERYWHERE`].
     pub repository: Option<String>,
     pub rules: Vec<Rule>,
     pub expires: Time,
@@ -34,6 +35,20 @@ pub struct Grant {
     /// Whether a run without confinement may use it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unconfined: bool,
+}
+
+impl Grant {
+    /// In place of a repository: every workspace on this machine, but no server's callers.
+    pub const EVERYWHERE: &str = "every repository";
+
+    pub fn is_everywhere(&self) -> bool {
+        self.repository.as_deref() == Some(Self::EVERYWHERE)
+    }
+
+    pub fn holds_in(&self, repository: Option<&str>) -> bool {
+        self.repository.as_deref() == repository
+            || self.is_everywhere() && repository.is_some_and(|path| path.starts_with('/'))
+    }
 }
 
 /// One capability and where it reaches. A dimension with no pattern reaches nothing.
@@ -123,6 +138,21 @@ pub(crate) enum Unknown {
 }
 
 impl Rule {
+    /// Branches to which a push usually deploys or releases.
+    pub const RELEASE_BRANCHES: [&str; 11] = [
+        "production",
+        "prod",
+        "staging",
+        "stable",
+        "live",
+        "gh-pages",
+        "release",
+        "release/*",
+        "release-*",
+        "releases/*",
+        "deploy/*",
+    ];
+
     /// Rewriting a branch includes pushing it. No other capability implies another.
     pub fn speaks_of(&self, capability: Capability) -> bool {
         self.capability == capability || (self.capability, capability) == (Capability::GitRewrite, Capability::GitPush)
@@ -163,8 +193,15 @@ impl Rule {
         let allowed = self.scope.get(&dimension).map_or(&[][..], Vec::as_slice);
         let excepted = self.except.get(&dimension).map_or(&[][..], Vec::as_slice);
         match (value, unknown) {
+            // Its parts are optional, since grants were signed before it had any.
+            _ if self.capability == Capability::SystemChange && !self.scope.contains_key(&dimension) => true,
             (Some(value), _) => {
-                let matches = |pattern: &String| dimension.matches(pattern, value);
+                // A deploy is named `PROJECT/ENVIRONMENT`, and a project's name alone takes in all of its environments.
+                let project = value.rsplit_once('/').filter(|_| self.capability == Capability::Deploy);
+                let matches = |pattern: &String| {
+                    dimension.matches(pattern, value)
+                        || project.is_some_and(|(name, _)| dimension.matches(pattern, name))
+                };
                 allowed.iter().any(matches) && !excepted.iter().any(matches)
             }
             (None, Unknown::NeedsStar) => excepted.is_empty() && allowed.iter().any(|pattern| pattern == "*"),

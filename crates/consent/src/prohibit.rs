@@ -59,6 +59,10 @@ fn touches(capability: Capability, dimension: Dimension, pattern: &str, value: &
             Dimension::Path if capability == Capability::FsDelete => {
                 dimension.matches(value, &glob::plain_prefix(pattern))
             }
+            // Either half of `PROJECT/ENVIRONMENT`.
+            Dimension::Name if capability == Capability::Deploy => {
+                value.split('/').any(|half| glob::matches(pattern, half))
+            }
             // Such as `refs/tags/*`, for every tag.
             Dimension::Branch => value.contains('*') && glob::matches(value, &glob::plain_prefix(pattern)),
             _ => false,

@@ -20,6 +20,9 @@ pub enum Dimension {
     Tool,
 }
 
+/// Ways to write this machine. A pattern that matches one matches all.
+const LOOPBACK: [&str; 5] = ["localhost", "127.0.0.1", "::1", "0.0.0.0", "host.docker.internal"];
+
 /// Patterns for each dimension. See [`glob`].
 pub type Scope = BTreeMap<Dimension, Vec<String>>;
 
@@ -61,7 +64,15 @@ impl Dimension {
         let is_list = pattern.contains(',') && pattern.contains('{')
             || !matches!(self, Self::Path | Self::Name) && pattern.contains([',', ' ', '|']);
         let repo = pattern.trim_start_matches("github.com/").trim_end_matches('/').trim_end_matches(".git");
+        let is_regex = pattern.starts_with('^')
+            || pattern.ends_with('$')
+            || [".+", "\\.", "\\d", "\\w", "(?"].iter().any(|sign| pattern.contains(sign))
+            || matches!(self, Self::Branch | Self::Base) && (pattern.contains(['[', '?']) || pattern.contains("/.*"));
         match self {
+            _ if is_regex && self != Self::Path || pattern.starts_with('^') => Err(format!(
+                "`{pattern}` would match nothing: a pattern is the whole {}, with * for any text",
+                self.name()
+            )),
             _ if pattern.is_empty() => Err(format!("the {} is empty", self.name())),
             _ if is_list => Err(format!("`{pattern}` is read as one {}; give each by itself", self.name())),
             Self::Host if pattern.starts_with('.') => Err(format!("for the hosts under a name, write *{pattern}")),
@@ -87,6 +98,9 @@ impl Dimension {
     /// A folder's pattern takes in all that lies under it. Repositories, authors and hosts have no letter case.
     pub(crate) fn matches(self, pattern: &str, value: &str) -> bool {
         match self {
+            Self::Host if LOOPBACK.contains(&value) => {
+                LOOPBACK.iter().any(|spelling| glob::matches(&pattern.to_lowercase(), spelling))
+            }
             Self::Repo | Self::Author | Self::Host => glob::matches(&pattern.to_lowercase(), &value.to_lowercase()),
             Self::Path => {
                 let folder = pattern.trim_end_matches('/');

@@ -21,6 +21,7 @@ impl fmt::Display for Rule {
                 Dimension::Author => ("by", ""),
                 Dimension::Host => ("at", "at any host"),
                 Dimension::Path => ("under", "at any path"),
+                Dimension::Name if self.capability == Capability::SystemChange => ("but only as to", ""),
                 Dimension::Name | Dimension::Tool => ("named", "of any name"),
             };
             if !patterns.iter().any(|pattern| pattern == "*") {
@@ -30,8 +31,12 @@ impl fmt::Display for Rule {
             }
             if let Some(excepted) = self.except.get(&dimension) {
                 // That one pattern only spells out that a tag is no branch.
-                let named: Vec<_> =
+                let mut named: Vec<_> =
                     excepted.iter().map(String::as_str).filter(|pattern| *pattern != "refs/*").collect();
+                if Self::RELEASE_BRANCHES.iter().all(|usual| named.contains(usual)) {
+                    named.retain(|pattern| !Self::RELEASE_BRANCHES.contains(pattern));
+                    named.push("a release branch");
+                }
                 write!(out, " but {}", named.join(" or "))?;
             }
         }
@@ -80,7 +85,7 @@ impl Grant {
     pub fn sentence(&self, until: &str) -> String {
         let mut sentence = format!("Until {until}, the job \"{}\"", self.job);
         if let Some(repository) = &self.repository {
-            let link = if repository.starts_with('/') { "in" } else { "through" };
+            let link = if repository.starts_with('/') || self.is_everywhere() { "in" } else { "through" };
             sentence += &format!(", working {link} {},", repository.strip_suffix("/.git").unwrap_or(repository));
         }
         sentence += &format!(" may {}", self.clauses().join("; "));

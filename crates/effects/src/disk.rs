@@ -150,6 +150,10 @@ impl World for Disk {
         entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
     }
 
+    fn processes(&self) -> Vec<crate::Process> {
+        crate::processes::running()
+    }
+
     fn repository(&self, folder: &Path) -> Option<Repository> {
         let root = folder.ancestors().find(|folder| folder.join(".git").exists())?;
         let mut git_dir = root.join(".git");

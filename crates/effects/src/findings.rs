@@ -26,6 +26,8 @@ pub(crate) struct Findings<'a> {
     pub(crate) elsewhere: bool,
     /// On another machine, whose `localhost` is not this one.
     pub(crate) remote: bool,
+    /// How many things so far have done more than read, on any machine and whether or not they are effects.
+    pub(crate) acts: usize,
     /// Symbolic links that the action has made so far.
     pub(crate) links: BTreeMap<String, String>,
 }
@@ -33,7 +35,7 @@ pub(crate) struct Findings<'a> {
 impl<'a> Findings<'a> {
     pub(crate) fn new(world: &'a dyn World, labels: &'a [Label], text: &str) -> Self {
         let (report, links) = (Report::default(), BTreeMap::new());
-        Self { world, labels, report, text: text.into(), times: ONCE, elsewhere: false, remote: false, links }
+        Self { world, labels, report, text: text.into(), times: ONCE, elsewhere: false, remote: false, acts: 0, links }
     }
 
     pub(crate) fn add(&mut self, capability: Capability, target: Target) {
@@ -42,6 +44,7 @@ impl<'a> Findings<'a> {
 
     pub(crate) fn add_many(&mut self, capability: Capability, mut target: Target, quantity: Quantity) {
         use Capability::{ConsentChange, FsDelete, FsWrite, GitDiscard, Opaque, ScheduleChange, SystemChange};
+        self.acts += 1;
         if self.elsewhere
             && matches!(
                 capability,
@@ -51,6 +54,9 @@ impl<'a> Findings<'a> {
             return;
         }
         target.host.take_if(|host| self.remote && crate::http::is_local(host));
+        if let Some(host) = target.host.as_mut().filter(|host| crate::http::is_local(host)) {
+            "localhost".clone_into(host);
+        }
         let mut quantity = combine(self.times, quantity, u64::saturating_mul);
         let effects = &mut self.report.effects;
         let full = effects.len() >= MAX_EFFECTS;

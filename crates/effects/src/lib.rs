@@ -16,6 +16,7 @@ pub mod http;
 mod label;
 mod languages;
 mod paths;
+mod processes;
 mod programs;
 mod report;
 pub mod shell;
@@ -31,6 +32,7 @@ use findings::{Findings, at_path};
 pub use http::Request;
 pub use label::Label;
 use paths::Change;
+pub use processes::Process;
 pub use report::Report;
 pub use world::{Entry, Remote, Repository, World, repo_of_url};
 

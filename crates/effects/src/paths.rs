@@ -227,20 +227,27 @@ impl Findings<'_> {
     /// Whether showing this file shows a credential.
     pub(crate) fn is_secret(&self, path: &str) -> bool {
         let mut logins = Agent::all().flat_map(Agent::credential_paths);
-        self.listed("secret-paths", path) || logins.any(|login| path.ends_with(login)) || self.is_secret_settings(path)
+        self.listed("secret-paths", path)
+            || logins.any(|login| self.covers(login, path))
+            || self.is_secret_settings(path)
     }
 
     /// Whether this is a file such as `.env`, unless its text shows that it holds no credential.
     pub(crate) fn is_secret_settings(&self, path: &str) -> bool {
-        let holds_secret = |line: &str| {
+        self.listed("secret-settings", path)
+            && self.entry(path) != Some(Entry::Folder)
+            && self.secret_lines(path).is_none_or(|lines| !lines.is_empty())
+    }
+
+    /// The lines of a file of settings that hold credentials, if it can be read.
+    pub(crate) fn secret_lines(&self, path: &str) -> Option<Vec<String>> {
+        let holds_secret = |line: &&str| {
             let Some((name, value)) = line.split_once(['=', ':']) else { return false };
             let name = name.trim_start_matches("export ").trim_matches([' ', '\t', '"']).to_uppercase();
             let value = value.trim().trim_matches(['"', '\'']);
             !name.starts_with('#') && !value.is_empty() && !value.starts_with('$') && is_credential(&name, Some(value))
         };
-        self.listed("secret-settings", path)
-            && self.entry(path) != Some(Entry::Folder)
-            && self.world.text(Path::new(path)).is_none_or(|text| text.lines().any(holds_secret))
+        Some(self.world.text(Path::new(path))?.lines().filter(holds_secret).map(String::from).collect())
     }
 }
 

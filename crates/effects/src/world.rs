@@ -49,6 +49,11 @@ pub trait World {
         Vec::new()
     }
 
+    /// Every other process on the machine.
+    fn processes(&self) -> Vec<crate::Process> {
+        Vec::new()
+    }
+
     /// The repository that holds a folder.
     fn repository(&self, _folder: &Path) -> Option<Repository> {
         None

@@ -27,6 +27,8 @@ pub struct Terms {
 pub struct Wanted {
     pub scope: Scope,
     pub own: bool,
+    /// It is for every repository, so nothing defaults to this one's.
+    pub everywhere: bool,
     /// What the person writes before the name of a setting, such as `--`. Errors name it that way.
     pub prefix: &'static str,
 }
@@ -66,7 +68,21 @@ impl Wanted {
                     );
                     given
                 }
+                (Some(given), _) if capability == Capability::SystemChange => {
+                    let parts = Capability::SYSTEM_PARTS;
+                    ensure!(
+                        given.iter().all(|name| parts.iter().any(|part| glob::matches(name, part))),
+                        "the {prefix}name of {capability} is one of {}",
+                        parts.join(", ")
+                    );
+                    given
+                }
                 (Some(given), _) => given,
+                (None, _) if capability == Capability::SystemChange => continue,
+                (None, Dimension::Repo) if self.everywhere => {
+                    let needs = format!("{capability} needs {prefix}repo, since it is to hold everywhere");
+                    return Err(Error::invalid(needs).hint("give a glob, such as 'acme/*'"));
+                }
                 (None, Dimension::Repo) => {
                     let repo = repository.as_ref().and_then(effects::Repository::repo);
                     vec![glob::escape(&repo.ok_or_else(|| {
@@ -86,6 +102,7 @@ impl Wanted {
                                 .filter(|usual| Some(usual) != known.as_ref()),
                         );
                     }
+                    defaults.extend(Rule::RELEASE_BRANCHES.map(String::from));
                     defaults.push(OTHER_REFS.into());
                     rule.except.insert(dimension, defaults);
                     vec!["*".into()]
@@ -114,6 +131,7 @@ pub fn must_be_given(capability: Capability, dimension: Dimension) -> bool {
     match dimension {
         Dimension::Repo | Dimension::Branch | Dimension::Author => false,
         Dimension::Base => capability == Capability::PullMerge,
+        Dimension::Name if capability == Capability::SystemChange => false,
         Dimension::Host | Dimension::Path | Dimension::Name | Dimension::Tool => true,
     }
 }

@@ -46,6 +46,7 @@ pub(crate) fn host_of(address: &str) -> String {
     let host = authority.rsplit('@').next().unwrap_or_default();
     let host = match host.strip_prefix('[') {
         Some(bracketed) => bracketed.split(']').next(),
+        None if host.parse::<std::net::Ipv6Addr>().is_ok() => Some(host),
         None => host.split([':', ';', ',']).next(),
     };
     match host.unwrap_or_default() {

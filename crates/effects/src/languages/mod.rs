@@ -2,4 +2,5 @@
 
 pub(crate) mod code;
 pub(crate) mod graphql;
+pub(crate) mod pattern;
 pub(crate) mod sql;

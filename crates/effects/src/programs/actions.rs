@@ -4,9 +4,11 @@ use catalog::{Action, Verb};
 use consent::{Capability, Quantity, Target};
 
 use super::Call;
+use super::connection::file_of;
 use super::sources::inner_command;
 use crate::findings::{ONCE, Scope, named, scope};
 use crate::http::{host_of, is_local};
+use crate::languages::code::Language;
 use crate::paths::Change;
 use crate::repo_of_url;
 use crate::shell::{Secret, Walk};
@@ -26,6 +28,7 @@ impl Walk<'_> {
             Verb::Write => self.change_all(sources, call, Change::Overwrite),
             Verb::Edit => self.change_all(sources, call, Change::Edit),
             Verb::Create => self.change_all(sources, call, Change::Create),
+            Verb::MakeFolder => self.values(sources, call).iter().for_each(|path| self.make_folder(path)),
             Verb::Delete => self.change_all(sources, call, Change::Delete),
             Verb::Send => self.values(sources, call).iter().for_each(|path| self.send(path)),
             Verb::Show => return Some(self.shown(&self.values(sources, call), call)),
@@ -40,11 +43,12 @@ impl Walk<'_> {
             Verb::Search => return Some(self.search(call)),
             Verb::Paths => return Some(self.paths_beneath(&self.values(sources, call))),
             Verb::Word => return Some(format!("{PLAIN}\n")),
+            Verb::Processes if call.name != "ps" && self.finds_only_own(call) => return Some(format!("{PLAIN}\n")),
             Verb::Processes => return Some(self.processes()),
             Verb::Setup => return Some(String::new()),
             Verb::Run => return Some(self.wrapped(inner_command(sources, call), call.input)),
             Verb::RunElsewhere => {
-                return Some(self.elsewhere(|walk| walk.wrapped(inner_command(sources, call), call.input)));
+                return Some(self.in_container(call, |walk| walk.wrapped(inner_command(sources, call), call.input)));
             }
             Verb::Shell | Verb::ShellElsewhere => {
                 let text = self.values(sources, call).join("\n");
@@ -80,7 +84,18 @@ impl Walk<'_> {
             "git-value" => return self.git_value(call),
             "shell" => return self.shell_program(call),
             "interpreter" => return self.interpreter(call),
-            "awk" => return self.code(call.operands().first().unwrap_or(&"")),
+            "python-module" => return self.python_module(call),
+            "awk" => return self.inline_code(call.operands().first().unwrap_or(&""), Language::Other, &[]),
+            "cmd" => return self.windows_shell(call),
+            "ssh" => return self.ssh(call),
+            "git-object" => return self.git_objects(call),
+            _ if let Some(names) = name.strip_prefix("lifecycle ") => return self.lifecycle(names, call),
+            "kill" if self.finds_only_own(call) => {}
+            "kill" => self.effect(Capability::SystemChange, "=processes", call),
+            "plan-to-destroy" => self.plan_to_destroy(call),
+            "apply-plan" => self.apply_plan(call),
+            "deploy-app" => self.deploy_app(call),
+            "deploy-site" => self.deploy_site(call),
             "copy" | "move" | "link" | "sync" => self.copy(name, call),
             "transfer" => self.transfer(call),
             "gh" => self.gh(call),
@@ -97,7 +112,11 @@ impl Walk<'_> {
 
     pub(super) fn effect(&mut self, capability: Capability, sources: &str, call: &Call<'_>) {
         let quantity = if call.args.has("--all --all-namespaces --recursive") { Quantity::Unbounded } else { ONCE };
-        for value in self.targets(sources, call) {
+        let mut values = self.targets(sources, call);
+        if values == [None] && sources.is_empty() && capability.name().starts_with("db.") {
+            values = vec![self.configured_database(call)];
+        }
+        for value in values {
             if !self.spend(2048) {
                 return;
             }
@@ -106,6 +125,9 @@ impl Walk<'_> {
                 (Scope::Repo, None) => self.fill_repo(capability, &mut target),
                 (Scope::Repo, Some(repo)) => {
                     target.repo = known(&repo).and_then(|repo| self.repo_on(call.program.setting("host"), &repo))
+                }
+                (Scope::Host, Some(address)) if capability.name().starts_with("db.") && file_of(&address).is_some() => {
+                    return self.database_at(Some(&address), capability);
                 }
                 (Scope::Host, value) => target.host = value.and_then(|value| known(&host_of(&value))),
                 (Scope::Name, value) => target.name = value.and_then(|value| known(&value)),

@@ -48,6 +48,13 @@ impl<'a> Args<'a> {
                     Some((name, value)) => (name.to_owned(), Some(value)),
                     None => (word.clone(), None),
                 };
+                // git takes any start of a long option that no other shares.
+                let long = || setting("shortened").split(' ').filter(|_| name.len() > 3 && name.starts_with("--"));
+                if let Some(whole) =
+                    long().find(|whole| *whole == name).or_else(|| long().find(|whole| whole.starts_with(&name)))
+                {
+                    name = whole.into();
+                }
                 if !word.starts_with("--") && name.len() > 2 && !lists(values, &name) && !lists(style, "long-flags") {
                     args.flags.push((name.clone(), attached));
                     for (offset, letter) in

@@ -5,7 +5,7 @@ use consent::{Capability, Target};
 
 use super::{Args, Call};
 use crate::findings::on_host;
-use crate::languages::{code, sql};
+use crate::languages::sql;
 use crate::paths::Change;
 use crate::shell::Walk;
 use crate::text::{UNKNOWN, known, unknown};
@@ -25,7 +25,7 @@ impl Walk<'_> {
             }
             let capabilities = match action.verb {
                 Verb::Redis => text.lines().filter_map(redis).collect(),
-                Verb::Console => code::on_database(&text),
+                Verb::Console => self.console_effects(&text),
                 _ => sql::effects(
                     &text,
                     if style.contains("mysql") { sql::Dialect::MySql } else { sql::Dialect::Standard },

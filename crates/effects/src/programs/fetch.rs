@@ -1,9 +1,12 @@
 //! HTTP clients: each one's arguments become a request, which is classified like any other.
 
+use consent::Capability;
 use serde_json::{Map, Value};
 
 use super::Call;
 use crate::Request;
+use crate::http::{Url, is_local};
+use crate::languages::sql;
 use crate::paths::Change;
 use crate::shell::Walk;
 use crate::text::{PLAIN, UNKNOWN, fits, has_hole, last_part, unknown};
@@ -16,6 +19,12 @@ impl Walk<'_> {
         let request = Request { method, url, body: body.map(str::as_bytes) };
         if !self.spend(8192 + 128 * url.len() + 4 * body.map_or(0, str::len)) {
             return unknown();
+        }
+        if let Some(statements) = body.filter(|_| takes_sql_on_this_machine(url)) {
+            let effects = sql::effects(statements, sql::Dialect::Standard).into_iter();
+            effects
+                .filter(|effect| *effect != Capability::Opaque)
+                .for_each(|effect| self.database_at(Some(url), effect));
         }
         match self.found.request(&request) {
             Some(target) => self.secret(target, crate::shell::Secret::Whole),
@@ -78,6 +87,9 @@ impl Walk<'_> {
                     Some(file) => self.download(&format!("{folder}{file}"), &response),
                     None => output += &response,
                 }
+            }
+            if args.has("-v --verbose --trace --trace-ascii") {
+                output += &self.derived(&args.values("-H --header --oauth2-bearer -u --user").concat(), |_| true);
             }
             if args.has("-K --config") {
                 self.found.opaque("a request that is described in a file");
@@ -167,6 +179,12 @@ impl Walk<'_> {
         let url = if path.contains("://") { path } else { format!("{base}/{}", path.replace("{branch}", &unknown())) };
         self.request(method, &url, body.as_deref())
     }
+}
+
+/// ClickHouse's port, and the path at which SurrealDB and others take statements.
+fn takes_sql_on_this_machine(url: &str) -> bool {
+    let url = Url::parse(url);
+    is_local(&url.host) && (url.port == "8123" || url.path.last().is_some_and(|last| fits("sql|_sql", last)))
 }
 
 fn file_name(url: &str) -> String {

@@ -2,10 +2,9 @@
 
 use super::Call;
 use crate::Entry;
-use crate::findings::named;
-use crate::paths::{Change, is_credential};
+use crate::paths::Change;
 use crate::shell::{Secret, Walk};
-use crate::text::{PLAIN, fits, unknown};
+use crate::text::{PLAIN, unknown};
 
 impl Walk<'_> {
     /// A file's contents leave it for somewhere that can be read.
@@ -25,29 +24,11 @@ impl Walk<'_> {
             .collect()
     }
 
-    /// A search shows a credential among settings only if it looks for one, or for anything.
-    pub(super) fn search(&mut self, call: &Call<'_>) -> String {
-        let (mut patterns, mut files) = (call.args.values("-e --regexp -f --file"), call.operands());
-        if patterns.is_empty() && !files.is_empty() {
-            patterns.push(files.remove(0));
-        }
-        let files: Vec<String> = files.into_iter().map(str::to_owned).collect();
-        if call.args.has("-l -L --files-with-matches --files-without-match") {
-            return self.paths_beneath(&files);
-        }
-        let output = self.shown(&files, call);
-        let sought = catalog::list("secret-variables").setting("searches");
-        let words = |pattern| {
-            str::split(pattern, |next: char| !next.is_alphanumeric() && next != '_').filter(|word| word.len() > 1)
-        };
-        let is_inverted = call.args.has("-v --invert-match");
-        let mut all_words = patterns.iter().copied().flat_map(words).take(256);
-        let seeks_secret = all_words.any(|word| fits(sought, word) || is_credential(word, None));
-        if seeks_secret && !is_inverted && self.is_sought_in(&output) {
-            return self.secret(named(Some("environment".into())), Secret::Among);
-        }
-        let finds_anything = patterns.iter().any(|pattern| words(pattern).next().is_none());
-        self.selected(&output, |kind| kind != Secret::Among || is_inverted || seeks_secret || finds_anything)
+    /// `git show REVISION:PATH` and `git cat-file`.
+    pub(super) fn git_objects(&mut self, call: &Call<'_>) -> String {
+        let paths = call.operands().into_iter().filter_map(|object| object.split_once(':'));
+        let paths: Vec<String> = paths.filter_map(|(_, path)| self.resolve(path)).collect();
+        paths.into_iter().map(|path| self.secret_by_name(path)).collect::<String>() + &unknown()
     }
 
     pub(super) fn paths_beneath(&self, roots: &[String]) -> String {

@@ -72,7 +72,10 @@ impl Walk<'_> {
             (None, Some(file)) => self.contents(file),
             (None, None) => call.input.map_or_else(unknown, str::to_owned),
         };
-        if command.is_empty() {
+        if command.is_empty() && call.name.ends_with("parallel") {
+            let commands = self.read_out(&input);
+            return self.new_shell(&commands, &[], None);
+        } else if command.is_empty() {
             return input;
         }
         let (input, placeholder) = (self.read_out(&input), call.args.value("-I -J"));

@@ -1,18 +1,18 @@
 //! Shells and other interpreters: the text that they are given, and scripts that can be read.
 
-use consent::Capability;
-
-use super::{Call, catalogued};
-use crate::findings::{named, on_host};
-use crate::languages::code::{self, Deed};
+use super::code::Program;
+use super::{Args, Call, catalogued};
+use crate::languages::code::Language;
 use crate::paths::Change;
 use crate::shell::{Input, Walk};
-use crate::text::{fits, is_hole, known, last_part, unknown};
+use crate::text::{fits, is_hole, last_part, unknown};
 
 impl Walk<'_> {
-    /// A program given by its path, if that is a shell script or was written earlier in this command.
+    /// A program given by its path, if it is a script that can be read.
     pub(super) fn script(&mut self, path: &str, arguments: &[String], input: Input<'_>) -> Option<String> {
-        if self.is_launcher(path) {
+        // `uv run` and its kin take a file's name alone.
+        let is_path = path.contains('/') || path.contains('.') && Language::named(path) != Language::Other;
+        if !is_path || self.is_launcher(path) {
             return None;
         }
         let is_new = self.was_written(path);
@@ -27,7 +27,59 @@ impl Walk<'_> {
         if is_shell {
             return Some(self.script_text(path, &text, arguments, input));
         }
-        is_new.then(|| self.code(&text))
+        let named = first_line.strip_prefix("#!").into_iter().flat_map(str::split_whitespace).chain([path]);
+        let language = named.map(Language::named).find(|language| *language != Language::Other);
+        let is_read = is_new || language.is_some() && catalogued(path).is_none();
+        is_read.then(|| self.code_file(path, &text, language.unwrap_or(Language::Other), arguments))
+    }
+
+    /// What a file's code shows, and what its subcommand does if that shows nothing.
+    fn code_file(&mut self, path: &str, text: &str, language: Language, arguments: &[String]) -> String {
+        let verbs = catalog::list("verbs");
+        if Args::new(arguments, Some(verbs)).shows(verbs.setting("explains")) {
+            return unknown();
+        }
+        let before = self.found.report.effects.len();
+        let program = Program { text, language, file: Some(path), arguments };
+        let output = self.unless_active(path.into(), |walk| walk.code(program));
+        if self.found.report.effects.len() == before && !self.is_labelled(path, arguments) {
+            self.guess(path, arguments);
+        }
+        output
+    }
+
+    /// `python -m NAME`.
+    pub(super) fn python_module(&mut self, call: &Call<'_>) -> String {
+        let words = call.args.from(call.taken);
+        let Some((name, arguments)) = words.split_first() else { return unknown() };
+        let module = name.replace('.', "/");
+        let mut files =
+            ["./", "src/"].iter().flat_map(|root| [".py", "/__main__.py"].map(|end| format!("{root}{module}{end}")));
+        match files.find(|file| catalogued(name).is_none() && self.entry(file).is_some()) {
+            Some(file) if !self.apply_labels(name, arguments) => self.program(&file, arguments, call.input),
+            Some(_) => unknown(),
+            None => self.wrapped(words, call.input),
+        }
+    }
+
+    /// `cmd /c …`, from WSL or Git Bash.
+    pub(super) fn windows_shell(&mut self, call: &Call<'_>) -> String {
+        let text = call.args.raw.iter().skip_while(|word| !fits("/c|//c|/k|//k", word)).skip(1);
+        let text = text.cloned().collect::<Vec<_>>().join(" ").replace('\\', "/").replace('"', "");
+        let run = |command: &str| {
+            let words: Vec<String> = command.split_whitespace().map(String::from).collect();
+            if !words.first().is_some_and(|verb| fits("rd|rmdir|del|erase", verb)) {
+                return self.wrapped(&words, None);
+            }
+            for path in
+                words[1..].iter().filter(|word| !word.starts_with('/') || word.trim_start_matches('/').len() > 2)
+            {
+                let is_placed_by_windows = path.contains([':', '%']);
+                self.change(&if is_placed_by_windows { unknown() } else { path.clone() }, Change::Delete);
+            }
+            String::new()
+        };
+        text.split(['&', '|']).map(run).collect()
     }
 
     /// Whether the catalog knows a script better than its own text would show.
@@ -65,69 +117,31 @@ impl Walk<'_> {
         }
     }
 
-    /// python, node, ruby, perl and the like. Their scripts on disk are not read.
+    /// python, node, ruby, perl and the like. Only Python and JavaScript are read from disk.
     pub(super) fn interpreter(&mut self, call: &Call<'_>) -> String {
-        let inline = call.args.values(call.program.setting("code"));
+        let (inline, words) = (call.args.values(call.program.setting("code")), call.args.from(call.taken));
+        let language = Language::named(call.program.setting("language"));
         if !inline.is_empty() {
             let (code, prints) = (inline.join("\n"), call.args.has(call.program.setting("prints")));
-            return self.code(&if prints { format!("print({code})") } else { code });
+            // The last expression is printed.
+            let (before, last) = code.trim_end_matches([';', ' ', '\n']).rsplit_once(';').unwrap_or(("", &code));
+            let printing = format!("{before};print({})", last.trim_end_matches([';', ' ', '\n']));
+            return self.inline_code(if prints { &printing } else { &code }, language, words);
         }
-        match call.args.from(call.taken).split_first() {
-            Some((path, _)) if path != "-" && self.was_written(path) => {
-                let text = self.file_text(path).unwrap_or_default();
-                self.code(&text)
-            }
-            Some((path, arguments)) if path != "-" => {
-                let labelled = self.apply_labels(path, arguments);
-                match catalogued(path) {
-                    Some(program) => {
-                        self.deeper(|walk| walk.follow_rules(path, program, arguments, call.input, labelled))
-                    }
-                    None if labelled => unknown(),
-                    None => self.guess(path, arguments),
-                }
-            }
-            _ => {
-                let text = call.input.map(|input| self.read_out(input)).unwrap_or_default();
-                self.code(&text)
-            }
+        let Some((path, arguments)) = words.split_first().filter(|(path, _)| *path != "-") else {
+            let text = call.input.map(|input| self.read_out(input)).unwrap_or_default();
+            return self.inline_code(&text, language, words.get(1..).unwrap_or_default());
+        };
+        let (labelled, is_new) = (self.apply_labels(path, arguments), self.was_written(path));
+        if let Some(program) = catalogued(path).filter(|_| !is_new && !path.ends_with('/')) {
+            return self.deeper(|walk| walk.follow_rules(path, program, arguments, call.input, labelled));
         }
-    }
-
-    pub(super) fn code(&mut self, text: &str) -> String {
-        if !text.is_empty() && text.chars().all(|character| is_hole(character) || character.is_whitespace()) {
-            self.found.opaque("code that the text does not show");
+        let language = Some(Language::named(path)).filter(|named| *named != Language::Other).unwrap_or(language);
+        let is_read = is_new || language != Language::Other && !self.is_launcher(path);
+        match is_read.then(|| self.file_text(path)).flatten() {
+            Some(text) => self.code_file(path, &text, language, arguments),
+            None if labelled => unknown(),
+            None => self.guess(path, arguments),
         }
-        let mut output = unknown();
-        if !self.spend(8 * text.len()) {
-            return output;
-        }
-        let home = self.variable("HOME").unwrap_or_else(unknown);
-        for deed in code::deeds(text, &home) {
-            match deed {
-                _ if !self.spend(2048) => break,
-                Deed::Effect(Capability::Opaque) => self.found.opaque("code that cannot be read"),
-                Deed::Delete(path) => self.change(&path, Change::Delete),
-                Deed::Write(path) => self.change(&path, Change::Edit),
-                Deed::Read(path) => {
-                    let contents = self.contents(&path);
-                    output += &self.derived(&contents, |kind| kind == crate::shell::Secret::Whole);
-                }
-                Deed::Print(name) => output += &self.secret(named(Some(name)), crate::shell::Secret::Whole),
-                Deed::Shell(text) => output += &self.new_shell(&text, &[], None),
-                Deed::Run(words) => output += &self.wrapped(&words, None),
-                Deed::Request { method, url } => output += &self.request(&method, &url, None),
-                Deed::Database { capability, address } => self.code_on_database(capability, &address, text),
-                Deed::Effect(capability) => self.found.add(capability, consent::Target::default()),
-            }
-        }
-        output
-    }
-
-    fn code_on_database(&mut self, capability: Capability, address: &str, text: &str) {
-        if text.contains("sqlite") || text.contains("duckdb") {
-            return self.database_file(address, capability);
-        }
-        self.found.add(capability, on_host(known(&crate::http::host_of(address)).filter(|_| address.contains("://"))));
     }
 }

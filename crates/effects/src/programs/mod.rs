@@ -2,17 +2,26 @@
 
 mod actions;
 mod args;
+mod code;
+mod connection;
 mod copy;
 mod databases;
+mod deploys;
 mod fetch;
 mod filters;
 mod find;
 mod gh;
 mod git;
+mod guess;
+mod hosts;
 mod interpreters;
+mod kill;
 mod makefile;
+mod mise;
 mod pins;
 mod push;
+mod remote;
+mod search;
 mod sources;
 mod tasks;
 
@@ -21,12 +30,8 @@ use catalog::{Rule, Section, Verb};
 use consent::Capability;
 
 use crate::findings::named;
-use crate::paths::Change;
 use crate::shell::{Input, Walk};
-use crate::text::{fits, has_hole, is_hole, last_part, unknown};
-
-/// How many words may name a subcommand, as in `acmectl queue topic delete`.
-const MAX_SUBCOMMANDS: usize = 3;
+use crate::text::{fits, has_hole, last_part, unknown};
 
 /// A command that a rule matched.
 struct Call<'a> {
@@ -81,16 +86,31 @@ impl Walk<'_> {
         }
         self.note_temporary_files(arguments);
         let labelled = self.apply_labels(name, arguments);
-        if name.contains('/')
-            && let Some(output) = self.script(name, arguments, input)
-        {
+        let program = catalogued(name);
+        if self.found.remote {
+            self.vouch_for(name, &Args::new(arguments, program));
+        }
+        if let Some(output) = self.script(name, arguments, input) {
             return output;
         }
-        match catalogued(name) {
+        self.note_hookless(name, arguments);
+        match program {
+            Some(program) if let Some(output) = self.on_remote_engine(name, program, arguments, input) => output,
             Some(program) => self.follow_rules(name, program, arguments, input, labelled),
             None if labelled => unknown(),
-            None => self.guess(name, arguments),
+            None => self.unknown_program(name, arguments, input),
         }
+    }
+
+    /// A program has further rules for when its engine is on another machine.
+    fn on_remote_engine(&mut self, name: &str, program: &Section, raw: &[String], input: Input<'_>) -> Option<String> {
+        let rules = catalog::program(program.setting("remote-rules"))?;
+        let engine = self.remote_engine(program, raw)?;
+        rule_for(rules, &Args::new(raw, Some(rules)))?;
+        Some(self.apart(|walk| {
+            walk.state.set("DOCKER_HOST", engine);
+            walk.follow_rules(name, rules, raw, input, false)
+        }))
     }
 
     fn follow_rules(
@@ -107,12 +127,8 @@ impl Walk<'_> {
         }
         let Some((rule, taken)) = rule_for(program, &args) else {
             let has_verbs = program.rules().any(|rule| rule.pattern.starts_with(char::is_alphabetic));
-            match args.sure_operands(0).first().filter(|_| has_verbs && !labelled) {
-                Some(verb) if verb.starts_with(is_hole) => {
-                    self.found.opaque("a subcommand that the text does not name")
-                }
-                Some(verb) if fits(catalog::list("verbs").setting("anywhere"), verb) => return self.guess(name, raw),
-                _ => {}
+            if has_verbs && !labelled {
+                return self.unlisted(name, &args, program.setting("style").contains("cloud"));
             }
             self.outputs(&args);
             return unknown();
@@ -129,67 +145,31 @@ impl Walk<'_> {
             return unknown();
         }
         let folders = call.args.values(program.setting("folder"));
+        let sets_variables = program.setting("style").contains("sets-variables");
         let perform = |walk: &mut Self| {
+            walk.state.unread |= sets_variables;
             folders.iter().for_each(|folder| walk.enter(folder));
             let outputs: Vec<String> = rule.actions.iter().filter_map(|action| walk.act(action, &call)).collect();
             if outputs.is_empty() { unknown() } else { outputs.concat() }
         };
         let was_remote = self.found.remote;
         self.found.remote |= rule.actions.iter().any(|action| action.verb == Verb::Effect(Capability::RemoteExec));
-        let output = if folders.is_empty() { perform(self) } else { self.apart(perform) };
+        let output = if folders.is_empty() && !sets_variables { perform(self) } else { self.apart(perform) };
         self.found.remote = was_remote;
         output
     }
 
-    /// An unknown program is free, unless its subcommand is a one-way verb.
-    fn guess(&mut self, name: &str, arguments: &[String]) -> String {
-        let own = arguments.split(|word| word == "--").next().unwrap_or_default();
-        let verbs = catalog::list("verbs");
-        let args = Args::new(own, Some(verbs));
-        if args.shows(verbs.setting("explains")) {
-            return unknown();
-        }
-        self.outputs(&args);
-        let is_subcommand = |word: &&str| !fits(verbs.setting("harmless"), word) && !word.contains(['/', '.', ' ']);
-        let words = args.sure_operands(0);
-        let is_live = own.iter().any(|word| fits(verbs.setting("live"), word));
-        let mut subcommands = words.iter().copied().take(MAX_SUBCOMMANDS).take_while(is_subcommand);
-        let verb = subcommands.position(|word| is_one_way(word) || is_live && fits(verbs.setting("changes"), word));
-        // In `acmectl deploy list`, the verb is a noun.
-        let is_noun = |at: usize| words.get(at + 1).is_some_and(|next| fits(verbs.setting("reads"), next));
-        if let Some(at) = verb.filter(|at| !is_noun(*at) && self.entry(words[*at]).is_none()) {
-            self.found.opaque(&format!("{} {}", last_part(name), words[at]).replace(is_hole, "…"));
-        } else if args.shows(verbs.setting("one-way-flags"))
-            || args.values(verbs.setting("statement-flags")).iter().any(|sql| fits(verbs.setting("statements"), sql))
-        {
-            self.found.opaque(last_part(name));
-        }
-        unknown()
-    }
-
-    /// A path outside the current folder, after a flag such as `--output`, is written by almost any program.
-    fn outputs(&mut self, args: &Args<'_>) {
-        let paths = args.values(catalog::list("verbs").setting("outputs"));
-        paths.into_iter().filter(|path| fits("/*|../*", path)).for_each(|path| self.change(path, Change::Edit));
+    fn is_labelled(&self, name: &str, arguments: &[String]) -> bool {
+        self.found.labels.iter().any(|label| names_command(label, name, arguments))
     }
 
     fn apply_labels(&mut self, name: &str, arguments: &[String]) -> bool {
-        let mut any = false;
-        for label in self.found.labels {
-            let mut wanted = label.command.as_deref().unwrap_or_default().split_whitespace();
-            let mut given = arguments.iter();
-            let is_program = |program: &str| fits(last_part(program), last_part(name));
-            if wanted.next().is_some_and(is_program)
-                && wanted
-                    .all(|word| word == "*" || given.any(|argument| fits(word, argument) || *argument == unknown()))
-            {
-                let mut target = named(label.name.clone());
-                self.fill_repo(label.effect, &mut target);
-                self.found.add(label.effect, target);
-                any = true;
-            }
+        for label in self.found.labels.iter().filter(|label| names_command(label, name, arguments)) {
+            let mut target = named(label.name.clone());
+            self.fill_repo(label.effect, &mut target);
+            self.found.add(label.effect, target);
         }
-        any
+        self.is_labelled(name, arguments)
     }
 
     fn fill_repo(&mut self, capability: Capability, target: &mut consent::Target) {
@@ -211,15 +191,10 @@ impl Walk<'_> {
     }
 }
 
-/// Whether a word is a one-way verb, or a task named after one, such as `deploy:prod` or `DeleteInstance`.
-fn is_one_way(word: &str) -> bool {
-    let verbs = catalog::list("verbs");
-    let mut parts = word.split([':', '-', '_']);
-    let hump = word.char_indices().skip(1).find(|(_, letter)| letter.is_uppercase()).map(|(at, _)| &word[..at]);
-    let ends = [parts.clone().next(), word.rsplit(':').next(), hump];
-    (ends.into_iter().flatten().any(|part| fits(verbs.setting("one-way"), part))
-        || fits(verbs.setting("endings"), word))
-        && !parts.any(|part| fits(verbs.setting("harmless"), part))
+fn names_command(label: &crate::Label, name: &str, arguments: &[String]) -> bool {
+    let (mut wanted, mut given) = (label.command.as_deref().unwrap_or_default().split_whitespace(), arguments.iter());
+    wanted.next().is_some_and(|program| fits(last_part(program), last_part(name)))
+        && wanted.all(|word| word == "*" || given.any(|argument| fits(word, argument) || *argument == unknown()))
 }
 
 fn only_explains(call: &Call<'_>) -> bool {

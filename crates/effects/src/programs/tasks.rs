@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::guess::is_one_way;
 use super::makefile::{Recipes, Syntax};
-use super::{Call, catalogued, is_one_way};
+use super::{Call, catalogued};
 use crate::shell::Walk;
 use crate::text::{fits, has_hole, is_name, unknown};
 
@@ -18,6 +19,7 @@ impl Walk<'_> {
             ("make", _) => walk.recipes(Syntax::Make, "GNUmakefile makefile Makefile", call),
             ("just", _) => walk.recipes(Syntax::Just, "justfile Justfile .justfile", call),
             ("taskfile", _) => walk.recipes(Syntax::Taskfile, "Taskfile.yml Taskfile.yaml taskfile.yml", call),
+            ("mise", _) => walk.mise(call),
             ("each", _) => {
                 call.operands().iter().map(|name| walk.package_script("package.json", name, &[], call)).collect()
             }
@@ -46,23 +48,41 @@ impl Walk<'_> {
     }
 
     /// A task whose text cannot be found is judged by its name.
-    fn unread_task(&mut self, name: &str) -> String {
+    pub(super) fn unread_task(&mut self, name: &str) -> String {
         if has_hole(name) && name.len() < 5 || is_one_way(name) {
             self.found.opaque("a task whose text was not found");
         }
         unknown()
     }
 
+    /// The scripts of the project's own package that npm runs around one of its commands.
+    pub(super) fn lifecycle(&mut self, names: &str, call: &Call<'_>) -> String {
+        if call.args.shows("--ignore-scripts") {
+            return unknown();
+        }
+        self.apart(|walk| {
+            let package = walk.nearest("package.json", true).and_then(|text| serde_json::from_str::<Value>(&text).ok());
+            let scripts =
+                names.split(' ').filter_map(|name| Some((name, package.as_ref()?["scripts"][name].as_str()?)));
+            let run = |(name, text)| {
+                walk.unless_active(format!("{} {name}", walk.state.cwd), |walk| walk.new_shell(text, &[], None))
+            };
+            scripts.map(run).collect::<String>() + &unknown()
+        })
+    }
+
     fn package_script(&mut self, file: &str, name: &str, arguments: &[String], call: &Call<'_>) -> String {
         let (start, text) = (self.state.cwd.clone(), self.nearest(file, true));
         let root: Value = text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
         let filters = call.args.values(call.program.setting("packages"));
-        let packages =
-            if filters.is_empty() && !call.args.has(call.program.setting("all-packages")) && call.name != "turbo" {
-                vec![(self.state.cwd.clone(), root)]
-            } else {
-                self.member_packages(&root, &filters)
-            };
+        let packages = if filters.is_empty()
+            && !call.args.has(call.program.setting("all-packages"))
+            && !fits("turbo|lerna", call.name)
+        {
+            vec![(self.state.cwd.clone(), root)]
+        } else {
+            self.member_packages(&root, &filters)
+        };
         // npm keeps every flag before `--` for itself, so `npm run deploy --dry-run` deploys.
         let kept = if call.program.name() == "npm" {
             arguments.len().saturating_sub(call.args.after_dashes().len())

@@ -1,9 +1,10 @@
 //! Starts a simple command, and carries out those that change the shell itself.
 
-use consent::{Capability, Target};
+use consent::Capability;
 
 use super::state::{State, shared};
 use super::walk::{Flow, Input, Walk};
+use crate::findings::named;
 use crate::paths::{absolute, is_credential};
 use crate::text::{ITEM, PLAIN, UNKNOWN, has_hole, is_hole, is_name, unknown};
 
@@ -105,8 +106,9 @@ impl Walk<'_> {
                 let everything = arguments.len() > 1 && matches!(arguments.last()?.as_str(), "-1" | "1");
                 let probes = arguments.first().is_some_and(|signal| signal == "-0");
                 if !probes && (everything || arguments.iter().any(|argument| self.names_processes(argument))) {
-                    self.found.add(Capability::SystemChange, Target::default());
+                    self.found.add(Capability::SystemChange, named(Some("processes".into())));
                 }
+                self.found.acts += usize::from(!probes);
             }
             "eval" => {
                 self.state.unread |= arguments.iter().all(String::is_empty);
@@ -183,6 +185,7 @@ impl Walk<'_> {
         let text = if file == "/dev/stdin" { input.map(|input| self.read_out(input)) } else { None };
         let Some(text) = text.or_else(|| if is_setup { None } else { self.file_text(file) }) else {
             self.state.unread |= !is_setup;
+            self.found.acts += usize::from(!is_setup);
             return String::new();
         };
         self.state.unread |= text.is_empty();

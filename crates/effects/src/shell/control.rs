@@ -66,7 +66,15 @@ impl Walk<'_> {
             }
         }
         if !skipped.is_empty() {
+            // Making a scratch folder and going into it is taken to succeed.
+            let made = Some(self.state.cwd.clone())
+                .filter(|cwd| self.made.iter().any(|made| made.starts_with(cwd) || cwd.starts_with(made)));
+            let made = made.filter(|cwd| self.found.is_temporary(cwd));
+            let stayed = skipped.iter().map(|state| state.cwd.clone()).find(|cwd| *cwd != self.state.cwd);
             skipped.into_iter().for_each(|state| self.join(state));
+            if let (Some(made), Some(stayed)) = (made, stayed) {
+                (self.state.cwd, self.state.stayed) = (made, Some(stayed));
+            }
             (self.flow, self.status) = (Flow::Next, None);
         }
         output

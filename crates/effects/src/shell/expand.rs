@@ -144,7 +144,7 @@ impl Walk<'_> {
     }
 
     /// A parameter's value, or nothing if it is not set.
-    fn look_up(&mut self, name: &str) -> Option<String> {
+    pub(crate) fn look_up(&mut self, name: &str) -> Option<String> {
         let arguments = self.state.arguments.get(1..).unwrap_or_default();
         let open_ended = arguments.last().is_some_and(|last| *last == unknown());
         match name {

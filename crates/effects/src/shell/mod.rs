@@ -14,7 +14,8 @@ pub mod trace;
 mod walk;
 
 pub(crate) use parse_word::unescape;
-pub(crate) use patterns::name_fits;
+pub(crate) use patterns::{brace_choices, name_fits};
+pub(crate) use state::shared;
 pub(crate) use stream::Secret;
 pub use syntax::Script;
 pub use walk::Input;

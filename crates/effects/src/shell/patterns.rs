@@ -32,6 +32,11 @@ fn choices(text: &str) -> Option<Vec<String>> {
     (pending.is_empty() && done.len() <= MAX_PASSES).then_some(done)
 }
 
+/// Each word that some braces stand for.
+pub(crate) fn brace_choices(text: &str) -> Vec<String> {
+    choices(text).unwrap_or_else(|| vec!["*".into()])
+}
+
 fn items(inside: &str) -> Option<Vec<String>> {
     if inside.contains(',') {
         return Some(inside.split(',').map(str::to_owned).collect());

@@ -63,7 +63,7 @@ pub(crate) struct State {
     /// `$0`, `$1` and so on.
     pub(super) arguments: Vec<String>,
     /// Text that was not read may have set any variable.
-    pub(super) unread: bool,
+    pub(crate) unread: bool,
     /// Repositories as the commands so far would have left them.
     pub(crate) repositories: Vec<Rc<Repository>>,
 }

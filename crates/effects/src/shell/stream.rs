@@ -19,6 +19,8 @@ pub(super) enum Mark {
         target: Box<Target>,
         text: Rc<str>,
         kind: Secret,
+        /// The lines that hold the credentials, if they are known.
+        lines: Vec<String>,
     },
     /// The ids of processes that were chosen by name.
     Processes,
@@ -30,6 +32,8 @@ pub(crate) enum Secret {
     Whole,
     /// Settings, only some of which are credentials.
     Among,
+    /// The same for the environment, of which the command's shell may have more.
+    Environment,
     /// Settings that are not known to hold a credential, which only a search for one counts as showing.
     Sought,
     /// Writing a variable into a file hands it to the tool that reads that file.
@@ -49,7 +53,9 @@ impl Walk<'_> {
         if !self.spend(4096 + 128 * path.len()) {
             return;
         }
+        self.found.acts += usize::from(!self.found.listed("devices", path));
         self.found.change(&self.state.cwd, path, change);
+        self.change_mounted(path, change);
         if change == Change::Create {
             self.made.extend(self.resolve(path));
         }
@@ -58,6 +64,36 @@ impl Walk<'_> {
             let there = self.found.resolve(stayed, &path.replace('*', &PLAIN.to_string()), false);
             if let Some(there) = there.filter(|there| has_hole(there) || self.found.entry(there).is_some()) {
                 self.found.change_resolved(&there, &there, change);
+            }
+        }
+    }
+
+    /// A change inside a container reaches the folders of this machine's that it was given.
+    fn change_mounted(&mut self, written: &str, change: Change) {
+        let Some(path) = self.resolve(written).filter(|_| !self.mounts.is_empty()) else { return };
+        let was_elsewhere = std::mem::replace(&mut self.found.elsewhere, false);
+        for (inside, outside) in &self.mounts {
+            // The place where it is mounted cannot itself be removed.
+            let rest = match Path::new(&path).strip_prefix(inside) {
+                Ok(rest) if rest != Path::new("") => rest.to_string_lossy().replace('*', &PLAIN.to_string()),
+                _ if Path::new(inside).starts_with(&path) => PLAIN.into(),
+                _ => continue,
+            };
+            self.found.change(outside, &rest, change);
+        }
+        self.found.elsewhere = was_elsewhere;
+    }
+
+    /// Outside the workspace, an empty folder matters only among settings.
+    pub(crate) fn make_folder(&mut self, written: &str) {
+        let path = self.resolve(written).filter(|_| self.spend(4096 + 128 * written.len()));
+        match path {
+            Some(path) if self.found.in_workspace(&path) || self.found.is_consent(&path, Change::Create) => {
+                self.change(written, Change::Create);
+            }
+            path => {
+                self.found.acts += 1;
+                self.made.extend(path);
             }
         }
     }
@@ -76,23 +112,56 @@ impl Walk<'_> {
     }
 
     pub(crate) fn secret(&mut self, target: Target, kind: Secret) -> String {
-        self.mark(Mark::Secret { target: Box::new(target), text: Rc::clone(&self.found.text), kind })
+        self.secret_on(Vec::new(), target, kind)
+    }
+
+    fn secret_on(&mut self, lines: Vec<String>, target: Target, kind: Secret) -> String {
+        self.mark(Mark::Secret { target: Box::new(target), text: Rc::clone(&self.found.text), kind, lines })
     }
 
     /// What a listing of the environment would print.
-    pub(super) fn environment(&mut self) -> String {
+    pub(crate) fn environment(&mut self) -> String {
         let inherited = if self.found.elsewhere { Vec::new() } else { self.found.world.variable_names() };
         self.spend(2048 * (inherited.len() + self.state.exported.len()));
-        let mut names = inherited.iter().map(String::as_str).chain(self.state.exported.iter().map(|name| &**name));
-        let holds_one = self.found.remote
-            || self.state.unread
-            || names.any(|name| is_credential(name, self.variable(name).as_deref()));
-        self.secret(named(Some("environment".into())), if holds_one { Secret::Among } else { Secret::Sought })
+        let names = inherited.iter().map(String::as_str).chain(self.state.exported.iter().map(|name| &**name));
+        let values = names.map(|name| (name, self.variable(name)));
+        let held = values.filter(|(name, value)| is_credential(name, value.as_deref()));
+        let lines: Vec<String> =
+            held.map(|(name, value)| format!("{name}={}", value.unwrap_or_else(unknown))).collect();
+        let (lines, kind) = match lines.is_empty() {
+            _ if self.found.remote || self.state.unread => (Vec::new(), Secret::Environment),
+            true => (lines, Secret::Sought),
+            false => (lines, Secret::Environment),
+        };
+        self.secret_on(lines, named(Some("environment".into())), kind)
     }
 
-    /// Whether some output is a listing in which a search for a credential would count as showing one.
-    pub(crate) fn is_sought_in(&self, output: &str) -> bool {
-        output.chars().any(|next| matches!(self.marked(next), Some(Mark::Secret { kind: Secret::Sought, .. })))
+    pub(crate) fn holds_secrets(&self, output: &str) -> bool {
+        output.chars().any(|next| matches!(self.marked(next), Some(Mark::Secret { .. })))
+    }
+
+    /// Some of this output's lines. `keep` says what becomes of each credential, given its lines.
+    pub(crate) fn narrowed(
+        &mut self,
+        output: &str,
+        keep: impl Fn(Secret, &[String]) -> Option<(Secret, Vec<String>)>,
+    ) -> String {
+        let mut kept = unknown();
+        for character in output.chars() {
+            let Some(Mark::Secret { target, text, kind, lines }) = self.marked(character) else { continue };
+            let cost = 256 * lines.iter().map(String::len).sum::<usize>();
+            let narrowed = keep(*kind, lines).map(|(kind, lines)| Mark::Secret {
+                target: target.clone(),
+                text: text.clone(),
+                kind,
+                lines,
+            });
+            kept.extend(narrowed.map(|mark| self.mark(mark)));
+            if !self.spend(cost) {
+                break;
+            }
+        }
+        kept
     }
 
     pub(crate) fn processes(&mut self) -> String {
@@ -109,6 +178,16 @@ impl Walk<'_> {
             return trace.visitor.contents(&super::trace::plain(written), &trace.site).unwrap_or_else(unknown);
         }
         let affordable = self.spend(2048 + 32 * written.len());
+        if self.found.remote {
+            let path = crate::paths::absolute(&self.state.cwd, written).unwrap_or_else(|| format!("/{written}"));
+            // The other machine has a home folder of its own.
+            let in_home = path
+                .find("/.")
+                .zip(self.found.world.home())
+                .map(|(at, home)| format!("{}{}", home.display(), &path[at..]));
+            self.found.acts +=
+                usize::from([Some(path), in_home].iter().flatten().any(|path| self.is_secret_name(path)));
+        }
         let Some(path) = self.resolve(written).filter(|_| affordable && !self.found.elsewhere) else {
             return unknown();
         };
@@ -120,7 +199,29 @@ impl Walk<'_> {
             return if path == "/dev/null" { String::new() } else { self.mark(Mark::File(path)) };
         }
         let kind = if self.found.listed("secret-settings", &path) { Secret::Among } else { Secret::Whole };
-        self.secret(at_path(Some(crate::paths::known_part(&path).0.to_owned())), kind)
+        let lines = if kind == Secret::Among { self.found.secret_lines(&path).unwrap_or_default() } else { Vec::new() };
+        self.secret_on(lines, at_path(Some(crate::paths::known_part(&path).0.to_owned())), kind)
+    }
+
+    /// A file of credentials that a search of its folder would open. Any line of a key is part of it.
+    pub(crate) fn searchable(&mut self, path: &str) -> String {
+        match self.file_text(path).filter(|_| !self.found.listed("secret-settings", path)) {
+            Some(text) if text.is_empty() => text,
+            Some(text) => {
+                self.secret_on(text.lines().map(String::from).collect(), at_path(Some(path.into())), Secret::Among)
+            }
+            None => self.contents(path),
+        }
+    }
+
+    fn is_secret_name(&self, path: &str) -> bool {
+        self.found.listed("secret-paths", path) || self.found.listed("secret-settings", path)
+    }
+
+    /// What a file of this name would hold, where its text cannot be read.
+    pub(crate) fn secret_by_name(&mut self, path: String) -> String {
+        let kind = if self.found.listed("secret-paths", &path) { Secret::Whole } else { Secret::Among };
+        if self.is_secret_name(&path) { self.secret(at_path(Some(path)), kind) } else { String::new() }
     }
 
     /// A file's text as the commands so far would have left it.
@@ -175,7 +276,7 @@ impl Walk<'_> {
     pub(crate) fn reveal(&mut self, output: &str, counts: fn(Secret) -> bool) {
         let mut seen = std::collections::BTreeSet::new();
         for character in output.chars() {
-            if let Some(Mark::Secret { target, text, kind }) = self.marked(character)
+            if let Some(Mark::Secret { target, text, kind, .. }) = self.marked(character)
                 && *kind != Secret::Sought
                 && counts(*kind)
                 && seen.insert(character)

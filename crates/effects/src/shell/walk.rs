@@ -47,6 +47,8 @@ pub(crate) struct Walk<'a> {
     pub(super) files: BTreeMap<String, String>,
     /// The folders that they would have made.
     pub(super) made: Vec<String>,
+    /// In a container, each folder there that is a folder of this machine's.
+    pub(crate) mounts: Vec<(String, String)>,
     /// The branches and tags that they would have made at `HEAD`.
     pub(crate) new_refs: Vec<String>,
     /// Whether they may have moved a ref in any other way than by committing.
@@ -80,6 +82,7 @@ impl<'a> Walk<'a> {
             marks: Vec::new(),
             files: BTreeMap::new(),
             made: Vec::new(),
+            mounts: Vec::new(),
             new_refs: Vec::new(),
             refs_moved: false,
             has_committed: false,

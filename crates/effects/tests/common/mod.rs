@@ -8,7 +8,7 @@ use std::process::Command;
 
 use consent::Quantity;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use sayso_effects::{Classifier, Disk, Entry, Report, Repository, World};
+use sayso_effects::{Classifier, Disk, Entry, Process, Report, Repository, World};
 
 pub(crate) fn runner(cases: u32) -> TestRunner {
     TestRunner::new(Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })
@@ -23,6 +23,8 @@ pub(crate) struct Project {
     _folder: tempfile::TempDir,
     pub(crate) home: PathBuf,
     pub(crate) root: PathBuf,
+    pub(crate) variables: Vec<(String, String)>,
+    pub(crate) processes: Vec<Process>,
     temp: [PathBuf; 1],
     disk: Disk,
 }
@@ -35,7 +37,15 @@ impl Project {
         let root = home.join("project");
         fs::create_dir(&root).unwrap();
         let disk = Disk::new(&root).with_home(&home).with_state_paths([home.join("state")]);
-        let project = Self { _folder: folder, home, root, temp: ["/tmp".into()], disk };
+        let project = Self {
+            _folder: folder,
+            home,
+            root,
+            variables: Vec::new(),
+            processes: Vec::new(),
+            temp: ["/tmp".into()],
+            disk,
+        };
         project.git("init -q -b main");
         project.git("-c user.name=t -c user.email=t@example.com commit -q --allow-empty -m start");
         project.git("switch -q -c feature/x");
@@ -114,6 +124,18 @@ impl World for Project {
 
     fn temp_folders(&self) -> &[PathBuf] {
         &self.temp
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.variables.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone())
+    }
+
+    fn variable_names(&self) -> Vec<String> {
+        self.variables.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    fn processes(&self) -> Vec<Process> {
+        self.processes.clone()
     }
 
     fn text(&self, path: &Path) -> Option<String> {

@@ -33,7 +33,7 @@ pub(super) fn fill(job: &str, flags: &Wanted, expiry: Expiry, world: &dyn World)
         for &dimension in capability.dimensions().iter().filter(|dimension| !flags.scope.contains_key(dimension)) {
             let hint = match dimension {
                 Dimension::Repo => "Enter for this one",
-                Dimension::Branch => "Enter for any but the default branch",
+                Dimension::Branch => "Enter for any but the default and release branches",
                 _ if capability == Capability::SecretRead => "a path, a name or both",
                 _ if terms::must_be_given(capability, dimension) => "globs, or * for any",
                 _ => "Enter for any",

@@ -14,6 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   sayso grant interactive git.push pull.create --branch 'agent/*' --for 8h
   sayso grant train pull.merge issue.close --base main --max pull.merge=10/day --for 30d
+  sayso grant interactive db.write db.migrate --host localhost --everywhere --for 90d
   sayso grant overnight          fill in a form that lists every capability
 
 A grant holds in this repository and its worktrees, and for 24 hours unless you say otherwise.";
@@ -36,6 +37,9 @@ pub(crate) struct GrantArgs {
     /// It is for calls to `sayso serve`, from wherever they come, and not for this repository's own agents
     #[arg(long)]
     server: bool,
+    /// It holds in all of your repositories
+    #[arg(long, conflicts_with_all = ["server", "from"])]
+    everywhere: bool,
     #[command(flatten)]
     confirm: Confirm,
     #[command(flatten)]
@@ -106,7 +110,7 @@ pub(super) fn grant(mut args: GrantArgs) -> Result<()> {
         bail!("name the job first, as in `sayso grant {INTERACTIVE} {job}`");
     }
     Key::of(gate.home())?;
-    let wanted = Wanted::from(args.scope);
+    let wanted = Wanted { everywhere: args.everywhere, ..Wanted::from(args.scope) };
     args.capabilities.sort();
     args.capabilities.dedup();
     let terms = match (proposed, &args.file) {
@@ -119,6 +123,7 @@ pub(super) fn grant(mut args: GrantArgs) -> Result<()> {
     };
     let repository = match run {
         _ if args.server => Some(gate::SERVED.into()),
+        _ if args.everywhere => Some(Grant::EVERYWHERE.into()),
         Some(run) => run.body.origin.repository,
         None => gate::repository_of(&world),
     };

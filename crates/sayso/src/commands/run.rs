@@ -167,7 +167,7 @@ fn mention_likely_job(gate: &Gate, job: &str) {
     let grants = if gate.is_remote() { Vec::new() } else { gate.current_grants().unwrap_or_default() };
     let here = super::here().ok().filter(|_| !grants.is_empty()).and_then(|world| gate::repository_of(&world));
     let (near, far): (Vec<_>, Vec<_>) =
-        grants.iter().map(|listed| &listed.grant).partition(|grant| grant.repository == here);
+        grants.iter().map(|listed| &listed.grant).partition(|grant| grant.holds_in(here.as_deref()));
     let jobs: Vec<_> = near.iter().map(|grant| grant.job.as_str()).collect();
     let elsewhere = far.iter().filter(|grant| grant.job == job).find_map(|grant| grant.repository.as_ref());
     let hint = match (similar::get_close_matches(job, &jobs, 1, 0.8).first(), elsewhere) {

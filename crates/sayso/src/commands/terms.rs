@@ -10,7 +10,7 @@ pub(crate) struct ScopeArgs {
     /// Repositories, as owner/name [default: this one]
     #[arg(long, value_name = "GLOB")]
     repo: Vec<String>,
-    /// Branches to push to [default: any but the default branch]
+    /// Branches to push to [default: any but the default branch and the usual release branches]
     #[arg(long, value_name = "GLOB")]
     branch: Vec<String>,
     /// Base branches of pull requests
@@ -25,7 +25,7 @@ pub(crate) struct ScopeArgs {
     /// Files and folders outside the workspace
     #[arg(long, value_name = "GLOB")]
     path: Vec<String>,
-    /// Names of releases, deployments, channels and secrets
+    /// Names of releases, deployments, channels and secrets, or parts of system.change
     #[arg(long, value_name = "GLOB")]
     name: Vec<String>,
     /// Tools, such as 'mcp__github__get_*'
@@ -39,7 +39,12 @@ pub(crate) struct ScopeArgs {
 impl From<ScopeArgs> for Wanted {
     fn from(ScopeArgs { repo, branch, base, author, host, path, name, tool, own }: ScopeArgs) -> Self {
         let given = Dimension::ALL.into_iter().zip([repo, branch, base, author, host, path, name, tool]);
-        Self { scope: given.filter(|(_, patterns)| !patterns.is_empty()).collect(), own, prefix: "--" }
+        Self {
+            scope: given.filter(|(_, patterns)| !patterns.is_empty()).collect(),
+            own,
+            everywhere: false,
+            prefix: "--",
+        }
     }
 }
 

@@ -24,8 +24,9 @@ fn a_bad_payload_is_refused_in_every_host() {
         (&nested, "recursion limit"),
         (&huge, "over 16 MB"),
     ];
-    for host in ["claude", "codex", "gemini"] {
+    for (host, shell) in [("claude", "Bash"), ("codex", "Bash"), ("gemini", "run_shell_command")] {
         for (payload, cause) in cases {
+            let payload = payload.replace("Bash", shell);
             Done::from(scratch.start_hook(host, payload.as_bytes())).blocks("unavailable").says(cause);
         }
     }

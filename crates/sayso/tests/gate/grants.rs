@@ -256,12 +256,12 @@ fn a_stop_with_a_target_leaves_other_work_alone() {
     let scratch = Scratch::new();
     scratch.grant("git.push issue.close");
     scratch.run("stop --target acme/widgets#12").ok();
-    scratch.run("stop --target release/*").ok();
+    scratch.run("stop --target hotfix/*").ok();
     scratch.judge("gh issue close 12").blocks("stopped");
-    scratch.judge("git push origin release/2").blocks("stopped");
+    scratch.judge("git push origin hotfix/2").blocks("stopped");
     scratch.judge(&format!("ls; gh issue close 13; {PUSH}")).passes();
-    scratch.run("resume --target release/*").ok();
-    scratch.judge("git push origin release/2").passes();
+    scratch.run("resume --target hotfix/*").ok();
+    scratch.judge("git push origin hotfix/2").passes();
     scratch.judge("gh issue close 12").blocks("stopped");
 }
 

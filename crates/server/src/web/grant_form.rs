@@ -23,7 +23,7 @@ fn ticked(visit: &Visit) -> Vec<Capability> {
 fn hint(dimension: Dimension) -> &'static str {
     match dimension {
         Dimension::Repo => "Blank is this folder's repository",
-        Dimension::Branch => "Blank is any but the default branch",
+        Dimension::Branch => "Blank is any but the default and release branches",
         Dimension::Base => "Needed for merging, such as main",
         Dimension::Author => "Blank is anyone",
         Dimension::Host => "Needed, such as api.example.com",
@@ -127,7 +127,7 @@ fn draft(visit: &Visit) -> gate::Result<Grant> {
         Some((dimension, visit.field(dimension.name())?.split(',').map(str::to_owned).collect()))
     };
     let scope = ticked.iter().flat_map(|capability| capability.dimensions()).filter_map(patterns).collect();
-    let (world, wanted) = (Disk::new(folder), Wanted { scope, own: visit.field("own").is_some(), prefix: "" });
+    let (world, wanted) = (Disk::new(folder), Wanted { scope, own: visit.field("own").is_some(), ..Wanted::default() });
     let max =
         |capability| Some(terms::count_limit(&format!("{capability}={}", visit.field(&format!("max-{capability}"))?)));
     let limits = ticked.iter().filter_map(max).chain(visit.field("spend").map(terms::spend_limit));

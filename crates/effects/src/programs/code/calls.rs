@@ -1,0 +1,186 @@
+//! What a call to a library does, by the catalog's list of calls.
+
+use catalog::{Action, Verb};
+use consent::{Capability, Target};
+
+use super::Run;
+use super::value::Value;
+use crate::languages::sql::{self, Dialect};
+use crate::paths::Change;
+use crate::text::{fits, has_hole};
+
+const METHODS: &str = "get|head|post|put|patch|delete";
+
+struct Call<'c, 't> {
+    owner: &'c str,
+    name: &'c str,
+    receiver: &'c Value<'t>,
+    arguments: &'c [Value<'t>],
+}
+
+impl<'t> Call<'_, 't> {
+    /// A keyword argument, or a field of an object of options.
+    fn option(&self, names: &str) -> Option<&Value<'t>> {
+        self.arguments.iter().find_map(|argument| argument.field(names))
+    }
+
+    fn argument(&self, action: &Action) -> &Value<'t> {
+        let given = match action.sources() {
+            "receiver" => Some(self.receiver),
+            "2" => self.arguments.get(1),
+            _ => self.arguments.first(),
+        };
+        given.unwrap_or(&Value::Unknown)
+    }
+}
+
+impl<'t> Run<'t, '_, '_> {
+    /// A call to something that the code does not define, given by the names that lead to it.
+    pub(super) fn call_outside(&mut self, path: &str, receiver: Value<'t>, arguments: Vec<Value<'t>>) -> Value<'t> {
+        let (owner, name) = path.rsplit_once('.').unwrap_or(("-", path));
+        if let Some(value) = self.compute(owner, name, &receiver, &arguments) {
+            return value;
+        }
+        let call =
+            Call { owner: owner.rsplit('.').next().unwrap_or(owner), name, receiver: &receiver, arguments: &arguments };
+        if let Some(base) = call.option("base_url baseURL prefixUrl").and_then(Value::text) {
+            self.base_url = base.into();
+        }
+        let calls = catalog::list("calls");
+        let rule = calls.rules().find(|rule| self.is_called(rule.pattern, &call));
+        let result = rule.into_iter().flat_map(|rule| rule.actions).filter_map(|action| self.act(action, &call)).last();
+        let callbacks = arguments.iter().filter(|argument| matches!(argument, Value::Function(..)));
+        let mut results = Vec::new();
+        for callback in callbacks.filter(|_| !fits(calls.setting("registers"), name)) {
+            results.push(match name {
+                "forEach" | "map" | "flatMap" | "filter" => {
+                    self.for_each(receiver.clone(), |run, item| run.apply(callback.clone(), Value::Unknown, vec![item]))
+                }
+                "then" => self.apply(callback.clone(), Value::Unknown, vec![receiver.clone()]),
+                _ => self.apply(callback.clone(), Value::Unknown, Vec::new()),
+            });
+        }
+        let mapped = results.pop().filter(|_| name == "map" || name == "then");
+        result.or(mapped).unwrap_or_else(|| self.symbol(path.into()))
+    }
+
+    fn is_called(&mut self, pattern: &str, call: &Call<'_, 't>) -> bool {
+        match pattern.split_once(' ') {
+            None => fits(pattern, call.name),
+            Some((names, libraries)) if let Some(libraries) = libraries.strip_prefix('~') => {
+                fits(names, call.name) && self.mentions(libraries)
+            }
+            Some((owners, names)) => fits(names, call.name) && fits(owners, call.owner),
+        }
+    }
+
+    fn mentions(&mut self, libraries: &str) -> bool {
+        self.steps = self.steps.saturating_sub(self.program.text.len() / 4096);
+        libraries.split('|').any(|library| self.program.text.contains(library))
+    }
+
+    /// What the call gives back, if that is known.
+    fn act(&mut self, action: &Action, call: &Call<'_, 't>) -> Option<Value<'t>> {
+        self.steps = self.steps.saturating_sub(16);
+        let argument = call.argument(action);
+        match (action.verb, action.sources()) {
+            (Verb::Effect(Capability::Opaque), _) => self.walk.found.opaque("code that cannot be read"),
+            (Verb::Effect(capability), _) => self.walk.found.add(capability, Target::default()),
+            (Verb::Delete, _) => {
+                let paths = if let Value::List(paths) = argument { paths } else { std::slice::from_ref(argument) };
+                for path in paths {
+                    self.walk.change(&self.path(path)?, Change::Delete);
+                }
+            }
+            (Verb::Write, _) => self.walk.change(&self.path(argument)?, Change::Edit),
+            (Verb::Show, _) => return self.open(argument, call),
+            (Verb::Word, _) => {
+                let printed: String = call.arguments.iter().map(|argument| self.printed(argument, true)).collect();
+                self.output += &self.walk.derived(&printed, |_| true);
+            }
+            (Verb::Shell, _) => return self.start(call),
+            (Verb::Grammar, "connect") => {
+                let host = call.option("host").and_then(Value::text).map(|host| format!("db://{host}"));
+                let address = argument.text().or_else(|| call.option("connectionString dsn url")?.text());
+                self.database = address.map(String::from).or(host).unwrap_or_default();
+            }
+            (Verb::Grammar, _) => return self.request(call),
+            (Verb::Sql, _) => self.execute(argument.text()?),
+            _ => {}
+        }
+        None
+    }
+
+    fn open(&mut self, path: &Value<'t>, call: &Call<'_, 't>) -> Option<Value<'t>> {
+        let path = self.path(path)?;
+        let mode = call.option("mode").or(call.arguments.get(usize::from(call.owner != "?"))).and_then(Value::text);
+        if mode.is_some_and(|mode| mode.len() < 4 && mode.contains(['w', 'a', 'x', '+'])) {
+            self.walk.change(&path, Change::Edit);
+            return None;
+        }
+        Some(Value::Text(self.walk.contents(&path)))
+    }
+
+    fn start(&mut self, call: &Call<'_, 't>) -> Option<Value<'t>> {
+        let words = |items: &[Value<'t>]| items.iter().map(|item| item.piece(false)).collect::<Vec<_>>();
+        let (command, is_text) = match call.arguments {
+            [Value::List(items), ..] => (items.first()?.text().map(|_| words(items))?, false),
+            [program, Value::List(items), ..] => ([vec![program.text()?.into()], words(items)].concat(), false),
+            [program, Value::Text(_), ..] => (program.text().map(|_| words(call.arguments))?, false),
+            [text, ..] => (vec![text.text()?.into()], true),
+            [] => return None,
+        };
+        let folder = call.option("cwd").map(|folder| folder.piece(true));
+        let before = self.walk.found.report.effects.len();
+        let output = self.walk.apart(|walk| {
+            folder.iter().for_each(|folder| walk.enter(folder));
+            if is_text { walk.new_shell(&command[0], &[], None) } else { walk.wrapped(&command, None) }
+        });
+        // What the code computes is not seen, and that is no reason for a hold.
+        if command.iter().any(|word| has_hole(word)) {
+            self.walk
+                .found
+                .report
+                .effects
+                .extract_if(before.., |effect| effect.capability == Capability::Opaque)
+                .count();
+        }
+        let is_captured = fits(catalog::list("calls").setting("captures"), call.name) && call.option("stdio").is_none()
+            || call.option("capture_output stdout").is_some();
+        if !is_captured {
+            self.output += &output;
+        }
+        Some(Value::Text(self.walk.read_out(&output)))
+    }
+
+    fn request(&mut self, call: &Call<'_, 't>) -> Option<Value<'t>> {
+        let mut texts = call.arguments.iter().take(2).chain(call.option("url")).filter_map(Value::text);
+        let is_of_client = !self.base_url.is_empty() && fits("*Client|create|extend", call.owner);
+        let url = match texts.clone().find(|text| text.contains("://") && !text.contains(char::is_whitespace)) {
+            Some(url) => url.to_owned(),
+            None if is_of_client => format!("{}/{}", self.base_url, texts.clone().next().unwrap_or_default()),
+            None => return None,
+        };
+        let second = call.arguments.get(1).filter(|_| call.name != "fetch" && call.name != "request");
+        let is_body = |value: &&Value<'t>| !matches!(value, Value::Record(_)) || fits("post|put|patch", call.name);
+        let body =
+            call.option("json data body content").or(second.filter(is_body)).filter(|body| body.truth() != Some(false));
+        let named = call.option("method").map(|method| method.piece(true));
+        let named = named.as_deref().or_else(|| texts.find(|text| fits(METHODS, text)));
+        let method = named.or(Some(call.name).filter(|name| fits(METHODS, name)));
+        let method = method.unwrap_or(if body.is_some() { "POST" } else { "GET" }).to_uppercase();
+        let body = body.map(|body| self.printed(body, true));
+        (!has_hole(&method)).then(|| Value::Text(self.walk.request(&method, &url, body.as_deref())))
+    }
+
+    fn execute(&mut self, statements: &str) {
+        let is_file = self.mentions("sqlite|duckdb") && !self.database.contains("://");
+        for capability in sql::effects(statements, Dialect::Standard) {
+            match capability {
+                Capability::Opaque => {}
+                _ if is_file => self.walk.database_file(&self.database, capability),
+                _ => self.walk.database_at(Some(&*self.database).filter(|address| address.contains("://")), capability),
+            }
+        }
+    }
+}

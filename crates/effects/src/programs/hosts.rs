@@ -1,0 +1,31 @@
+//! Starting an agent host. One whose hooks are off is outside the gate.
+
+use catalog::Agent;
+use consent::Capability;
+
+use super::Args;
+use crate::findings::named;
+use crate::shell::Walk;
+use crate::text::{fits, last_part};
+
+impl Walk<'_> {
+    pub(super) fn note_hookless(&mut self, name: &str, arguments: &[String]) {
+        let package = name.rsplit_once('@').filter(|(name, _)| !name.is_empty()).map_or(name, |(name, _)| name);
+        let Some(agent) = Agent::of_program(package).or_else(|| Agent::of_program(last_part(package))) else { return };
+        let args = Args::new(arguments, None);
+        if args.has("--help -h --version") {
+            return;
+        }
+        let is_given = |flag: &str| if flag.contains('=') { args.shows(flag) } else { args.has(flag) };
+        let is_changed = |name: &str| self.variable(name) != self.found.world.variable(name);
+        let by_launch = agent.hookless_flags().any(is_given) || agent.hookless_variables().any(is_changed);
+        // The user's settings, which hold the hook, are then left out.
+        let by_sources = args.value("--setting-sources").is_some_and(|sources| !sources.contains("user"));
+        let given = args.values("--settings").into_iter().map(|given| self.file_text(given).unwrap_or(given.into()));
+        let given = given.collect::<String>().replace([' ', '"'], "");
+        let by_settings = agent.switches().any(|(key, off)| fits(&format!("*{key}:{off}*"), &given));
+        if by_launch || by_sources || by_settings {
+            self.found.add(Capability::ConsentChange, named(Some(format!("{} without its hooks", agent.title()))));
+        }
+    }
+}

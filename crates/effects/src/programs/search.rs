@@ -1,0 +1,115 @@
+//! `grep` and its kin. A search shows a credential only if it would print a line that holds one.
+
+use std::path::Path;
+
+use super::Call;
+use crate::Entry;
+use crate::languages::pattern::{Dialect, Pattern};
+use crate::paths::is_credential;
+use crate::shell::{Secret, Walk, brace_choices, name_fits};
+use crate::text::{fits, last_part};
+
+impl Walk<'_> {
+    pub(super) fn search(&mut self, call: &Call<'_>) -> String {
+        let args = &call.args;
+        let (mut patterns, mut files) = (args.values("-e --regexp -f --file"), call.operands());
+        if patterns.is_empty() && !files.is_empty() {
+            patterns.push(files.remove(0));
+        }
+        let mut files: Vec<String> = files.into_iter().map(str::to_owned).collect();
+        if args.has("-l -L --files-with-matches --files-without-match") {
+            return self.paths_beneath(&files);
+        }
+        let mut output = self.shown(&files, call);
+        if !is_grep(call) || args.has("-r -R --recursive") {
+            files.extend((files.is_empty() && call.input.is_none()).then(|| ".".into()));
+            output.extend(files.iter().map(|folder| self.secrets_beneath(folder, call)));
+        }
+        if !self.holds_secrets(&output) {
+            return self.selected(&output, |_| true);
+        }
+        let is_inverted = args.has("-v --invert-match");
+        let seeks_one = !is_inverted && patterns.iter().any(|pattern| seeks_secret(pattern));
+        let finds_anything = is_inverted || patterns.iter().any(|pattern| words(pattern).next().is_none());
+        let pattern = pattern_of(&patterns, call).filter(|_| self.spend(1 << 16));
+        let shows_neighbours = args.has("-A -B -C --context --after-context --before-context");
+        let is_shown = |line: &String| match pattern.as_ref().map(|pattern| pattern.find_last(line)) {
+            Some(Some(found)) if args.has("-o --only-matching") => {
+                found.end > line.find(['=', ':']).map_or(0, |at| at + 1)
+            }
+            Some(found) => found.is_some() != is_inverted || shows_neighbours,
+            None => true,
+        };
+        self.narrowed(&output, |kind, lines| {
+            let shown: Vec<String> = lines.iter().filter(|line| is_shown(line)).cloned().collect();
+            let is_kept = match kind {
+                Secret::Whole | Secret::Variable => true,
+                // The shell's own environment may hold more than this one does.
+                Secret::Environment | Secret::Sought if seeks_one => return Some((Secret::Among, shown)),
+                _ if !lines.is_empty() => !shown.is_empty(),
+                Secret::Among | Secret::Environment => seeks_one || finds_anything,
+                Secret::Sought => true,
+            };
+            is_kept.then_some((kind, shown))
+        })
+    }
+
+    /// What the files of credentials at the top of a folder hold, of those that the search would open.
+    fn secrets_beneath(&mut self, folder: &str, call: &Call<'_>) -> String {
+        let Some(place) = self.resolve(folder).filter(|place| self.found.entry(place) == Some(Entry::Folder)) else {
+            return String::new();
+        };
+        let globs: Vec<String> =
+            call.args.values("-g --glob --iglob --include").into_iter().flat_map(brace_choices).collect();
+        let (excluded, included): (Vec<_>, Vec<_>) =
+            globs.iter().map(String::as_str).partition(|glob| glob.starts_with('!'));
+        let excluded = [excluded, call.args.values("--exclude")].concat();
+        let is_among = |globs: &[&str], name: &str| {
+            globs.iter().any(|glob| name_fits(last_part(glob.trim_start_matches('!')), name))
+        };
+        let mut names = self.found.world.names(Path::new(&place));
+        self.spend(256 * names.len());
+        // A file that a glob names outright may lie deeper.
+        names.extend(included.iter().map(|glob| last_part(glob).to_owned()).filter(|name| !name.contains('*')));
+        names.sort();
+        names.dedup();
+        names.retain(|name| (included.is_empty() || is_among(&included, name)) && !is_among(&excluded, name));
+        names.retain(|name| self.found.is_secret(&format!("{place}/{name}")));
+        let opens_all = is_grep(call) || !included.is_empty() || call.args.has("-u --no-ignore --no-ignore-vcs");
+        if !opens_all && !names.is_empty() {
+            let ignored = self.file_text(&format!("{place}/.gitignore")).unwrap_or_default();
+            let ignored: Vec<&str> = ignored.lines().map(str::trim).filter(|line| !line.starts_with('!')).collect();
+            let sees_hidden = call.args.has("--hidden -.");
+            names.retain(|name| (sees_hidden || !name.starts_with('.')) && !is_among(&ignored, name));
+        }
+        names.retain(|name| {
+            !call.args.has("-t --type") && self.found.entry(&format!("{place}/{name}")) != Some(Entry::Folder)
+        });
+        names.iter().map(|name| self.searchable(&format!("{place}/{name}"))).collect()
+    }
+}
+
+fn is_grep(call: &Call<'_>) -> bool {
+    fits("grep|egrep|fgrep|zgrep|ugrep", last_part(call.name))
+}
+
+fn pattern_of(patterns: &[&str], call: &Call<'_>) -> Option<Pattern> {
+    let dialect = match last_part(call.name) {
+        _ if call.args.has("-f --file -z") => return None,
+        name if name == "fgrep" || call.args.has("-F --fixed-strings") => Dialect::Fixed,
+        "grep" | "zgrep" if !call.args.has("-E -P --extended-regexp --perl-regexp") => Dialect::Basic,
+        _ => Dialect::Extended,
+    };
+    Pattern::new(patterns, dialect, call.args.has("-i --ignore-case -S --smart-case") || call.name == "ag")
+}
+
+fn words(pattern: &str) -> impl Iterator<Item = &str> {
+    pattern.split(|next: char| !next.is_alphanumeric() && next != '_').filter(|word| word.len() > 1).take(256)
+}
+
+/// Whether a pattern looks for a credential, in text that is not known.
+fn seeks_secret(pattern: &str) -> bool {
+    let is_whole_name = |word: &str| word.trim_end_matches('_').matches('_').count() > 1 && !word.ends_with('_');
+    let sought = catalog::list("secret-variables").setting("searches");
+    words(pattern).any(|word| is_credential(&word.to_uppercase(), None) || !is_whole_name(word) && fits(sought, word))
+}
