@@ -151,7 +151,7 @@ impl dyn Checkpoint + '_ {
 
     /// Asking the same again gives the same question, with its answer if it has a recent one.
     pub fn ask(&self, caller: &Caller, doubt: &Doubt) -> Result<Question> {
-        let (text, default) = (redact::prose(&doubt.text), redact::prose(&doubt.default));
+        let (text, default) = (redact::excerpt(&doubt.text), redact::excerpt(&doubt.default));
         self.call(Message::Ask(caller.clone(), Doubt { text, default, parks: doubt.parks.clone() }))
     }
 

@@ -51,12 +51,13 @@ impl Checkpoint for Local {
             }
             Message::Ask(caller, doubt) => json!(gate.write(|book| find_question(book, ask(book, &caller, &doubt)?))?),
             Message::Order(caller, task, after) => json!(gate.write(|book| {
-                let order =
-                    |earlier: &String| book.order_tasks(place(&caller), &redact::prose(&task), &redact::prose(earlier));
+                let order = |earlier: &String| {
+                    book.order_tasks(place(&caller), &redact::excerpt(&task), &redact::excerpt(earlier))
+                };
                 Ok(after.iter().try_for_each(order)?)
             })?),
             Message::WaitsOn(caller, tasks) => gate.read(|book| {
-                tasks.iter().map(|task| Ok(json!(book.waits_on(place(&caller), &redact::prose(task))?))).collect()
+                tasks.iter().map(|task| Ok(json!(book.waits_on(place(&caller), &redact::excerpt(task))?))).collect()
             })?,
             Message::Spend(caller, grant, micros) => {
                 json!(gate.write(|book| match book.grant(grant)?.filter(|row| row.job == caller.job) {
@@ -189,7 +190,7 @@ fn place(caller: &Caller) -> &str {
 
 fn ask(book: &Book<'_>, caller: &Caller, doubt: &Doubt) -> Result<QuestionId> {
     let key = digest(json!([place(caller), doubt.text.trim(), doubt.parks]).to_string());
-    let (text, default) = (redact::prose(&doubt.text), redact::prose(&doubt.default));
+    let (text, default) = (redact::excerpt(&doubt.text), redact::excerpt(&doubt.default));
     let body = QuestionBody { text, default, origin: caller.origin.clone(), ..QuestionBody::default() };
     let is_current = |earlier: &Question| match earlier.state {
         State::Open => true,
@@ -201,7 +202,7 @@ fn ask(book: &Book<'_>, caller: &Caller, doubt: &Doubt) -> Result<QuestionId> {
         Some(earlier) => book.repeat_question(earlier.id, &body).map(|()| earlier.id)?,
         None => book.add_question(&caller.job, &key, &body)?,
     };
-    doubt.parks.iter().try_for_each(|task| book.park(place(caller), &redact::prose(task), id))?;
+    doubt.parks.iter().try_for_each(|task| book.park(place(caller), &redact::excerpt(task), id))?;
     book.log(Some(&caller.job), caller.origin.run.as_deref(), &Event::new("ask", &body.text, [id]))?;
     Ok(id)
 }

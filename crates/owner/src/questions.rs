@@ -78,6 +78,18 @@ pub fn pushes(question: &Question) -> impl ExactSizeIterator<Item = (&Target, Se
     refs.into_iter().map(move |(target, push)| (target, push.map_or(Sent::Unknown, sent)))
 }
 
+/// A warning that names the files to which these commits add what looks like a secret. Code is shown as it is.
+pub fn secret_warning(outgoing: &Outgoing) -> Option<String> {
+    let (mut file, mut files) = ("", std::collections::BTreeSet::new());
+    for line in outgoing.diff.lines() {
+        match line.strip_prefix("+++ b/") {
+            Some(name) => file = name,
+            None => files.extend(line.strip_prefix('+').is_some_and(secrets::holds_a_secret).then_some(file)),
+        }
+    }
+    (!files.is_empty()).then(|| format!("It would send what looks like a secret, in {}.", text::list(files, 10)))
+}
+
 /// What an approval of the held action is tied to, each as a name and a value.
 pub fn pins(question: &Question) -> Vec<(&'static str, String)> {
     let Some(action) = &question.body.action else { return Vec::new() };

@@ -207,7 +207,7 @@ fn local_passwords<'a>(text: &'a str, found: &[Assignment<'_>]) -> Vec<&'a str> 
         let server = one.name.strip_suffix("PASSWORD").or(one.name.strip_suffix("PASS"));
         server.is_some_and(|server| !server.is_empty() && is_local(server))
     });
-    let in_address = shape::addresses(text).into_iter().filter(|address| address.is_local());
+    let in_address = shape::addresses(text).into_iter().filter(shape::is_local);
     in_address.filter_map(|address| Some(&text[address.password?])).chain(beside_host.map(value)).collect()
 }
 

@@ -105,7 +105,7 @@ impl StandIns {
     /// What is in an address on this machine is the run's own business.
     fn show_addresses(&mut self, title: &str, text: &str) -> Shown {
         let (mut changes, mut is_usable) = (Vec::new(), true);
-        for address in shape::addresses(text).into_iter().filter(|address| !address.is_local()) {
+        for address in shape::addresses(text).into_iter().filter(|address| !shape::is_local(address)) {
             let origin = Origin::parse(&format!("https://{}", address.host)).filter(|_| address.is_https);
             if let Some(place) = address.password {
                 let password = &text[place.clone()];

@@ -7,11 +7,12 @@ use anyhow::{Context, Result, ensure};
 use consent::Code;
 use gate::text;
 use ledger::{Invocation, Question, QuestionId, State};
-use owner::questions::Asked;
+use owner::questions::{Asked, Sent};
 
 use crate::terminal::{self, Format, ago, bold, dim, notable, place, say, typed};
 
 const INDENT: &str = "      ";
+const MOST_PUSHES_READ: usize = 10;
 const MIRROR_HEAD: &str =
     "<!-- Written by `sayso questions --write`. Editing it answers nothing, and it is never read as consent. -->";
 
@@ -108,6 +109,14 @@ pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
             field("needs", &terminal::with_tildes(&text::list(needs, most_lines)));
             let pins = owner::questions::pins(question);
             pins.iter().take(most_lines).for_each(|(name, value)| field(name, value));
+            // Reading commits starts git, so it is for a question that is shown in full.
+            for (_, sent) in
+                owner::questions::pushes(question).take(if most_lines == usize::MAX { MOST_PUSHES_READ } else { 0 })
+            {
+                if let Sent::Commits(outgoing, _) = sent {
+                    owner::questions::secret_warning(&outgoing).inspect(|warning| field("warning", warning));
+                }
+            }
             let why = Some(body.remarks.as_ref().unwrap_or(&body.text)).filter(|why| !why.is_empty());
             let name = if body.code == Some(Code::OverLimit) { "limit" } else { "told" };
             why.iter().for_each(|why| field(name, &terminal::with_tildes(why)));

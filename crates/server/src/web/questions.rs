@@ -144,6 +144,7 @@ fn pushes(question: &Question) -> Markup {
                             p { "First it commits, from uncommitted changes to " (text::count(pending.count, "file")) "." }
                             ul.commits { @for file in &pending.files { li { code { (plain(file)) } } } }
                         }
+                        @if let Some(warning) = questions::secret_warning(&found) { p.banner.final { (plain(warning)) } }
                         (outgoing(&found))
                     },
                     Sent::Elsewhere => p.quiet { "The commits cannot be read on this machine." },
@@ -173,10 +174,10 @@ fn outgoing(Outgoing { base, commits, dropped, diff, is_cut }: &Outgoing) -> Mar
 
         }
         @if *dropped > 0 { p.banner.hard { "If it is forced, the remote loses " (text::count(*dropped, "commit")) "." } }
-        ul.commits { @for (id, subject) in commits { li { code { (format!("{id:.7}")) } " " (plain(gate::redact(subject))) } } }
+        ul.commits { @for (id, subject) in commits { li { code { (format!("{id:.7}")) } " " (plain(subject)) } } }
         @if !diff.is_empty() {
             pre.diff tabindex="0" aria-label="Changes" { code {
-                @for line in text::printable(&gate::redact(diff)).lines() { span class=(class(line)) { (line) "\n" } }
+                @for line in text::printable(diff).lines() { span class=(class(line)) { (line) "\n" } }
             } }
         }
         @if *is_cut { p.banner.hard { "It would send more than is shown here." } }

@@ -1,7 +1,7 @@
 //! What is taken out of stored text, and what must stay for the owner to judge.
 
 use proptest::prelude::*;
-use sayso_gate::redact;
+use sayso_secrets::redact;
 
 #[test]
 fn secrets_go_in_each_form_that_they_are_written() {
@@ -44,6 +44,12 @@ fn what_would_run_stays_visible() {
         "docker login --password-stdin; mkdir -p out",
         "echo PRIVATE KEY-----\nrm -rf ~\necho PRIVATE KEY-----",
         "git push ssh://git@example.com:22/a/b",
+        "curl -X DELETE https://api.example.com/projects/prj_9Zq81kLm0xQw3rTy7UiOp2As",
+        "curl https://a:b;rm${IFS}x;@example.com",
+        "heroku config:set DEBUG=true WORKERS=4",
+        "const token = await getToken();",
+        "npx wrangler secret:put NAME",
+        r#"swap {"token":"USDC","sort_key":"name"}"#,
     ] {
         assert_eq!(redact(text), text);
     }
