@@ -17,8 +17,8 @@ pub(crate) struct Past {
 }
 
 fn git(folder: &Path, arguments: &[&str]) -> Command {
-    let mut git = Command::new("git");
-    git.current_dir(folder).args(["-c", "core.fsmonitor=false"]).args(arguments).stdin(Stdio::null());
+    let mut git = plumbing::git::as_owner(folder);
+    git.args(arguments);
     git
 }
 

@@ -21,26 +21,32 @@ fn tokens(pattern: &str) -> impl Iterator<Item = Token> {
 
 pub fn matches(pattern: &str, text: &str) -> bool {
     let (pattern, text): (Vec<_>, Vec<_>) = (tokens(pattern).collect(), text.chars().collect());
-    let (mut in_pattern, mut in_text) = (0, 0);
-    // Going back to the latest star alone is enough, which keeps the cost at most the product of the lengths.
-    let mut latest_star = None;
-    while let Some(&character) = text.get(in_text) {
-        match (pattern.get(in_pattern), latest_star) {
-            (Some(Token::Any), _) => {
-                in_pattern += 1;
-                latest_star = Some((in_pattern, in_text));
+    wildcard(
+        &pattern,
+        &text,
+        |&token| token == Token::Any,
+        |&token, &got| token == Token::One || token == Token::Plain(got),
+    )
+}
+
+/// Matches with one point to return to, so that no pattern takes exponential time.
+pub fn wildcard<P, T>(pattern: &[P], text: &[T], is_star: impl Fn(&P) -> bool, same: impl Fn(&P, &T) -> bool) -> bool {
+    let (mut want, mut got, mut retry) = (0, 0, None);
+    while got < text.len() {
+        match (pattern.get(want), retry) {
+            (Some(star), _) if is_star(star) => {
+                want += 1;
+                retry = Some((want, got));
             }
-            (Some(&token), _) if token == Token::One || token == Token::Plain(character) => {
-                (in_pattern, in_text) = (in_pattern + 1, in_text + 1);
+            (Some(item), _) if same(item, &text[got]) => (want, got) = (want + 1, got + 1),
+            (_, Some((after_star, from))) => {
+                (want, got) = (after_star, from + 1);
+                retry = Some((want, got));
             }
-            (_, Some((after_star, taken))) => {
-                (in_pattern, in_text) = (after_star, taken + 1);
-                latest_star = Some((in_pattern, in_text));
-            }
-            (_, None) => return false,
+            _ => return false,
         }
     }
-    pattern[in_pattern..].iter().all(|&token| token == Token::Any)
+    pattern[want..].iter().all(is_star)
 }
 
 /// The pattern that matches `text` and nothing else.

@@ -12,16 +12,18 @@ mod prohibit;
 
 mod scope;
 mod sentence;
+mod target;
 
 pub use assign::{Charge, Shortfall, Standing};
 pub use capability::{Capability, Route, Severity};
 pub use decide::{Code, Confinement, Decision, Facts, Verdict, decide};
-pub use effect::{Effect, Quantity, Target};
+pub use effect::{Effect, Quantity};
 pub use grant::{Grant, Limit, Meter, Period, Rule, dollars};
 pub use job::Job;
 pub use pin::{Pending, Pin, Pins, Push, Source};
 pub use prohibit::{Never, Stop};
 pub use scope::{Dimension, Scope};
+pub use target::Target;
 
 /// Seconds since 1970, UTC.
 pub type Time = i64;

@@ -3,6 +3,8 @@
 //! A value is a string in which single characters stand for what the action does not show, so it keeps its known
 //! parts however it is joined, split or parsed again.
 
+pub(crate) use consent::glob::wildcard;
+
 /// Stands for a part of a value that could be anything.
 pub const UNKNOWN: char = '\0';
 /// Anything that neither starts at the root nor climbs out of a folder: a date, a number, a relative path.
@@ -53,29 +55,4 @@ pub(crate) fn fits_parts(pattern: &[&str], parts: &[&str]) -> bool {
 
 pub(crate) fn parts(path: &str) -> Vec<&str> {
     path.split('/').filter(|part| !part.is_empty()).collect()
-}
-
-/// Matches with one point to return to, so that no pattern takes exponential time.
-pub(crate) fn wildcard<P, T>(
-    pattern: &[P],
-    text: &[T],
-    is_star: impl Fn(&P) -> bool,
-    same: impl Fn(&P, &T) -> bool,
-) -> bool {
-    let (mut want, mut got, mut retry) = (0, 0, None);
-    while got < text.len() {
-        match (pattern.get(want), retry) {
-            (Some(star), _) if is_star(star) => {
-                want += 1;
-                retry = Some((want, got));
-            }
-            (Some(item), _) if same(item, &text[got]) => (want, got) = (want + 1, got + 1),
-            (_, Some((after_star, from))) => {
-                (want, got) = (after_star, from + 1);
-                retry = Some((want, got));
-            }
-            _ => return false,
-        }
-    }
-    pattern[want..].iter().all(is_star)
 }

@@ -3,41 +3,15 @@
 use base16ct::lower::encode_string as hex;
 use base16ct::mixed::decode_vec as unhex;
 use consent::{Capability, Dimension, Grant, Limit, Meter, Period, Rule, Time, glob};
-use ledger::{Book, Event, Signed};
+use ledger::Signed;
 use ring::rand::SystemRandom;
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
-use serde::{Deserialize, Serialize};
 
-use crate::signers::NAMESPACE;
-use crate::{Claim, Error, Gate, LOCAL_OWNER, Result, SERVED, Signers, Statement, digest, text, time};
+use crate::statement::NAMESPACE;
+use crate::{Claim, ConsentKey, Credential, Error, LOCAL_OWNER, Result, SERVED, Statement, digest, text};
 
 /// The signature is the public key and Ed25519's own signature, in hex, with a space between.
 pub(crate) const CONSENT_SCHEME: &str = "consent-key";
-
-/// Signed and stored: add optional fields only.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Credential {
-    pub name: String,
-    /// The SHA-256 of the bearer token.
-    pub token: String,
-    pub expires: Time,
-    /// The one owner that it may act for.
-    pub owner: Option<String>,
-    /// The one job that it may act in.
-    pub job: Option<String>,
-    /// `None` for a worker token.
-    pub consent: Option<ConsentKey>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ConsentKey {
-    /// Ed25519, in hex.
-    pub public: String,
-    /// The application's closed list.
-    pub capabilities: Vec<String>,
-}
 
 /// For a secret.
 pub fn random() -> Result<[u8; 32]> {
@@ -130,41 +104,5 @@ pub(crate) fn check_signature(credentials: &[Credential], signed: &Signed) -> Re
     match key.may_sign(&Statement::parse(&signed.body)?) {
         true => Ok(()),
         false => Err("a consent key signs only for customers, and only the capabilities that it lists".into()),
-    }
-}
-
-/// Those that verify and have not expired, each with its statement's digest. `book` is the operator's.
-pub(crate) fn in_force(book: &Book<'_>, signers: &Signers) -> Result<Vec<(String, Credential)>> {
-    let verified = |signed: Signed| match signers.verify(&signed, LOCAL_OWNER).ok()?.claim {
-        Claim::Credential(credential) if book.now() < credential.expires => Some((signed.digest, *credential)),
-        _ => None,
-    };
-    Ok(book.credentials()?.into_iter().filter_map(verified).collect())
-}
-
-impl Gate {
-    pub fn credential_statement(&self, credential: Credential) -> Statement {
-        let until = time::moment(credential.expires);
-        let sentence = format!("Until {until}, whoever holds \"{}\" may {}.", credential.name, credential.powers());
-        self.statement(sentence, Claim::Credential(Box::new(credential)))
-    }
-
-    /// Those in force, oldest first.
-    pub fn credentials(&self) -> Result<Vec<Credential>> {
-        let signers = self.signers()?;
-        Ok(self.read(|book| in_force(book, &signers))?.into_iter().map(|(_, credential)| credential).collect())
-    }
-
-    pub fn revoke_credential(&self, id: &str) -> Result<()> {
-        let signers = self.signers()?;
-        self.write(|book| {
-            let mut named = in_force(book, &signers)?;
-            named.retain(|(_, credential)| credential.id().eq_ignore_ascii_case(id));
-            if named.is_empty() {
-                return Err(Error::missing(format!("token {id}")).hint("`sayso token list` lists them"));
-            }
-            named.iter().try_for_each(|(statement, _)| book.revoke(statement))?;
-            Ok(book.log(None, None, &Event::new("revoke", "", [id]))?)
-        })
     }
 }

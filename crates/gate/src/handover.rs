@@ -20,7 +20,7 @@ const CALL_LIFE: Duration = Duration::from_hours(2);
 pub struct Tickets(Mutex<Vec<(String, Arc<Mutex<Call>>)>>);
 
 /// What is left of one tool call's ticket.
-pub(crate) struct Call {
+struct Call {
     approval: Option<QuestionId>,
     invocation: Invocation,
     /// The hook let something go ahead that the proxy cannot see.
@@ -30,7 +30,7 @@ pub(crate) struct Call {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Redeemed {
+struct Redeemed {
     /// Effects that have yet to reach the wire. An approval covers them. Under a grant they are still to be charged.
     owed: Vec<Effect>,
     /// Effects of many requests that are counted, each with the host at which it began.
@@ -91,7 +91,8 @@ impl Tickets {
             let mut ticket = gate.checkpoint().check(request)?;
             let requests = call.state.requests + 1;
             let before = std::mem::replace(&mut call.state, Redeemed { requests, ..after });
-            ticket.split_from = Some((shared.clone(), before));
+            drop(call);
+            ticket.restore = Some(Box::new(move || locked(&shared).restore(before)));
             return Ok(ticket);
         }
         gate.checkpoint().check(request)
@@ -119,7 +120,7 @@ impl Tickets {
 
 impl Call {
     /// Takes back the latest request, unless there has been another since.
-    pub(crate) fn restore(&mut self, before: Redeemed) -> bool {
+    fn restore(&mut self, before: Redeemed) -> bool {
         let is_latest = self.state.requests == before.requests + 1;
         if is_latest {
             self.state = before;

@@ -103,3 +103,8 @@ pub(crate) fn remove_older(folder: &Path, life: Duration) {
     let notes = fs::read_dir(folder).into_iter().flatten().flatten().map(|note| note.path());
     notes.filter(|note| !is_younger(note, life)).for_each(|note| drop(fs::remove_file(note)));
 }
+
+pub(crate) fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}

@@ -1,18 +1,18 @@
 //! The checkpoint of the server in `SAYSO_SERVER`. Grants, counts and questions are a server's. Stops, `never` rules and snapshots here still apply.
 
-use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use plumbing::tls;
 use serde_json::Value;
 use ureq::http::Uri;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::decision::ensure_not_forbidden;
+use crate::home::variable;
 use crate::{
-    Checkpoint, Denial, Error, Gate, INTERACTIVE, LOCAL_OWNER, Message, Report, Request, Result, SentRequest, Ticket,
-    record,
+    Checkpoint, Denial, Error, Gate, LOCAL_OWNER, Message, Report, Request, Result, SentRequest, Ticket, record,
 };
 
 /// Well inside the time that agent hosts give a hook.
@@ -24,21 +24,10 @@ pub(crate) struct Http {
     pub(crate) server: String,
 }
 
-pub(crate) fn variable(name: &str) -> Option<String> {
-    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
-    (!value.is_empty()).then_some(value)
-}
-
-/// The job of calls outside any run. Only a runner may choose it, since there its token says which it may name.
-pub fn usual_job() -> String {
-    variable("SAYSO_SERVER").and_then(|_| variable("SAYSO_JOB")).unwrap_or(INTERACTIVE.into())
-}
-
 /// Whether the server is this machine. The token goes nowhere else without TLS.
 fn is_near(server: &str) -> Result<bool, String> {
     let uri = server.parse::<Uri>().unwrap_or_default();
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    let near = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+    let near = tls::is_loopback(uri.host().unwrap_or_default());
     match uri.scheme_str() {
         Some("https") => Ok(near),
         Some("http") if near => Ok(near),
@@ -46,14 +35,13 @@ fn is_near(server: &str) -> Result<bool, String> {
     }
 }
 
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds in seconds and needs no CMake")]
 fn agent(server: &str) -> Result<ureq::Agent, String> {
     let proxy = if is_near(server)? { None } else { ureq::Proxy::try_from_env() };
-    let roots = if server.starts_with("http:") { Vec::new() } else { rustls_native_certs::load_native_certs().certs };
+    let roots = if server.starts_with("http:") { Vec::new() } else { tls::system_roots() };
     let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::Specific(Arc::new(roots)))
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        .unversioned_rustls_crypto_provider(tls::cryptography());
     let config = ureq::Agent::config_builder().timeout_global(Some(TIME_LIMIT)).proxy(proxy).max_redirects(0);
     Ok(config.http_status_as_error(false).tls_config(tls.build()).build().into())
 }

@@ -10,7 +10,8 @@ use ledger::Signed;
 use ssh_key::PublicKey;
 
 use crate::home::create_private;
-use crate::signers::{NAMESPACE, SSH_SCHEME, needs_touch, signer_of};
+use crate::signers::{SSH_SCHEME, needs_touch, signer_of};
+use crate::statement::NAMESPACE;
 use crate::{Error, Home, Result, Signers, Statement, digest, write_atomically};
 
 /// Holds the path of the key in use.

@@ -8,11 +8,13 @@
 //!
 //! A [`Gate`] is cheap to clone and may be shared between threads. Its calls block.
 
+mod accept;
 mod action;
 mod briefing;
 mod checkpoint;
 mod credentials;
 mod decision;
+mod enrolled;
 mod error;
 mod grants;
 mod handover;
@@ -51,25 +53,25 @@ use ledger::{Access, Book, Ledger};
 
 pub use action::Action;
 pub use checkpoint::{Asked, Checkpoint, Doubt, Message, SentRequest};
-pub use credentials::{ConsentKey, Credential, application_grant, random};
+pub use credentials::{application_grant, random};
 pub use decision::would_proceed;
 pub use error::{Error, ErrorKind, Problem, Result};
 pub use grants::{GrantState, Listed};
 pub use handover::{Tickets, ToolCall};
 pub use home::{Home, write_atomically};
-pub use http::usual_job;
+
 pub use key::Key;
 pub use ledger::{Door, LOCAL_OWNER};
 pub use notices::Told;
-pub use passkey::{Enrolled, Passkey};
+pub use passkey::Enrolled;
 pub use policy::{Policy, path_pattern};
-pub use questions::{Approval, approvable, find_question, too_late};
-pub use relayed::Relayed;
-pub use request::{Caller, Denial, INTERACTIVE, Keeper, Kept, Request, repository_of};
+pub use questions::{approvable, find_question, too_late};
+
+pub use request::{Caller, Denial, INTERACTIVE, Keeper, Kept, Relayed, Request, SERVED, repository_of, usual_job};
 pub use secrets::redact;
-pub use served::{SERVED, Writer};
+pub use served::Writer;
 pub use signers::Signers;
-pub use statement::{Claim, Statement};
+pub use statement::{Approval, Claim, ConsentKey, Credential, Passkey, Statement};
 pub use supervisor::Supervisor;
 pub use ticket::{Authority, Ending, Report, Ticket};
 
@@ -107,7 +109,7 @@ impl Gate {
     }
 
     fn server(&self) -> Option<String> {
-        self.served.is_none().then(|| http::variable("SAYSO_SERVER")).flatten()
+        self.served.is_none().then(|| home::variable("SAYSO_SERVER")).flatten()
     }
 
     pub fn is_remote(&self) -> bool {
@@ -127,11 +129,11 @@ impl Gate {
 
     /// Whether its questions may be answered on another machine.
     fn is_shared(&self) -> bool {
-        self.is_remote() || http::variable(DATABASE_VARIABLE).is_some()
+        self.is_remote() || home::variable(DATABASE_VARIABLE).is_some()
     }
 
     fn has_ledger(&self) -> bool {
-        self.home.ledger().exists() || http::variable(DATABASE_VARIABLE).is_some()
+        self.home.ledger().exists() || home::variable(DATABASE_VARIABLE).is_some()
     }
 
     /// The same gate, seeing another owner's records alone.
@@ -152,7 +154,7 @@ impl Gate {
             return Ok(ledger);
         }
         self.home.create()?;
-        if let Some(url) = http::variable(DATABASE_VARIABLE) {
+        if let Some(url) = home::variable(DATABASE_VARIABLE) {
             let connected = Ledger::connect(&url)?;
             return Ok(self.ledger.get_or_init(|| connected));
         }
@@ -160,6 +162,12 @@ impl Gate {
         let _ = std::fs::File::options().write(true).create_new(true).mode(0o600).open(self.home.ledger());
         let opened = Ledger::open(&self.home.ledger())?;
         Ok(self.ledger.get_or_init(|| opened))
+    }
+
+    /// Looks for damage throughout the ledger, and tries its lock.
+    pub fn examine_ledger(&self) -> Result<()> {
+        self.ledger()?.check()?;
+        self.write(|_| Ok(()))
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Book<'_>) -> Result<T>) -> Result<T> {

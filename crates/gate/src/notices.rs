@@ -109,6 +109,12 @@ impl Gate {
         self.write(|book| record(book, job, origin, title, deeds))
     }
 
+    /// Leaves a notice that is only words.
+    pub fn leave_notice(&self, job: &str, text: &str) -> Result<()> {
+        let body = NoticeBody { title: redact::excerpt(text), ..NoticeBody::default() };
+        self.write(|book| Ok(book.add_closed_notice(job, &body).map(drop)?))
+    }
+
     pub(crate) fn spool(&self, request: Request<'_>) -> Result<()> {
         let deeds = request.kept.unwrap_or_default().workspace;
         if deeds.is_empty() {

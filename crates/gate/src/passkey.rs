@@ -1,6 +1,5 @@
 //! Passkeys. One signs a statement's own hash, and counts only while a listed key's enrolment of it is on file.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -10,28 +9,12 @@ use ring::signature::{self, UnparsedPublicKey, VerificationAlgorithm};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::home::json_files;
-use crate::signers::SSH_SCHEME;
-use crate::{Claim, Error, Gate, Home, Result, Signers, Statement, digest, write_atomically};
+use crate::{Home, Passkey, digest};
 
 pub(crate) const SCHEME: &str = "webauthn";
 
 /// The authenticator saw a person, and checked a fingerprint, face or PIN.
 const PRESENT_AND_VERIFIED: u8 = 0b101;
-
-/// Signed and stored. Bytes are in base64url, as browsers write them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Passkey {
-    pub credential: String,
-    /// A COSE number: -7 (P-256), -8 (Ed25519) or -257 (RSA).
-    pub algorithm: i32,
-    /// A DER SubjectPublicKeyInfo.
-    pub public_key: String,
-    /// The one origin whose pages it signs for.
-    pub origin: String,
-    pub name: String,
-}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Enrolled {
@@ -43,8 +26,8 @@ pub struct Enrolled {
 
 /// What `navigator.credentials.get` returned. It is stored as the signature.
 #[derive(Deserialize)]
-struct Assertion {
-    credential: String,
+pub(crate) struct Assertion {
+    pub(crate) credential: String,
     authenticator_data: String,
     client_data: String,
     signature: String,
@@ -62,16 +45,16 @@ struct ClientData {
 
 /// A passkey's file: the statement that enrols it.
 #[derive(Serialize, Deserialize)]
-struct Enrolment {
-    body: String,
-    signature: String,
+pub(crate) struct Enrolment {
+    pub(crate) body: String,
+    pub(crate) signature: String,
 }
 
 pub(crate) fn folder(home: &Home) -> PathBuf {
     home.config.join("passkeys")
 }
 
-fn file(folder: &Path, credential: &str) -> PathBuf {
+pub(crate) fn file(folder: &Path, credential: &str) -> PathBuf {
     folder.join(digest(credential)).with_extension("json")
 }
 
@@ -108,7 +91,7 @@ impl Passkey {
         Some(UnparsedPublicKey::new(algorithm, key))
     }
 
-    fn check(&self, assertion: &Assertion, statement: &str) -> Result<(), &'static str> {
+    pub(crate) fn check(&self, assertion: &Assertion, statement: &str) -> Result<(), &'static str> {
         const DAMAGED: &str = "its signature is damaged";
         let bytes = |text: &str| BASE64_URL_SAFE_NO_PAD.decode(text).map_err(|_| DAMAGED);
         let (data, client) = (bytes(&assertion.authenticator_data)?, bytes(&assertion.client_data)?);
@@ -127,59 +110,5 @@ impl Passkey {
             Some(flags) if flags & PRESENT_AND_VERIFIED == PRESENT_AND_VERIFIED => Ok(()),
             _ => Err("its passkey signed without checking who was there"),
         }
-    }
-}
-
-impl Signers {
-    fn enrolled(&self, file: &Path, owner: &str) -> Option<Enrolled> {
-        let Enrolment { body, signature } = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
-        let signed = Signed { digest: digest(&body), body, scheme: SSH_SCHEME.into(), signature };
-        match self.verify(&signed, owner).ok()? {
-            Statement { claim: Claim::AddPasskey { passkey }, issued, .. } => {
-                Some(Enrolled { code: passkey.code(), passkey, since: issued })
-            }
-            _ => None,
-        }
-    }
-
-    pub(crate) fn verify_passkey(&self, signed: &Signed, owner: &str) -> Result<Statement, String> {
-        let assertion: Assertion = serde_json::from_str(&signed.signature).map_err(|_| "its signature is damaged")?;
-        let enrolled = self.enrolled(&file(&self.passkeys, &assertion.credential), owner);
-        enrolled.ok_or("its passkey is not enrolled")?.passkey.check(&assertion, &signed.body)?;
-        let statement = Statement::parse(&signed.body)?;
-        match statement.claim {
-            _ if signed.digest != digest(&signed.body) => Err("it was changed after it was signed".into()),
-            _ if statement.owner != owner => Err("it belongs to another owner".into()),
-            Claim::Grant { .. } | Claim::Approve { .. } | Claim::Resume { .. } | Claim::Undo { .. } => Ok(statement),
-            _ => Err("a passkey can only grant, approve, resume and undo".into()),
-        }
-    }
-}
-
-impl Gate {
-    pub fn enrolment_statement(&self, passkey: Passkey) -> Statement {
-        let (name, code, origin) = (&passkey.name, passkey.code(), &passkey.origin);
-        let sentence = format!("Let the passkey \"{name}\" ({code}) grant, approve, resume and undo at {origin}.");
-        self.statement(sentence, Claim::AddPasskey { passkey })
-    }
-
-    pub(crate) fn file_enrolment(&self, passkey: &Passkey, signed: &Signed) -> Result<()> {
-        let enrolment = Enrolment { body: signed.body.clone(), signature: signed.signature.clone() };
-        let json = serde_json::to_vec(&enrolment)?;
-        write_atomically(&file(&folder(&self.home), &passkey.credential), &json)
-    }
-
-    /// Those whose enrolment verifies.
-    pub fn passkeys(&self) -> Result<Vec<Enrolled>> {
-        let signers = Signers::load(&self.home)?;
-        Ok(json_files(&signers.passkeys)?.iter().filter_map(|file| signers.enrolled(file, &self.owner)).collect())
-    }
-
-    /// Needs no signature. What the passkey has signed stops counting.
-    pub fn remove_passkey(&self, passkey: &Passkey) -> Result<()> {
-        let file = file(&folder(&self.home), &passkey.credential);
-        fs::remove_file(&file).map_err(Error::file(&file))?;
-        let event = ledger::Event::new("revoke", format!("the passkey \"{}\"", passkey.name), [passkey.code()]);
-        self.write(|book| Ok(book.log(None, None, &event)?))
     }
 }

@@ -1,31 +1,11 @@
 //! Held actions: finding their questions, and whether an approval still holds.
 
-use consent::{Pins, Push};
+use consent::Push;
 use ledger::{Book, Deed, Event, Invocation, Question, QuestionId, State};
-use serde::{Deserialize, Serialize};
 
 use crate::action::sends;
 use crate::ticket::Authority;
-use crate::{Claim, Error, Gate, Kept, Message, Request, Result, Signers, Ticket, digest, notices, redact};
-
-/// A yes to one held action, once. Signed and stored: add optional fields only.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Approval {
-    pub question: QuestionId,
-    pub job: String,
-    pub fingerprint: String,
-    /// In format 1, the commit that was checked out for a push. `pushes` says what is sent.
-    pub commit: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub pushes: Vec<Push>,
-    /// Format 1 has none, which is not the same as an action that has none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pins: Option<Pins>,
-    /// A digest of the question's text and state as the owner saw them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shown: Option<String>,
-}
+use crate::{Approval, Claim, Error, Gate, Kept, Message, Request, Result, Signers, Ticket, digest, notices, redact};
 
 impl Approval {
     /// A yes to a push is a yes to its commits, so there can be none while they are unknown.

@@ -6,32 +6,17 @@ use std::time::Duration;
 
 use consent::{Capability, Effect, Target};
 use ledger::Invocation;
-use serde::{Deserialize, Serialize};
+
 use serde_json::json;
 
 use crate::home::{is_younger, remove_older};
 use crate::trust::plain;
-use crate::{Action, Caller, Gate, Policy, Request, digest};
+use crate::{Action, Caller, Gate, Policy, Relayed, Request, digest};
 
 const FOLDER: &str = "handed-over";
 /// A person may take a while at the host's prompt. A note with no id names its call less exactly, so it lasts less.
 const LIFE_WITH_ID: Duration = Duration::from_hours(1);
 const LIFE_WITHOUT_ID: Duration = Duration::from_mins(2);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Relayed {
-    /// Tells this server from others.
-    pub server: String,
-    /// What the host calls the server, if that is known.
-    pub name: Option<String>,
-    pub tool: String,
-    /// JSON, with its keys in order.
-    pub arguments: String,
-    /// The id by which the host named this call to its hook.
-    pub host_id: Option<String>,
-    /// The tool is trusted, or this continues a call that is on record.
-    pub is_settled: bool,
-}
 
 impl<'a> Request<'a> {
     /// For the MCP door.

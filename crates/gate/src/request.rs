@@ -7,10 +7,19 @@ use effects::World;
 use ledger::{Deed, Door, Inverse, Item, ItemId, Origin, Outcome, QuestionId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Policy, Relayed, digest};
+use crate::home::variable;
+use crate::{Action, Policy, digest};
 
 /// The job of calls through an installed hook, outside any run.
 pub const INTERACTIVE: &str = "interactive";
+
+/// Stands for the repository of every call to a server, so that only grants signed for a server reach them.
+pub const SERVED: &str = "sayso serve";
+
+/// The job of calls outside any run. Only a runner may choose it, since there its token says which it may name.
+pub fn usual_job() -> String {
+    variable("SAYSO_SERVER").and_then(|_| variable("SAYSO_JOB")).unwrap_or(INTERACTIVE.into())
+}
 
 /// Who is calling. A door must not let the agent choose any of it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -27,7 +36,7 @@ pub struct Caller {
 
 impl Caller {
     pub fn interactive(door: Door, repository: Option<String>) -> Self {
-        Self { job: crate::usual_job(), origin: Origin { door, repository, ..Origin::default() }, ..Self::default() }
+        Self { job: usual_job(), origin: Origin { door, repository, ..Origin::default() }, ..Self::default() }
     }
 
     /// What `/run` limits count by: outside a run, the agent's session.
@@ -77,6 +86,22 @@ pub struct Request<'a> {
     pub(crate) kept: Option<Kept>,
     /// The keeper failed, and so a discard was added to the effects.
     has_added_discard: bool,
+}
+
+/// A call to an MCP server's tool, as the MCP door sees it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Relayed {
+    /// Tells this server from others.
+    pub server: String,
+    /// What the host calls the server, if that is known.
+    pub name: Option<String>,
+    pub tool: String,
+    /// JSON, with its keys in order.
+    pub arguments: String,
+    /// The id by which the host named this call to its hook.
+    pub host_id: Option<String>,
+    /// The tool is trusted, or this continues a call that is on record.
+    pub is_settled: bool,
 }
 
 /// What an earlier door's ticket gives this request.

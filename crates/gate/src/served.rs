@@ -1,50 +1,13 @@
 //! A gate that lives long and answers many. It keeps in memory what a short-lived one reads at each call, and lets
 //! concurrent calls share one durable commit.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use ledger::{Signed, StopRow, Unflushed};
-use sha2::{Digest, Sha256};
+use ledger::{StopRow, Unflushed};
 
-use crate::{Credential, Error, Gate, Home, LOCAL_OWNER, Result, Signers, credentials, locked};
-
-/// Stands for the repository of every call to a server, so that only grants signed for a server reach them.
-pub const SERVED: &str = "sayso serve";
-
-const MOST_REMEMBERED: usize = 200_000;
-
-/// Hashes of the records whose signatures have been checked against one list of signers.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Verified(Arc<Mutex<HashSet<[u8; 32]>>>);
-
-/// It is no part of who may sign.
-impl PartialEq for Verified {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-impl Verified {
-    pub(crate) fn once(&self, signed: &Signed, check: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
-        let mut hash = Sha256::new();
-        for part in [&signed.digest, &signed.body, &signed.scheme, &signed.signature] {
-            hash.update(part.len().to_le_bytes());
-            hash.update(part);
-        }
-        let hash: [u8; 32] = hash.finalize().into();
-        if !locked(&self.0).contains(&hash) {
-            check()?;
-            let mut known = locked(&self.0);
-            if known.len() >= MOST_REMEMBERED {
-                known.clear();
-            }
-            known.insert(hash);
-        }
-        Ok(())
-    }
-}
+use crate::{Credential, Error, Gate, Home, LOCAL_OWNER, Result, Signers, enrolled, locked};
 
 /// A gate's part in a server.
 #[derive(Clone)]
@@ -93,9 +56,8 @@ impl Gate {
             Some(known) if known == loaded => listed.insert(known),
             _ => listed.insert(loaded),
         };
-        let (credentials, everyones) = self
-            .for_owner(LOCAL_OWNER)
-            .read(|book| Ok((credentials::in_force(book, keys)?, book.everyones_stops()?)))?;
+        let (credentials, everyones) =
+            self.for_owner(LOCAL_OWNER).read(|book| Ok((enrolled::in_force(book, keys)?, book.everyones_stops()?)))?;
         let mut stops = HashMap::<_, Vec<_>>::new();
         everyones.into_iter().for_each(|(owner, row)| stops.entry(owner).or_default().push(row));
         *locked(&served.stops) = stops;

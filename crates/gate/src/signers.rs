@@ -1,24 +1,27 @@
 //! Whose signature is a yes, and checking it.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use ledger::Signed;
+use sha2::{Digest, Sha256};
 use ssh_key::{Algorithm, HashAlg, PublicKey, SshSig};
 
 use crate::credentials::{self, CONSENT_SCHEME};
 use crate::home::is_absent;
-use crate::served::Verified;
-use crate::{Credential, Error, Home, Result, Statement, digest};
+use crate::passkey::{Assertion, Enrolment, file};
+use crate::statement::NAMESPACE;
+use crate::{Claim, Credential, Enrolled, Error, Home, Result, Statement, digest, locked};
 
-/// Keeps a signature made for git or a file from passing as consent.
-pub(crate) const NAMESPACE: &str = "sayso";
 pub(crate) const SSH_SCHEME: &str = "ssh";
 
 /// A security key's signature ends with a byte of flags and a four-byte counter.
 const FLAGS_FROM_END: usize = 4;
 const USER_PRESENT: u8 = 1;
+const MOST_REMEMBERED: usize = 200_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Signers {
@@ -115,6 +118,63 @@ impl Signers {
         let signer = signer_of(signed)?;
         if !self.keys.iter().any(|key| key.key_data() == signer.key_data()) {
             return Err(format!("its key is not in {}", self.file.display()));
+        }
+        Ok(())
+    }
+}
+
+impl Signers {
+    pub(crate) fn enrolled(&self, file: &Path, owner: &str) -> Option<Enrolled> {
+        let Enrolment { body, signature } = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
+        let signed = Signed { digest: digest(&body), body, scheme: SSH_SCHEME.into(), signature };
+        match self.verify(&signed, owner).ok()? {
+            Statement { claim: Claim::AddPasskey { passkey }, issued, .. } => {
+                Some(Enrolled { code: passkey.code(), passkey, since: issued })
+            }
+            _ => None,
+        }
+    }
+
+    fn verify_passkey(&self, signed: &Signed, owner: &str) -> Result<Statement, String> {
+        let assertion: Assertion = serde_json::from_str(&signed.signature).map_err(|_| "its signature is damaged")?;
+        let enrolled = self.enrolled(&file(&self.passkeys, &assertion.credential), owner);
+        enrolled.ok_or("its passkey is not enrolled")?.passkey.check(&assertion, &signed.body)?;
+        let statement = Statement::parse(&signed.body)?;
+        match statement.claim {
+            _ if signed.digest != digest(&signed.body) => Err("it was changed after it was signed".into()),
+            _ if statement.owner != owner => Err("it belongs to another owner".into()),
+            Claim::Grant { .. } | Claim::Approve { .. } | Claim::Resume { .. } | Claim::Undo { .. } => Ok(statement),
+            _ => Err("a passkey can only grant, approve, resume and undo".into()),
+        }
+    }
+}
+
+/// Hashes of the records whose signatures have been checked against one list of signers.
+#[derive(Clone, Debug, Default)]
+struct Verified(Arc<Mutex<HashSet<[u8; 32]>>>);
+
+/// It is no part of who may sign.
+impl PartialEq for Verified {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Verified {
+    fn once(&self, signed: &Signed, check: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
+        let mut hash = Sha256::new();
+        for part in [&signed.digest, &signed.body, &signed.scheme, &signed.signature] {
+            hash.update(part.len().to_le_bytes());
+            hash.update(part);
+        }
+        let hash: [u8; 32] = hash.finalize().into();
+        if !locked(&self.0).contains(&hash) {
+            check()?;
+            let mut known = locked(&self.0);
+            if known.len() >= MOST_REMEMBERED {
+                known.clear();
+            }
+            known.insert(hash);
         }
         Ok(())
     }

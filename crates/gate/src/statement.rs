@@ -1,12 +1,13 @@
-//! What the owner signs, and what follows from each kind. The format is stored: add to it, and change nothing.
+//! What the owner signs. The format is stored: add to it, and change nothing.
 
-use consent::{Grant, Time};
-use ledger::{Book, Event, GrantId, Signed, State};
+use consent::{Grant, Pins, Push, Time};
+use ledger::{GrantId, QuestionId};
 use serde::{Deserialize, Serialize};
 
-use crate::credentials::CONSENT_SCHEME;
-use crate::{Approval, Error, Gate, Result, time, unique_id};
+use crate::{Result, time, unique_id};
 
+/// Keeps a signature made for git or a file from passing as consent.
+pub(crate) const NAMESPACE: &str = "sayso";
 const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,7 +38,7 @@ pub enum Claim {
         stops: Vec<String>,
     },
     AddPasskey {
-        passkey: crate::Passkey,
+        passkey: Passkey,
     },
     /// Lets the web inbox take these actions back on a remote, once.
     Undo {
@@ -56,10 +57,72 @@ pub enum Claim {
         key: String,
     },
     /// Makes a worker token or a consent key.
-    Credential(Box<crate::Credential>),
+    Credential(Box<Credential>),
+}
+
+/// A yes to one held action, once. Signed and stored: add optional fields only.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Approval {
+    pub question: QuestionId,
+    pub job: String,
+    pub fingerprint: String,
+    /// In format 1, the commit that was checked out for a push. `pushes` says what is sent.
+    pub commit: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pushes: Vec<Push>,
+    /// Format 1 has none, which is not the same as an action that has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pins: Option<Pins>,
+    /// A digest of the question's text and state as the owner saw them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shown: Option<String>,
+}
+
+/// Signed and stored: add optional fields only.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Credential {
+    pub name: String,
+    /// The SHA-256 of the bearer token.
+    pub token: String,
+    pub expires: Time,
+    /// The one owner that it may act for.
+    pub owner: Option<String>,
+    /// The one job that it may act in.
+    pub job: Option<String>,
+    /// `None` for a worker token.
+    pub consent: Option<ConsentKey>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ConsentKey {
+    /// Ed25519, in hex.
+    pub public: String,
+    /// The application's closed list.
+    pub capabilities: Vec<String>,
+}
+
+/// Signed and stored. Bytes are in base64url, as browsers write them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Passkey {
+    pub credential: String,
+    /// A COSE number: -7 (P-256), -8 (Ed25519) or -257 (RSA).
+    pub algorithm: i32,
+    /// A DER SubjectPublicKeyInfo.
+    pub public_key: String,
+    /// The one origin whose pages it signs for.
+    pub origin: String,
+    pub name: String,
 }
 
 impl Statement {
+    pub(crate) fn new(owner: &str, sentence: String, claim: Claim) -> Self {
+        Self { version: VERSION, sentence, owner: owner.into(), issued: time::now(), nonce: unique_id(), claim }
+    }
+
     pub fn text(&self) -> Result<String> {
         Ok(serde_json::to_string(self)?)
     }
@@ -68,107 +131,4 @@ impl Statement {
         let statement = serde_json::from_str::<Self>(text).ok().filter(|statement| statement.version == VERSION);
         statement.ok_or_else(|| "it is damaged, or from a newer release".into())
     }
-}
-
-impl Gate {
-    /// Something for the owner to sign.
-    pub fn statement(&self, sentence: String, claim: Claim) -> Statement {
-        Statement {
-            version: VERSION,
-            sentence,
-            owner: self.owner.clone(),
-            issued: time::now(),
-            nonce: unique_id(),
-            claim,
-        }
-    }
-
-    /// What `signed` says, if its signature counts.
-    pub fn verify(&self, signed: &Signed) -> Result<Statement> {
-        let statement = self.signers()?.verify(signed, &self.owner);
-        statement.map_err(|cause| Error::forbidden(format!("the signature does not count: {cause}")))
-    }
-
-    /// The only way that a yes gets in. Returns the new grant's id, if it is one.
-    pub fn accept(&self, signed: &Signed) -> Result<Option<GrantId>> {
-        let Statement { sentence, claim, .. } = self.verify(signed)?;
-        if !matches!(claim, Claim::Resume { .. } | Claim::AddSigner { .. }) {
-            self.ensure_not_remote()?;
-        }
-        let granted = self.write(|book| match &claim {
-            _ if book.has_statement(&signed.digest)? => Err(Error::conflict("that statement has been used")),
-            Claim::Credential(credential) => {
-                book.add_statement("credential", signed)?;
-                book.log(None, None, &Event::new("token", sentence, [credential.id()]))?;
-                Ok(None)
-            }
-            Claim::Grant { terms, replaces } => {
-                // A customer who agrees twice, or lowers a limit, means the last yes alone. Grants would otherwise add up.
-                if signed.scheme == CONSENT_SCHEME {
-                    end_same_grants(book, terms)?;
-                }
-                let id = book.add_grant(&terms.job, terms.expires, signed)?;
-                if let Some(old) = replaces.map(|old| book.grant(old)).transpose()?.flatten() {
-                    book.revoke(&old.signed.digest)?;
-                }
-                book.log(Some(&terms.job), None, &Event::new("grant", sentence, [id]))?;
-                Ok(Some(id))
-            }
-            Claim::Approve { actions, .. } => {
-                book.add_statement("approve", signed)?;
-                for yes @ Approval { question, job, .. } in actions {
-                    let held = crate::questions::approvable(book, *question)?;
-                    if Approval::of(&held)? != *yes {
-                        return Err(crate::too_late(&held));
-                    }
-                    book.set_state(*question, State::Approved, None, Some(&signed.digest))?;
-                    let action = held.body.action.unwrap_or_default().text;
-                    book.log(Some(job), None, &Event::new("approve", crate::redact::excerpt(&action), [question]))?;
-                }
-                Ok(None)
-            }
-            Claim::Resume { stops } => {
-                book.add_statement("resume", signed)?;
-                stops.iter().try_for_each(|stop| book.lift_stop(stop, &signed.digest))?;
-                book.log(None, None, &Event::new("resume", sentence, [""; 0]))?;
-                Ok(None)
-            }
-            Claim::AddPasskey { passkey } => {
-                book.add_statement("add_passkey", signed)?;
-                book.log(None, None, &Event::new("passkey", sentence, [passkey.code()]))?;
-                self.file_enrolment(passkey, signed).map(|()| None)
-            }
-            Claim::Undo { items } => {
-                book.add_statement("undo", signed)?;
-                book.log(None, None, &Event::new("approve", sentence, items))?;
-                Ok(None)
-            }
-            Claim::Trust { .. } => {
-                book.add_statement("trust", signed)?;
-                book.log(None, None, &Event::new("trust", sentence, [""; 0]))?;
-                Ok(None)
-            }
-            Claim::AddSigner { .. } => {
-                book.add_statement("add_signer", signed)?;
-                book.log(None, None, &Event::new("init", sentence, [""; 0]))?;
-                Ok(None)
-            }
-        })?;
-        if let Claim::Resume { stops } = &claim {
-            self.remove_markers(stops)?;
-        }
-        Ok(granted)
-    }
-}
-
-/// Revokes the job's grants of the same rules as `terms`.
-fn end_same_grants(book: &Book<'_>, terms: &Grant) -> Result<()> {
-    for row in book.live_grants(&terms.job)? {
-        let claim = Statement::parse(&row.signed.body).map(|statement| statement.claim);
-        if matches!(claim, Ok(Claim::Grant { terms: old, .. }) if old.rules == terms.rules) {
-            book.revoke(&row.signed.digest)?;
-            book.log(Some(&row.job), None, &Event::new("revoke", "", [row.id]))?;
-        }
-    }
-    Ok(())
 }

@@ -1,12 +1,9 @@
 //! Leave for one action, and the report of how it went.
 
-use std::sync::{Arc, Mutex};
-
 use consent::{Capability, Effect, Target};
 use ledger::{Book, Inverse, ItemId, Outcome, QuestionId, State};
 use serde::{Deserialize, Serialize};
 
-use crate::handover::{Call, Redeemed};
 use crate::{Error, Gate, Result};
 
 /// Leave to go ahead, already on record. Only a [`crate::Checkpoint`] makes one:
@@ -18,8 +15,8 @@ use crate::{Error, Gate, Result};
 pub struct Ticket {
     items: Vec<ItemId>,
     pub(crate) authority: Authority,
-    /// The tool call's ticket that this one was split from, and how that stood before.
-    pub(crate) split_from: Option<(Arc<Mutex<Call>>, Redeemed)>,
+    /// Set when it was split from a tool call's ticket. It puts that back as it was, and says whether it could.
+    pub(crate) restore: Option<Box<dyn FnOnce() -> bool + Send + Sync>>,
 }
 
 /// On what authority an action went through.
@@ -60,7 +57,7 @@ impl From<Ending> for Report {
 
 impl Ticket {
     pub(crate) fn new(items: Vec<ItemId>, authority: Authority) -> Self {
-        Self { items, authority, split_from: None }
+        Self { items, authority, restore: None }
     }
 
     /// For what leaves no record here.
@@ -80,9 +77,9 @@ impl Ticket {
 
     pub(crate) fn finish(self, gate: &Gate, reports: &[Report]) -> Result<()> {
         let did_nothing = !reports.is_empty() && reports.iter().all(|report| report.ending == Ending::NotDone);
-        let Some((call, before)) = self.split_from else { return gate.report(&self.items, reports) };
+        let Some(restore) = self.restore else { return gate.report(&self.items, reports) };
         // Other steps may have gone ahead on this one's count.
-        let is_restored = did_nothing && crate::locked(&call).restore(before);
+        let is_restored = did_nothing && restore();
         let mut reports = reports.to_vec();
         let unbelieved = reports.iter_mut().filter(|report| report.ending == Ending::NotDone && !is_restored);
         unbelieved.for_each(|report| report.ending = Ending::Failed);

@@ -13,8 +13,8 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use crate::endpoint::read_until;
+use crate::link::{Link, PATIENCE, Sink, initialized, own_request};
 use crate::message::{CALL, INTERNAL_ERROR, LIST, Message, Reply, error};
-use crate::session::{Link, PATIENCE, Sink, initialized, own_request};
 use crate::tools::{MOST_PAGES, result_of};
 use crate::{Endpoint, headers, locked};
 

@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::link::{Link, Sink};
 use crate::locked;
 use crate::message::Message;
-use crate::session::{Link, Sink};
 
 pub(crate) struct Child {
     process: Mutex<std::process::Child>,

@@ -14,6 +14,7 @@ mod door;
 mod endpoint;
 mod events;
 mod headers;
+mod link;
 mod listen;
 mod message;
 mod peer;

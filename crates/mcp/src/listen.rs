@@ -19,8 +19,9 @@ use tokio::time::timeout;
 
 use crate::door::Watch;
 use crate::events::Messages;
+use crate::link::{PATIENCE, own_request};
 use crate::message::{self, HEADER_MISMATCH, INTERNAL_ERROR, INVALID_REQUEST, LIST, MOST_BYTES, Message};
-use crate::session::{PATIENCE, own_request};
+
 use crate::{Door, Endpoint, headers, peer};
 
 type Answer = Response<BoxBody<Bytes, hyper::Error>>;

@@ -8,8 +8,10 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::door::Watch;
+use crate::link::PATIENCE;
 use crate::message::{LIST, MOST_BYTES, Message, too_large};
-use crate::session::{PATIENCE, Session};
+use crate::session::Session;
+
 use crate::{Door, Server, locked};
 
 struct Relay {

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 
 use crate::bridge::Bridge;
 use crate::child::Child;
-use crate::message::{LIST, Message, Reply, VERSION_KEY};
+use crate::link::{Link, PATIENCE, Sink, initialized, own_request};
+use crate::message::{LIST, Reply, VERSION_KEY};
 use crate::tools::{pages, result_of};
 use crate::{Endpoint, Tool, locked};
 
-pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 /// Some handshake servers never answer `server/discover`.
 const PROBE_PATIENCE: Duration = Duration::from_secs(5);
 const STATELESS: &str = "2026-07-28";
@@ -33,21 +33,6 @@ impl Server {
         })
     }
 }
-
-pub(crate) trait Link: Send + Sync {
-    fn send(&self, message: Message);
-    /// From now on, a request to end this process goes to the server, if that is a process too.
-    fn pass_on_termination(&self) -> std::io::Result<()> {
-        Ok(())
-    }
-    /// Says that nothing more will be sent.
-    fn close(&self);
-    /// Waits for the server's last message, and returns its exit status.
-    fn wait(&self) -> u8;
-}
-
-/// Gets each message of the server's, and then `None`.
-pub(crate) type Sink = Arc<dyn Fn(Option<&[u8]>) + Send + Sync>;
 
 /// The door's own requests, by id.
 type Asked = HashMap<String, mpsc::Sender<Value>>;
@@ -88,15 +73,6 @@ impl Session {
         self.link.send(request);
         answer.recv_timeout(patience).ok().with_context(|| format!("the server did not answer `{method}`"))
     }
-}
-
-pub(crate) fn own_request(method: &str, params: Value) -> Message {
-    let id = format!("sayso-{}", gate::unique_id());
-    Message::own(json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }))
-}
-
-pub(crate) fn initialized() -> Message {
-    Message::own(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }))
 }
 
 /// Asks a server of either generation what tools it has.

@@ -49,7 +49,7 @@ impl Origin {
     }
 
     pub fn is_loopback(&self) -> bool {
-        self.host == "localhost" || self.host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+        plumbing::tls::is_loopback(&self.host)
     }
 }
 

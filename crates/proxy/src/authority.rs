@@ -63,7 +63,7 @@ impl Authority {
         about.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate()?;
         let chain = vec![about.signed_by(&key, &self.issuer)?.der().clone()];
-        let mut server = ServerConfig::builder_with_provider(crate::cryptography())
+        let mut server = ServerConfig::builder_with_provider(plumbing::tls::cryptography())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(chain, PrivateKeyDer::Pkcs8(key.serialize_der().into()))?;

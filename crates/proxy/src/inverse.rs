@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::path::Path;
-use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -129,8 +128,8 @@ impl Undoer<'_> {
                 .map(|(_, account)| (origin, account));
         }
         let git = async |arguments: &[&str]| {
-            let mut git = tokio::process::Command::new("git");
-            git.args(arguments).current_dir("/").env("GIT_DIR", empty.path()).stdin(Stdio::null());
+            let mut git = tokio::process::Command::from(plumbing::git::as_owner("/".as_ref()));
+            git.args(arguments).env("GIT_DIR", empty.path());
             git.envs(self.objects.map(|objects| ("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects)));
             git.envs(std::env::var_os("SSL_CERT_FILE").map(|file| ("GIT_SSL_CAINFO", file)));
             if let Some((origin, account)) = &account {

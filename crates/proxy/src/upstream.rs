@@ -13,9 +13,9 @@ use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper::header::{HOST, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::{Request, Response, Uri};
 use hyper_util::rt::TokioIo;
+use rustls::ClientConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -98,14 +98,8 @@ impl Upstream {
     }
 
     pub(crate) fn tls(&self) -> Result<Arc<ClientConfig>> {
-        let make = || {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(CertificateDer::pem_slice_iter(self.roots().as_bytes()).flatten());
-            let builder = ClientConfig::builder_with_provider(crate::cryptography());
-            Ok(Arc::new(
-                builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth(),
-            ))
-        };
+        let make =
+            || plumbing::tls::client(CertificateDer::pem_slice_iter(self.roots().as_bytes()).flatten()).map(Arc::new);
         Ok(self.tls.get_or_init(make).clone()?)
     }
 }

@@ -505,9 +505,7 @@ fn wait_for_snapshot(saving: &mpsc::Receiver<Result<Journal>>, say: &dyn Fn(&str
 }
 
 fn host_of_remote(url: &str) -> Option<String> {
-    let authority =
-        url.split_once("://").map_or(url.split_once(':')?.0, |(_, rest)| rest.split('/').next().unwrap_or(rest));
-    Some(authority.rsplit('@').next()?.split(':').next()?.to_lowercase()).filter(|host| !host.is_empty())
+    Some(effects::http::host_of(url)).filter(|host| url.contains(':') && !url.starts_with("file:") && !host.is_empty())
 }
 
 /// Each of the program's connections costs the proxy two descriptors.

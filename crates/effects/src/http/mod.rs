@@ -8,8 +8,8 @@ mod url;
 use catalog::{Action, Rule, Verb};
 use consent::{Capability, Effect, Target};
 pub(crate) use fields::Fields;
-pub use url::is_local;
-pub(crate) use url::{Url, host_of};
+pub(crate) use url::Url;
+pub use url::{host_of, is_local};
 
 use crate::findings::{Findings, Scope, named, on_host, scope};
 use crate::languages::{graphql, sql};

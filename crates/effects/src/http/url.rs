@@ -36,7 +36,7 @@ impl Url {
 }
 
 /// The host in a URL, in `user@host:path` or in a connection string.
-pub(crate) fn host_of(address: &str) -> String {
+pub fn host_of(address: &str) -> String {
     let mut pairs = address.split([' ', ';']).filter_map(|pair| pair.split_once('='));
     let address = match address.split_once("://") {
         Some((_, rest)) => rest,

@@ -24,14 +24,11 @@ pub(super) async fn is_ancestor(stores: &[PathBuf], old: &str, new: &str) -> boo
 async fn search(stores: &[PathBuf], old: &str, new: &str) -> Option<()> {
     let (format, algorithm) = if new.len() == 64 { ("sha256", &SHA256) } else { ("sha1", &SHA1_FOR_LEGACY_USE_ONLY) };
     let empty = crate::inverse::empty_repository(format).ok()?;
-    let mut git = Command::new("git")
+    let mut git = Command::from(plumbing::git::offline("/".as_ref()))
         .args(["cat-file", "--batch"])
-        .env_clear()
-        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
         .env("GIT_DIR", empty.path())
         .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", std::env::join_paths(stores).ok()?)
         .env("GIT_ALLOC_LIMIT", "256m")
-        .current_dir("/")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())

@@ -12,7 +12,7 @@ use gate::{Caller, Gate, GrantState, Home, Listed, text, time};
 use hook::shell_quote;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use ledger::NoticeBody;
+
 use serde::{Deserialize, Serialize};
 
 pub use self::cron::Cron;
@@ -140,15 +140,10 @@ impl Armed {
             self.folder.display(),
             time::moment(last),
         );
-        leave_notice(gate, &self.job, &title)?;
+        gate.leave_notice(&self.job, &title)?;
         self.accounted_until = until;
         self.save(gate.home())
     }
-}
-
-pub fn leave_notice(gate: &Gate, job: &str, text: &str) -> gate::Result<()> {
-    let body = NoticeBody { title: gate::redact(text), ..NoticeBody::default() };
-    gate.write(|book| Ok(book.close_notice(book.open_notice(job, None, &body)?, &body)?))
 }
 
 /// Leaves a notice for each armed job that should have run and did not. There is no daemon, so commands call this.

@@ -110,8 +110,7 @@ impl Dotenv {
         let Some(name) = self.path.strip_prefix(&site.workspace).ok().filter(|_| site.repository.is_some()) else {
             return false;
         };
-        let mut git = std::process::Command::new("git");
-        git.current_dir(&site.workspace).env("GIT_ALLOW_PROTOCOL", "").env("GIT_NO_LAZY_FETCH", "1");
+        let mut git = plumbing::git::offline(&site.workspace);
         let committed = git.args(["cat-file", "blob"]).arg(format!("HEAD:{}", name.display())).output();
         committed.is_ok_and(|output| output.stdout == self.text.as_bytes())
     }

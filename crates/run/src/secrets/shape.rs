@@ -38,9 +38,7 @@ pub(super) fn same_shape(secret: &str, number: usize) -> String {
 }
 
 pub(super) fn is_local(address: &Address<'_>) -> bool {
-    let host =
-        address.host.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or(address.host, |(host, _)| host);
-    effects::http::is_local(host.trim_matches(['[', ']']))
+    effects::http::is_local(&effects::http::host_of(address.host))
 }
 
 #[cfg(test)]

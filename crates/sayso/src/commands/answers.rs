@@ -4,11 +4,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use consent::Time;
-use gate::{Gate, Key, Statement, text, time};
-use ledger::{GrantId, QuestionId};
+use gate::{text, time};
+use ledger::QuestionId;
 use serde_json::json;
 
-use crate::terminal::{self, Confirm, Format, bold, good, remark, say};
+use crate::terminal::{Confirm, Format, bold, good, say};
 
 #[derive(clap::Args)]
 #[command(after_help = "An approval is for that exact action, once. The agent is told of it when it next starts.")]
@@ -26,14 +26,6 @@ pub(crate) struct ApproveArgs {
     confirm: Confirm,
     #[command(flatten)]
     format: Format,
-}
-
-/// Shows the statement's sentence, has the owner sign it, and puts it into effect.
-pub(super) fn sign(gate: &Gate, statement: &Statement, confirm: Confirm) -> Result<Option<GrantId>> {
-    let key = Key::of(gate.home())?;
-    terminal::fold(&statement.sentence, 0).into_iter().for_each(|line| remark!(bold(line)));
-    confirm.ask("Sign this?")?;
-    Ok(gate.accept(&key.sign(statement)?)?)
 }
 
 pub(super) fn approve(args: &ApproveArgs) -> Result<ExitCode> {
@@ -56,7 +48,11 @@ pub(super) fn approve(args: &ApproveArgs) -> Result<ExitCode> {
             unsigned.extend((!(args.run && gate.is_approved(question)?)).then(|| question.clone()));
         }
         if !unsigned.is_empty() {
-            sign(&gate, &owner::questions::approval_statement(&gate, &unsigned)?, args.confirm.if_attended())?;
+            super::signing::sign(
+                &gate,
+                &owner::questions::approval_statement(&gate, &unsigned)?,
+                args.confirm.if_attended(),
+            )?;
         }
         if args.run {
             return super::run::carry_out(&questions);
@@ -73,10 +69,10 @@ pub(super) fn approve(args: &ApproveArgs) -> Result<ExitCode> {
     };
     let mut granted = Vec::new();
     for (grant, covered) in grants {
-        let id = super::grant::sign(&gate, grant, None, args.confirm.if_attended())?;
+        let id = super::signing::sign_grant(&gate, grant, None, args.confirm.if_attended())?;
         owner::questions::answer_by_grant(&gate, &covered, id)?;
         granted.push(id);
-        super::grant::say_granted(id);
+        super::signing::say_granted(id);
     }
     args.format.finish(json!({ "approved": [], "grants": granted })).map(|()| ExitCode::SUCCESS)
 }

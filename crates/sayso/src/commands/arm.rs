@@ -70,7 +70,7 @@ pub(super) fn arm(args: ArmArgs) -> Result<()> {
             gate.grant_statement(Grant { command: Some(armed.command.clone()), expires, ..grant }, Some(id));
         statement.sentence +=
             &format!(" It starts by itself, on the schedule `{}`, first {}.", args.cron, time::moment(first));
-        super::answers::sign(&gate, &statement, args.confirm)?;
+        super::signing::sign(&gate, &statement, args.confirm)?;
     }
     for earlier in Armed::all(gate.home()).iter().filter(|other| (&other.job, &other.folder) == (job, &armed.folder)) {
         earlier.remove(gate.home())?;

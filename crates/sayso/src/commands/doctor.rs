@@ -51,7 +51,7 @@ pub(super) fn doctor(args: &DoctorArgs) -> Result<ExitCode> {
         Ok(()) => check("server", Status::Ok, "SAYSO_SERVER answers, and its grants apply in place of this ledger's"),
         Err(error) => check("server", Status::Fail, format!("{error}. Until it can, every one-way action is refused")),
     }));
-    checks.extend(super::notify::checks(&gate));
+    checks.extend(channels(&gate));
     checks.push(confinement());
     let hosts: Vec<_> = Host::all().filter(|host| host.is_present()).collect();
     checks.extend(hosts.iter().flat_map(|&host| hook(&gate, host, world.workspace())));
@@ -121,10 +121,25 @@ fn confinement() -> Check {
     }
 }
 
+fn channels(gate: &Gate) -> Vec<Check> {
+    let of = |channel: &notify::Health| match channel.trouble() {
+        Some(trouble) => check("notices", Status::Fail, trouble),
+        None if channel.delivered_at.is_none() => {
+            check("notices", Status::Warn, format!("{} has not been tried; run `sayso notify test`", channel.name))
+        }
+        None => check("notices", Status::Ok, format!("{} {}", channel.name, super::notify::standing(channel))),
+    };
+    match super::notify::health(gate) {
+        Ok(health) if health.is_empty() => vec![check("notices", Status::Warn, super::notify::NO_CHANNEL)],
+        Ok(health) => health.iter().map(of).collect(),
+        Err(fault) => vec![check("notices", Status::Fail, format!("nothing is sent to you: {fault:#}"))],
+    }
+}
+
 fn records(gate: &Gate) -> Vec<Check> {
     let is_postgres = std::env::var("SAYSO_DATABASE_URL").is_ok_and(|url| !url.trim().is_empty());
     let file = if is_postgres { "the database in SAYSO_DATABASE_URL".into() } else { place(gate.home().ledger()) };
-    let sound = gate.ledger().and_then(|ledger| Ok(ledger.check()?)).and_then(|()| gate.write(|_| Ok(())));
+    let sound = gate.examine_ledger();
     if let Err(error) = sound {
         let remedy = match error {
             _ if is_postgres => format!("see that {file} is up, and can be written"),

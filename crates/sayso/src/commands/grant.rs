@@ -7,8 +7,9 @@ use consent::{Capability, Grant, Limit, Time};
 use gate::{Gate, GrantState, INTERACTIVE, Key, Listed, time};
 use ledger::{GrantId, NoticeId};
 
+use super::signing::{say_granted, sign_grant};
 use super::terms::{self, Expiry, ScopeArgs, Terms, Wanted};
-use crate::terminal::{self, Confirm, Format, bold, good, notable, remark, say, typed};
+use crate::terminal::{self, Confirm, Format, notable, remark, typed};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -129,18 +130,12 @@ pub(super) fn grant(mut args: GrantArgs) -> Result<()> {
     };
     let grant = owner::grants::draft(job, repository, args.limits.add_to(terms), &world)?;
     owner::grants::warnings(&grant).iter().for_each(|warning| remark!(notable(warning)));
-    let id = sign(&gate, grant, None, args.confirm)?;
+    let id = sign_grant(&gate, grant, None, args.confirm)?;
     announce(&gate, id, args.format)?;
     if job != INTERACTIVE && !args.server {
         remark!("It is for programs started with ", typed(format!("sayso run {job} -- COMMAND")));
     }
     Ok(())
-}
-
-/// Shows the owner what a grant means, and stores it once they have signed.
-pub(super) fn sign(gate: &Gate, grant: Grant, replaces: Option<GrantId>, confirm: Confirm) -> Result<GrantId> {
-    let statement = gate.grant_statement(grant, replaces);
-    super::answers::sign(gate, &statement, confirm)?.context("the grant was not stored")
 }
 
 fn announce(gate: &Gate, id: GrantId, format: Format) -> Result<()> {
@@ -149,10 +144,6 @@ fn announce(gate: &Gate, id: GrantId, format: Format) -> Result<()> {
     }
     say_granted(id);
     Ok(())
-}
-
-pub(super) fn say_granted(id: GrantId) {
-    say!(good("Granted"), " as ", bold(id), ". To end it early: ", typed(format!("sayso revoke {id}")));
 }
 
 #[derive(clap::Args)]
@@ -178,5 +169,5 @@ pub(super) fn renew(args: &RenewArgs) -> Result<()> {
     );
     ensure!(grant.run.is_none(), "{id} was for one run only");
     let renewed = Grant { expires: args.expiry.or_after(grant.expires - issued)?, ..grant };
-    announce(&gate, sign(&gate, renewed, Some(id), args.confirm)?, args.format)
+    announce(&gate, sign_grant(&gate, renewed, Some(id), args.confirm)?, args.format)
 }

@@ -25,6 +25,7 @@ mod questions;
 mod run;
 mod run_check;
 mod serve;
+mod signing;
 mod stop;
 mod terms;
 mod token;

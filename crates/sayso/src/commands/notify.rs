@@ -10,10 +10,9 @@ use ledger::Question;
 use notify::{Channel, Health};
 use serde_json::json;
 
-use super::doctor::{Check, Status, check};
 use crate::terminal::{self, Format, ago, bad, bold, dim, good, remark, say, typed};
 
-const NO_CHANNEL: &str = "no channel is set up, so nothing is sent to you; `sayso notify add` sets one up";
+pub(super) const NO_CHANNEL: &str = "no channel is set up, so nothing is sent to you; `sayso notify add` sets one up";
 
 #[derive(clap::Args)]
 #[command(after_help = "Each channel is a [[notify]] table in config.toml. Exit status: 1 if one is failing, else 0.")]
@@ -76,7 +75,7 @@ pub(super) fn notify(args: NotifyArgs) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(health.iter().any(|channel| channel.failure.is_some()))))
 }
 
-fn standing(Health { delivered_at, waiting, .. }: &Health) -> String {
+pub(super) fn standing(Health { delivered_at, waiting, .. }: &Health) -> String {
     let delivered = delivered_at.map_or("has not been tried".into(), |time| format!("took a message {}", ago(time)));
     if *waiting > 0 { format!("{delivered}, and has {waiting} to come") } else { delivered }
 }
@@ -103,21 +102,6 @@ pub(super) fn warn(gate: &Gate) {
         terminal::fold(&trouble, 0).into_iter().for_each(|line| say!(bad(line)));
         say!("      ", dim("Once it is mended: "), typed("sayso notify send"));
         say!();
-    }
-}
-
-pub(super) fn checks(gate: &Gate) -> Vec<Check> {
-    let of = |channel: &Health| match channel.trouble() {
-        Some(trouble) => check("notices", Status::Fail, trouble),
-        None if channel.delivered_at.is_none() => {
-            check("notices", Status::Warn, format!("{} has not been tried; run `sayso notify test`", channel.name))
-        }
-        None => check("notices", Status::Ok, format!("{} {}", channel.name, standing(channel))),
-    };
-    match health(gate) {
-        Ok(health) if health.is_empty() => vec![check("notices", Status::Warn, NO_CHANNEL)],
-        Ok(health) => health.iter().map(of).collect(),
-        Err(fault) => vec![check("notices", Status::Fail, format!("nothing is sent to you: {fault:#}"))],
     }
 }
 

@@ -57,7 +57,7 @@ pub(super) fn passkey(args: PasskeyArgs) -> Result<()> {
                 }
             };
             remark!("Sign only if the browser shows ", bold(passkey.code()), ".");
-            super::answers::sign(&gate, &gate.enrolment_statement(passkey), confirm)?;
+            super::signing::sign(&gate, &gate.enrolment_statement(passkey), confirm)?;
             say!(good("The passkey can now say yes in the web inbox."));
         }
         Action::List { format } if format.json => terminal::json(&json!({ "passkeys": gate.passkeys()? }))?,

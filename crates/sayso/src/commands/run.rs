@@ -103,7 +103,7 @@ pub(super) fn run(args: RunArgs) -> ExitCode {
     try_run(args).unwrap_or_else(|error| {
         // Nobody reads a scheduled run's output.
         if let (Some(job), Ok(gate)) = (armed, super::open_gate()) {
-            let _ = run::schedule::leave_notice(&gate, &job, &format!("A scheduled run did not start: {error:#}"));
+            let _ = gate.leave_notice(&job, &format!("A scheduled run did not start: {error:#}"));
         }
         terminal::report(&error);
         ExitCode::from(run::STOPPED)
@@ -151,7 +151,7 @@ fn try_run(args: RunArgs) -> Result<ExitCode> {
         return super::run_check::check(&gate, &options, grant, options.job != UNNAMED, confirm);
     }
     let signed =
-        (!grant.rules.is_empty()).then(|| super::grant::sign(&gate, grant, None, confirm.if_attended())).transpose()?;
+        (!grant.rules.is_empty()).then(|| super::signing::sign_grant(&gate, grant, None, confirm.if_attended())).transpose()?;
     if signed.is_none() && options.replay.is_none() && options.job != UNNAMED {
         mention_likely_job(&gate, &options.job);
     }

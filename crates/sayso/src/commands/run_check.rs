@@ -75,7 +75,7 @@ pub(super) fn check(
     }
     if !grant.rules.is_empty() {
         if is_named && !gate.is_remote() && (confirm.yes || terminal::is_attended()) {
-            let id = super::grant::sign(gate, grant, None, confirm)?;
+            let id = super::signing::sign_grant(gate, grant, None, confirm)?;
             say!(good(format!("Granted {id}.")));
             left -= addresses.len();
         } else {

@@ -87,7 +87,7 @@ pub(super) fn resume(args: &ResumeArgs) -> Result<()> {
     };
     let (lifted, others): (Vec<_>, Vec<_>) = gate.stops()?.into_iter().partition(|row| is_chosen(&row.stop));
     if !lifted.is_empty() {
-        super::answers::sign(&gate, &owner::stops::resume_statement(&gate, &lifted), args.confirm.if_attended())?;
+        super::signing::sign(&gate, &owner::stops::resume_statement(&gate, &lifted), args.confirm.if_attended())?;
         say!(good("Resumed."));
     } else if others.is_empty() {
         say!("Nothing is stopped.");

@@ -84,7 +84,7 @@ pub(super) fn token(command: TokenCommand) -> Result<()> {
 
 fn issue(gate: &Gate, common: &Common, credential: Credential, (variable, secret): (&str, String)) -> Result<()> {
     let (id, expires) = (credential.id(), credential.expires);
-    super::answers::sign(gate, &gate.credential_statement(credential), common.confirm)?;
+    super::signing::sign(gate, &gate.credential_statement(credential), common.confirm)?;
     if common.format.json {
         return terminal::json(&json!({ "id": id, "secret": secret, "expires": expires }));
     }
