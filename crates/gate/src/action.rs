@@ -66,18 +66,22 @@ impl Action {
         Some(questions.swap_remove(best))
     }
 
-    /// What format 1 keyed on. Its signed approvals name that, so they cannot be migrated.
-    pub(crate) fn first_format_key(&self) -> String {
-        let Invocation { tool, text, cwd, pins, .. } = &self.invocation;
+    /// What format 1 keyed on. Its signed approvals name that, so they cannot be migrated. It is `None` for an
+    /// application's call, whose key has not changed.
+    pub(crate) fn first_format_key(&self) -> Option<String> {
+        let Invocation { tool, text, cwd, pins, pushes, .. } = &self.invocation;
+        if cwd.is_none() && pushes.is_empty() {
+            return None;
+        }
         let mut effects = self.effects.clone();
         if pins.iter().any(|(pin, _)| *pin == Pin::Package) {
             let published = effects.iter_mut().filter(|effect| effect.capability == Capability::ReleasePublish);
             published.for_each(|effect| effect.target.name = None);
         }
-        match self.lone_merge_or_close() {
+        Some(match self.lone_merge_or_close() {
             Some(thread) => hash(&thread),
             None => hash(&(tool, text.trim(), cwd, self.files(), sorted(&effects))),
-        }
+        })
     }
 
     fn lone_merge_or_close(&self) -> Option<(Capability, String)> {

@@ -144,12 +144,17 @@ impl<'a> Request<'a> {
         if self.has_added_discard {
             action.to_mut().effects.pop();
         }
-        let [key, first_key] = [action.key(), action.first_format_key()];
-        match (&self.salts, self.idempotency_key) {
-            (Some([salt, first_salt]), _) => [digest(key + salt), digest(first_key + first_salt)],
-            (_, Some(salt)) => [key, first_key].map(|key| digest(key + salt)),
-            _ => [key, first_key],
-        }
+        let salted = |key: String, salt: Option<&str>| salt.map(|salt| digest(format!("{key}{salt}"))).unwrap_or(key);
+        let [salt, first_salt] =
+            self.salts.as_ref().map_or([self.idempotency_key; 2], |salts| salts.each_ref().map(|it| Some(&**it)));
+        let (plain, first) = (action.key(), action.first_format_key());
+        let key = salted(plain.clone(), salt);
+        let first_key = if first.is_none() && salt == first_salt {
+            key.clone()
+        } else {
+            salted(first.unwrap_or(plain), first_salt)
+        };
+        [key, first_key]
     }
 
     /// A yes that counted on a snapshot is no yes to going ahead without one, so that is another question.

@@ -43,6 +43,14 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     places.into_iter().flat_map(|(key, place)| list.settings(key).map(move |line| (words(line), place))).collect()
 });
 
+/// Each word that begins a rule, with that rule's index. They are in order of length, which most words do not share.
+static FIRST_WORDS: LazyLock<Vec<(&str, usize)>> = LazyLock::new(|| {
+    let mut first: Vec<_> =
+        RULES.iter().zip(0..).flat_map(|((words, _), rule)| words[0].iter().map(move |&word| (word, rule))).collect();
+    first.sort_unstable_by_key(|(word, _)| word.len());
+    first
+});
+
 pub fn redact(text: &str) -> String {
     let (mut clean, mut copied) = (String::new(), 0);
     for secret in find(text) {
@@ -141,11 +149,9 @@ impl Command {
             };
             choices.iter().copied().find(fits).map(|choice| if choice == "NAME" { word.len() } else { choice.len() })
         };
-        let starts = RULES
-            .iter()
-            .enumerate()
-            .filter(|(_, (words, _))| words[0].iter().any(|first| word.eq_ignore_ascii_case(first)));
-        for (rule, _) in starts {
+        let from = FIRST_WORDS.partition_point(|(first, _)| first.len() < word.len());
+        let as_long = FIRST_WORDS[from..].iter().take_while(|(first, _)| first.len() == word.len());
+        for &(_, rule) in as_long.filter(|(first, _)| word.eq_ignore_ascii_case(first)) {
             if self.begun.iter().all(|&(begun, _)| begun != rule) {
                 self.begun.push((rule, 0));
             }

@@ -150,8 +150,9 @@ fn try_run(args: RunArgs) -> Result<ExitCode> {
         let grant = Grant { expires: owner::terms::expiry(None, life.unwrap_or(7 * time::DAY))?, run: None, ..grant };
         return super::run_check::check(&gate, &options, grant, options.job != UNNAMED, confirm);
     }
-    let signed =
-        (!grant.rules.is_empty()).then(|| super::signing::sign_grant(&gate, grant, None, confirm.if_attended())).transpose()?;
+    let signed = (!grant.rules.is_empty())
+        .then(|| super::signing::sign_grant(&gate, grant, None, confirm.if_attended()))
+        .transpose()?;
     if signed.is_none() && options.replay.is_none() && options.job != UNNAMED {
         mention_likely_job(&gate, &options.job);
     }

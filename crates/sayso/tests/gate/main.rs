@@ -20,6 +20,7 @@ mod replies;
 mod secrets;
 mod tools;
 mod undo;
+mod upgrade;
 
 use common::Scratch;
 use serde_json::{Value, json};

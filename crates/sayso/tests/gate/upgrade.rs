@@ -1,0 +1,66 @@
+//! Held actions and approvals as format 1 stored them, which was by their wording and with no pins.
+
+use serde_json::{Value, json};
+
+use crate::common::Scratch;
+use crate::{HELD, PUSH, database};
+
+/// Holds `command`, and rewrites its question as format 1 would have had it. Returns its key and its action.
+fn hold_as_before(scratch: &Scratch, command: &str, effect: &str) -> (String, Value) {
+    scratch.judge(command).blocks(HELD);
+    let key = gate::digest(format!(
+        r#"["shell",{},{},[],[[{effect},{{"exactly":1}}]]]"#,
+        json!(command),
+        json!(scratch.project)
+    ));
+    let older = "UPDATE questions SET fingerprint = ?1, \
+        body = json_remove(body, '$.remarks', '$.action.pins', '$.action.project_folder') RETURNING body -> '$.action'";
+    let action: String = database(scratch).query_row(older, [&key], |row| row.get(0)).unwrap();
+    (key, serde_json::from_str(&action).unwrap())
+}
+
+fn target(repo: Option<&str>, branch: Option<&str>) -> String {
+    let rest = r#""base":null,"author":null,"number":null,"host":null,"path":null,"name":null,"tool":null"#;
+    format!(r#"{{"repo":{},"branch":{},{rest}}}"#, json!(repo), json!(branch))
+}
+
+#[test]
+fn an_approval_that_was_signed_then_holds_for_its_commit_alone() {
+    for has_moved in [false, true] {
+        let scratch = Scratch::new();
+        let (key, action) = hold_as_before(
+            &scratch,
+            PUSH,
+            &format!(r#""git.push",{}"#, target(Some("acme/widgets"), Some("feature/x"))),
+        );
+        let yes = json!({ "question": "q-1", "job": "interactive", "fingerprint": key, "commit": action["commit"], "pushes": action["pushes"] });
+        let claim = json!({ "approve": { "actions": [yes], "expires": gate::time::now() + 3600 } });
+        let body = json!({ "version": 1, "sentence": "", "owner": "local", "issued": 1, "nonce": "n", "claim": claim })
+            .to_string();
+        scratch.write("../statement", &body);
+        let signature = scratch.sh("ssh-keygen -q -Y sign -n sayso -f ../key <../statement");
+        let store = "INSERT INTO statements (owner, digest, kind, body, scheme, signature, created_at) \
+            VALUES ('local', ?1, 'approve', ?2, 'ssh', ?3, 1)";
+        database(&scratch).execute(store, [&gate::digest(&body), &body, &signature]).unwrap();
+        database(&scratch)
+            .execute("UPDATE questions SET state = 'approved', statement = ?1", [gate::digest(&body)])
+            .unwrap();
+        if has_moved {
+            scratch.sh("git commit -q --allow-empty -m unseen");
+            scratch.judge(PUSH).blocks(HELD).says("it was for another commit");
+        } else {
+            scratch.judge(PUSH).passes();
+        }
+    }
+}
+
+#[test]
+fn a_question_that_was_open_then_can_be_denied_and_approved() {
+    let scratch = Scratch::new();
+    scratch.write("package.json", r#"{"name": "widgets", "version": "1.0.0"}"#);
+    hold_as_before(&scratch, "npm publish", &format!(r#""release.publish",{}"#, target(None, None)));
+    scratch.run("deny q-1 --reason wait").ok();
+    scratch.judge("npm publish").blocks(HELD).says("already said no to this: wait");
+    scratch.run("approve q-1").ok();
+    scratch.judge("npm publish").passes();
+}
