@@ -40,6 +40,8 @@ struct File {
     _run: IgnoredAny,
     #[serde(default, rename = "price")]
     _price: IgnoredAny,
+    #[serde(default, rename = "drill")]
+    _drill: IgnoredAny,
 }
 
 impl Policy {

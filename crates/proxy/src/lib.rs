@@ -20,6 +20,7 @@ mod login;
 mod mcp;
 mod meter;
 mod names;
+mod offline;
 mod outgoing;
 mod price;
 mod refusal;
@@ -44,6 +45,7 @@ pub use inverse::{Inverse, Undoer, empty_repository};
 pub use login::Login;
 pub use mcp::Mcp;
 pub use meter::Guesses;
+pub use offline::{Answer, Intercepted, Outside};
 pub use outgoing::{READ_BUDGET, Sent};
 pub use price::{Guess, Price};
 pub use supervisor::{Action, Done, Outcome, Permit, Refusal, Spend, Supervisor};
@@ -75,6 +77,8 @@ pub struct Settings {
 pub struct Proxy {
     settings: Settings,
     supervisor: Arc<dyn Supervisor>,
+    /// What answers every request, if none is let out.
+    outside: Option<Arc<dyn Outside>>,
     names: names::Names,
     connections: Arc<Semaphore>,
     /// Bytes of request bodies that may be held in memory.
@@ -91,9 +95,14 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn new(settings: Settings, supervisor: Arc<dyn Supervisor>) -> Arc<Self> {
+        Self::with(settings, supervisor, None)
+    }
+
+    fn with(settings: Settings, supervisor: Arc<dyn Supervisor>, outside: Option<Arc<dyn Outside>>) -> Arc<Self> {
         Arc::new(Self {
             settings,
             supervisor,
+            outside,
             names: names::Names::default(),
             connections: Arc::new(Semaphore::new(door::MOST_CONNECTIONS)),
             memory: Arc::new(Semaphore::new(body::MOST_HELD)),

@@ -98,6 +98,9 @@ impl Proxy {
         exchange: &mut Exchange,
         session: &Session,
     ) -> Result<Response<Body>, Rejection> {
+        if let Some(outside) = self.outside.clone() {
+            return self.intercept(exchange, outside).await;
+        }
         self.supervisor.may_reach(&exchange.origin.host)?;
         let method = exchange.judged_method()?;
         let is_push = exchange.is_push();
@@ -267,7 +270,7 @@ impl Proxy {
 
 impl Exchange {
     /// The method as a server might take it: a header can override it, and a read with a body is an upload.
-    fn judged_method(&self) -> Result<Method, Rejection> {
+    pub(crate) fn judged_method(&self) -> Result<Method, Rejection> {
         let names = ["x-http-method-override", "x-http-method", "x-method-override"];
         let overrides = names.into_iter().flat_map(|name| self.head.headers.get_all(name));
         let method = match overrides.collect::<Vec<_>>()[..] {
@@ -318,7 +321,7 @@ impl Exchange {
     }
 
     /// Java and curl offer `h2c` on plain HTTP, and go on happily without it.
-    fn wants_upgrade(&self) -> bool {
+    pub(crate) fn wants_upgrade(&self) -> bool {
         self.head.headers.get(header::UPGRADE).is_some_and(|protocol| protocol != "h2c")
     }
 

@@ -19,6 +19,8 @@ pub(crate) struct Caches {
     folder: PathBuf,
     /// None while another run of the job has them. This run then has empty ones, which go when it ends.
     lock: Option<File>,
+    /// Caches that the job does not have yet, each with where a run would make it. A mount for each would slow every start.
+    unmade: Vec<(PathBuf, PathBuf)>,
 }
 
 fn lock(folder: &Path) -> Option<File> {
@@ -32,7 +34,11 @@ impl Caches {
         let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
         made.with_context(|| format!("cannot make {}", folder.display()))?;
         let lock = lock(&folder).inspect(|folder| drop(folder.set_modified(SystemTime::now())));
-        Ok(Self { folder: if lock.is_some() { folder } else { scratch.join("caches") }, lock })
+        Ok(Self {
+            folder: if lock.is_some() { folder } else { resolve(scratch).join("caches") },
+            lock,
+            unmade: Vec::new(),
+        })
     }
 
     /// None lies inside another, where a run could put a link in its place.
@@ -41,16 +47,32 @@ impl Caches {
     }
 
     /// Call it last: it clears the way for whatever else is mounted inside a cache.
-    pub(crate) fn mount(&self, layout: &mut Layout, site: &Site) -> Result<()> {
+    pub(crate) fn mount(&mut self, layout: &mut Layout, site: &Site) -> Result<()> {
         let (list, writable) = (catalog::list("run-home"), site.writable());
         let all = list.words("caches").map(|cache| (cache, false)).chain(list.words("downloads").map(|it| (it, true)));
-        let mut kept = Vec::new();
+        let (mut kept, scratch) = (Vec::new(), resolve(&layout.scratch));
         for (relative, shows_owners) in all {
             let (usual, own) = (in_home(&site.home, relative), self.folder_for(relative));
             let path = resolve(&usual);
             if site.home.starts_with(&path)
                 || writable.iter().any(|root| usual.starts_with(root) || path.starts_with(root))
             {
+                continue;
+            }
+            let enclosing = layout.mounts.iter().filter(|mount| path.starts_with(&mount.path));
+            let made_in = enclosing.max_by_key(|mount| mount.path.as_os_str().len()).and_then(|mount| {
+                let folder = match &mount.access {
+                    Access::Empty => Layout::written_to(&scratch, &mount.path),
+                    Access::Kept(folder) => folder.clone(),
+                    _ => return None,
+                };
+                Some(folder.join(path.strip_prefix(&mount.path).ok()?))
+            });
+            // `.cache` is made at once, since others lie inside it.
+            if let Some(made) =
+                made_in.filter(|_| relative != ".cache" && !own.exists() && !(shows_owners && path.is_dir()))
+            {
+                self.unmade.push((made, own));
                 continue;
             }
             fs::create_dir_all(&own)?;
@@ -66,6 +88,12 @@ impl Caches {
             }
         }
         Ok(())
+    }
+
+    /// Once the program has ended, keeps the caches that it was the first to make.
+    pub(crate) fn keep_new(&self) {
+        let is_real = |made: &Path| made.is_dir() && made.canonicalize().is_ok_and(|real| real == made);
+        self.unmade.iter().filter(|(made, _)| is_real(made)).for_each(|(made, own)| drop(fs::rename(made, own)));
     }
 
     /// What the job has fetched since `began` that the owner's own tools will look for and not find.

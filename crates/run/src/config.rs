@@ -1,13 +1,16 @@
-//! The `[run]` and `[[price]]` tables of the owner's `config.toml`. A repository's file cannot set them.
+//! The `[run]` and `[[price]]` tables of the owner's `config.toml`. A repository's file cannot set them, and has
+//! only `[drill]`.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use gate::Home;
 use proxy::Price;
-use serde::de::Error as _;
+use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -53,15 +56,33 @@ fn prices<'de, D: Deserializer<'de>>(tables: D) -> Result<Vec<Price>, D::Error> 
 
 impl Config {
     pub(crate) fn load(home: &Home) -> Result<Self> {
-        let file = home.policy();
-        let text = match std::fs::read_to_string(&file) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
-            text => text.with_context(|| format!("{} cannot be read", file.display()))?,
-        };
-        let text = text.trim_start_matches('\u{feff}');
-        toml::from_str(text).map_err(|error| {
-            let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
-            anyhow!("{} line {}: {}", file.display(), before.split('\n').count(), error.message())
-        })
+        read(&home.policy())
     }
+}
+
+/// The arguments that a workspace's `sayso.toml` gives for a drill, by tool.
+pub(crate) fn drill_arguments(workspace: &Path) -> Result<BTreeMap<String, Value>> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct File {
+        drill: Drill,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    struct Drill {
+        arguments: BTreeMap<String, Value>,
+    }
+    Ok(read::<File>(&workspace.join("sayso.toml"))?.drill.arguments)
+}
+
+fn read<T: Default + DeserializeOwned>(file: &Path) -> Result<T> {
+    let text = match std::fs::read_to_string(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(T::default()),
+        text => text.with_context(|| format!("{} cannot be read", file.display()))?,
+    };
+    let text = text.trim_start_matches('\u{feff}');
+    toml::from_str(text).map_err(|error| {
+        let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
+        anyhow!("{} line {}: {}", file.display(), before.split('\n').count(), error.message())
+    })
 }

@@ -21,6 +21,12 @@ pub(crate) struct Own {
 }
 
 impl Own {
+    /// In a sandbox. With the bundle in the system's own place, it also serves programs whose environment is stripped.
+    pub(crate) fn inside() -> Self {
+        let own = Self::in_folder(Path::new(crate::layout::OWN_FOLDER));
+        Self { bundle: proxy::system_roots().filter(|file| file.starts_with("/etc")).unwrap_or(own.bundle), ..own }
+    }
+
     pub(crate) fn in_folder(folder: &Path) -> Self {
         let (binary, socket) = (folder.join("bin/sayso"), folder.join(crate::inside::SOCKET_NAME));
         Self { folder: folder.to_owned(), binary, socket, bundle: folder.join("certificates.pem") }

@@ -41,6 +41,7 @@ pub(crate) struct Extras<'a> {
     /// From `--read`.
     pub(crate) read: &'a [PathBuf],
     pub(crate) exposed: &'a [PathBuf],
+    pub(crate) keeps_sessions: bool,
 }
 
 /// The folders of the hosts that a run can give its hook to, and of the one that it starts.
@@ -65,7 +66,9 @@ pub(crate) fn mount(layout: &mut Layout, site: &Site, extras: &Extras<'_>) -> Re
         plan.layout.files.retain(|(file, _)| !file.starts_with(&root));
         plan.add(root, Access::Write);
     }
-    plan.history(extras.command);
+    if extras.keeps_sessions {
+        plan.history(extras.command);
+    }
     extras.exposed.iter().try_for_each(|wanted| plan.expose(wanted))?;
     plan.add(Path::new(OWN_FOLDER).join("bin/sayso"), Access::Lend(std::env::current_exe()?));
     Ok(())
@@ -115,7 +118,7 @@ impl Plan<'_> {
     /// Shows a folder or file, unless it is shown already or is no part of the program's world.
     fn show(&mut self, path: &Path, access: Access) {
         // A link in a writable place may have been left by an earlier run.
-        if self.writable.iter().any(|root| path.starts_with(root)) {
+        if self.writable.iter().any(|root| path.starts_with(root)) || !path.exists() {
             return;
         }
         let Ok(real) = path.canonicalize() else { return };
@@ -215,7 +218,8 @@ impl Plan<'_> {
                     || folder.iter().any(|it| it == "node_modules")
             };
             real.parent().filter(is_installed).into_iter().for_each(|folder| self.tools(folder));
-            self.show(&resolve_folder(&file), Access::Read);
+            let climbs = file.iter().any(|part| part == "..");
+            self.show(&if climbs { resolve_folder(&file) } else { file }, Access::Read);
         }
     }
 

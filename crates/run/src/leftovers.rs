@@ -57,7 +57,8 @@ impl Leftovers<'_> {
             for entry in entries(&layer.join(&folder)).filter(|entry| !is_dotted(entry)) {
                 let relative = folder.join(entry.file_name());
                 let path = self.site.home.join(&relative);
-                if !own().any(|own| own.starts_with(&path)) {
+                // Go keeps its caches there.
+                if !own().any(|own| own.starts_with(&path)) && relative != Path::new("go") {
                     lost.push(self.shown(&path));
                 } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     pending.push(relative);

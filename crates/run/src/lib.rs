@@ -13,6 +13,7 @@ pub mod check;
 mod checkpoint;
 mod config;
 mod desk;
+pub mod drill;
 mod environment;
 mod hosts;
 pub mod inside;

@@ -8,7 +8,8 @@ use effects::{Disk, World};
 
 /// Resolves as much of a path as exists.
 pub(crate) fn resolve(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| resolve_folder(path))
+    // Most that are asked about do not exist, which one call shows.
+    path.exists().then(|| path.canonicalize().ok()).flatten().unwrap_or_else(|| resolve_folder(path))
 }
 
 /// Resolves all but the last part, which may itself be a link.

@@ -180,6 +180,7 @@ impl<'a> Run<'a> {
         })?;
 
         let caches = self.view.take().map(|View { caches, mounts, planted, began }| {
+            caches.keep_new();
             let leftovers = Leftovers {
                 site: &site,
                 scratch: &folder.scratch(),
@@ -221,7 +222,7 @@ impl<'a> Run<'a> {
         let bundle = authority.certificate() + upstream.roots();
         let mut layout = Layout { scratch: folder.scratch(), ..Layout::default() };
         let mut ports: Vec<Origin> = self.secrets.models().iter().map(|(_, model)| model.origin.clone()).collect();
-        let (mut own, mut temporary) = (Own::in_folder(Path::new(layout::OWN_FOLDER)), None);
+        let (mut own, mut temporary) = (Own::inside(), None);
         if self.options.confinement == Confinement::Unconfined {
             let short = temporary.insert(tempfile::Builder::new().prefix("sayso-").tempdir()?).path();
             own = Own { socket: Own::in_folder(short).socket, ..Own::in_folder(&folder.path) };
@@ -230,8 +231,6 @@ impl<'a> Run<'a> {
             fs::write(&own.bundle, bundle)?;
             hosts::give_hook_unconfined(&mut self.secrets, &own, &self.site.home)?;
         } else {
-            // In the system's own place, it also serves programs whose environment has been stripped.
-            own.bundle = proxy::system_roots().filter(|file| file.starts_with("/etc")).unwrap_or(own.bundle);
             self.remarks.extend(hosts::give_hook(&mut self.secrets, &own));
             self.secrets.answer_prompts(&self.site, std::io::stdin().is_terminal());
             layout.files = [
@@ -287,10 +286,11 @@ impl<'a> Run<'a> {
             wished: &added.chain(self.secrets.named_by_git.drain(..)).collect::<Vec<_>>(),
             read: &options.read,
             exposed: &self.exposed_paths,
+            keeps_sessions: true,
         };
         layout.links.append(&mut self.secrets.links);
         layout::mount(layout, site, &extras)?;
-        let caches = Caches::open(&self.gate.home().state, &options.job, site, &layout.scratch)?;
+        let mut caches = Caches::open(&self.gate.home().state, &options.job, site, &layout.scratch)?;
         caches.mount(layout, site)?;
         let planted = layout.files.iter().map(|(file, _)| file).chain(layout.links.iter().map(|(link, _)| link));
         // The clock of files is coarser than the system's.

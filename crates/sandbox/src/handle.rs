@@ -3,7 +3,7 @@
 use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
@@ -28,10 +28,16 @@ pub struct Remote(Arc<Mutex<UnixStream>>);
 impl Sandbox {
     /// Starts making the namespaces, which goes on while the caller prepares the layout.
     pub fn begin(confinement: Confinement) -> Result<Self> {
+        Self::begin_with(confinement, [Stdio::inherit(), Stdio::inherit(), Stdio::inherit()])
+    }
+
+    /// The same, with these standard streams for the program.
+    pub fn begin_with(confinement: Confinement, [input, output, errors]: [Stdio; 3]) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         let mut command =
             Command::new(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? });
         command.arg0("sayso").arg(HELPER_ARGUMENT).arg(theirs.as_raw_fd().to_string()).env_clear();
+        command.stdin(input).stdout(output).stderr(errors);
         if confinement == Confinement::Unconfined {
             command.arg("unconfined");
         }
@@ -78,6 +84,11 @@ impl Sandbox {
 
     pub fn start(&self, program: Program) {
         self.remote.order(&Order::Start(program));
+    }
+
+    /// The process above all of the program's.
+    pub fn process(&self) -> u32 {
+        self.helper.id()
     }
 
     pub fn remote(&self) -> Remote {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) const MEMORY: &str = "memory";
 
 /// Everything that the program can see. Whatever is not listed does not exist inside.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Layout {
     /// An empty folder on disk for the layers and for `tmp`, which the program sees as `/tmp`.
     pub scratch: PathBuf,

@@ -95,6 +95,19 @@ impl Secrets {
         providers
     }
 
+    /// For a program that will reach nothing, and whose clients must still start. Each talks to its usual address.
+    pub(crate) fn give_dummies(&mut self) {
+        for name in self.withheld.iter().map(String::as_str).chain(SERVICES.iter().map(|service| service.variables[0]))
+        {
+            let like = std::env::var(name).unwrap_or("not-a-key-for-this-drill".into());
+            self.environment.entry(name.into()).or_insert(shape::same_shape(&like, 0).into());
+        }
+        self.stand_ins
+            .models
+            .iter()
+            .for_each(|(variable, _)| drop(self.environment.remove(std::ffi::OsStr::new(variable))));
+    }
+
     pub(crate) fn take_credentials(&mut self) -> Credentials {
         std::mem::take(&mut self.stand_ins.credentials)
     }

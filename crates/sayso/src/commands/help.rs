@@ -10,7 +10,7 @@ use super::Cli;
 
 /// Any command that is in no group is listed under the last.
 const GROUPS: [(&str, &str); 7] = [
-    ("Audit code", "audit rules"),
+    ("Audit code", "audit rules drill"),
     ("Set up", "init install uninstall notify doctor"),
     ("Let agents work", "grant grants renew revoke run arm disarm explain"),
     ("See and answer", "inbox approve deny answer undo stop resume questions log"),
@@ -32,7 +32,7 @@ impl Cli {
             {
                 grouped().try_get_matches_from(arguments).err().unwrap_or(error).exit()
             }
-            (ErrorKind::UnknownArgument | ErrorKind::MissingRequiredArgument, Some("run" | "arm"))
+            (ErrorKind::UnknownArgument | ErrorKind::MissingRequiredArgument, Some("run" | "arm" | "drill"))
                 if arguments.iter().all(|word| word != "--") =>
             {
                 "the program goes after `--`, as in `sayso run overnight -- npm test`"

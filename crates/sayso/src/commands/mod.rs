@@ -5,6 +5,7 @@ mod arm;
 mod ask;
 mod audit;
 mod doctor;
+mod drill;
 mod explain;
 mod form;
 mod grant;
@@ -65,6 +66,8 @@ enum Command {
     Audit(audit::AuditArgs),
     /// List the audit's rules, or explain one
     Rules(audit::RulesArgs),
+    /// Call each of a program's tools in a sandbox, and see which act unasked
+    Drill(drill::DrillArgs),
     /// Make the key that signs your yes
     Init(init::InitArgs),
     /// Add the hook to your agent hosts
@@ -143,6 +146,7 @@ impl Cli {
         match self.command {
             Command::Audit(_)
             | Command::Rules(_)
+            | Command::Drill(_)
             | Command::Explain(_)
             | Command::Hook(_)
             | Command::Mcp(_)
@@ -171,6 +175,7 @@ impl Cli {
         match self.command {
             Command::Audit(args) => return audit::audit(&args),
             Command::Rules(args) => return audit::rules(&args),
+            Command::Drill(args) => return drill::drill(args),
             Command::Init(args) => init::init(&args)?,
             Command::Install(args) => install::install(&args)?,
             Command::Uninstall(args) => install::uninstall(&args)?,

@@ -1,10 +1,8 @@
 //! `sayso stop` and `sayso resume`.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use consent::Stop;
-use gate::Gate;
 use hook::shell_quote;
-use ledger::NoticeId;
 use serde_json::json;
 
 use crate::terminal::{Confirm, Format, bold, good, notable, remark, say, typed};
@@ -30,8 +28,10 @@ pub(super) fn stop(StopArgs { job, reason, target, format }: StopArgs) -> Result
     let is_address = target.as_ref().is_some_and(|target| target.contains("://"));
     ensure!(!is_address, "nothing was stopped; write the target like 'acme/widgets#12', example.com or 'release/*'");
     let gate = super::open_gate()?;
-    if let Some((id, run)) = job.as_deref().filter(|_| target.is_none()).and_then(|id| run_named(&gate, id)) {
-        run::stop_run(gate.home(), &run, &reason).with_context(|| format!("{id} is not running on this machine"))?;
+    let run =
+        job.as_deref().filter(|name| name.starts_with("n-") && target.is_none()).and_then(|name| name.parse().ok());
+    if let Some(id) = run {
+        owner::stops::stop_run(&gate, id, &reason)?;
         say!(bold(format!("Stopped the run {id}.")), " Its job is not stopped.");
         return format.finish(json!({ "stopped": { "run": id.to_string(), "reason": reason } }));
     }
@@ -52,12 +52,6 @@ pub(super) fn stop(StopArgs { job, reason, target, format }: StopArgs) -> Result
         );
     }
     format.finish(json!({ "stopped": stop }))
-}
-
-/// With its key.
-fn run_named(gate: &Gate, name: &str) -> Option<(NoticeId, String)> {
-    let id = name.parse().ok().filter(|_| name.starts_with("n-"))?;
-    Some((id, owner::notices::find(gate, id).ok()?.notice.run?))
 }
 
 pub(super) fn resume_command(stop: &Stop) -> String {

@@ -21,7 +21,10 @@ fn each_job_keeps_its_own_caches() {
 fn caches_past_their_cap_are_emptied() {
     let night = Night::new();
     night.write("../.config/sayso/config.toml", "[run]\ncache_megabytes = 2\n");
-    night.inside("head -c 3M /dev/urandom > ~/.cache/big; touch ~/.npm/small").ok().says("so it lost its ~/.cache.");
+    night
+        .inside("head -c 3M /dev/urandom > ~/.cache/big; mkdir ~/.npm; touch ~/.npm/small")
+        .ok()
+        .says("so it lost its ~/.cache.");
     night.inside("test -e ~/.npm/small -a ! -e ~/.cache/big").ok();
 }
 
@@ -29,10 +32,11 @@ fn caches_past_their_cap_are_emptied() {
 fn a_link_left_in_a_cache_leads_nowhere() {
     let night = Night::new();
     night.write("../notes/keep", "");
-    night.inside("mv ~/.cache/node ~/.cache/old || true").ok();
-    night.sh("cd ../.local/state/sayso/caches/*/.cache && rm -rf node && ln -s ~/notes node");
-    night.inside("test ! -L ~/.cache/node").ok();
-    assert_eq!(night.sh("ls ../notes"), "keep");
+    night.write("../notes/corepack/keep", "");
+    night.inside("ln -s ~/notes ~/.cache/node; ln -s ~/notes ~/.npm").ok();
+    night.write("../.cache/node/corepack/owners", "");
+    night.inside("test ! -L ~/.cache/node -a ! -e ~/.npm -a -e ~/.cache/node/corepack/owners").ok();
+    assert_eq!(night.sh("cd ../notes; find . -type f | sort"), "./corepack/keep\n./keep");
 }
 
 #[test]
