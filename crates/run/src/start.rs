@@ -232,6 +232,7 @@ impl<'a> Run<'a> {
             hosts::give_hook_unconfined(&mut self.secrets, &own, &self.site.home)?;
         } else {
             self.remarks.extend(hosts::give_hook(&mut self.secrets, &own));
+            self.secrets.name_pnpm_store(&self.site.home);
             self.secrets.answer_prompts(&self.site, std::io::stdin().is_terminal());
             layout.files = [
                 std::mem::take(&mut self.secrets.files),
@@ -301,6 +302,7 @@ impl<'a> Run<'a> {
         let mut files = Dotenv::all(&site.workspace);
         files.retain(|file| !self.exposed_paths.iter().any(|exposed| file.path.starts_with(exposed)));
         layout::cover(layout, site, self.secrets.cover(site, files));
+        self.remarks.append(&mut self.secrets.remarks);
         Ok(())
     }
 

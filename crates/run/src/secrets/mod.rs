@@ -216,6 +216,17 @@ impl Secrets {
         self.files.extend(scrubbed.map(|scrubbed| (file.to_owned(), scrubbed)));
     }
 
+    /// Tells pnpm before version 11 where its store is, unless the owner's settings do. Later ones read a variable.
+    pub(crate) fn name_pnpm_store(&mut self, home: &Path) {
+        let file = resolve(&in_home(home, ".config/pnpm/rc"));
+        if self.files.iter().any(|(_, text)| text.lines().any(|line| line.starts_with("store-dir"))) {
+            return;
+        }
+        let owners = self.files.iter().position(|(shown, _)| *shown == file).map(|at| self.files.remove(at).1);
+        let store = in_home(home, ".local/share/pnpm/store");
+        self.files.push((file, format!("{}\nstore-dir={}\n", owners.unwrap_or_default(), store.display())));
+    }
+
     /// A repository's own configuration with its tokens replaced.
     pub(crate) fn scrub_git_config(&mut self, file: &Path, text: &str, settings: &[(String, String)]) -> String {
         Scrubber { stand_ins: &mut self.stand_ins, file }.git_config(text, settings)
@@ -224,6 +235,11 @@ impl Secrets {
     /// What the program sees in place of each of the workspace's files that holds a secret.
     pub(crate) fn cover(&mut self, site: &Site, files: Vec<Dotenv>) -> Vec<(PathBuf, String)> {
         let covered = files.into_iter().filter_map(|file| {
+            // Text that is not UTF-8 would pass with its secrets unrecognised.
+            if file.text.contains('\0') {
+                self.remarks.push(format!("{} is not UTF-8, so the run sees it empty.", file.path.display()));
+                return Some((file.path, String::new()));
+            }
             let is_script = file.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".envrc"));
             let format = if is_script { Format::Profile } else { Format::Dotenv };
             let shown = Scrubber { stand_ins: &mut self.stand_ins, file: &file.path }.scrub(&file.text, format)?;

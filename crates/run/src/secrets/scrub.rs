@@ -246,6 +246,7 @@ mod tests {
                 "//npm.example/:_authToken=hunter2\nindex-url = https://me:hunter2@pypi.example/simple".into(),
             ),
             (Format::Lines, "npmAuthToken: \"hunter2\"\n[url \"https://me:hunter2@git.example/\"]".into()),
+            (Format::Dotenv, "ALERT_WEBHOOK_URL=https://chat.example/hooks/hunter2".into()),
             (Format::Dotenv, "PRIVATE_KEY=\"-----BEGIN\nhunter2\n-----END\"\nX=9Zq81kLm0xQw3hunter2Ty7UiOp2As".into()),
         ] {
             let scrubbed = scrubbed(format, &text);

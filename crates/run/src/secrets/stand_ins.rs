@@ -70,6 +70,14 @@ impl StandIns {
         }
         let is_address = value.contains("://") && !value.contains([' ', '{']);
         if is_address && !shape::is_public(name) {
+            // Whoever knows such an address can use it, however plain its last part looks.
+            let is_capability = is_listed(["*WEBHOOK*", "*_HOOK*", "*SECRET*"].into_iter(), name)
+                && !shape::addresses(value).iter().all(shape::is_local);
+            if let Some((site, path)) =
+                value.match_indices('/').nth(2).map(|(at, _)| value.split_at(at + 1)).filter(|_| is_capability)
+            {
+                return Shown::Useless(self.show_addresses(title, site).text() + &same_shape(path, 0));
+            }
             return self.show_addresses(title, value);
         }
         let is_known = || {

@@ -56,6 +56,13 @@ fn a_link_does_not_bring_a_file_in_and_a_committed_file_is_left_alone() {
 }
 
 #[test]
+fn a_file_in_utf_16_is_not_shown() {
+    let night = Night::new();
+    night.write(".env", &"TOKEN=real1\n".chars().flat_map(|character| [character, '\0']).collect::<String>());
+    night.inside("test ! -s .env").ok().says(".env is not UTF-8");
+}
+
+#[test]
 fn expose_gives_one_real_value_or_the_real_file() {
     let (night, _) = with_dotenv();
     night.allow("--expose SESSION_SECRET");
