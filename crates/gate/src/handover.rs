@@ -23,8 +23,8 @@ pub struct Tickets(Mutex<Vec<(String, Arc<Mutex<Call>>)>>);
 struct Call {
     approval: Option<QuestionId>,
     invocation: Invocation,
-    /// The hook let something go ahead that the proxy cannot see.
-    has_acted_unseen: bool,
+    /// Something went ahead that was not redeemed here, and that may be its doing.
+    may_have_acted: bool,
     since: Instant,
     state: Redeemed,
 }
@@ -60,8 +60,8 @@ impl Tickets {
         if state.owed.is_empty() && !state.owes_tool_call {
             return;
         }
-        let has_acted_unseen = unseen.iter().any(|effect| effect.capability != Capability::Opaque);
-        let call = Call { approval, invocation, has_acted_unseen, since: Instant::now(), state };
+        let may_have_acted = unseen.iter().any(|effect| effect.capability != Capability::Opaque);
+        let call = Call { approval, invocation, may_have_acted, since: Instant::now(), state };
         let mut calls = locked(&self.0);
         calls.insert(0, (name, Arc::new(Mutex::new(call))));
         calls.truncate(MOST_CALLS);
@@ -95,7 +95,10 @@ impl Tickets {
             ticket.restore = Some(Box::new(move || locked(&shared).restore(before)));
             return Ok(ticket);
         }
-        gate.checkpoint().check(request)
+        let ticket = gate.checkpoint().check(request)?;
+        // It may be one of these calls' doing, in a form that its text did not show.
+        self.calls().iter().for_each(|call| locked(call).may_have_acted = true);
+        Ok(ticket)
     }
 
     /// Ends the calls of this name, or all of them. An approval of which the proxy saw nothing is given back. `failure`
@@ -107,7 +110,7 @@ impl Tickets {
             let call = locked(&call);
             let Some(id) = call.approval.filter(|_| !gate.is_remote()) else { continue };
             let did_nothing =
-                call.state.requests == 0 && !call.has_acted_unseen && caller.confinement == Confinement::Confined;
+                call.state.requests == 0 && !call.may_have_acted && caller.confinement == Confinement::Confined;
             if did_nothing {
                 gate.write(|book| ticket::give_back(book, id))?;
             } else if failure.is_some() {

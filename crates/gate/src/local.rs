@@ -137,7 +137,7 @@ impl Local {
             Err(Obstacle::Refusal(denial)) => return Ok(Step::Decided(Err(record::denied(book, request, denial)?))),
             Err(Obstacle::Hold { code, needs, remarks: remedies }) => {
                 if code == Code::OverLimit {
-                    known.grants.iter().try_for_each(|standing| book.correct_dates(GrantId(standing.id)))?;
+                    known.grants.iter().try_for_each(|standing| book.correct_dates(GrantId(standing.id)).map(drop))?;
                 }
                 return Ok(Step::Decided(Err(hold(code, Some(needs), [remedies, remarks].concat())?)));
             }

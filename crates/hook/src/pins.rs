@@ -34,7 +34,7 @@ pub(crate) fn add(invocation: &mut Invocation, report: &Report, world: &dyn Worl
         match effect.capability {
             Capability::Deploy | Capability::ReleasePublish => invocation.pins.extend(checked_out()),
             Capability::PullMerge => {
-                invocation.pins.extend(look_up_pull(&effect.target, deadline).unwrap_or_else(checked_out));
+                invocation.pins.extend(look_up_pull(&effect.target, world, deadline).unwrap_or_else(checked_out));
                 // A request to an API has its method somewhere in its text.
                 if report.pins.iter().all(|(pin, _)| *pin != Pin::Method) {
                     invocation.pins.insert((Pin::Options, effect.text.clone()));
@@ -52,9 +52,10 @@ fn attach(path: &Path) -> Attachment {
 }
 
 /// Asks `gh` for the head and base of a pull request on github.com. The agent could have asked the same.
-fn look_up_pull(Target { repo, number, .. }: &Target, deadline: Instant) -> Option<Pins> {
+fn look_up_pull(Target { repo, number, .. }: &Target, world: &dyn World, deadline: Instant) -> Option<Pins> {
     let repo = repo.as_ref().filter(|repo| repo.matches('/').count() == 1 && !repo.starts_with(['.', '/']))?;
     let mut gh = Command::new("gh");
+    gh.env("PATH", world.variable("PATH")?).env("GH_TELEMETRY", "false").env("GH_NO_UPDATE_NOTIFIER", "1");
     gh.args([
         "pr",
         "view",

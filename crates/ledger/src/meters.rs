@@ -27,8 +27,10 @@ impl Book<'_> {
         let values = [grant.0.into(), meter.name().into(), amount.into(), self.now.into()];
         // A clock that steps back counts as the same minute, so the readings stay in order.
         let sql = "UPDATE meters SET total = total + $4, at = CASE WHEN at < $5 THEN $5 ELSE at END \
-            WHERE owner = $1 AND grant_id = $2 AND meter = $3 AND at >= $5 - $5 % 60";
-        if self.execute(sql, &values)? == 0 {
+            WHERE owner = $1 AND grant_id = $2 AND meter = $3 AND at >= $5 - $5 % 60 AND at <= $6";
+        let add =
+            || self.execute(sql, &[&values[..], &[(self.now + CLOCK_SLACK).into()]].concat()).map(|rows| rows > 0);
+        if !(add()? || self.correct_dates(grant)? && add()?) {
             let sql = "INSERT INTO readings (owner, grant_id, meter, at, total) \
                 SELECT owner, grant_id, meter, at, total FROM meters WHERE owner = $1 AND grant_id = $2 AND meter = $3";
             self.execute(sql, &values[..2])?;
@@ -51,13 +53,15 @@ impl Book<'_> {
     }
 
     /// Dates uses from the future to now, so that they leave a period one period from now, and not a year later.
-    pub fn correct_dates(&self, grant: GrantId) -> Result<()> {
+    /// Returns whether there were any.
+    pub fn correct_dates(&self, grant: GrantId) -> Result<bool> {
         let values = [grant.0.into(), self.now.into()];
         let sql = format!("UPDATE meters SET at = $3 WHERE owner = $1 AND grant_id = $2 AND at > $3 + {CLOCK_SLACK}");
-        if self.execute(&sql, &values)? > 0 {
+        let were_any = self.execute(&sql, &values)? > 0;
+        if were_any {
             self.execute("DELETE FROM readings WHERE owner = $1 AND grant_id = $2 AND at >= $3", &values)?;
         }
-        Ok(())
+        Ok(were_any)
     }
 
     pub fn used(&self, grant: GrantId, meter: Meter, period: Period, run: &str) -> Result<u64> {

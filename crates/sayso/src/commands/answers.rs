@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::terminal::{Confirm, Format, bold, good, say};
 
 #[derive(clap::Args)]
-#[command(after_help = "An approval is for that exact action, once. The agent is told of it when it next starts.")]
+#[command(after_help = "An approval is for that exact action, once. The agent is told of it after its next tool call.")]
 pub(crate) struct ApproveArgs {
     /// Held actions, such as q-17
     #[arg(value_name = "QUESTION", required = true)]

@@ -71,3 +71,15 @@ fn a_clock_that_jumped_ahead_blocks_a_limit_for_one_period() {
     scratch.judge(PUSH).passes();
     scratch.judge(PUSH).blocks("over_limit");
 }
+
+#[test]
+fn uses_after_a_clock_was_put_right_are_dated_rightly() {
+    let scratch = Scratch::new();
+    scratch.grant("git.push --max git.push=2/day --for 30d");
+    scratch.judge(PUSH).passes();
+    wait(&scratch, -365);
+    for _day in 0..3 {
+        scratch.judge(PUSH).passes();
+        wait(&scratch, 1);
+    }
+}
