@@ -13,6 +13,7 @@ fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=facts");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("frameworks.rs"), frameworks()?)?;
+    fs::write(out.join("libraries.rs"), libraries()?)?;
     fs::write(out.join("words.rs"), word_lists()?)?;
     Ok(())
 }
@@ -33,11 +34,30 @@ fn frameworks() -> Result<String> {
     Ok(format!("&[{}]", items.collect::<Result<Vec<_>>>()?.join(",\n")))
 }
 
+/// Each `[[library]]` has its `packages`, and a list of calls for each effect. `*` stands for all other calls.
+fn libraries() -> Result<String> {
+    let mut items = String::new();
+    for path in files_in("facts/effects")? {
+        for library in read(&path)?["library"].as_array().into_iter().flatten().filter_map(Value::as_table) {
+            let mut calls = String::new();
+            for (effect, names) in library.iter().filter(|(key, _)| *key != "packages") {
+                write!(calls, "Calls {{ effect: Effect::{}, names: {} }},", capitalised(effect), literal("", names))?;
+            }
+            writeln!(items, "Library {{ packages: {}, calls: &[{calls}] }},", literal("", &library["packages"]))?;
+        }
+    }
+    Ok(format!("&[{items}]"))
+}
+
+fn capitalised(word: &str) -> String {
+    word[..1].to_uppercase() + &word[1..]
+}
+
 /// A table under the key `agent` becomes the struct `Agent`, and a string under `kind` a variant of `TriggerKind`.
 fn literal(key: &str, value: &Value) -> String {
-    let capitalised = |word: &str| word[..1].to_uppercase() + &word[1..];
     match value {
         Value::String(variant) if key == "kind" => format!("TriggerKind::{}", capitalised(variant)),
+        Value::String(variant) if key == "refusal" => format!("Refusal::{}", capitalised(variant)),
         Value::String(text) => format!("{text:?}"),
         Value::Array(items) => format!("&[{}]", items.iter().map(|item| literal(key, item) + ",").collect::<String>()),
         Value::Table(fields) => {

@@ -1,4 +1,4 @@
-//! What is known about frameworks, from `facts/agents/` and `facts/triggers/`. Each field is a key in those files.
+//! What is known about libraries, from the files in `facts/`. Each field is a key in those files.
 
 type Names = &'static [&'static str];
 
@@ -12,6 +12,10 @@ pub(crate) struct Framework {
     pub(crate) trigger: &'static [Trigger],
     /// Calls that ask a model and run no tool, by the end of the callee: `messages.create`.
     pub(crate) model_calls: Names,
+    /// Such calls with everyday names, which count only on this library's objects.
+    pub(crate) model_methods: Names,
+    /// Parts of the addresses at which its models answer.
+    pub(crate) addresses: Names,
     /// Functions whose result stands in for functions that are defined elsewhere under the same names.
     pub(crate) proxies: Names,
 }
@@ -22,10 +26,14 @@ pub(crate) struct Agent {
     pub(crate) calls: Names,
     /// Methods of a client, which are known by name alone.
     pub(crate) methods: Names,
+    /// Static methods of an imported `Agent`.
+    pub(crate) members: Names,
     /// The option that holds the other options.
     pub(crate) nested: Names,
     /// Options that hold tools.
     pub(crate) tools: Names,
+    /// Options that hold many things, of which those that tools are registered on count.
+    pub(crate) may_hold_tools: Names,
     /// Which argument holds tools, counting from 1.
     pub(crate) position: usize,
     /// Options that attach another server's tools.
@@ -41,12 +49,83 @@ pub(crate) struct Agent {
     /// Options that hold middleware, and the members of middleware that wrap every tool call.
     pub(crate) middleware: Names,
     pub(crate) wraps: Names,
-    /// Names that put a checkpoint before every tool from anywhere in the same file.
-    pub(crate) file_checkpoint: Names,
+    /// What a checkpoint's parameters hold: `name`, `input` or `tool`. Any other holds the whole call.
+    pub(crate) given: Names,
+    pub(crate) refusal: Refusal,
+    /// The first major version that heeds `checkpoint`.
+    pub(crate) since: u32,
+    /// Decorators and functions that put a checkpoint before the tools of every agent.
+    pub(crate) global_hooks: Names,
+    /// Options and wrappers with which the library itself pauses before every tool.
+    pub(crate) pauses: Names,
+    /// It is a node of a graph, whose other nodes decide what reaches it.
+    pub(crate) in_graph: bool,
+    /// It runs only the tools that are plain functions, and hands the calls of the others back.
+    pub(crate) plain_functions: bool,
     /// Options and middleware that ask about named tools only.
     pub(crate) opt_in: Names,
     /// It starts Claude Code, whose permission mode and allow rules decide.
     pub(crate) host: bool,
+}
+
+/// How a checkpoint stops a tool, besides throwing and not calling the handler that it was given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    /// It returns a word or a record that says no.
+    Verdict,
+    /// It returns anything at all.
+    Value,
+    False,
+    Throw,
+}
+
+/// What the calls of some packages do.
+pub(crate) struct Library {
+    /// Separated by spaces, as are all the lists here. A global such as `JSON` is its own package, and `*` is any.
+    pub(crate) packages: &'static str,
+    pub(crate) calls: &'static [Calls],
+}
+
+pub(crate) struct Calls {
+    pub(crate) effect: Effect,
+    /// The ends of callees, such as `get` or `drafts.create`. `*` is every other call.
+    pub(crate) names: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Effect {
+    /// Computes, logs, or looks something up.
+    Reads,
+    /// Puts a question to a person, who picks an answer.
+    Asks,
+    /// Takes whatever a person types.
+    Prompts,
+    /// An HTTP request, which its method decides.
+    Requests,
+    /// A statement, which its verb decides.
+    Queries,
+    /// Opens a file, which its mode decides.
+    Opens,
+    /// Leaves something for a person to review.
+    Drafts,
+    /// Sets a label or a flag, which can be taken off again.
+    Labels,
+    /// Changes a database.
+    Stores,
+    /// Changes a file.
+    Writes,
+    /// Sends a chat message, a push notification or a comment.
+    Tells,
+    Mails,
+    /// Runs a command or code.
+    Runs,
+    /// Moves money, or places an order.
+    Pays,
+    /// Works a browser or a desktop.
+    Drives,
+    /// Changes something else outside the program.
+    Acts,
+    Unknown,
 }
 
 /// A way to hand a function to something that calls it later.
@@ -81,8 +160,17 @@ pub(crate) enum TriggerKind {
 }
 
 impl Framework {
-    const BLANK: Self =
-        Self { name: "", npm: &[], python: &[], agent: &[], trigger: &[], model_calls: &[], proxies: &[] };
+    const BLANK: Self = Self {
+        name: "",
+        npm: &[],
+        python: &[],
+        agent: &[],
+        trigger: &[],
+        model_calls: &[],
+        model_methods: &[],
+        addresses: &[],
+        proxies: &[],
+    };
 
     pub(crate) fn packages(&self, python: bool) -> Names {
         if python { self.python } else { self.npm }
@@ -97,9 +185,11 @@ impl Framework {
 }
 
 impl Agent {
-    const BLANK: Self = Self {
+    pub(crate) const BLANK: Self = Self {
         calls: &[],
         methods: &[],
+        members: &[],
+        may_hold_tools: &[],
         nested: &[],
         tools: &["tools"],
         position: 0,
@@ -110,7 +200,13 @@ impl Agent {
         checkpoint: &[],
         middleware: &[],
         wraps: &[],
-        file_checkpoint: &[],
+        given: &[],
+        refusal: Refusal::Verdict,
+        since: 0,
+        global_hooks: &[],
+        pauses: &[],
+        in_graph: false,
+        plain_functions: false,
         opt_in: &[],
         host: false,
     };
@@ -122,9 +218,7 @@ impl Trigger {
 
 pub(crate) static FRAMEWORKS: &[Framework] = include!(concat!(env!("OUT_DIR"), "/frameworks.rs"));
 
-pub(crate) fn named(name: &str) -> &'static Framework {
-    FRAMEWORKS.iter().find(|framework| framework.name == name).unwrap_or(&Framework::BLANK)
-}
+pub(crate) static LIBRARIES: &[Library] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
 
 /// Whether text that cannot be parsed seems to import an agent's or a model's library.
 pub(crate) fn imports_an_agent(text: &str) -> bool {

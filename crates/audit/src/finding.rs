@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Confidence, Hop, Outcome, Place, Stakes};
-use crate::rules::Rule;
+use crate::rule::Rule;
 use crate::sources::Sources;
 
 /// From least to most urgent.
@@ -40,7 +40,7 @@ pub(crate) enum Feature {
 
 impl Feature {
     pub(crate) fn of(stakes: Stakes) -> Option<Self> {
-        (stakes >= Stakes::Remote).then_some(Self::ToolExecution)
+        (stakes > Stakes::Reversible).then_some(Self::ToolExecution)
     }
 }
 
@@ -123,9 +123,11 @@ impl Finding {
             (Outcome::Pass, _) => (Tier::Backlog, "there is nothing to fix"),
             (Outcome::Unknown, _) => (Tier::Backlog, "the audit could not tell"),
             (Outcome::Warn, _) => (Tier::Backlog, "a warning is always backlog"),
-            (Outcome::Fail, Some(Feature::ToolExecution)) => (on_execution, "a one-way or remote tool is reachable"),
+            (Outcome::Fail, Some(Feature::ToolExecution)) => {
+                (on_execution, "a tool that may not be reversible is reachable")
+            }
             (Outcome::Fail, Some(Feature::Dashboard)) => (on_dashboard, "only the notice is missing"),
-            (Outcome::Fail, None) => (default, "the rule's default, as no one-way tool was shown to be reachable"),
+            (Outcome::Fail, None) => (default, "the rule's default, as every tool is shown to be reversible"),
         }
     }
 }

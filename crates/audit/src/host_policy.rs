@@ -94,7 +94,7 @@ impl HostPolicy {
                 None if short == "*" => {
                     self.attached.iter().max_by_key(|tool| tool.stakes).cloned().unwrap_or(built_in(Stakes::Remote))
                 }
-                None => built_in(crate::agents::stakes_by_name(short).unwrap_or(Stakes::Remote)),
+                None => built_in(crate::tool_names::stakes_by_name(short).unwrap_or(Stakes::Remote)),
             };
             return (tool.stakes > Stakes::Reversible).then_some(tool);
         }

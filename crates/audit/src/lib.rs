@@ -11,10 +11,12 @@ mod launch;
 mod link;
 mod model;
 mod report;
+mod rule;
 mod rules;
 mod settings;
 mod sources;
 mod suppress;
+mod tool_names;
 mod verdict;
 mod words;
 
@@ -24,11 +26,11 @@ use std::{fs, io, thread};
 pub use crate::baseline::Baseline;
 pub use crate::finding::Tier;
 use crate::finding::{Excerpt, Finding};
-use crate::model::{Model, Outcome};
+use crate::model::{Listed, Model, Outcome};
 pub use crate::report::Format;
+pub use crate::rule::Rule;
 use crate::rules::Answer;
-pub use crate::rules::Rule;
-use crate::settings::Settings;
+use crate::settings::{Settings, Statement};
 use crate::sources::{Sources, Unread};
 pub use crate::verdict::Verdict;
 
@@ -54,6 +56,7 @@ pub struct Audit {
     findings: Vec<Finding>,
     answers: [Answer; 4],
     coverage: Coverage,
+    inventory: Vec<Listed>,
     /// How many findings `--diff` left out.
     unchanged: usize,
     /// The folder's path in its repository, with a closing `/` unless it is empty.
@@ -68,6 +71,8 @@ struct Coverage {
     entry_points: usize,
     executors: usize,
     unresolved_calls: usize,
+    /// The statements in `sayso.toml` that were relied on.
+    statements: Vec<Statement>,
 }
 
 impl Audit {
@@ -83,7 +88,13 @@ impl Audit {
     fn run_here(target: &Path, since: Option<&str>) -> Result<Self, Error> {
         let whole = fs::canonicalize(target).map_err(|cause| Error::Read { path: target.into(), cause })?;
         let folder = if whole.is_dir() { &whole } else { whole.parent().unwrap_or(&whole) };
-        let settings = Settings::load(folder)?;
+        let path = folder.join("sayso.toml");
+        let settings = Settings::load(&path).map_err(|fault| match fault {
+            settings::Fault::Unreadable(cause) => Error::Read { path, cause },
+            settings::Fault::Malformed { line, message } => {
+                Error::Settings { path, line, message: report::plain(&message) }
+            }
+        })?;
         let mut audit = Self::of(target, &settings)?;
         audit.prefix = prefix_in_repository(folder);
         if let Some(reference) = since {
@@ -123,8 +134,16 @@ impl Audit {
         unreadable.sort_by_cached_key(|it| (it.file.clone(), !it.matters));
         unreadable.dedup_by(|later, earlier| later.file == earlier.file);
         let (files, executors) = (sources.files.len() + launched.files, model.executors.len());
-        let coverage = Coverage { files, unreadable, entry_points, executors, unresolved_calls };
-        Ok(Self { findings, answers, coverage, unchanged: 0, prefix: String::new() })
+        let coverage =
+            Coverage { files, unreadable, entry_points, executors, unresolved_calls, statements: settings.relied_on() };
+        Ok(Self {
+            findings,
+            answers,
+            coverage,
+            inventory: rules::inventory(&model),
+            unchanged: 0,
+            prefix: String::new(),
+        })
     }
 
     /// What `--write-baseline` records.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::rules::Rule;
+use crate::rule::Rule;
 
 #[derive(Default)]
 pub(crate) struct Model {
@@ -12,6 +12,8 @@ pub(crate) struct Model {
     pub(crate) runs: Vec<Run>,
     pub(crate) conduct: Vec<Conduct>,
     pub(crate) unknowns: Vec<Unknown>,
+    /// The model calls, and the roots and executors that are not kept above.
+    pub(crate) inventory: Vec<Listed>,
     /// Entry points of every kind that reach an executor.
     pub(crate) entry_points: usize,
     pub(crate) unresolved_calls: usize,
@@ -76,6 +78,7 @@ pub(crate) struct Tool {
 }
 
 /// Where a model's tool calls get run.
+#[derive(Clone)]
 pub(crate) struct Executor {
     /// Where tools are dispatched or handed over.
     pub(crate) at: Hop,
@@ -87,6 +90,8 @@ pub(crate) struct Executor {
     pub(crate) boundary: Support,
     /// Whether anything other than an unprompted entry point may start it.
     pub(crate) attended: bool,
+    /// Where a user is seen to start it.
+    pub(crate) started_by: Option<Place>,
     pub(crate) confidence: Confidence,
     /// A gate written for its framework, ready to paste. The first paragraph is prose and the rest is code.
     pub(crate) gate_fix: &'static str,
@@ -150,6 +155,8 @@ pub(crate) struct Run {
     pub(crate) executor: usize,
     /// From the trigger up to the executor's own path, with neither included.
     pub(crate) path: Vec<Hop>,
+    /// The stakes and the boundary that the executor has under this path's own constants, if it has any.
+    pub(crate) as_called: Option<(Stakes, Support)>,
     /// What the path adds to the executor's own boundary.
     pub(crate) boundary: Support,
     pub(crate) notice: Support,
@@ -157,6 +164,19 @@ pub(crate) struct Run {
     pub(crate) confidence: Confidence,
     /// A boundary and a notice written for where the trigger stands, in the form of `Executor::gate_fix`.
     pub(crate) consent_fix: &'static str,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Listed {
+    pub(crate) kind: &'static str,
+    pub(crate) class: &'static str,
+    pub(crate) at: Hop,
+}
+
+impl Listed {
+    pub(crate) fn new(kind: &'static str, class: &'static str, at: Hop) -> Self {
+        Self { kind, class, at }
+    }
 }
 
 /// A place where a rule may apply, and the audit could not tell.

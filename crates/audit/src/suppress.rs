@@ -7,7 +7,7 @@ use program::Language;
 
 use crate::finding::Finding;
 use crate::model::{Hop, Outcome, Place};
-use crate::rules::Rule;
+use crate::rule::Rule;
 use crate::sources::Sources;
 
 const MARK: &str = "ax-audit-ignore";

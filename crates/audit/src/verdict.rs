@@ -6,9 +6,6 @@ use crate::Audit;
 use crate::finding::{Finding, Tier};
 use crate::model::Outcome;
 
-const FOLLOW_UP_FINDINGS: usize = 4;
-const MAX_UNKNOWN_PERCENT: usize = 30;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
@@ -21,14 +18,12 @@ pub enum Verdict {
 
 impl Audit {
     pub fn verdict(&self) -> Verdict {
-        let unknown = self.open().filter(|finding| finding.result == Outcome::Unknown).count();
+        let is_unknown = self.open().any(|finding| finding.result == Outcome::Unknown);
         if self.fails_at(Tier::ReleaseBlocker) {
             Verdict::NotReady
-        } else if unknown * 100 > (self.findings.len() + self.unchanged) * MAX_UNKNOWN_PERCENT
-            || self.coverage.unreadable.iter().any(|file| file.matters)
-        {
+        } else if is_unknown || self.coverage.unreadable.iter().any(|file| file.matters) {
             Verdict::Incomplete
-        } else if self.open().filter(|finding| finding.tier() == Tier::FixThisSprint).count() >= FOLLOW_UP_FINDINGS {
+        } else if self.fails_at(Tier::FixThisSprint) {
             Verdict::ReadyWithFollowUp
         } else if self.coverage.executors == 0 && self.answers.iter().all(|answer| answer.evidence.is_empty()) {
             Verdict::NoAgents

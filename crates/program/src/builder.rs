@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::{Kind, MAX_DEPTH};
+use crate::{Kind, MAX_DEPTH, Modifier};
 
 pub(crate) const NONE: u32 = u32::MAX;
 
@@ -24,6 +24,7 @@ const LONGEST_INDEXED_NAME: usize = 100;
 
 pub(crate) struct Record {
     pub(crate) kind: Kind,
+    pub(crate) modifiers: u8,
     pub(crate) span: Span,
     pub(crate) name: Span,
     pub(crate) parent: u32,
@@ -57,6 +58,8 @@ pub(crate) struct Builder<'t> {
     parent: u32,
     scope: u32,
     depth: usize,
+    /// For the next node.
+    modifiers: u8,
     too_deep: bool,
 }
 
@@ -65,12 +68,18 @@ impl<'t> Builder<'t> {
         let mut tree = Tree::default();
         tree.records.reserve(text.len() / 12);
         tree.index.reserve(text.len() / 100);
-        Self { text, tree, parent: NONE, scope: NONE, depth: 0, too_deep: false }
+        Self { text, tree, parent: NONE, scope: NONE, depth: 0, modifiers: 0, too_deep: false }
     }
 
     pub(crate) fn finish(mut self) -> Option<Tree> {
         self.tree.records.shrink_to_fit();
         (!self.too_deep).then_some(self.tree)
+    }
+
+    /// Says something of the next node, if it `applies`.
+    pub(crate) fn modify(&mut self, modifier: Modifier, applies: bool) -> &mut Self {
+        self.modifiers |= if applies { modifier as u8 } else { 0 };
+        self
     }
 
     pub(crate) fn leaf(&mut self, kind: Kind, span: Span) {
@@ -110,8 +119,8 @@ impl<'t> Builder<'t> {
 
     fn push(&mut self, kind: Kind, span: Span, name: Span) -> u32 {
         let id = self.tree.records.len() as u32;
-        let (parent, scope) = (self.parent, self.scope);
-        self.tree.records.push(Record { kind, span, name, parent, end: id + 1, scope, namesake: NONE });
+        let (parent, scope, modifiers) = (self.parent, self.scope, std::mem::take(&mut self.modifiers));
+        self.tree.records.push(Record { kind, modifiers, span, name, parent, end: id + 1, scope, namesake: NONE });
         let text = name_in(self.text, name);
         if !text.is_empty() && text.len() <= LONGEST_INDEXED_NAME {
             match self.tree.index.entry(index_key(text, kind == Kind::Bind)) {

@@ -1,4 +1,4 @@
-//! The shapes that every language is lowered into. Each comment gives a node's name and children.
+//! The shapes that every language is lowered into. Each comment gives a node's name and parts, which `fields.rs` reads.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -98,10 +98,21 @@ pub enum Kind {
     /// The error classes that it takes, then the body.
     Catch,
     Return,
+    Yield,
     Throw,
     Break,
     Continue,
 
     /// Anything else, holding the expressions inside it.
     Other,
+}
+
+/// What is said of a node, without changing its shape.
+#[derive(Clone, Copy)]
+pub enum Modifier {
+    Awaited = 1,
+    /// A function whose result must be awaited.
+    Async = 2,
+    /// An assignment that combines the old value with the new, such as `+=`.
+    Compound = 4,
 }

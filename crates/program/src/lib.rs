@@ -2,6 +2,7 @@
 //! Never knows agents or rules.
 
 mod builder;
+mod fields;
 mod kind;
 mod node;
 mod python;
@@ -10,7 +11,7 @@ mod typescript;
 use std::fmt;
 use std::rc::Rc;
 
-pub use kind::Kind;
+pub use kind::{Kind, Modifier};
 pub use node::{Module, Node};
 
 /// Syntax that nests deeper than this is refused, so that no walk over a summary can overflow a stack.

@@ -7,8 +7,8 @@ use std::iter::successors;
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::Kind;
 use crate::builder::{NONE, Record, Tree, index_key, name_in};
+use crate::{Kind, Modifier};
 
 pub struct Module {
     file: u32,
@@ -133,15 +133,7 @@ impl<'m> Node<'m> {
         successors(inside(self.id + 1), move |child| inside(child.record().end))
     }
 
-    pub fn child(self, index: usize) -> Option<Self> {
-        self.children().nth(index)
-    }
-
-    pub fn first(self) -> Option<Self> {
-        self.child(0)
-    }
-
-    pub fn is_first(self) -> bool {
+    pub(crate) fn is_first(self) -> bool {
         self.record().parent.wrapping_add(1) == self.id
     }
 
@@ -189,44 +181,18 @@ impl<'m> Node<'m> {
         visible.min_by_key(|bind| std::cmp::Reverse(bind.scope().id))
     }
 
-    /// A call's arguments.
-    pub fn arguments(self) -> impl Iterator<Item = Self> + use<'m> {
-        self.children().skip(1)
+    pub fn has(self, modifier: Modifier) -> bool {
+        self.record().modifiers & modifier as u8 != 0
     }
 
-    /// The last name in a call's callee: `send` for `mail.send(…)`.
-    pub fn verb(self) -> &'m str {
-        self.first().map_or("", Self::name)
-    }
-
-    /// What a call is made on: `mail` for `mail.send(…)`.
-    pub fn receiver(self) -> Option<Self> {
-        self.first().filter(|callee| callee.is(Kind::Member))?.first()
-    }
-
-    /// The call that this node is the callee of.
-    pub fn called(self) -> Option<Self> {
-        self.under(Kind::Call).filter(|_| self.is_first())
-    }
-
-    /// A function's body.
-    pub fn body(self) -> Option<Self> {
-        self.children().last().filter(|last| matches!(last.kind(), Kind::Block | Kind::Scope))
-    }
-
-    /// The value that an `Object` literal, `Keywords` or `Class` gives this key.
-    pub fn field(self, key: &str) -> Option<Self> {
-        self.children_of(Kind::Property).find(|property| property.name() == key)?.first()
-    }
-
-    fn key(self) -> (u32, u32) {
+    fn identity(self) -> (u32, u32) {
         (self.file(), self.id)
     }
 }
 
 impl PartialEq for Node<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.key() == other.key()
+        self.identity() == other.identity()
     }
 }
 
@@ -240,7 +206,7 @@ impl PartialOrd for Node<'_> {
 
 impl Ord for Node<'_> {
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        self.key().cmp(&other.key())
+        self.identity().cmp(&other.identity())
     }
 }
 
@@ -260,6 +226,6 @@ impl fmt::Debug for Node<'_> {
         for child in self.children() {
             write!(out, "{}{child:?}", if child.is_first() { "(" } else { " " })?;
         }
-        self.first().map_or(Ok(()), |_| out.write_str(")"))
+        self.children().next().map_or(Ok(()), |_| out.write_str(")"))
     }
 }

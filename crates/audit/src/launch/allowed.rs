@@ -47,7 +47,7 @@ fn remote_stakes(name: &str) -> Stakes {
         .replace(['_', '-'], " ")
         .replace("create pull request", "pr create")
         .replace("create issue", "issue create");
-    match crate::agents::stakes_by_name(name) {
+    match crate::tool_names::stakes_by_name(name) {
         Some(Stakes::Read) => Stakes::Read,
         _ if is_proposal(&spaced) => Stakes::Draft,
         stakes => stakes.unwrap_or(Stakes::Remote),

@@ -134,7 +134,17 @@ fn hop(file: &str, line: u32, note: impl Into<String>) -> Hop {
 
 fn run(trigger: Hop, executor: usize, confidence: Confidence) -> Run {
     let (path, boundary, notice) = (Vec::new(), Support::Missing, Support::Missing);
-    Run { trigger, executor, path, boundary, notice, in_workflow: false, confidence, consent_fix: fixes::CONSENT }
+    Run {
+        trigger,
+        executor,
+        path,
+        as_called: None,
+        boundary,
+        notice,
+        in_workflow: false,
+        confidence,
+        consent_fix: fixes::CONSENT,
+    }
 }
 
 /// Whether `text` holds one of the space-separated `parts`.

@@ -179,6 +179,16 @@ impl Permissions {
             None => (judged.gate, judged.boundary),
         };
         let path = [at.clone()].into_iter().chain(self.lifted.filter(|lifted| lifted.place != at.place)).collect();
-        Executor { at, path, tools, gate, boundary, attended: true, confidence, gate_fix: fixes::gate(agent) }
+        Executor {
+            at,
+            path,
+            tools,
+            gate,
+            boundary,
+            attended: true,
+            started_by: None,
+            confidence,
+            gate_fix: fixes::gate(agent),
+        }
     }
 }

@@ -10,7 +10,7 @@ use super::tree::Tree;
 use super::uncatalogued::{self, Suspect, model_key};
 use super::{hooks, programs, runners, settings, signs, supervised};
 use crate::model::{Aspect, Confidence, Executor, Gate, Hop, Model, Run, Support, Unknown};
-use crate::rules::Rule;
+use crate::rule::Rule;
 
 /// How many imports away from its entry file a supervised program may keep its agent.
 const PROGRAM_DEPTH: usize = 12;

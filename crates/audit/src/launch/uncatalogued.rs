@@ -146,6 +146,7 @@ fn launch(step: &Step, later: &[Step], path: Vec<Hop>, gate: Gate) -> Suspect {
         gate,
         boundary: Support::Missing,
         attended: false,
+        started_by: None,
         confidence: Confidence::Medium,
         gate_fix: fixes::ANY_HOST,
     };

@@ -8,18 +8,21 @@ use super::classes::{holder_of, is_abstract};
 use super::{Env, External, Keys, Linker, Mode, Role, Value};
 use crate::words;
 
-/// The expressions that a function returns.
+/// With more files than this that implement a method, a call of it is followed into the first of them alone.
+const MAX_IMPLEMENTATIONS: usize = 200;
+
+/// The expressions that a function returns or yields.
 pub(crate) fn returned(function: Node) -> impl Iterator<Item = Node> {
-    function.walk_own().filter(|node| node.is(Kind::Return)).filter_map(Node::first)
+    function.walk_own().filter(|node| matches!(node.kind(), Kind::Return | Kind::Yield)).filter_map(Node::value)
 }
 
 impl<'p> Linker<'p> {
     pub(super) fn result(&self, call: Node<'p>, env: Env) -> Vec<Value<'p>> {
-        let callees = self.values_of_all(call.first(), env);
+        let callees = self.values_of_all(call.callee(), env);
         // `settings.get("agent", "yolo", default=True)`
         let stated = call.children_of(Kind::Keywords).find_map(|it| it.field("default"));
         if let Some(flag) = stated.filter(|it| matches!(it.kind(), Kind::True | Kind::False))
-            && words::FETCHES.starts(call.verb())
+            && call.verb().starts_with("get")
         {
             return vec![Value::Unknown, Value::Literal(flag, env)];
         }
@@ -52,7 +55,7 @@ impl<'p> Linker<'p> {
             Value::External(external) => vec![Value::External(External { call: Some((call, env)), ..external })],
             Value::Open(_) => vec![callee],
             // `cls(…)`
-            Value::Instance(..) if call.first().is_some_and(|it| it.is(Kind::This)) => vec![callee],
+            Value::Instance(..) if call.callee().is_some_and(|it| it.is(Kind::This)) => vec![callee],
             Value::Literal(..) | Value::Added(..) => Vec::new(),
             _ => vec![Value::Unknown],
         }
@@ -75,25 +78,25 @@ impl<'p> Linker<'p> {
         let verb = call.verb();
         let is_global =
             call.receiver().is_none_or(|it| matches!(it.name(), "Object" | "Array" | "Promise" | "functools"));
-        let fallback = |position| [vec![Value::Unknown], self.values_of_all(call.child(position), env)].concat();
+        let fallback = |position| [vec![Value::Unknown], self.values_of_all(call.argument(position), env)].concat();
         match verb {
-            "cast" if is_global => Some(self.values_of_all(call.child(2), env)),
-            "partial" | "useCallback" if is_global => Some(self.values_of_all(call.child(1), env)),
-            "getattr" => {
-                Some([self.looked_up(&self.values(call.child(1)?, env), call.child(2), env), fallback(3)].concat())
-            }
-            "getenv" => Some(fallback(2)),
-            "default" => Some(fallback(1)),
+            "cast" if is_global => Some(self.values_of_all(call.argument(1), env)),
+            "partial" | "useCallback" if is_global => Some(self.values_of_all(call.argument(0), env)),
+            "getattr" => Some(
+                [self.looked_up(&self.values(call.argument(0)?, env), call.argument(1), env), fallback(2)].concat(),
+            ),
+            "getenv" => Some(fallback(1)),
+            "default" => Some(fallback(0)),
             "Field" | "field" => {
                 let keywords = self.values_of_all(call.children_of(Kind::Keywords), env);
                 let factories = self.members(&keywords, "default_factory", env);
                 let made = factories.into_iter().flat_map(|factory| self.apply(factory, call, env)).collect();
-                let positional = self.values_of_all(call.child(1).filter(|it| !it.is(Kind::Keywords)), env);
+                let positional = self.values_of_all(call.argument(0).filter(|it| !it.is(Kind::Keywords)), env);
                 Some([positional, self.members(&keywords, "default", env), made].concat())
             }
             _ if is_global && words::KEEPS_ARGUMENTS.is(verb) => {
                 let passed = self.values_of_all(call.arguments(), env);
-                Some(if call.child(1).is_none() { vec![Value::Literal(call, env)] } else { passed })
+                Some(if call.argument(0).is_none() { vec![Value::Literal(call, env)] } else { passed })
             }
             _ => self.collection_method(call, env),
         }
@@ -102,7 +105,7 @@ impl<'p> Linker<'p> {
     /// The functions of this project that a call may run.
     pub(crate) fn callees(&self, call: Node<'p>) -> Rc<[Node<'p>]> {
         self.memory.callees.get(call, || {
-            let Some(callee) = call.first() else { return Vec::new() };
+            let Some(callee) = call.callee() else { return Vec::new() };
             let values = self.values(callee, Env::TYPES);
             let mut functions = self.functions_in(&values);
             functions.extend(self.wrapped_by(callee));
@@ -131,19 +134,31 @@ impl<'p> Linker<'p> {
     /// Calling `const send = withRetry(async () => …)` runs the function that was wrapped.
     fn wrapped_by(&self, callee: Node<'p>) -> Vec<Node<'p>> {
         let variable = Some(callee).filter(|callee| callee.is(Kind::Name)).and_then(Node::variable);
-        let wrapper = variable.and_then(|it| it.under(Kind::Assign)?.child(1)).filter(|it| it.is(Kind::Call));
+        let wrapper = variable.and_then(|it| it.assigned()).filter(|it| it.is(Kind::Call));
         wrapper.into_iter().flat_map(|wrapper| wrapper.children_of(Kind::Function)).collect()
     }
 
     fn implementations(&self, access: Node<'p>, signatures: &[Node<'p>]) -> Vec<Node<'p>> {
-        if words::COMMON_METHOD.is(access.name()) {
-            return Vec::new();
-        }
         let shapes: Vec<_> = signatures.iter().filter_map(|&signature| holder_of(signature)).collect();
-        let mut methods = self.namesakes(access).to_vec();
+        let mut methods = match words::COMMON_METHOD.is(access.name()) {
+            _ if words::BUILT_IN_METHODS.is(access.name()) && shapes.is_empty() => Vec::new(),
+            // A name such as `run` is everywhere, so something else must point to the file.
+            true => {
+                let files = self.files_with_method(access);
+                let is_pointed_to = |file| {
+                    shapes.iter().any(|it| !it.name().is_empty() && self.sources.holds(file, it.name()))
+                        || self.is_named_after(access, file)
+                };
+                self.methods_in(
+                    access,
+                    files.iter().copied().filter(|&file| is_pointed_to(file)).take(MAX_IMPLEMENTATIONS),
+                )
+            }
+            false => self.namesakes(access).to_vec(),
+        };
         methods.retain(|&method| {
             holder_of(method).is_some_and(|holder| {
-                self.lineage(holder).iter().any(|base| shapes.contains(base)) || self.is_likely(access, holder)
+                self.lineage(holder).iter().any(|base| shapes.contains(base)) || self.is_likely(access, holder, method)
             })
         });
         methods

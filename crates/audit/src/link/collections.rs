@@ -3,12 +3,14 @@
 use program::{Kind, Node};
 use rustc_hash::FxHashSet;
 
-use super::variables::is_assigned;
 use super::{Env, External, Linker, Value};
 use crate::words;
 
 /// Bounds spreads of spreads, which may be circular.
 const MAX_SPREADS: usize = 8;
+/// How many items of a collection are listed, and how many an element of it is taken to be one of.
+const MAX_ITEMS: usize = 400;
+const MAX_ELEMENTS: usize = 64;
 
 #[derive(Clone, Copy)]
 struct Wanted<'p> {
@@ -21,6 +23,7 @@ struct Wanted<'p> {
 #[derive(Default)]
 struct Gathered<'p> {
     items: Vec<Item<'p>>,
+    limit: usize,
     /// A collection may be spread into another twice, or into itself.
     seen: FxHashSet<Value<'p>>,
 }
@@ -84,13 +87,18 @@ impl<'p> Linker<'p> {
         let Some(spreads) = wanted.spreads.checked_sub(1).filter(|_| is_affordable) else { return all };
         let inner = Wanted { guess: wanted.guess && written.is_none(), spreads, ..wanted };
         for spread in object.children_of(Kind::Spread).filter(|&spread| written.is_none_or(|it| it.precedes(spread))) {
-            all.extend(self.members_within(&self.values_of_all(spread.first(), env), inner, env));
+            all.extend(self.members_within(&self.values_of_all(spread.value(), env), inner, env));
         }
         all
     }
 
     pub(crate) fn items(&self, collections: &[Value<'p>]) -> Vec<Item<'p>> {
-        let mut gathered = Gathered::default();
+        self.items_up_to(collections, MAX_ITEMS)
+    }
+
+    /// Whatever lies past the limit is one unknown item.
+    fn items_up_to(&self, collections: &[Value<'p>], limit: usize) -> Vec<Item<'p>> {
+        let mut gathered = Gathered { limit, ..Gathered::default() };
         self.asking(|| self.gather(collections, &mut gathered));
         gathered.items
     }
@@ -119,16 +127,20 @@ impl<'p> Linker<'p> {
 
     fn gather_one(&self, key: &'p str, node: Node<'p>, env: Env, into: &mut Gathered<'p>) {
         let (key, node) = match node.kind() {
+            _ if into.items.len() > into.limit => return,
+            _ if into.items.len() == into.limit => {
+                return into.items.push(Item { key, written: Some(node), value: Value::Unknown, env });
+            }
             Kind::Spread if env.has_calls() && self.is_long_question() => {
                 return into.items.push(Item { key, written: Some(node), value: Value::Unknown, env });
             }
             Kind::Spread => {
-                return self.gather(&self.values_of_all(node.first(), env), into);
+                return self.gather(&self.values_of_all(node.value(), env), into);
             }
-            Kind::Property => (node.name(), node.first().unwrap_or(node)),
+            Kind::Property => (node.name(), node.value().unwrap_or(node)),
             Kind::Entry => {
-                let computed = node.first().and_then(|key| self.texts(key, env).first().copied());
-                (computed.unwrap_or(""), node.child(1).unwrap_or(node))
+                let computed = node.key().and_then(|key| self.texts(key, env).first().copied());
+                (computed.unwrap_or(""), node.value().unwrap_or(node))
             }
             _ => (key, node),
         };
@@ -136,13 +148,19 @@ impl<'p> Linker<'p> {
     }
 
     pub(super) fn elements(&self, collections: &[Value<'p>]) -> Vec<Value<'p>> {
-        self.items(collections).into_iter().map(|item| item.value).collect()
+        self.items_up_to(collections, MAX_ELEMENTS).into_iter().map(|item| item.value).collect()
     }
 
     /// One part of a tuple. A map's entry is not told from its value, so unpacking one gives the value.
     pub(super) fn element_at(&self, whole: Value<'p>, position: usize) -> Vec<Value<'p>> {
         match whole {
-            Value::Literal(list, env) if list.is(Kind::List) => self.values_of_all(list.child(position), env),
+            Value::Literal(list, env) if list.is(Kind::List) => self.values_of_all(list.children().nth(position), env),
+            // One of the arguments that a rest parameter gathered.
+            Value::Added("", argument, env)
+                if let Some(call) = argument.passed_to().filter(|it| !words::ADDS.is(it.verb())) =>
+            {
+                self.values_of_all(call.argument(position).filter(|&it| it == argument), env)
+            }
             Value::Added(..) => self.elements(&[whole]),
             _ => vec![whole],
         }
@@ -165,35 +183,35 @@ impl<'p> Linker<'p> {
     /// What the code around `holder` puts into the collection that it holds.
     pub(super) fn added_through(&self, holder: Node<'p>, env: Env) -> Vec<Value<'p>> {
         let Some(parent) = holder.parent() else { return Vec::new() };
-        if parent.is(Kind::Call) && parent.verb() == "assign" && parent.child(1) == Some(holder) {
-            return self.values_of_all(parent.children().skip(2), env);
+        if parent.is(Kind::Call) && parent.verb() == "assign" && parent.argument(0) == Some(holder) {
+            return self.values_of_all(parent.arguments().skip(1), env);
         }
         // `add_option(command, "--model", model)`
         if parent.is(Kind::Call)
-            && parent.child(1) == Some(holder)
-            && parent.child(2).is_some_and(|it| it.name().starts_with("--"))
+            && parent.argument(0) == Some(holder)
+            && parent.argument(1).is_some_and(|it| it.name().starts_with("--"))
         {
-            return parent.children().skip(2).map(|word| Value::Added("", word, env)).collect();
+            return parent.arguments().skip(1).map(|word| Value::Added("", word, env)).collect();
         }
-        if !holder.is_first() || !matches!(parent.kind(), Kind::Member | Kind::Index) {
+        if holder.read_by().is_none() {
             return Vec::new();
         }
-        if is_assigned(parent) {
-            let value = parent.parent().and_then(|assign| assign.child(1));
-            return Vec::from_iter(value.map(|value| Value::Added(parent.name(), value, env)));
+        if let Some(value) = parent.assigned() {
+            return vec![Value::Added(parent.name(), value, env)];
         }
         let Some(call) = parent.called() else { return Vec::new() };
-        let key = call.child(1).filter(|key| key.is(Kind::Text)).map_or("", Node::name);
-        let choice =
-            call.ancestors().take(2).find(|it| it.is(Kind::If) && it.child(1).is_some_and(|it| it.contains(call)));
+        let key = call.argument(0).filter(|key| key.is(Kind::Text)).map_or("", Node::name);
+        let choice = call.ancestors().take(2).find(|it| it.then().is_some_and(|it| it.contains(call)));
         let adds = matches!(call.verb(), "push" | "append" | "extend");
-        let open = match self.flag(choice.filter(|_| adds).and_then(Node::first), env) {
+        let open = match self.flag(choice.filter(|_| adds).and_then(Node::test), env) {
             Ok(false) => return Vec::new(),
             flag => flag.err().flatten(),
         };
         let mut added = match call.verb() {
             "push" | "append" | "add" | "unshift" => call.arguments().map(|item| Value::Added("", item, env)).collect(),
-            "set" | "setdefault" | "insert" => Vec::from_iter(call.child(2).map(|item| Value::Added(key, item, env))),
+            "set" | "setdefault" | "insert" => {
+                Vec::from_iter(call.argument(1).map(|item| Value::Added(key, item, env)))
+            }
             "extend" | "update" => self.values_of_all(call.arguments(), env),
             _ => Vec::new(),
         };
@@ -207,19 +225,19 @@ impl<'p> Linker<'p> {
         let whole = || self.values(receiver, env).to_vec();
         Some(match verb {
             "get" | "pop" => {
-                let found = self.looked_up(&whole(), call.child(1), env);
-                [found, self.values_of_all(call.child(2), env)].concat()
+                let found = self.looked_up(&whole(), call.argument(0), env);
+                [found, self.values_of_all(call.argument(1), env)].concat()
             }
             "find" | "at" | "shift" => self.elements(&whole()),
             "concat" => [whole(), self.values_of_all(call.arguments(), env)].concat(),
             "map" | "flatMap" => self.mapped(call, env),
-            _ if words::KEEPS_RECEIVER.is(verb) && (verb != "values" || call.child(1).is_none()) => whole(),
+            _ if words::KEEPS_RECEIVER.is(verb) && (verb != "values" || call.argument(0).is_none()) => whole(),
             _ => return None,
         })
     }
 
     fn mapped(&self, call: Node<'p>, env: Env) -> Vec<Value<'p>> {
-        let callbacks = self.values_of_all(call.child(1), env);
+        let callbacks = self.values_of_all(call.argument(0), env);
         let mut all = Vec::new();
         for callback in callbacks {
             match callback {

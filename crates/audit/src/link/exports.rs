@@ -62,7 +62,7 @@ impl<'p> Linker<'p> {
             return None;
         }
         let stars = root.children_of(Kind::Export).filter(|export| export.name().is_empty());
-        stars.filter_map(|star| self.resolve(star.first()?)).find_map(|file| self.export(file, name, depth + 1))
+        stars.filter_map(|star| self.resolve(star.value()?)).find_map(|file| self.export(file, name, depth + 1))
     }
 
     pub(super) fn exported_value(&self, file: u32, name: &'p str, env: Env) -> Vec<Value<'p>> {
@@ -83,9 +83,11 @@ impl<'p> Linker<'p> {
     }
 
     /// The `Pick`, `Member` and `Import` nodes through which other files get an `Export` or a top-level `Bind`.
-    pub(super) fn importers(&self, export: Node<'p>) -> Rc<[Node<'p>]> {
+    pub(crate) fn importers(&self, export: Node<'p>) -> Rc<[Node<'p>]> {
         self.memory.importers.get(export, || match export.name() {
             "default" => self.default_importers(export.file()),
+            // Only the framework imports a route's handlers.
+            "GET" | "POST" | "PUT" | "PATCH" | "DELETE" => Vec::new(),
             name => {
                 let is_telling = crate::words::split(name).count() > 1;
                 let mentions = self.mentions_where(name, Some(export.file()), |file, _, _| {
@@ -100,12 +102,12 @@ impl<'p> Linker<'p> {
     /// The module that a `Pick` or `Member` takes a name from.
     fn module_read_by(&self, access: Node<'p>) -> Option<u32> {
         let object = match access.kind() {
-            Kind::Pick => access.parent()?.under(Kind::Assign)?.child(1)?,
-            Kind::Member => access.first()?,
+            Kind::Pick => access.parent()?.assigned()?,
+            Kind::Member => access.object()?,
             _ => return None,
         };
         let root = object.walk().last()?;
-        let defined = if root.is(Kind::Name) { root.variable()?.enclosing(Kind::Assign)?.child(1)? } else { root };
+        let defined = if root.is(Kind::Name) { root.variable()?.enclosing(Kind::Assign)?.value()? } else { root };
         if !defined.is(Kind::Import) {
             return None;
         }

@@ -17,13 +17,14 @@ use program::{Kind, Node};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::calls::returned;
-pub(crate) use self::classes::{holder_of, is_constructor};
-pub(crate) use self::collections::Item;
+pub(crate) use self::classes::{holder_of, is_abstract, is_constructor};
 pub(crate) use self::uses::{Keys, Role, Use};
 use crate::sources::Sources;
 
 /// The work that one audit may do. Steps are counted instead of time, so that every run gives the same output.
 const STEP_BUDGET: usize = 4_000_000;
+/// What each source file adds to it.
+const STEPS_PER_FILE: usize = 1000;
 /// The steps after which a question no longer looks inside calls or spreads, so that no one of them uses up the budget.
 const STEPS_FOR_CALLS: usize = 10_000;
 /// How deeply one question may lead to others.
@@ -55,11 +56,6 @@ impl Env {
     pub(crate) const TYPES: Self = Self { mode: Mode::Types, frame: None };
     pub(crate) const VALUES: Self = Self { mode: Mode::Values, frame: None };
     pub(crate) const OPEN: Self = Self { mode: Mode::Open, frame: None };
-
-    /// The same calls, with unknown callers merged.
-    pub(crate) fn closed(self) -> Self {
-        Self { mode: Mode::Values, ..self }
-    }
 
     pub(crate) fn has_calls(self) -> bool {
         self.frame.is_some()
@@ -159,6 +155,7 @@ struct Memory<'p> {
     callees: Memo<Node<'p>, Node<'p>>,
     members: Memo<(Node<'p>, &'p str, Env), Value<'p>>,
     methods: Memo<(&'p str, usize), Node<'p>>,
+    definers: Memo<(&'p str, usize), u32>,
     mentions: Memo<&'p str, Node<'p>>,
     imports: RefCell<FxHashMap<Node<'p>, Option<u32>>>,
     frames: RefCell<Vec<Frame<'p>>>,
@@ -197,7 +194,7 @@ impl<'p> Linker<'p> {
     }
 
     pub(crate) fn is_exhausted(&self) -> bool {
-        self.steps.get() > STEP_BUDGET
+        self.steps.get() > STEP_BUDGET + STEPS_PER_FILE * self.sources.files.len()
     }
 
     /// Works on a question, or on a part of the one that is being answered.
@@ -238,7 +235,8 @@ impl<'p> Linker<'p> {
 
     /// Like `mentions`, in the files where the text around the name `fits` somewhere.
     fn mentions_where(&self, name: &str, near: Option<u32>, fits: impl Fn(u32, &str, &str) -> bool) -> Vec<Node<'p>> {
-        let modules = self.sources.using(name, near, fits).into_iter().filter_map(|file| self.sources.module(file));
+        let found = self.sources.using(name, near, fits);
+        let modules = found.into_iter().filter_map(|file| self.sources.module(file));
         modules.flat_map(|module| module.mentions(name)).collect()
     }
 
@@ -271,6 +269,11 @@ impl<'p> Linker<'p> {
             frames.len() as u32 - 1
         });
         Env { frame: Some(number), ..caller }
+    }
+
+    /// Looks through a chain of calls, outermost first, each with the function that it runs.
+    pub(crate) fn through(&self, start: Env, calls: impl IntoIterator<Item = (Node<'p>, Node<'p>)>) -> Env {
+        calls.into_iter().fold(start, |env, (call, function)| self.enter(function, env, call, env))
     }
 
     fn frame(&self, number: Option<u32>) -> Option<Frame<'p>> {

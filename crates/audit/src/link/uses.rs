@@ -6,7 +6,6 @@ use program::{Kind, Node};
 use rustc_hash::FxHashSet;
 
 use super::classes::{holder_of, is_constructor};
-use super::variables::is_assigned;
 use super::{Env, Linker, Value};
 use crate::words;
 
@@ -23,7 +22,7 @@ pub(crate) struct Keys<'p> {
 }
 
 /// Any element of a collection.
-const ELEMENT: &str = "*";
+pub(crate) const ELEMENT: &str = "*";
 /// Somewhere inside a library's object, which any of its methods may reach.
 const INSIDE: &str = "**";
 
@@ -37,7 +36,7 @@ impl<'p> Keys<'p> {
     }
 
     /// What is left after reading `key`, if the value is there.
-    fn read(self, key: &str) -> Option<Self> {
+    pub(crate) fn read(self, key: &str) -> Option<Self> {
         let rest = Self { keys: [self.keys[1], self.keys[2], ""], len: self.len.checked_sub(1)? };
         match self.keys[0] {
             INSIDE => Some(self),
@@ -48,6 +47,14 @@ impl<'p> Keys<'p> {
     /// The nearest key that was written out: `run` for `{ run: f }`.
     pub(crate) fn last_name(self) -> &'p str {
         self.keys.into_iter().rfind(|key| !key.is_empty() && !key.starts_with('*')).unwrap_or("")
+    }
+
+    pub(crate) fn depth(self) -> u8 {
+        self.len
+    }
+
+    pub(crate) fn outermost(self) -> &'p str {
+        self.keys[0]
     }
 
     pub(crate) fn is_inside(self) -> bool {
@@ -138,31 +145,33 @@ impl<'p> Trace<'_, 'p> {
         let (Some(flow), Some(parent)) = (self.first_visit(node, flow), node.parent()) else { return };
         let keys = flow.keys;
         match parent.kind() {
-            Kind::Call if node.is_first() => self.called(parent, flow),
+            Kind::Call if node.called().is_some() => self.called(parent, flow),
             Kind::Call => self.passed(node, parent, flow),
             Kind::Element if node.is(Kind::Object) => self.record(Role::Passed, parent, flow),
             Kind::Member => self.member(parent, flow),
             // `Agent[Context](…)`
-            Kind::Index if node.is_first() && keys == Keys::NONE => self.expression(parent, Some(flow)),
-            Kind::Index if node.is_first() => self.expression(parent, flow.with(keys.read(ELEMENT))),
-            Kind::Assign if !node.is_first() => parent.first().into_iter().for_each(|to| self.target(to, Some(flow))),
-            Kind::Each if parent.child(1) == Some(node) => {
-                parent.first().into_iter().for_each(|to| self.target(to, flow.with(keys.read(ELEMENT))));
+            Kind::Index if node.read_by().is_some() && keys == Keys::NONE => self.expression(parent, Some(flow)),
+            Kind::Index if node.read_by().is_some() => self.expression(parent, flow.with(keys.read(ELEMENT))),
+            Kind::Assign if parent.value() == Some(node) => {
+                parent.target().into_iter().for_each(|to| self.target(to, Some(flow)))
+            }
+            Kind::Each if parent.collection() == Some(node) => {
+                parent.target().into_iter().for_each(|to| self.target(to, flow.with(keys.read(ELEMENT))));
             }
             Kind::Default => {
-                parent.parent().and_then(Node::first).into_iter().for_each(|to| self.target(to, Some(flow)))
+                parent.parent().and_then(Node::target).into_iter().for_each(|to| self.target(to, Some(flow)))
             }
             Kind::Property => self.property(parent, flow),
-            Kind::Entry if !node.is_first() => self.within(parent, flow.with(keys.under(ELEMENT))),
+            Kind::Entry if parent.value() == Some(node) => self.within(parent, flow.with(keys.under(ELEMENT))),
             Kind::List => self.expression(parent, flow.with(keys.under(ELEMENT))),
             Kind::Spread if parent.under(Kind::Call).is_some() => {
                 self.expression(parent, flow.with(keys.read(ELEMENT)))
             }
             Kind::Spread => self.within(parent, Some(flow)),
             Kind::Or | Kind::And | Kind::Template => self.expression(parent, Some(flow)),
-            Kind::If if !node.is_first() => self.expression(parent, Some(flow)),
+            Kind::If if parent.test() != Some(node) => self.expression(parent, Some(flow)),
             Kind::Export => self.exported(parent, flow),
-            Kind::Return => self.returned(parent.owner(), flow),
+            Kind::Return | Kind::Yield => self.returned(parent.owner(), flow),
             Kind::Decorator => self.record(Role::Called, node, flow),
             _ => {}
         }
@@ -183,7 +192,7 @@ impl<'p> Trace<'_, 'p> {
 
     fn member(&mut self, member: Node<'p>, flow: Flow<'p>) {
         let (name, keys, call) = (member.name(), flow.keys, member.called());
-        if is_assigned(member) {
+        if member.assigned().is_some() {
             return;
         }
         match call {
@@ -194,8 +203,8 @@ impl<'p> Trace<'_, 'p> {
             Some(call) if keys == Keys::NONE => self.record(Role::Called, call, Flow { keys: Keys::INSIDE, ..flow }),
             Some(call) if keys.keys[0] == ELEMENT => {
                 let element = flow.with(keys.read(ELEMENT));
-                let callback = call.child(1).filter(|callback| callback.is(Kind::Function));
-                let first_param = callback.and_then(|it| it.children_of(Kind::Param).next()?.first());
+                let callback = call.argument(0).filter(|callback| callback.is(Kind::Function));
+                let first_param = callback.and_then(|it| it.params().next()?.target());
                 first_param.into_iter().for_each(|param| self.target(param, element));
                 if matches!(name, "get" | "find" | "pop" | "shift" | "at") {
                     self.expression(call, element);
@@ -257,7 +266,7 @@ impl<'p> Trace<'_, 'p> {
 
     fn parameter(&mut self, function: Node<'p>, argument: Node<'p>, flow: Option<Flow<'p>>) {
         let Some(flow) = flow else { return };
-        let mut patterns = function.children_of(Kind::Param).filter_map(Node::first);
+        let mut patterns = function.params().filter_map(Node::target);
         if argument.is(Kind::Keywords) {
             let by_name = |pattern: &Node| pattern.name() == flow.keys.keys[0] || pattern.is(Kind::RestKeywords);
             let Some(pattern) = patterns.find(by_name) else { return };
@@ -282,11 +291,11 @@ impl<'p> Trace<'_, 'p> {
             Kind::Rest | Kind::RestKeywords => target.children().for_each(|it| self.target(it, Some(flow))),
             Kind::Pick => {
                 let key = if target.name().is_empty() { ELEMENT } else { target.name() };
-                target.first().into_iter().for_each(|pattern| self.target(pattern, flow.with(keys.read(key))));
+                target.target().into_iter().for_each(|pattern| self.target(pattern, flow.with(keys.read(key))));
             }
-            Kind::Index => target.first().into_iter().for_each(|it| self.target(it, flow.with(keys.under(ELEMENT)))),
+            Kind::Index => target.object().into_iter().for_each(|it| self.target(it, flow.with(keys.under(ELEMENT)))),
             Kind::Member => {
-                let Some(object) = target.first() else { return };
+                let Some(object) = target.object() else { return };
                 for value in self.linker.values(object, Env::TYPES).iter() {
                     if let Value::Instance(class, _) = *value {
                         return self.field(class, target.name(), flow);
@@ -336,7 +345,7 @@ impl<'p> Trace<'_, 'p> {
 
     /// Goes on from a `Member`, `Pick` or `Import` that yields the value.
     fn read(&mut self, access: Node<'p>, flow: Flow<'p>) {
-        match access.first().filter(|_| access.is(Kind::Pick)) {
+        match access.target() {
             Some(pattern) => self.target(pattern, Some(flow)),
             None => self.expression(access, Some(flow)),
         }
@@ -370,7 +379,7 @@ impl<'p> Trace<'_, 'p> {
 
 /// A call whose result is kept for later, as in `export const POST = withAuth(handler)`.
 fn is_set_up(call: Node) -> bool {
-    let stored_in_field = call.under(Kind::Assign).and_then(Node::first).is_some_and(|target| target.is(Kind::Member));
+    let stored_in_field = call.under(Kind::Assign).and_then(Node::target).is_some_and(|target| target.is(Kind::Member));
     call.owner().is(Kind::Module) || stored_in_field
 }
 
@@ -385,12 +394,12 @@ fn leads_to_call(member: Node) -> bool {
         .ancestors()
         .find(|it| !it.is(Kind::Member))
         .filter(|it| matches!(it.kind(), Kind::Call | Kind::Decorator));
-    user.and_then(Node::first).is_some_and(|callee| callee.contains(member))
+    user.and_then(|it| it.callee().or(it.value())).is_some_and(|callee| callee.contains(member))
 }
 
 /// `const jobs = { … }`, `TASK_HANDLERS = { … }`
 fn is_table_of_jobs(object: Node) -> bool {
     let outer = object.under(Kind::Property).and_then(Node::parent).unwrap_or(object);
-    let name = outer.under(Kind::Assign).and_then(Node::first).map_or("", Node::name);
+    let name = outer.under(Kind::Assign).and_then(Node::target).map_or("", Node::name);
     words::A_JOB.within(name) && name.ends_with(['s', 'S']) && outer.owner().is(Kind::Module)
 }

@@ -11,11 +11,7 @@ impl<'p> Linker<'p> {
         }
         // Top-level code is the same for every caller, so it is worked out once.
         let env = if node.scope().is(Kind::Module) { env.root() } else { env };
-        self.memory.values.get((node, env), || {
-            let mut all = self.asking(|| self.evaluate(node, env));
-            all.truncate(MAX_VALUES);
-            distinct(all)
-        })
+        self.memory.values.get((node, env), || distinct(self.asking(|| self.evaluate(node, env))))
     }
 
     pub(super) fn values_of_all(&self, nodes: impl IntoIterator<Item = Node<'p>>, env: Env) -> Vec<Value<'p>> {
@@ -30,12 +26,14 @@ impl<'p> Linker<'p> {
     }
 
     fn evaluate(&self, node: Node<'p>, env: Env) -> Vec<Value<'p>> {
-        let operand = || self.values_of_all(node.first(), env);
+        let operand = || self.values_of_all(node.object().or(node.value()), env);
         match node.kind() {
             Kind::Function | Kind::Class | Kind::Interface | Kind::Object | Kind::Keywords | Kind::List => {
                 vec![Value::Literal(node, env)]
             }
             Kind::Text | Kind::Number | Kind::True | Kind::False | Kind::Null => vec![Value::Literal(node, env.root())],
+            // Only the stage that tries a gate can say how a test comes out.
+            Kind::Equals | Kind::In | Kind::Not => vec![Value::Literal(node, env)],
             Kind::Template => self.joined(node, env),
             Kind::Name => match node.variable() {
                 Some(variable) => self.values(variable, env).to_vec(),
@@ -43,27 +41,23 @@ impl<'p> Linker<'p> {
             },
             Kind::Bind => self.variable(node, env),
             Kind::This => self.this(node, env),
-            Kind::Super => {
-                let bases = node.enclosing(Kind::Class).into_iter().flat_map(|class| class.children_of(Kind::Base));
-                self.values_of_all(bases.flat_map(Node::first), env)
-            }
+            Kind::Super => self.values_of_all(node.enclosing(Kind::Class).into_iter().flat_map(Node::bases), env),
             Kind::Import => vec![self.imported(node)],
-            Kind::Member => self.picked(node.first(), node.name(), env),
+            Kind::Member => self.picked(node.object(), node.name(), env),
             Kind::Index if node.called().is_some() && operand().iter().all(|it| it.literal(Kind::Class).is_some()) => {
                 operand()
             }
-            Kind::Index => self.looked_up(&operand(), node.child(1), env),
+            Kind::Index => self.looked_up(&operand(), node.key(), env),
             Kind::Call => self.result(node, env),
             Kind::Type => self.instances(node, env),
             Kind::Property => self.declared(node, env),
             Kind::Or => self.first_truthy(node, env),
             Kind::And | Kind::Block | Kind::Scope | Kind::Each => self.values_of_all(node.children().last(), env),
-            Kind::If => match self.flag(node.first(), env) {
-                Ok(holds) => self.values_of_all(node.child(if holds { 1 } else { 2 }), env),
+            Kind::If => match self.flag(node.test(), env) {
+                Ok(holds) => self.values_of_all(if holds { node.then() } else { node.otherwise() }, env),
                 Err(open) => [self.values_of_all(node.children().skip(1), env), Vec::from_iter(open)].concat(),
             },
-            Kind::Assign => self.values_of_all(node.child(1), env),
-            Kind::Export | Kind::Default => operand(),
+            Kind::Assign | Kind::Export | Kind::Default => operand(),
             _ => vec![Value::Unknown],
         }
     }
@@ -72,9 +66,9 @@ impl<'p> Linker<'p> {
     pub(super) fn flag(&self, test: Option<Node<'p>>, env: Env) -> Result<bool, Option<Value<'p>>> {
         let test = test.filter(|_| env.has_calls() || env.mode == super::Mode::Open).ok_or(None)?;
         if test.is(Kind::Not) {
-            return self.flag(test.first(), env).map(|holds| !holds);
+            return self.flag(test.value(), env).map(|holds| !holds);
         }
-        let name = Some(test.first().filter(|_| test.is(Kind::Member)).unwrap_or(test)).filter(|it| it.is(Kind::Name));
+        let name = Some(test.object().filter(|_| test.is(Kind::Member)).unwrap_or(test)).filter(|it| it.is(Kind::Name));
         let param = name.and_then(Node::variable).and_then(|it| it.enclosing(Kind::Param)).ok_or(None)?;
         if env.mode != super::Mode::Open && self.binding(param.owner(), env).is_none() {
             return Err(None);
@@ -127,8 +121,7 @@ impl<'p> Linker<'p> {
 
     /// A property's value, or its stated type where the value says nothing.
     fn declared(&self, property: Node<'p>, env: Env) -> Vec<Value<'p>> {
-        let value = property.first().filter(|value| !value.is(Kind::Type));
-        self.or_stated_type(self.values_of_all(value, env), property, env)
+        self.or_stated_type(self.values_of_all(property.value(), env), property, env)
     }
 
     /// Adds the types that `annotated` states, unless `values` already says more than they do.
@@ -137,7 +130,7 @@ impl<'p> Linker<'p> {
             |value: &Value| matches!(value, Value::Unknown | Value::External(_)) || value.literal(Kind::Null).is_some();
         // A function with no parameters starts with its type too, but has a body that says more.
         let is_bare = annotated.body().filter(|_| annotated.is(Kind::Function)).is_none()
-            && annotated.first().is_some_and(|first| first.is(Kind::Type));
+            && annotated.children().next().is_some_and(|first| first.is(Kind::Type));
         if env.mode == super::Mode::Types || is_bare || (!values.is_empty() && values.iter().all(says_nothing)) {
             values.extend(
                 self.values_of_all(annotated.children_of(Kind::Type), env)
@@ -154,7 +147,11 @@ impl<'p> Linker<'p> {
             Value::Literal(class, _) if matches!(class.kind(), Kind::Class | Kind::Interface) => {
                 Some(Value::Instance(class, env.root()))
             }
-            Value::External(external) if !external.package.is_empty() && !external.package.starts_with("typing") => {
+            Value::External(external)
+                if !external.package.is_empty()
+                    && !external.package.starts_with("typing")
+                    && external.package != "collections.abc" =>
+            {
                 Some(Value::External(External { call: None, ..external }))
             }
             _ => None,
@@ -173,9 +170,14 @@ impl<'p> Linker<'p> {
     }
 }
 
+/// Whatever lies past the limit is unknown, and not absent.
 fn distinct(all: Vec<Value>) -> Vec<Value> {
-    let mut kept = Vec::with_capacity(all.len());
+    let mut kept = Vec::with_capacity(all.len().min(MAX_VALUES));
     for value in all {
+        if kept.len() == MAX_VALUES {
+            kept.push(Value::Unknown);
+            break;
+        }
         if !kept.contains(&value) {
             kept.push(value);
         }

@@ -28,7 +28,7 @@ impl<'p> Linker<'p> {
         }
         let declared = variable.module().declarations(variable.name()).filter(|bind| bind.scope() == variable.scope());
         let references = self.references(variable);
-        declared.chain(references.iter().copied().filter(|&name| is_assigned(name))).collect()
+        declared.chain(references.iter().copied().filter(|&name| name.assigned().is_some())).collect()
     }
 
     pub(super) fn variable(&self, variable: Node<'p>, env: Env) -> Vec<Value<'p>> {
@@ -42,8 +42,8 @@ impl<'p> Linker<'p> {
     pub(super) fn bound(&self, target: Node<'p>, env: Env) -> Vec<Value<'p>> {
         let Some(parent) = target.parent() else { return Vec::new() };
         match parent.kind() {
-            Kind::Assign => self.or_stated_type(self.values_of_all(parent.child(1), env), parent, env),
-            Kind::Each => self.elements(&self.values_of_all(parent.child(1), env)),
+            Kind::Assign => self.or_stated_type(self.values_of_all(parent.value(), env), parent, env),
+            Kind::Each => self.elements(&self.values_of_all(parent.collection(), env)),
             Kind::Param => self.parameter(parent, env),
             Kind::Pick => self.or_default(self.unpacked(parent, env), parent, env),
             Kind::Rest | Kind::RestKeywords => match parent.parent() {
@@ -60,7 +60,7 @@ impl<'p> Linker<'p> {
 
     fn unpacked(&self, pick: Node<'p>, env: Env) -> Vec<Value<'p>> {
         let Some(unpack) = pick.parent() else { return Vec::new() };
-        match (pick.name(), unpack.under(Kind::Assign).and_then(|assign| assign.child(1))) {
+        match (pick.name(), unpack.assigned()) {
             ("", _) => {
                 let position = unpack.children().position(|other| other == pick).unwrap_or(0);
                 self.bound(unpack, env).iter().flat_map(|&whole| self.element_at(whole, position)).collect()
@@ -71,7 +71,8 @@ impl<'p> Linker<'p> {
     }
 
     fn or_default(&self, mut values: Vec<Value<'p>>, holder: Node<'p>, env: Env) -> Vec<Value<'p>> {
-        if values.is_empty() || values.iter().any(|value| value.is_opaque()) {
+        let is_only_a_shape = |value: &Value| matches!(value, Value::Instance(shape, _) if shape.is(Kind::Interface));
+        if values.is_empty() || values.iter().any(|value| value.is_opaque() || is_only_a_shape(value)) {
             values.extend(self.values_of_all(holder.children_of(Kind::Default), env));
         }
         values
@@ -118,10 +119,10 @@ impl<'p> Linker<'p> {
 
     /// What `call` passes for `param`.
     fn argument(&self, call: Node<'p>, param: Node<'p>, env: Env) -> Vec<Value<'p>> {
-        let position = param.owner().children_of(Kind::Param).position(|other| other == param).unwrap_or(0);
+        let position = param.owner().params().position(|other| other == param).unwrap_or(0);
         let keywords = || self.values_of_all(call.children_of(Kind::Keywords), env);
         let mut positional = call.arguments().filter(|argument| !argument.is(Kind::Keywords));
-        let Some(pattern) = param.first() else { return Vec::new() };
+        let Some(pattern) = param.target() else { return Vec::new() };
         if pattern.is(Kind::RestKeywords) {
             return keywords();
         }
@@ -129,15 +130,11 @@ impl<'p> Linker<'p> {
             return positional.skip(position).map(|argument| Value::Added("", argument, env)).collect();
         }
         if let Some(spread) = call.arguments().take(position + 1).find(|argument| argument.is(Kind::Spread)) {
-            return self.elements(&self.values_of_all(spread.first(), env));
+            return self.elements(&self.values_of_all(spread.value(), env));
         }
         match positional.nth(position) {
             Some(argument) => self.values(argument, env).to_vec(),
             None => self.members(&keywords(), pattern.name(), env),
         }
     }
-}
-
-pub(super) fn is_assigned(target: Node) -> bool {
-    target.is_first() && target.under(Kind::Assign).is_some()
 }

@@ -4,7 +4,8 @@ use serde::{Serialize, Serializer};
 
 use crate::finding::{Feature, Finding, Half, Tier};
 use crate::model::{Confidence, Outcome};
-use crate::rules::{Answer, Rule};
+use crate::rule::Rule;
+use crate::rules::Answer;
 use crate::{Audit, Coverage, Verdict};
 
 #[derive(Serialize)]

@@ -1,6 +1,7 @@
 //! The five formats. Text from the audited code stays text in each of them.
 
 mod github;
+mod inventory;
 mod json;
 mod markdown;
 mod sarif;

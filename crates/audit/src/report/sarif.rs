@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::Audit;
 use crate::finding::{Finding, Tier};
 use crate::model::{Hop, Outcome};
-use crate::rules::Rule;
+use crate::rule::Rule;
 
 pub(super) fn log(audit: &Audit) -> Value {
     // GitHub ignores `suppressions`, and would raise an alert for each baselined finding.

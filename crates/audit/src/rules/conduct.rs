@@ -87,7 +87,9 @@ fn finding(seen: &Conduct, model: &Model) -> Finding {
     };
     Finding {
         path: seen.path.clone(),
-        feature: seen.executor.and_then(|number| Feature::of(model.executors[number].stakes())),
+        feature: seen
+            .executor
+            .map_or(Some(Feature::ToolExecution), |number| Feature::of(model.executors[number].stakes())),
         confidence: seen.confidence,
         evidence: vec![seen.at.to_string()],
         fix,

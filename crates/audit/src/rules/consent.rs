@@ -11,12 +11,13 @@ pub(super) fn check(run: &Run, executor: &Executor) -> Finding {
         confidence: run.confidence.min(executor.confidence),
         ..Finding::new(rule, result, &run.trigger, observed)
     };
-    if executor.stakes() <= Stakes::Draft {
+    let stakes = run.as_called.as_ref().map_or(executor.stakes(), |it| it.0);
+    if stakes <= Stakes::Draft {
         let evidence = vec![format!("executor: {}", executor.at)];
         return Finding { evidence, ..finding(Outcome::Pass, "the agent only reads, drafts or keeps its own notes") };
     }
     let (boundary, notice) = (boundary_of(run, executor), &run.notice);
-    let (result, observed) = judge(&boundary, notice, executor.stakes());
+    let (result, observed) = judge(&boundary, notice, stakes);
     let halves = [(Half::Boundary, &boundary), (Half::Notice, notice)];
     let missing: Vec<Half> = halves.iter().filter(|half| half.1.strength() == 0).map(|half| half.0).collect();
     let mut evidence = vec![
@@ -28,7 +29,7 @@ pub(super) fn check(run: &Run, executor: &Executor) -> Finding {
         evidence.push("branch protection may limit it further, but cannot be seen from the repository".into());
     }
     Finding {
-        feature: if missing == [Half::Notice] { Some(Feature::Dashboard) } else { Feature::of(executor.stakes()) },
+        feature: if missing == [Half::Notice] { Some(Feature::Dashboard) } else { Feature::of(stakes) },
         missing,
         evidence,
         fix: if result == Outcome::Pass { "" } else { run.consent_fix },

@@ -116,3 +116,22 @@ pub(super) fn conduct(aspect: Aspect, file: &str) -> &'static str {
     };
     for_source(file, in_source).unwrap_or(elsewhere)
 }
+
+const CONSENT: [&str; 2] = in_both!(
+    "Check a standing policy before the run, hold the run to it, and tell the owner what was done and how to undo it.",
+    r#"
+const policy = await getStandingConsent(ownerId, "this-job");
+if (!policy) return;
+const result = await runAgent({ allowedTools: policy.allowedTools, maxActions: policy.maxActions });
+await notify(ownerId, { items: result.actions, undo: result.undoUrl });"#,
+    r#"
+policy = get_standing_consent(owner_id, "this-job")
+if policy is None:
+    return
+result = run_agent(allowed_tools=policy.allowed_tools, max_actions=policy.max_actions)
+notify(owner_id, items=result.actions, undo=result.undo_url)"#
+);
+
+pub(crate) fn consent(is_python: bool) -> &'static str {
+    CONSENT[usize::from(is_python)]
+}

@@ -63,9 +63,8 @@ fn entry_points(executor: &Executor, runs: &[&Run]) -> String {
     let mut starts: Vec<String> = runs.iter().map(|run| run.trigger.place.to_string()).collect();
     starts.sort();
     starts.dedup();
-    match (executor.attended, starts.is_empty()) {
-        (_, true) => "started by: a user".into(),
-        (true, false) => format!("started by: a user, and unprompted at {}", list(starts)),
-        (false, false) => format!("started by: nobody, unprompted at {}", list(starts)),
-    }
+    let user = executor.started_by.iter().map(|place| format!("a user at {place}"));
+    let unprompted = (!starts.is_empty()).then(|| format!("nobody, unprompted at {}", list(starts)));
+    let all: Vec<_> = user.chain(unprompted).collect();
+    format!("started by: {}", if all.is_empty() { "nothing that was seen".into() } else { all.join(", and by ") })
 }

@@ -4,15 +4,16 @@ mod conduct;
 mod consent;
 pub(crate) mod fixes;
 mod gate;
-mod rule;
+mod inventory;
 mod unknown;
 
 use std::cmp::Reverse;
 
 pub(crate) use self::conduct::{Answer, answers};
-pub use self::rule::Rule;
+pub(crate) use self::inventory::inventory;
 use crate::finding::Finding;
 use crate::model::{Executor, Hop, Model, Run, Stakes, Support, Tool};
+use crate::rule::Rule;
 
 /// How many tools or entry points a sentence names before it counts the rest.
 const NAMED: usize = 4;
@@ -36,7 +37,7 @@ fn keep_the_worst_at_each_place(findings: &mut Vec<Finding>) {
 }
 
 fn boundary_of(run: &Run, executor: &Executor) -> Support {
-    run.boundary.clone().or(executor.boundary.clone())
+    run.boundary.clone().or(run.as_called.as_ref().map_or(&executor.boundary, |it| &it.1).clone())
 }
 
 /// The tools above some stakes, the gravest and best understood first.

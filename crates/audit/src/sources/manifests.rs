@@ -54,7 +54,6 @@ impl Manifests {
     }
 }
 
-#[cfg_attr(not(test), expect(dead_code, reason = "for the rules that depend on a library's version"))]
 impl Sources {
     /// The major and minor version of a package, by the nearest lockfile or manifest. None, if it is not pinned.
     pub(crate) fn major_version(&self, file: u32, package: &str) -> Option<Version> {
@@ -75,11 +74,6 @@ impl Sources {
             Some(least) => locked.into_iter().filter(|it| it.0 == least.0 && *it >= least).min().or(pinned),
             None => locked.into_iter().max(),
         }
-    }
-
-    /// The names in the nearest manifest. Python's are in lower case, with hyphens.
-    pub(crate) fn dependencies(&self, file: u32) -> impl Iterator<Item = &str> {
-        self.manifests_above(file).take(1).flat_map(|it| &it.dependencies).map(|(name, _)| name.as_str())
     }
 
     /// Whether its package is seen to publish nothing for others to import.
@@ -264,7 +258,6 @@ mod tests {
             (&[open], None),
         ] {
             assert_eq!(with(files, |sources, file| sources.major_version(file, "pydantic_ai")), version, "{files:?}");
-            assert_eq!(with(files, |sources, file| sources.dependencies(file).collect::<String>()), "pydantic-ai");
         }
     }
 

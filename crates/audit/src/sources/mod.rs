@@ -69,6 +69,8 @@ pub(crate) struct Sources {
     packages: OnceCell<Packages>,
     manifests: OnceCell<Manifests>,
     foreign: OnceCell<Vec<Package>>,
+    /// The text of each `.env.example`, by its folder.
+    samples: OnceCell<Vec<(String, Rc<String>)>>,
 }
 
 impl Sources {
@@ -98,11 +100,22 @@ impl Sources {
             packages: OnceCell::new(),
             manifests: OnceCell::new(),
             foreign: OnceCell::new(),
+            samples: OnceCell::new(),
         })
     }
 
     pub(crate) fn file(&self, number: u32) -> &File {
         &self.files[number as usize]
+    }
+
+    /// The nearest sample of the environment that a file is meant to run in, or nothing.
+    pub(crate) fn sample_environment(&self, number: u32) -> &str {
+        let samples = self.samples.get_or_init(|| {
+            let paths = self.documents.iter().filter(|path| matches!(name_of(path), ".env.example" | ".env.sample"));
+            paths.map(|path| (folder_of(path).to_owned(), self.text(path).unwrap_or_default())).collect()
+        });
+        let above = samples.iter().filter(|(folder, _)| self.file(number).path.starts_with(folder));
+        above.max_by_key(|(folder, _)| folder.len()).map_or("", |(_, text)| text)
     }
 
     pub(crate) fn number(&self, path: &str) -> Option<u32> {

@@ -5,8 +5,8 @@ use ruff_python_ast::{self as ast, Decorator, Expr, Parameter, ParameterWithDefa
 use super::at;
 use super::expressions::{expression, holding, is_receiver};
 use super::statements::{block, define};
-use crate::Kind;
 use crate::builder::{Builder, Span};
+use crate::{Kind, Modifier};
 
 fn decorators(out: &mut Builder, list: &[Decorator]) {
     list.iter().for_each(|it| holding(out, Kind::Decorator, at(it), [&it.expression]));
@@ -21,7 +21,7 @@ pub(super) fn function(out: &mut Builder, it: &ast::StmtFunctionDef) {
         })
         .map(ast::Identifier::as_str)
         .collect();
-    out.named(Kind::Function, at(it), at(&it.name), |out| {
+    out.modify(Modifier::Async, it.is_async).named(Kind::Function, at(it), at(&it.name), |out| {
         decorators(out, &it.decorator_list);
         parameters(out, &it.parameters);
         annotation(out, it.returns.as_deref());

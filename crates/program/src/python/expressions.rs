@@ -7,8 +7,8 @@ use ruff_python_ast::{
 use super::at;
 use super::declarations::parameters;
 use super::statements::{assign, target};
-use crate::Kind;
 use crate::builder::{Builder, Span};
+use crate::{Kind, Modifier};
 
 pub(super) fn is_receiver(name: &str) -> bool {
     matches!(name, "self" | "cls")
@@ -59,7 +59,7 @@ pub(super) fn expression(out: &mut Builder, it: &Expr) {
             out.node(Kind::Object, span, |out| comprehension(out, span, &it.generators, it.key.as_deref(), &it.value))
         }
         Expr::Starred(it) => holding(out, Kind::Spread, span, [&*it.value]),
-        Expr::Await(it) => out.descend(|out| expression(out, &it.value)),
+        Expr::Await(it) => out.modify(Modifier::Awaited, true).descend(|out| expression(out, &it.value)),
         Expr::Named(it) => assign(out, span, &it.target, &it.value, &[]),
         Expr::Lambda(it) => out.node(Kind::Function, span, |out| {
             it.parameters.iter().for_each(|list| parameters(out, list));
@@ -75,8 +75,8 @@ pub(super) fn expression(out: &mut Builder, it: &Expr) {
             holding(out, if joins { Kind::Template } else { Kind::Other }, span, [&*it.left, &*it.right]);
         }
         Expr::Compare(it) => comparison(out, it),
-        Expr::Yield(it) => holding(out, Kind::Other, span, it.value.as_deref()),
-        Expr::YieldFrom(it) => holding(out, Kind::Other, span, [&*it.value]),
+        Expr::Yield(it) => holding(out, Kind::Yield, span, it.value.as_deref()),
+        Expr::YieldFrom(it) => holding(out, Kind::Yield, span, [&*it.value]),
         _ => out.leaf(Kind::Other, span),
     }
 }

@@ -5,8 +5,8 @@ use ruff_python_ast::{self as ast, ElifElseClause, ExceptHandler, Expr, Pattern,
 use super::at;
 use super::declarations::{annotation, class, function, import, import_from};
 use super::expressions::{expression, holding};
-use crate::Kind;
 use crate::builder::{Builder, Span};
+use crate::{Kind, Modifier};
 
 pub(super) fn statements(out: &mut Builder, list: &[Stmt], outer: &[&str]) {
     list.iter().for_each(|item| statement(out, item, outer));
@@ -35,7 +35,7 @@ fn statement(out: &mut Builder, item: &Stmt, outer: &[&str]) {
         Stmt::Expr(it) if it.value.is_string_literal_expr() => {}
         Stmt::Expr(it) => expression(out, &it.value),
         Stmt::Assign(it) => it.targets.last().into_iter().for_each(|to| assign(out, span, to, &it.value, outer)),
-        Stmt::AugAssign(it) => assign(out, span, &it.target, &it.value, outer),
+        Stmt::AugAssign(it) => assign(out.modify(Modifier::Compound, true), span, &it.target, &it.value, outer),
         Stmt::AnnAssign(it) => out.node(Kind::Assign, span, |out| {
             target(out, &it.target, outer);
             match &it.value {

@@ -9,8 +9,8 @@ use oxc_ast::ast::{
 use super::expressions::{expression, key_name, named_expression};
 use super::statements::statements;
 use super::{at, unquoted};
-use crate::Kind;
 use crate::builder::{Builder, Span, UNNAMED};
+use crate::{Kind, Modifier};
 
 pub(super) fn declaration(out: &mut Builder, it: &Declaration) {
     let span = at(it);
@@ -126,7 +126,7 @@ fn body(out: &mut Builder, it: &FunctionBody) {
 }
 
 pub(super) fn function(out: &mut Builder, it: &Function, name: Span, decorated: &[Decorator]) {
-    out.named(Kind::Function, at(it), name, |out| {
+    out.modify(Modifier::Async, it.r#async).named(Kind::Function, at(it), name, |out| {
         decorators(out, decorated);
         parameters(out, &it.params);
         annotation(out, it.return_type.as_deref());
@@ -148,7 +148,7 @@ fn injected_field(out: &mut Builder, it: &FormalParameter) {
 }
 
 pub(super) fn arrow(out: &mut Builder, it: &ArrowFunctionExpression, name: Span) {
-    out.named(Kind::Function, at(it), name, |out| {
+    out.modify(Modifier::Async, it.r#async).named(Kind::Function, at(it), name, |out| {
         parameters(out, &it.params);
         annotation(out, it.return_type.as_deref());
         match &it.body {

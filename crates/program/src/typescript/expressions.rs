@@ -8,8 +8,8 @@ use oxc_ast::ast::{
 
 use super::declarations::{arrow, class, function};
 use super::{at, markup, modules, unquoted};
-use crate::Kind;
 use crate::builder::{Builder, Span, UNNAMED};
+use crate::{Kind, Modifier};
 
 pub(super) fn expression(out: &mut Builder, it: &Expression) {
     named_expression(out, it, UNNAMED);
@@ -41,7 +41,9 @@ pub(super) fn named_expression(out: &mut Builder, it: &Expression, name: Span) {
         Expression::FunctionExpression(it) => function(out, it, it.id.as_ref().map_or(name, at), &[]),
         Expression::ClassExpression(it) => class(out, it, name),
         Expression::AssignmentExpression(it) => assignment(out, it),
-        Expression::AwaitExpression(it) => out.descend(|out| expression(out, &it.argument)),
+        Expression::AwaitExpression(it) => {
+            out.modify(Modifier::Awaited, true).descend(|out| expression(out, &it.argument))
+        }
         Expression::CallExpression(it) => call(out, it),
         Expression::NewExpression(it) => invocation(out, span, &it.callee, &it.arguments),
         Expression::ImportExpression(it) => modules::dynamic_import(out, span, &it.source),
@@ -59,7 +61,7 @@ pub(super) fn named_expression(out: &mut Builder, it: &Expression, name: Span) {
             holding(out, kind, span, [&it.argument]);
         }
         Expression::SequenceExpression(it) => holding(out, Kind::Block, span, &it.expressions),
-        Expression::YieldExpression(it) => holding(out, Kind::Other, span, &it.argument),
+        Expression::YieldExpression(it) => holding(out, Kind::Yield, span, &it.argument),
         Expression::JSXElement(it) => markup::element(out, it),
         Expression::JSXFragment(it) => markup::fragment(out, it),
         other => match other.as_member_expression() {
@@ -161,7 +163,7 @@ fn assignment(out: &mut Builder, it: &AssignmentExpression) {
     if let Some(name) = target.and_then(modules::commonjs_export) {
         return out.named(Kind::Export, at(it), name, |out| named_expression(out, &it.right, name));
     }
-    out.node(Kind::Assign, at(it), |out| {
+    out.modify(Modifier::Compound, !it.operator.is_assign()).node(Kind::Assign, at(it), |out| {
         match (&it.left, target) {
             (AssignmentTarget::AssignmentTargetIdentifier(name), _) => out.word(Kind::Name, at(&**name)),
             (_, Some(target)) => member(out, target),

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use audit::{Audit, Baseline, Format, Rule, Tier, Verdict};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -42,6 +42,9 @@ pub(crate) struct AuditArgs {
     /// Report only what is new since this git commit
     #[arg(long, value_name = "REF")]
     diff: Option<String>,
+    /// List every model call, executor, tool and root in place of the findings, as text or JSON
+    #[arg(long, conflicts_with_all = ["baseline", "write_baseline", "diff"])]
+    inventory: bool,
 }
 
 #[derive(clap::Args)]
@@ -72,7 +75,12 @@ pub(crate) fn audit(args: &AuditArgs) -> Result<ExitCode> {
     if let Some(baseline) = &baseline {
         audit.accept(baseline);
     }
-    print(&audit.render(args.format))?;
+    print(&match (args.inventory, args.format) {
+        (false, format) => audit.render(format),
+        (true, Format::Text) => audit.inventory_as_text(),
+        (true, Format::Json) => audit.inventory_as_json(),
+        (true, _) => bail!("the inventory is written as text or json"),
+    })?;
     Ok(ExitCode::from(match audit.verdict() {
         _ if audit.fails_at(args.fail_on) => 1,
         Verdict::Incomplete => 3,

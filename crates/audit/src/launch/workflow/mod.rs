@@ -16,7 +16,7 @@ use super::shell::{self, Step};
 use super::uncatalogued::{self, PROVIDERS, Suspect, model_key};
 use super::{fixes, holds_any, hop, programs, signs};
 use crate::model::{Confidence, Gate, Hop, Run, Stakes, Support};
-use crate::rules::Rule;
+use crate::rule::Rule;
 use crate::sources::{folder_of, join};
 
 /// GitHub allows ten levels of workflows, and real ones use two.

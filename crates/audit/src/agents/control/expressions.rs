@@ -1,0 +1,616 @@
+//! What an expression gives in a trial, and how a test of it comes out.
+
+use std::rc::Rc;
+
+use program::{Kind, Node};
+
+use super::state::{Facets, Path, Val, Voice};
+use super::trial::{Reply, Results, Trial};
+use crate::agents::flow::Part;
+use crate::agents::shipped::{Constant, Shipped};
+use crate::agents::syntax::{chain, names, says};
+use crate::link::{Env, Value};
+use crate::words;
+
+/// How many ways one expression may come out before the others are left unknown.
+const MAX_RESULTS: usize = 16;
+
+pub(super) type Outcomes<'p> = Vec<(Path<'p>, bool)>;
+
+impl<'p> Trial<'_, 'p> {
+    pub(super) fn optional(&mut self, node: Option<Node<'p>>, path: Path<'p>, env: Env) -> Results<'p> {
+        match node {
+            Some(node) => self.evaluate(node, path, env),
+            None => vec![(path, Val::Const(Constant::Nothing, None))],
+        }
+    }
+
+    pub(super) fn evaluate(&mut self, node: Node<'p>, path: Path<'p>, env: Env) -> Results<'p> {
+        self.steps += 1;
+        let mut results = self.work_out(node, path, env);
+        for (path, value) in &mut results {
+            // An empty list may have been filled in a callback, unless the call was kept out of it.
+            let is_unfilled =
+                matches!(value, Val::Record(items) if items.is_empty()) && path.history == Default::default();
+            if let Some(part) = self
+                .flow
+                .part_of(node)
+                .filter(|_| is_unfilled || matches!(value, Val::Unknown | Val::Unread(..) | Val::About(_)))
+            {
+                *value = Val::Part(if part == Part::Picked { Part::Tool } else { part });
+            }
+        }
+        results
+    }
+
+    fn work_out(&mut self, node: Node<'p>, path: Path<'p>, env: Env) -> Results<'p> {
+        if self.dispatch == Some(node) && !node.is(Kind::Call) {
+            return self.statement(node, vec![path], env).into_iter().map(|it| (it, Val::Unknown)).collect();
+        }
+        if let Some(constant) = Constant::of(node) {
+            return vec![(path, Val::Const(constant, Some(node)))];
+        }
+        match node.kind() {
+            Kind::Name => {
+                let known = node.variable().and_then(|it| path.get(it)).cloned();
+                let absent = (node.name() == "undefined").then_some(Val::Const(Constant::Nothing, Some(node)));
+                vec![(path, known.or(absent).unwrap_or(Val::Unread(node, env)))]
+            }
+            Kind::Member => self.then(node.object(), path, env, |trial, path, whole| {
+                vec![(path, trial.field(&whole, node, node.name(), env))]
+            }),
+            Kind::Index => self
+                .all(node.children(), path, env)
+                .into_iter()
+                .map(|(path, parts)| self.look_up(node, &parts, path, env))
+                .collect(),
+            Kind::Call => self.call(node, path, env),
+            Kind::Assign => self.then(node.value(), path, env, |trial, mut path, value| {
+                node.target().into_iter().for_each(|target| trial.assign(target, value.clone(), &mut path));
+                vec![(path, value)]
+            }),
+            Kind::Not => {
+                flags(self.tested(node.value(), path, env).into_iter().map(|(path, holds)| (path, !holds)).collect())
+            }
+            Kind::And | Kind::Or => self.short_circuit(node, path, env),
+            Kind::Equals | Kind::In => {
+                let ways = self.all(node.children(), path, env).into_iter();
+                let compared = ways.flat_map(|(path, sides)| match (&sides[..], node.sides()) {
+                    ([item, list], Some((_, written))) if node.is(Kind::In) => {
+                        self.contains(list, written, item, node, path, env)
+                    }
+                    ([left, right], _) => self.equals(left, right, node, path),
+                    _ => either(path),
+                });
+                flags(compared.collect())
+            }
+            Kind::If => {
+                let (holds, fails) = self.split(node.test(), vec![path], env);
+                let sides = holds
+                    .into_iter()
+                    .map(|it| (node.then(), it))
+                    .chain(fails.into_iter().map(|it| (node.otherwise(), it)));
+                sides.flat_map(|(side, path)| self.optional(side, path, env)).collect()
+            }
+            Kind::List | Kind::Object if node.children().next().is_some_and(|it| it.is(Kind::Scope)) => {
+                self.comprehension(node, path, env)
+            }
+            Kind::List | Kind::Object | Kind::Keywords => self.record(node, path, env),
+            Kind::Function
+                if self.leads_on(node) && !self.route.iter().any(|it| it.1 == node) && node.passed_to().is_none() =>
+            {
+                // A function that holds the way on is taken to run where it is written.
+                self.run(node, &[], path, env).into_iter().map(|it| (it.0, Val::Unknown)).collect()
+            }
+            Kind::Function => vec![(path, Val::Closure(node, env))],
+            Kind::Spread | Kind::Property | Kind::Entry | Kind::Export => self.optional(node.value(), path, env),
+            Kind::Class | Kind::Interface | Kind::Import | Kind::This | Kind::Super => {
+                vec![(path, Val::Unread(node, env))]
+            }
+            Kind::Yield => self.then(node.value(), path, env, |_, path, _| vec![(path, Val::Unknown)]),
+            Kind::Compare => self
+                .all(node.children(), path, env)
+                .into_iter()
+                .map(|(path, sides)| (path, size_test(node, &sides)))
+                .collect(),
+            _ => self
+                .all(node.children(), path, env)
+                .into_iter()
+                .map(|(path, parts)| (path, Val::made_from(&parts)))
+                .collect(),
+        }
+    }
+
+    fn then(
+        &mut self,
+        node: Option<Node<'p>>,
+        path: Path<'p>,
+        env: Env,
+        next: impl Fn(&mut Self, Path<'p>, Val<'p>) -> Results<'p>,
+    ) -> Results<'p> {
+        self.optional(node, path, env).into_iter().flat_map(|(path, value)| next(self, path, value)).collect()
+    }
+
+    /// The values of several expressions, for each way in which they may come out.
+    pub(super) fn all(
+        &mut self,
+        nodes: impl Iterator<Item = Node<'p>>,
+        path: Path<'p>,
+        env: Env,
+    ) -> Vec<(Path<'p>, Vec<Val<'p>>)> {
+        let mut ways = vec![(path, Vec::new())];
+        for node in nodes {
+            let is_crowded = ways.len() > MAX_RESULTS;
+            let mut next = Vec::new();
+            for (path, values) in ways {
+                let mut results = self.evaluate(node, path, env);
+                let is_incidental = is_crowded
+                    || results.iter().all(|it| {
+                        !it.1.holds_an_answer() && !matches!(it.1, Val::Const(Constant::Flag(_) | Constant::Word(_), _))
+                    });
+                if results.len() > 1 && is_incidental && results.iter().all(|it| it.0.history == results[0].0.history) {
+                    let values: Vec<_> = results.iter().map(|it| it.1.clone()).collect();
+                    results.truncate(1);
+                    results[0].1 =
+                        values.iter().find(|it| matches!(it, Val::Part(_))).cloned().unwrap_or(Val::made_from(&values));
+                }
+                next.extend(results.into_iter().map(|(path, value)| (path, [&values[..], &[value]].concat())));
+            }
+            ways = next;
+        }
+        ways
+    }
+
+    fn record(&mut self, node: Node<'p>, path: Path<'p>, env: Env) -> Results<'p> {
+        let ways = self.all(node.children(), path, env);
+        let fields = |values: Vec<Val<'p>>| {
+            let spread = |(part, value): (Node<'p>, Val<'p>)| match value {
+                Val::Record(inner) if part.is(Kind::Spread) => inner.to_vec(),
+                value if part.is(Kind::Spread) && !node.is(Kind::List) => vec![(SPREAD, value)],
+                value => vec![(if part.is(Kind::Property) { part.name() } else { "" }, value)],
+            };
+            Val::Record(node.children().zip(values).flat_map(spread).collect())
+        };
+        ways.into_iter().map(|(path, values)| (path, fields(values))).collect()
+    }
+
+    fn comprehension(&mut self, node: Node<'p>, path: Path<'p>, env: Env) -> Results<'p> {
+        let (mut paths, mut left_out) = (vec![path], Vec::new());
+        let mut part = node.children().next();
+        while let Some(step) = part
+            .filter(|it| matches!(it.kind(), Kind::Scope | Kind::Each) || it.is(Kind::If) && it.otherwise().is_none())
+        {
+            let (kept, dropped) = match step.kind() {
+                Kind::Each => self.each(step, paths, env),
+                Kind::If => self.split(step.test(), paths, env),
+                _ => (paths, Vec::new()),
+            };
+            (paths, part) = (kept, step.children().last());
+            left_out.extend(dropped.into_iter().map(|path| (path, Val::Record(Rc::default()))));
+        }
+        let elements = paths.into_iter().flat_map(|path| self.optional(part, path, env));
+        elements.map(|(path, element)| (path, Val::Record([("", element)].into()))).chain(left_out).collect()
+    }
+
+    fn short_circuit(&mut self, node: Node<'p>, path: Path<'p>, env: Env) -> Results<'p> {
+        let (mut paths, mut results, last) = (vec![path], Results::new(), node.children().last());
+        for part in node.children() {
+            for (path, value) in std::mem::take(&mut paths)
+                .into_iter()
+                .flat_map(|path| self.evaluate(part, path, env))
+                .collect::<Vec<_>>()
+            {
+                if Some(part) == last {
+                    results.push((path, value));
+                    continue;
+                }
+                // `options.mode ?? "ask"` ships as its fallback.
+                let has_fallback =
+                    node.is(Kind::Or) && matches!(value, Val::Unread(..)) && last.and_then(Constant::of).is_some();
+                if has_fallback && !self.conditions.any_settings && self.constant(&value).is_none() {
+                    paths.push(path);
+                    continue;
+                }
+                for (path, holds) in self.truth(&value, part, path) {
+                    let is_settled = matches!(value, Val::Unknown | Val::Unread(..) | Val::Claim(_) | Val::About(_));
+                    match holds == node.is(Kind::Or) {
+                        true => results
+                            .push((path, if is_settled && is_a_test(node) { Val::flag(holds) } else { value.clone() })),
+                        false => paths.push(path),
+                    }
+                }
+            }
+            paths = super::state::merged(paths);
+        }
+        results
+    }
+
+    /// What reading `key` at `node` gives.
+    pub(super) fn field(&mut self, whole: &Val<'p>, node: Node<'p>, key: &'p str, env: Env) -> Val<'p> {
+        match whole {
+            Val::Part(Part::Tool) | Val::Undeclared => self.declaration(whole, node, key, env),
+            Val::Part(Part::Data) if words::MODEL_FLAG.within(key) => Val::Claim(node),
+            Val::Part(Part::Call) if self.dispatch.is_none() && words::STORED_YES.within(key) => Val::Undeclared,
+            Val::Part(Part::Call) if key == "id" => Val::About(Facets { name: true, ..Facets::default() }),
+            Val::Part(part) => part.field(key).map_or(Val::Unknown, Val::Part),
+            Val::Record(fields) => match fields.iter().rfind(|it| it.0 == key || it.0 == SPREAD) {
+                Some((SPREAD, spread)) => self.field(&spread.clone(), node, key, env),
+                Some((_, value)) => value.clone(),
+                None if matches!(key, "length" | "size") => {
+                    Val::Const(Constant::Word(if fields.is_empty() { "0" } else { "1" }), None)
+                }
+                None if fields.iter().all(|it| !it.0.is_empty()) && !fields.is_empty() => {
+                    Val::Const(Constant::Nothing, None)
+                }
+                None => Val::made_from(std::slice::from_ref(whole)),
+            },
+            Val::Answer(_) if words::SAYS_NO.within(key) => Val::flag(self.conditions.reply != Reply::Yes),
+            Val::Answer(_) | Val::Claim(_) => whole.clone(),
+            Val::Const(Constant::Word(_), _) if key == "value" => whole.clone(),
+            Val::About(_) if words::HINTS.is(key) => Val::Claim(node),
+            Val::About(facets) if facets.name && words::RISK_FLAG.within(key) => Val::Undeclared,
+            Val::About(_) => whole.clone(),
+            _ if words::HINTS.is(key) => Val::Claim(node),
+            _ if node.is(Kind::Member) => Val::Unread(node, env),
+            _ => Val::Unknown,
+        }
+    }
+
+    /// A new tool says nothing about its stakes, beyond what its base class says for it.
+    fn declaration(&mut self, whole: &Val<'p>, node: Node<'p>, key: &'p str, env: Env) -> Val<'p> {
+        let about = Val::About(Facets { tool: true, ..Facets::default() });
+        match key {
+            "name" => Val::Part(Part::Name),
+            _ if words::HINTS.is(key) => Val::Claim(node),
+            _ if words::RISK_FLAG.within(key) && !self.conditions.any_tool => {
+                self.outcome.knows_the_tool = true;
+                let inherited =
+                    self.base_member(node, key, env).and_then(|it| Shipped::new(self.code).constant(it, env));
+                inherited.map_or(Val::Undeclared, |constant| {
+                    if constant.is_true() { Val::Const(constant, None) } else { Val::Undeclared }
+                })
+            }
+            _ if words::RISK_FLAG.within(key) => about,
+            _ => whole.clone(),
+        }
+    }
+
+    /// What the tools' common base class gives a member.
+    pub(super) fn base_member(&self, access: Node<'p>, key: &str, env: Env) -> Option<Node<'p>> {
+        let link = &self.code.link;
+        let values = [Env::TYPES, env]
+            .into_iter()
+            .flat_map(|env| access.object().map(|it| link.values(it, env)).unwrap_or_default().to_vec());
+        let mut classes = values.filter_map(|it| if let Value::Instance(class, _) = it { Some(class) } else { None });
+        classes.find_map(|class| link.lineage(class).iter().rev().find_map(|base| base.field(key)))
+    }
+
+    /// `table[key]`
+    pub(super) fn look_up(
+        &mut self,
+        node: Node<'p>,
+        parts: &[Val<'p>],
+        mut path: Path<'p>,
+        env: Env,
+    ) -> (Path<'p>, Val<'p>) {
+        let table = node.object().or(node.receiver());
+        let value = match parts {
+            [Val::Record(items), key] if key.facets().any() => {
+                items.first().map_or(Val::Const(Constant::Nothing, None), |it| it.1.clone())
+            }
+            [whole @ (Val::Part(_) | Val::Answer(_)), _] => whole.clone(),
+            [Val::Record(_), Val::Const(..)] => self.element(&parts[0]).unwrap_or(Val::Unknown),
+            [_, Val::Part(Part::Name)] if table.is_some_and(|it| self.is_a_policy(it, env)) => {
+                path.history.judged = Some(node);
+                self.outcome.knows_the_tool = true;
+                if self.conditions.any_tool { Val::made_from(parts) } else { Val::Undeclared }
+            }
+            [_, Val::Part(Part::Name)] => Val::Part(Part::Tool),
+            [Val::Unread(..), Val::Unread(..) | Val::Const(..)] => Val::Unread(node, env),
+            _ => Val::made_from(parts),
+        };
+        (path, value)
+    }
+
+    /// A table that gives some tools a word or a flag, and is not the registry itself.
+    fn is_a_policy(&self, table: Node<'p>, env: Env) -> bool {
+        let values = self.code.link.values(table, env);
+        let items = self.code.link.items(&values);
+        let is_word = |it: Node<'p>| {
+            matches!(Shipped::new(self.code).constant(it, env), Some(Constant::Word(_) | Constant::Flag(_)))
+        };
+        let is_stated = !values.is_empty()
+            && !values.iter().any(|it| it.is_opaque())
+            && items.iter().all(|it| it.written.is_some_and(is_word));
+        is_stated && (!items.is_empty() || self.dispatch.is_none())
+            || (words::RISK_FLAG | words::GATE).within(table.name())
+    }
+
+    pub(super) fn tested(&mut self, node: Option<Node<'p>>, path: Path<'p>, env: Env) -> Outcomes<'p> {
+        let (holds, fails) = self.split(node, vec![path], env);
+        holds.into_iter().map(|it| (it, true)).chain(fails.into_iter().map(|it| (it, false))).collect()
+    }
+
+    pub(super) fn constant(&mut self, value: &Val<'p>) -> Option<Constant<'p>> {
+        match *value {
+            Val::Const(constant, _) => Some(constant),
+            Val::Undeclared => Some(Constant::Nothing),
+            Val::Unread(node, env) => {
+                let constant = Shipped::new(self.code).constant(node, env)?;
+                let is_setting = Constant::of(node).is_none() && !crate::agents::syntax::is_capitalised(node.name());
+                self.outcome.settings.extend(is_setting.then_some(node));
+                Some(constant).filter(|_| !(is_setting && self.conditions.any_settings))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn truth(&mut self, value: &Val<'p>, test: Node<'p>, mut path: Path<'p>) -> Outcomes<'p> {
+        let history = &mut path.history;
+        let holds = match value {
+            Val::Answer(Voice::Typed) => {
+                history.cause = history.asked.map(|it| it.0);
+                true
+            }
+            Val::Answer(_) => self.conditions.reply == Reply::Yes,
+            Val::Part(Part::Call | Part::Name | Part::Tool | Part::Reply)
+                if !matches!(value, Val::Part(Part::Tool)) || test.is(Kind::Name) =>
+            {
+                true
+            }
+            Val::Closure(..) | Val::Next => true,
+            Val::About(Facets { input: true, .. }) | Val::Part(Part::Data)
+                if self.conditions.plain_arguments && self.is_in_a_check() && self.stack.len() > 1 =>
+            {
+                false
+            }
+            Val::Record(fields) => !fields.is_empty() || !self.code.is_python(test),
+            Val::Claim(claim) => {
+                let believed = Path::clone(&path);
+                let mut ways = vec![(believed, true), (path, false)];
+                ways.iter_mut().for_each(|way| way.0.history.believed = Some(*claim));
+                return ways;
+            }
+            _ => match self.constant(value) {
+                Some(constant) => {
+                    note_cause(&mut path, value, test);
+                    constant.is_true()
+                }
+                None => return self.either_present(value, test, path),
+            },
+        };
+        vec![(path, holds)]
+    }
+
+    /// A test of something unknown, which may be whether there is anyone to ask.
+    fn either_present(&mut self, value: &Val<'p>, test: Node<'p>, path: Path<'p>) -> Outcomes<'p> {
+        let subject = test.callee().unwrap_or(test);
+        let is_called =
+            || test.owner().all(Kind::Call).any(|call| chain(call).any(|it| it == subject.name()) && call != test);
+        let is_about_someone = !value.facets().any()
+            && path.history.asked.is_none()
+            && matches!(subject.kind(), Kind::Name | Kind::Member)
+            && (words::SOMEONE_TO_ASK.within(subject.name()) && !names(subject, words::SAYS_YES)
+                || words::GATE.within(subject.name()) && is_called());
+        let mut ways = either(path);
+        ways.iter_mut().filter(|way| is_about_someone && !way.1).for_each(|way| way.0.history.nobody = Some(test));
+        ways
+    }
+
+    /// A test that the tool's being new decides.
+    pub(super) fn judged(&mut self, test: Node<'p>, mut path: Path<'p>) -> Outcomes<'p> {
+        let is_of_a_list = !test.is(Kind::Equals) && test.under(Kind::Case).is_none();
+        if !self.conditions.any_tool {
+            // The last test is kept, so that paths with different first ones can join again.
+            path.history.judged = Some(test);
+            return vec![(path, false)];
+        }
+        let is_a_policy =
+            is_of_a_list && names(test, words::OBJECTS | words::ALLOWS | words::STORED_YES | words::RISK_FLAG);
+        path.history.judged = path.history.judged.or(is_a_policy.then_some(test));
+        vec![(path.clone(), true), (path, false)]
+    }
+
+    pub(super) fn equals(
+        &mut self,
+        left: &Val<'p>,
+        right: &Val<'p>,
+        test: Node<'p>,
+        mut path: Path<'p>,
+    ) -> Outcomes<'p> {
+        let is_subject =
+            |it: &Val| matches!(it, Val::Answer(_) | Val::Part(_) | Val::Claim(_) | Val::Record(_) | Val::Closure(..));
+        let (subject, other) = if is_subject(right) { (right, left) } else { (left, right) };
+        let holds = match (subject, self.constant(other)) {
+            (Val::Answer(voice), Some(wanted)) => return self.answer_is(*voice, wanted, test, path),
+            (Val::Claim(_), Some(_)) => return self.truth(subject, test, path),
+            (Val::Part(Part::Data), Some(Constant::Word(_))) if self.conditions.plain_arguments => false,
+            (Val::Part(Part::Name), Some(Constant::Word(_))) => return self.judged(test, path),
+            (
+                Val::Part(Part::Call | Part::Name | Part::Tool) | Val::Record(_) | Val::Closure(..),
+                Some(Constant::Nothing),
+            ) => false,
+            (Val::Unknown | Val::Unread(..), Some(Constant::Nothing)) if self.constant(subject).is_none() => {
+                let written = test.sides().map_or(test, |it| it.0);
+                return self
+                    .either_present(subject, written, path)
+                    .into_iter()
+                    .map(|(path, holds)| (path, !holds))
+                    .collect();
+            }
+            (_, Some(wanted)) => match self.constant(subject) {
+                Some(constant) => {
+                    constant.equals(wanted)
+                        || *subject == Val::Undeclared && wanted == Constant::Flag(false) && self.code.is_python(test)
+                }
+                None => return either(path),
+            },
+            _ => return either(path),
+        };
+        note_cause(&mut path, subject, test);
+        vec![(path, holds)]
+    }
+
+    pub(super) fn answer_is(
+        &mut self,
+        voice: Voice,
+        wanted: Constant<'p>,
+        test: Node<'p>,
+        mut path: Path<'p>,
+    ) -> Outcomes<'p> {
+        let is_yes = self.conditions.reply == Reply::Yes;
+        let holds = match (wanted, voice) {
+            (Constant::Word(word), _) if words::SAYS_YES.within(word) && !words::SAYS_NO.within(word) => is_yes,
+            (Constant::Word(word), Voice::Named(no)) => word == no && !is_yes,
+            // A person may say no in other words than the one that is looked for.
+            (Constant::Word(word), Voice::Typed) if words::SAYS_NO.is(word) && !is_yes => {
+                let refused = path.clone();
+                path.history.cause = Some(test);
+                return vec![(refused, true), (path, false)];
+            }
+            (Constant::Word(word), _) if words::SAYS_NO.within(word) => !is_yes,
+            (Constant::Word(_), Voice::Typed) | (Constant::Nothing, _) => false,
+            (Constant::Flag(flag), _) => flag == is_yes,
+            _ => return either(path),
+        };
+        path.history.cause = Some(test);
+        vec![(path, holds)]
+    }
+
+    /// `item in list`, where the list is written as `written`.
+    pub(super) fn contains(
+        &mut self,
+        list: &Val<'p>,
+        written: Node<'p>,
+        item: &Val<'p>,
+        test: Node<'p>,
+        path: Path<'p>,
+        env: Env,
+    ) -> Outcomes<'p> {
+        let listed = || Shipped::new(self.code).members(written, env);
+        let words = match list {
+            Val::Record(items) if items.iter().any(|it| it.1 == *item && item.facets().any()) => {
+                return vec![(path, true)];
+            }
+            Val::Record(items) if items.is_empty() && path.history.asked.is_some() => return vec![(path, false)],
+            // A harmless call matches no pattern.
+            Val::Part(Part::Name | Part::Data) if !item.facets().any() => return self.judged(test, path),
+            Val::Answer(voice) => {
+                return self.constant(item).map_or(Vec::new(), |it| self.answer_is(*voice, it, test, path));
+            }
+            _ => listed(),
+        };
+        match (item, words) {
+            (Val::Part(Part::Name), Some(_)) if !self.is_the_registry(written, env) => {
+                self.outcome.lists.push(written);
+                self.judged(test, path)
+            }
+            (Val::Part(Part::Name), None)
+                if self.code.origins(written).iter().any(|&it| says(it, words::STORED_YES))
+                    || self.conditions.any_settings
+                        && words::ALLOWS.within(written.name())
+                        && !self.outcome.settings.is_empty() =>
+            {
+                self.outcome.always_holds = true;
+                self.judged(test, path)
+            }
+            (Val::Part(Part::Name), None)
+                if self.starts_empty(written, env)
+                    || (words::RISK_FLAG | words::OBJECTS).within(written.name())
+                    || words::split(written.name()).count() > 1
+                        && written.name().chars().all(|it| !it.is_lowercase())
+                        && self.code.is_undefined(written) =>
+            {
+                self.judged(test, path)
+            }
+            (Val::Part(Part::Name), _) if self.is_the_registry(written, env) => vec![(path, true)],
+            (Val::Answer(_) | Val::Const(..) | Val::Undeclared | Val::Unread(..), Some(words)) => {
+                let (mut matched, mut rest) = (Outcomes::new(), vec![path]);
+                for word in words {
+                    let ways: Vec<_> = rest
+                        .drain(..)
+                        .flat_map(|path| self.equals(item, &Val::Const(Constant::Word(word), None), test, path))
+                        .collect();
+                    ways.into_iter()
+                        .for_each(|(path, holds)| if holds { matched.push((path, true)) } else { rest.push(path) });
+                    rest = super::state::merged(rest);
+                }
+                matched.into_iter().chain(rest.into_iter().map(|it| (it, false))).collect()
+            }
+            _ => either(path),
+        }
+    }
+
+    /// A table that the tool is looked up in, which holds it by the time that it is called.
+    fn is_the_registry(&self, table: Node<'p>, env: Env) -> bool {
+        let values = self.code.link.values(table, env);
+        let holds_tools =
+            |item: &crate::link::Value| matches!(item, Value::Instance(..)) || item.literal(Kind::Function).is_some();
+        let is_looked_in = |it: Node<'p>| {
+            it.read_by().is_some_and(|read| self.flow.part_of(read.called().unwrap_or(read)) == Some(Part::Tool))
+        };
+        self.code.link.items(&values).iter().any(|it| holds_tools(&it.value))
+            || table.module().mentions(table.name()).any(is_looked_in)
+    }
+
+    /// A list of remembered answers, to which nothing has been added as it ships.
+    fn starts_empty(&self, list: Node<'p>, env: Env) -> bool {
+        let values = self.code.link.values(list, env);
+        let is_empty = |it: &Value| match it {
+            Value::External(made) => {
+                made.call.is_some_and(|(call, _)| matches!(call.verb(), "Set" | "set") && call.argument(0).is_none())
+            }
+            Value::Literal(made, _) => {
+                made.is(Kind::Call) && matches!(made.verb(), "Set" | "set") && made.argument(0).is_none()
+            }
+            _ => false,
+        };
+        values.iter().any(is_empty) && !self.is_the_registry(list, env)
+    }
+}
+
+/// The key under which a record keeps what was spread into it.
+const SPREAD: &str = "...";
+
+pub(super) fn flags(outcomes: Outcomes<'_>) -> Results<'_> {
+    outcomes.into_iter().map(|(path, holds)| (path, Val::flag(holds))).collect()
+}
+
+fn note_cause<'p>(path: &mut Path<'p>, value: &Val<'p>, test: Node<'p>) {
+    match value {
+        Val::Undeclared => path.history.judged = Some(test),
+        Val::Const(Constant::Flag(_) | Constant::Word(_), Some(written))
+            if path.history.asked.is_some() || path.history.nobody.is_some() =>
+        {
+            path.history.cause = Some(*written)
+        }
+        _ => {}
+    }
+}
+
+/// Whether only the truth of `a || b` is used, and not its value.
+fn is_a_test(node: Node) -> bool {
+    node.is(Kind::And)
+        || node.children().any(|it| matches!(it.kind(), Kind::Not | Kind::Equals | Kind::In | Kind::And))
+        || node.parent().is_some_and(|up| {
+            up.test() == Some(node) || matches!(up.kind(), Kind::Not | Kind::And | Kind::Or | Kind::Return)
+        })
+}
+
+/// `refused.length > 0`
+fn size_test<'p>(test: Node<'p>, sides: &[Val<'p>]) -> Val<'p> {
+    match sides {
+        [Val::Const(Constant::Word(size), None), Val::Const(Constant::Word("0"), _)]
+            if test.source().contains("> ") =>
+        {
+            Val::flag(*size != "0")
+        }
+        _ => Val::made_from(sides),
+    }
+}
+
+/// A test that may come out either way.
+pub(super) fn either(mut path: Path<'_>) -> Outcomes<'_> {
+    path.history.is_unsure |= path.history.asked.is_some();
+    vec![(path.clone(), true), (path, false)]
+}

@@ -1,0 +1,130 @@
+//! Where does the question land?
+
+use program::{Kind, Node};
+
+use super::state::Voice;
+use super::{Control, Seen};
+use crate::agents::syntax::{chain, routine, says};
+use crate::facts::Effect;
+use crate::link::Env;
+use crate::model::{Aspect, Outcome};
+use crate::sources::{Anchors, name_of};
+use crate::words;
+
+static WAITS: Anchors = Anchors::new("create_future|Future(|asyncio.Event|threading.Event|new Promise|withResolvers");
+static APPROVALS: Anchors = Anchors::new("pproval|onfirm|ermission");
+static PARKED: Anchors = Anchors::new("endingApproval|ending_approval|endingConfirm|ending_confirm");
+const STORED_CHECKPOINTS: [&str; 6] =
+    ["PostgresSaver", "AsyncPostgresSaver", "SqliteSaver", "AsyncSqliteSaver", "MongoDBSaver", "RedisSaver"];
+
+fn seen<'p>(outcome: Outcome, at: Node<'p>, note: &str) -> Seen<'p> {
+    Seen::new(Aspect::Landing, outcome, at, note)
+}
+
+impl<'p> Control<'_, 'p> {
+    pub(super) fn landing(&self, question: Node<'p>, voice: Voice) -> Option<Seen<'p>> {
+        let function = routine(question);
+        match self.code.listed_effect(question) {
+            _ if question.verb() == "interrupt" => Some(self.interruption(question)),
+            _ if question.verb().to_lowercase().replace('_', "") == "waitforevent" => {
+                Some(seen(Outcome::Pass, question, "waits in a stored workflow"))
+            }
+            Some(Effect::Prompts | Effect::Asks) if !matches!(voice, Voice::Named(_)) => {
+                self.stored_in(function).or(Some(seen(Outcome::Fail, question, "asks only at a prompt")))
+            }
+            _ => self.stored_in(function).or_else(|| self.held_in(function)),
+        }
+    }
+
+    pub(super) fn interruption(&self, at: Node<'p>) -> Seen<'p> {
+        let sources = self.code.sources;
+        let is_served = sources.documents.iter().any(|path| name_of(path) == "langgraph.json");
+        match is_served || STORED_CHECKPOINTS.iter().any(|name| sources.mentioning(name).next().is_some()) {
+            true => seen(Outcome::Pass, at, "waits in a stored checkpoint"),
+            false => seen(Outcome::Fail, at, "waits in a checkpoint that is kept only in memory"),
+        }
+    }
+
+    /// A write of a pending question, in a function or in one that it calls.
+    pub(super) fn stored_in(&self, function: Node<'p>) -> Option<Seen<'p>> {
+        let is_write = |call: Node<'p>| {
+            let callees = self.code.link.callees(call);
+            let effect =
+                callees.first().map_or_else(|| self.code.effect_of(call, Env::TYPES), |&it| self.effects.of(it).effect);
+            matches!(effect, Effect::Stores | Effect::Writes)
+                || matches!(call.verb(), "createComment" | "create_comment")
+        };
+        let is_of_a_question = |call: Node<'p>| {
+            self.code.origins(call).iter().any(|&it| says(it, words::PENDING))
+                || words::SEEKS_CONSENT.within(call.verb())
+        };
+        let call = function
+            .all(Kind::Call)
+            .find(|&it| !chain(it).any(|it| words::LOGS.within(it)) && is_of_a_question(it) && is_write(it))?;
+        let has_default =
+            call.arguments().flat_map(|it| self.code.origins(it)).any(|it| says(it, words::DEFAULT_ANSWER));
+        Some(seen(if has_default { Outcome::Pass } else { Outcome::Warn }, call, "stores the question"))
+    }
+
+    /// The table in memory that a function adds a waiting question to.
+    fn held_in(&self, function: Node<'p>) -> Option<Seen<'p>> {
+        function
+            .walk()
+            .find_map(|it| self.pending_table(it))
+            .map(|it| seen(Outcome::Fail, it, "holds pending questions in memory"))
+    }
+
+    /// Code about approval that keeps something to wait on. A gate often reaches it through a callback.
+    pub(super) fn waiting_questions(&self) -> Vec<Seen<'p>> {
+        let sources = self.code.sources;
+        let may_hold_one = |&file: &u32| {
+            let text = &sources.file(file).text;
+            (text.contains("ending") || text.contains("equests"))
+                && APPROVALS.any_in(text)
+                && (WAITS.any_in(text) || PARKED.any_in(text))
+        };
+        let is_about_approval = |it: &Node<'p>| {
+            let holders = it.ancestors().filter(|it| matches!(it.kind(), Kind::Function | Kind::Class)).map(Node::name);
+            let names = holders.chain(it.walk().take(4).map(Node::name)).chain([name_of(self.code.link.path(*it))]);
+            names.into_iter().any(|it| words::SEEKS_CONSENT.within(it))
+                && (!self.code.is_in_browser(*it) || keeps_in_view_state(*it))
+        };
+        let nodes =
+            sources.all().filter(may_hold_one).filter_map(|file| sources.module(file)).flat_map(|it| it.root().walk());
+        let filing = nodes.filter(|&it| self.pending_table(it).is_some()).filter(is_about_approval);
+        filing.filter_map(|it| self.stored_in(routine(it)).or_else(|| self.held_in(routine(it)))).collect()
+    }
+
+    /// The definition of the table that `node` adds a waiting question to.
+    fn pending_table(&self, node: Node<'p>) -> Option<Node<'p>> {
+        let table = match node.kind() {
+            Kind::Index if node.assigned().is_some() => node.object()?,
+            Kind::Call if keeps_in_view_state(node) => return Some(node),
+            Kind::Call if node.verb() == "set" => node.receiver()?,
+            _ => return None,
+        };
+        let is_awaited = |it: Node| {
+            it.all(Kind::Call).any(|it| {
+                matches!(it.verb(), "Promise" | "create_future" | "Future" | "Event" | "withResolvers" | "wait")
+            })
+        };
+        let waits = || is_awaited(routine(node)) || node.enclosing(Kind::Class).is_some_and(is_awaited);
+        // A later message may answer it, with nothing that waits.
+        let is_parked = words::SEEKS_CONSENT.within(table.name());
+        if !words::PENDING.within(table.name()) || !(is_parked || waits()) {
+            return None;
+        }
+        let field = node
+            .enclosing(Kind::Class)
+            .and_then(|class| node.module().mentions(table.name()).find(|&it| class.contains(it)));
+        table.variable().filter(|_| table.is(Kind::Name)).and_then(Node::parent).or(field).or(Some(node))
+    }
+}
+
+/// `new Promise((resolve) => setPendingApproval({ toolName, resolve }))`
+fn keeps_in_view_state(call: Node) -> bool {
+    words::split(call.verb()).next() == Some("set")
+        && (words::PENDING | words::SEEKS_CONSENT).within(call.verb())
+        && call.owner().passed_to().is_some_and(|it| it.verb() == "Promise")
+        && says(call, words::OF_A_TOOL)
+}

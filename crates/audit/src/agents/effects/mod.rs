@@ -1,0 +1,249 @@
+//! What can each tool do? Its body is followed to the calls that leave the project. It reads only if every one of
+//! them is known to read.
+
+mod steering;
+mod tools;
+
+use std::cell::{Cell, RefCell};
+
+use program::{Kind, Node};
+use rustc_hash::FxHashMap;
+
+use self::steering::{Steered, Steering};
+pub(super) use self::tools::{Tool, Toolbox};
+use super::code::Code;
+use super::inventory::{Handover, Inventory};
+use super::syntax::{chain, is_statement, option_of};
+use crate::facts::Effect;
+use crate::link::{Env, External, is_abstract};
+use crate::model::Stakes;
+use crate::words;
+
+/// How many calls deep a body is followed. What lies deeper is assumed to act.
+const MAX_CALLS: u8 = 10;
+
+/// The gravest thing that some code does.
+#[derive(Clone, Copy)]
+pub(super) struct Deed<'p> {
+    pub(super) stakes: Stakes,
+    pub(super) effect: Effect,
+    pub(super) call: Option<Node<'p>>,
+    /// How many of the project's functions lie between.
+    pub(super) distance: u8,
+}
+
+impl Deed<'_> {
+    pub(super) fn assumed(stakes: Stakes) -> Self {
+        Self {
+            stakes,
+            effect: if stakes > Stakes::Reversible { Effect::Unknown } else { Effect::Reads },
+            call: None,
+            distance: 0,
+        }
+    }
+
+    /// Whether it is known to reach past the project's own files, rows and chat.
+    pub(super) fn is_outward(self) -> bool {
+        matches!(self.effect, Effect::Mails | Effect::Runs | Effect::Pays | Effect::Drives | Effect::Acts)
+    }
+
+    pub(super) fn or(self, other: Self) -> Self {
+        if (other.stakes, other.is_outward()) > (self.stakes, self.is_outward()) { other } else { self }
+    }
+}
+
+pub(super) struct Effects<'c, 'p> {
+    code: &'c Code<'p>,
+    inventory: &'c Inventory<'p>,
+    deeds: RefCell<FxHashMap<(Node<'p>, Steered), Deed<'p>>>,
+    /// Whether the function being judged has a call that its own arguments may settle, such as a request's method.
+    depends_on_caller: Cell<bool>,
+}
+
+impl<'c, 'p> Effects<'c, 'p> {
+    pub(super) fn new(code: &'c Code<'p>, inventory: &'c Inventory<'p>) -> Self {
+        Self { code, inventory, deeds: RefCell::default(), depends_on_caller: Cell::new(false) }
+    }
+
+    /// `body` is a function, or a branch of a dispatch.
+    pub(super) fn of(&self, body: Node<'p>) -> Deed<'p> {
+        self.of_body(body, Steered::OWN, Env::TYPES, MAX_CALLS)
+    }
+
+    fn of_body(&self, body: Node<'p>, steered: Steered, env: Env, depth: u8) -> Deed<'p> {
+        if let Some(&known) = self.deeds.borrow().get(&(body, steered)) {
+            return known;
+        }
+        // Recursion adds nothing.
+        let mut deed = Deed::assumed(Stakes::Read);
+        self.deeds.borrow_mut().insert((body, steered), deed);
+        let (outer, steering) = (self.depends_on_caller.replace(false), Steering::of(body, steered));
+        let inside = body.body().filter(|_| body.is(Kind::Function)).unwrap_or(body);
+        for call in inside.all(Kind::Call) {
+            let own = self.of_call(call, &steering, env, depth);
+            let is_housekeeping = steered != Steered::OWN
+                && own.distance == 0
+                && !own.is_outward()
+                && !steering.reaches(call)
+                && !words::DESTROYS.within(call.verb());
+            if !is_housekeeping && !reports_progress(call, body, own) {
+                deed = deed.or(own);
+            }
+            if deed.is_outward() {
+                break;
+            }
+        }
+        if self.depends_on_caller.replace(outer) && env.has_calls() {
+            self.deeds.borrow_mut().remove(&(body, steered));
+        } else {
+            self.deeds.borrow_mut().insert((body, steered), deed);
+        }
+        deed
+    }
+
+    fn of_call(&self, call: Node<'p>, steering: &Steering<'p>, env: Env, depth: u8) -> Deed<'p> {
+        let (link, verb) = (&self.code.link, call.verb());
+        let asks_a_model =
+            self.inventory.calls.binary_search_by_key(&call, |it| it.call).is_ok() && !self.is_handover(call);
+        if asks_a_model || chain(call).skip(1).any(|name| words::LOGS.is(name)) {
+            return Deed::assumed(Stakes::Read);
+        }
+        let mut callees = link.callees(call).to_vec();
+        let is_indirect = callees.is_empty() && (words::CALLS_ITS_ARGUMENT | words::ITERATES).is(verb);
+        if is_indirect {
+            let named = call.arguments().take(2).filter(|it| matches!(it.kind(), Kind::Name | Kind::Member));
+            callees = named.flat_map(|it| link.functions_in(&link.values(it, Env::TYPES))).collect();
+        }
+        if callees.is_empty() {
+            return self.of_agent_run(call).unwrap_or_else(|| self.of_leaving_call(call, steering, env));
+        }
+        let Some(depth) = depth.checked_sub(1).filter(|_| link.step()) else {
+            return Deed { call: Some(call), ..Deed::assumed(Stakes::Unresolved) };
+        };
+        let mut deed = Deed::assumed(Stakes::Read);
+        for function in callees {
+            let steered = if is_indirect { Steered::OWN } else { steering.passed(call, function) };
+            deed = if deed.is_outward() {
+                deed
+            } else {
+                deed.or(self.of_body(function, steered, link.enter(function, env, call, env), depth))
+            };
+        }
+        // `save("memory.md", text)`
+        let is_remembered = matches!(deed.effect, Effect::Writes | Effect::Stores) && self.is_on_memory(call, env);
+        Deed {
+            stakes: if is_remembered { Stakes::Memory } else { deed.stakes },
+            distance: deed.distance.saturating_add(1),
+            ..deed
+        }
+    }
+
+    fn of_leaving_call(&self, call: Node<'p>, steering: &Steering<'p>, env: Env) -> Deed<'p> {
+        if matches!(self.code.listed_effect(call), Some(Effect::Requests | Effect::Queries | Effect::Runs)) {
+            let settled_by = option_of(call, "method").or(call.argument(0)).into_iter().chain(call.argument(1));
+            let takes_a_parameter = settled_by.flat_map(|it| self.code.origins(it)).any(|it| it.is(Kind::Param));
+            self.depends_on_caller.set(self.depends_on_caller.get() || takes_a_parameter);
+        }
+        let effect = self.code.effect_of(call, env);
+        let recipient = || {
+            ["channel", "chat_id", "chatId", "to"]
+                .iter()
+                .find_map(|key| option_of(call, key))
+                .or(call.argument(0).filter(|_| call.argument(1).is_some()))
+                .or(call.receiver())
+        };
+        let stakes = match effect {
+            Effect::Reads | Effect::Asks | Effect::Prompts => Stakes::Read,
+            Effect::Drafts => Stakes::Draft,
+            // A message to a place that the code chose tells the owner, and reaches nobody else.
+            Effect::Tells
+                if recipient().is_some_and(|it| !steering.reaches(it))
+                    && !words::OUTWARD.within(call.verb())
+                    && !chain(call).any(|it| words::PUBLIC.within(it)) =>
+            {
+                Stakes::Draft
+            }
+            Effect::Stores if files_a_draft(call) => Stakes::Draft,
+            Effect::Labels => Stakes::Reversible,
+            Effect::Writes | Effect::Stores | Effect::Unknown if self.is_on_memory(call, env) => Stakes::Memory,
+            Effect::Unknown => Stakes::Unresolved,
+            _ => Stakes::OneWay,
+        };
+        Deed { stakes, effect, call: Some(call), distance: 0 }
+    }
+
+    /// Whether the file, table or store that a call changes is the agent's own memory.
+    fn is_on_memory(&self, call: Node<'p>, env: Env) -> bool {
+        let target = call.receiver().into_iter().chain(call.argument(0));
+        let texts = target
+            .flat_map(|it| [it, self.code.definition(it)])
+            .flat_map(Node::walk)
+            .filter(|it| matches!(it.kind(), Kind::Text | Kind::Name | Kind::Member));
+        let mut words = texts.flat_map(|it| self.code.link.texts(it, env)).flat_map(|it| it.split_whitespace().take(4));
+        words.any(|it| (words::MEMORY | words::RECORDS_USE).within(it))
+            || chain(call).skip(1).any(|it| (words::MEMORY | words::RECORDS_USE).within(it))
+            || call.all(Kind::Property).any(|it| words::ends_with(it.name(), "accessToken"))
+    }
+
+    fn is_handover(&self, call: Node<'p>) -> bool {
+        self.inventory.handovers.iter().any(|it| it.call == call)
+    }
+
+    /// A tool that runs another agent has that agent's effects.
+    fn of_agent_run(&self, call: Node<'p>) -> Option<Deed<'p>> {
+        if let Some((_, host)) = self.inventory.hosts.iter().find(|it| it.0 == call) {
+            return Some(Deed { call: Some(call), ..Deed::assumed(host.stakes()) });
+        }
+        let holders =
+            call.receiver().into_iter().chain(call.argument(0)).filter(|_| words::RUNS_AN_AGENT.within(call.verb()));
+        let built = holders.flat_map(|it| self.code.externals(it)).filter_map(|it: External<'p>| Some(it.call?.0));
+        let handover = [call]
+            .into_iter()
+            .chain(built)
+            .find_map(|made| self.inventory.handovers.iter().find(|it| it.call == made))?;
+        Some(Deed { distance: MAX_CALLS, ..self.of_agent(*handover) })
+    }
+
+    fn of_agent(&self, handover: Handover<'p>) -> Deed<'p> {
+        if let Some(&known) = self.deeds.borrow().get(&(handover.call, Steered::OWN)) {
+            return known;
+        }
+        self.deeds.borrow_mut().insert((handover.call, Steered::OWN), Deed::assumed(Stakes::Read));
+        let own = Deed::assumed(if handover.facts.host { Stakes::OneWay } else { Stakes::Read });
+        let deed = self.handed_over(handover, Env::VALUES).tools.iter().map(|it| it.deed).fold(own, Deed::or);
+        self.deeds.borrow_mut().insert((handover.call, Steered::OWN), deed);
+        deed
+    }
+
+    /// A body that calls nothing but the language's own functions stands in for one that is still to be written.
+    fn is_stub(&self, body: Node<'p>) -> bool {
+        let is_built_in = |call: Node<'p>| {
+            self.code.link.callees(call).is_empty()
+                && self.code.effect_of(call, Env::TYPES) == Effect::Reads
+                && self.code.libraries(call).iter().all(|it| it.package.is_empty() || it.package == "json")
+        };
+        body.is(Kind::Function) && is_abstract(body) || body.body().unwrap_or(body).all(Kind::Call).all(is_built_in)
+    }
+}
+
+/// A callback that the code around a tool gave it, and whose result it drops, shows the user how far it has got.
+fn reports_progress(call: Node, body: Node, deed: Deed) -> bool {
+    let is_given = call.callee().and_then(Node::variable).is_some_and(|it| {
+        it.enclosing(Kind::Param).is_some() && (!body.contains(it) || deed.effect == Effect::Unknown)
+    });
+    call.receiver().is_none()
+        && is_given
+        && is_statement(call)
+        && matches!(deed.effect, Effect::Tells | Effect::Unknown)
+}
+
+/// A new row that waits for a person. Changing the drafts that are there is not drafting.
+fn files_a_draft(call: Node) -> bool {
+    let is_new = matches!(call.verb(), "add" | "create" | "insert");
+    is_new
+        && call
+            .receiver()
+            .into_iter()
+            .chain(call.argument(0))
+            .any(|it| (words::DRAFTS | words::PENDING).within(it.name()))
+}

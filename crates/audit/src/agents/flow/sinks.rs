@@ -1,0 +1,136 @@
+//! The places at which a reply picks what is called, or supplies what is carried out.
+
+use program::{Kind, Node};
+
+use super::Choice;
+use super::mark::{Mark, Part};
+use crate::agents::code::Code;
+use crate::agents::shipped::{Constant, Shipped};
+use crate::agents::syntax::{chain, is_capitalised, links};
+use crate::facts::Effect;
+use crate::link::Env;
+use crate::words;
+
+/// What `node`, which holds a part of the reply, decides where it stands.
+pub(super) fn decided_by<'p>(code: &Code<'p>, node: Node<'p>, mark: Mark<'p>) -> Option<(Node<'p>, Choice)> {
+    let given_to = node.passed_to().or_else(|| node.under(Kind::Property)?.under(Kind::Keywords)?.passed_to());
+    let leaves = |call: &Node<'p>| code.link.callees(*call).is_empty();
+    match mark.bare() {
+        Some(part @ (Part::Tool | Part::Picked)) => {
+            let call =
+                run_of(node).or_else(|| given_to.filter(|&it| part == Part::Tool && requests_with(code, it, node)));
+            // The kind of a tool that is only a record.
+            let branch = || branch_on(code, node).filter(|_| part == Part::Tool && node.is(Kind::Member));
+            call.map(|it| (it, Choice::Lookup)).or_else(|| Some((branch()?, Choice::Tool)))
+        }
+        _ if mark.part >= Part::Call
+            && given_to.is_some_and(|it| {
+                is_remote(it) && leaves(&it) && code.listed_effect(it).is_none_or(|it| it == Effect::Requests)
+            }) =>
+        {
+            Some((given_to?, Choice::Lookup))
+        }
+        Some(Part::Name) => branch_on(code, node).map(|branch| (branch, Choice::Tool)),
+        Some(Part::NameTest) => head_of_chain(node).map(|branch| (branch, Choice::Tool)),
+        Some(part @ (Part::Data | Part::Text | Part::Reply | Part::Spliced)) => {
+            let carried = given_to.filter(|&call| carries_out(code, call, node, part) && leaves(&call));
+            let branch = || {
+                branch_on(code, node)
+                    .filter(|_| matches!(part, Part::Data | Part::Text))
+                    .or_else(|| flag_test(node).filter(|_| part == Part::Data))
+            };
+            carried.map(|call| (call, Choice::Command)).or_else(|| branch().map(|it| (it, Choice::Action)))
+        }
+        None if mark.part == Part::Data => given_to
+            .filter(|&it| carries_out(code, it, node, Part::Data) && leaves(&it))
+            .map(|it| (it, Choice::Command)),
+        _ => None,
+    }
+}
+
+/// The call that runs a tool: `tool(args)`, `tool.execute(args)` or `to_thread(tool, args)`.
+fn run_of(tool: Node<'_>) -> Option<Node<'_>> {
+    if let Some(call) = tool.called() {
+        // A method of the tool is judged as the tool's own call is.
+        return Some(call).filter(|_| tool.is(Kind::Name) || tool.is(Kind::Index) || tool.is(Kind::Call));
+    }
+    let by_method = tool.read_by().and_then(Node::called).filter(|call| {
+        words::INVOKES.within(call.verb())
+            && !(words::READS | words::OBJECTS).starts(call.verb())
+            && !call.verb().starts_with("can")
+            && !(words::DESCRIBES_A_TOOL | words::RISK_FLAG).within(call.verb())
+    });
+    by_method.or_else(|| {
+        tool.passed_to()
+            .filter(|call| words::CALLS_ITS_ARGUMENT.is(call.verb()) && call.arguments().take(2).any(|it| it == tool))
+    })
+}
+
+/// A tool that is only a description of a request.
+fn requests_with<'p>(code: &Code<'p>, call: Node<'p>, address: Node<'p>) -> bool {
+    call.argument(0) == Some(address)
+        && code.listed_effect(call) == Some(Effect::Requests)
+        && matches!(call.verb(), "fetch" | "post" | "request")
+}
+
+/// An MCP client's `callTool`, a toolkit's `tools.execute`, or a dispatcher that could not be resolved.
+pub(in crate::agents) fn is_remote(call: Node) -> bool {
+    let verb = call.verb();
+    if call.argument(0).map(|it| it.field("method").unwrap_or(it)).is_some_and(|it| it.name() == "tools/call") {
+        return true;
+    }
+    let is_of_tools = words::split(verb)
+        .chain(chain(call).nth(1).into_iter().flat_map(words::split))
+        .any(|it| matches!(&*it.to_lowercase(), "tool" | "tools" | "registry" | "executor" | "mcp"));
+    is_of_tools
+        && verb != "exec"
+        && words::INVOKES.starts(verb)
+        && call.argument(0).is_some()
+        && !chain(call).take(2).any(|it| it.contains("ontext"))
+        && call.callee().is_some_and(|it| links(it).nth(1).is_some() || !words::DISPATCHERS.is(verb))
+}
+
+fn carries_out<'p>(code: &Code<'p>, call: Node<'p>, argument: Node<'p>, part: Part) -> bool {
+    let is_command = call.arguments().take(2).any(|it| it.contains(argument))
+        && !matches!(argument.under(Kind::Property).map(Node::name), Some("input" | "cwd" | "env"));
+    match code.listed_effect(call) {
+        Some(Effect::Runs) => is_command && code.effect_of(call, Env::TYPES) == Effect::Runs,
+        Some(Effect::Queries) => call.argument(0) == Some(argument) && code.effect_of(call, Env::TYPES) == Effect::Runs,
+        Some(Effect::Pays | Effect::Drives) => part == Part::Data,
+        _ => false,
+    }
+}
+
+/// The `Switch`, or the first `If` of a chain, that compares `subject` with constants.
+fn branch_on<'p>(code: &Code<'p>, subject: Node<'p>) -> Option<Node<'p>> {
+    let parent = subject.parent()?;
+    if parent.is(Kind::Switch) {
+        return Some(parent).filter(|it| it.test() == Some(subject));
+    }
+    let is_word = |it| is_a_word(code, it);
+    let (left, right) = parent.sides()?;
+    let is_constant = match parent.kind() {
+        Kind::In => left == subject && right.is(Kind::List) && right.children().all(is_word),
+        _ => is_word(if left == subject { right } else { left }),
+    };
+    head_of_chain(parent).filter(|_| is_constant)
+}
+
+/// A text, or a constant that holds one.
+pub(super) fn is_a_word<'p>(code: &Code<'p>, node: Node<'p>) -> bool {
+    let is_constant = node.is(Kind::Text) || chain(node).any(is_capitalised);
+    is_constant
+        && matches!(Shipped::new(code).constant(node, Env::TYPES), Some(Constant::Word(word)) if word.contains(char::is_alphabetic))
+}
+
+/// `if (verdict.shouldRefund)`
+fn flag_test(flag: Node<'_>) -> Option<Node<'_>> {
+    head_of_chain(flag).filter(|_| {
+        flag.is(Kind::Member) && words::split(flag.name()).next().is_some_and(|it| matches!(it, "should" | "is"))
+    })
+}
+
+fn head_of_chain(test: Node<'_>) -> Option<Node<'_>> {
+    let whole = test.ancestors().take_while(|it| matches!(it.kind(), Kind::And | Kind::Or)).last().unwrap_or(test);
+    whole.under(Kind::If).filter(|it| it.test() == Some(whole))
+}
