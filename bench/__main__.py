@@ -12,7 +12,7 @@ from pathlib import Path
 import accuracy
 from harness import ROOT, Place
 
-NAMES = ["audit", "hook", "run", "drill", "proxy", "mcp", "serve", "inbox", "growth"]
+NAMES = ["audit", "hook", "run", "undo", "drill", "proxy", "mcp", "serve", "inbox", "growth"]
 
 if sys.argv[1:2] == ["accuracy"]:
     sys.exit(accuracy.main(sys.argv[2:]))

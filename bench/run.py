@@ -1,4 +1,4 @@
-"""A whole `sayso run` beside bubblewrap and `codex sandbox`, and its starts in a large workspace."""
+"""A whole `sayso run` beside bubblewrap and `codex sandbox`."""
 
 import statistics
 import subprocess
@@ -8,17 +8,16 @@ from collections.abc import Iterator
 from harness import Place, Target, codex, milliseconds, set_up
 
 ROUNDS = 200
-LARGE = 50_000
 BUBBLEWRAP = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev /bin/true"
 
 
 def measure(place: Place) -> Iterator[Target]:
     set_up("hosts", "run")
     run = [place.sayso, "run", "--", "/bin/true"]
-    edited, large = place.beside("edited"), place.beside("large")
-    for there, files in [(place, 20), (edited, 20), (large, LARGE)]:
+    edited = place.beside("edited")
+    for there in [place, edited]:
         there.env["PATH"] = "/usr/local/bin:/usr/bin:/bin"
-        there.commit_files(files)
+        there.commit_files(20)
     commands = {
         "bubblewrap": (place, BUBBLEWRAP.split()),
         "codex sandbox": (place, [codex(), "sandbox", "--", "/bin/true"]),
@@ -37,11 +36,6 @@ def measure(place: Place) -> Iterator[Target]:
     running = place.start(place.sayso, *stubborn, stderr=subprocess.DEVNULL)
     running.stdout.readline()
     medians["from stop to exit"] = milliseconds(lambda: (place.command("stop job --reason bench"), running.wait()))
-
-    medians[f"{LARGE} files, first"] = milliseconds(large.run, *run)
-    medians[f"{LARGE} files, later"] = statistics.median(milliseconds(large.run, *run) for _ in range(5))
-    (large.project / "notes.txt").write_text("edited")
-    medians[f"{LARGE} files, after an edit"] = milliseconds(large.run, *run)
 
     for name, median in medians.items():
         print(f"{name:28}{median:7.1f} ms")

@@ -1,13 +1,12 @@
 //! Collects the effects of one action.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use consent::{Capability, Effect, Quantity, Target};
 
 use crate::text::is_hole;
-use crate::{Label, Report, World};
+use crate::{Harm, Label, Report, Risk, World};
 
 /// Past this many, further effects lose their target and count, which no narrow grant covers.
 const MAX_EFFECTS: usize = 512;
@@ -30,12 +29,25 @@ pub(crate) struct Findings<'a> {
     pub(crate) acts: usize,
     /// Symbolic links that the action has made so far.
     pub(crate) links: BTreeMap<String, String>,
+    /// What it has moved so far: where to, and where from.
+    pub(crate) moves: Vec<(String, String)>,
 }
 
 impl<'a> Findings<'a> {
     pub(crate) fn new(world: &'a dyn World, labels: &'a [Label], text: &str) -> Self {
         let (report, links) = (Report::default(), BTreeMap::new());
-        Self { world, labels, report, text: text.into(), times: ONCE, elsewhere: false, remote: false, acts: 0, links }
+        Self {
+            world,
+            labels,
+            report,
+            text: text.into(),
+            times: ONCE,
+            elsewhere: false,
+            remote: false,
+            acts: 0,
+            moves: Vec::new(),
+            links,
+        }
     }
 
     pub(crate) fn add(&mut self, capability: Capability, target: Target) {
@@ -72,17 +84,21 @@ impl<'a> Findings<'a> {
         }
     }
 
+    pub(crate) fn risk(&mut self, path: &str, harm: Harm) {
+        if !self.elsewhere {
+            self.report.at_risk.push(Risk { path: path.into(), harm });
+        }
+    }
+
     pub(crate) fn opaque(&mut self, what: &str) {
         self.add(Capability::Opaque, named(Some(what.to_owned())));
     }
 
     pub(crate) fn finish(mut self) -> Report {
-        let tidy = |paths: &mut Vec<PathBuf>| {
-            paths.sort();
-            paths.dedup_by(|inner, outer| inner.starts_with(outer));
-        };
-        tidy(&mut self.report.at_risk);
-        tidy(&mut self.report.temp_files);
+        self.report.at_risk.sort();
+        self.report.at_risk.dedup();
+        self.report.temp_files.sort();
+        self.report.temp_files.dedup();
         self.report
     }
 }

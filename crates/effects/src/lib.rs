@@ -33,7 +33,7 @@ pub use http::Request;
 pub use label::Label;
 use paths::Change;
 pub use processes::Process;
-pub use report::Report;
+pub use report::{Harm, Report, Risk};
 pub use world::{Entry, Remote, Repository, World, repo_of_url};
 
 /// Works out the effects of actions in one world.
@@ -78,12 +78,12 @@ impl<'a> Classifier<'a> {
 
     /// Creating or replacing a file. A relative path starts at the world's current folder.
     pub fn write(&self, path: &Path) -> Report {
-        self.change("write", path, Change::Overwrite)
+        retold(self.change("write", path, Change::Overwrite), Harm::Overwrite, Harm::Replace)
     }
 
-    /// Changing part of a file: the effects of [`Self::write`], with nothing at risk.
+    /// Changing part of a file: the effects of [`Self::write`], with nothing lost, since the call holds the old text.
     pub fn edit(&self, path: &Path) -> Report {
-        self.change("edit", path, Change::Edit)
+        retold(self.change("edit", path, Change::Edit), Harm::Edit, Harm::Create)
     }
 
     /// Deleting a file or folder.
@@ -144,4 +144,10 @@ impl<'a> Classifier<'a> {
         let expanded = path.strip_prefix("~").ok().zip(self.world.home()).map(|(rest, home)| home.join(rest));
         expanded.as_deref().unwrap_or(path).to_string_lossy().into_owned()
     }
+}
+
+/// A host's tool does less harm than the shell's way of making the same change.
+fn retold(mut report: Report, from: Harm, to: Harm) -> Report {
+    report.at_risk.iter_mut().filter(|risk| risk.harm == from).for_each(|risk| risk.harm = to);
+    report
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use catalog::Agent;
 use consent::{Capability, Quantity, Target};
 
-use crate::Entry;
 use crate::findings::{Findings, ONCE, at_path, on_host};
 use crate::text::{PLAIN, fits, fits_parts, has_hole, is_hole, known, last_part, parts};
+use crate::{Entry, Harm};
 
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_PARTS: usize = 64;
@@ -113,8 +113,8 @@ impl Findings<'_> {
             let loses = matches!(change, Change::Delete | Change::Overwrite);
             if loses && is_history(&inner.to_string_lossy(), path) {
                 self.add_many(Capability::FsDelete, target, quantity);
-            } else if loses && self.entry(folder).is_some() && (change == Change::Delete || !beneath) {
-                self.report.at_risk.push(place.to_owned());
+            } else {
+                self.note_risk(folder, beneath, change);
             }
         } else if change != Change::Delete && self.is_temporary(&format!("{path}/{PLAIN}")) {
             // Unpacking or copying into a temporary folder names the folder itself.
@@ -123,6 +123,31 @@ impl Findings<'_> {
             if change == Change::Delete && !beneath {
                 self.protected_beneath(place);
             }
+        }
+    }
+
+    /// `beneath` says that the path goes on beneath `place`, in a way that the text does not show.
+    fn note_risk(&mut self, place: &str, beneath: bool, change: Change) {
+        // Bytes that are not UTF-8 have been lost from the text, so the file may be there under another spelling.
+        if change != Change::Create && !place.is_ascii() && self.entry(place).is_none() {
+            let above = Path::new(place).ancestors().filter_map(Path::to_str).find(|above| self.entry(above).is_some());
+            above.into_iter().for_each(|above| self.risk(above, Harm::Unnamed));
+        }
+        let harm = match change {
+            _ if self.entry(place).is_none() => Harm::Create,
+            Change::Create => Harm::Create,
+            Change::Delete => Harm::Delete,
+            Change::Edit | Change::Overwrite if beneath => Harm::Unnamed,
+            Change::Edit => Harm::Edit,
+            Change::Overwrite => Harm::Overwrite,
+        };
+        self.risk(place, harm);
+        // A file that was moved here is overwritten under its new name.
+        let source = |(to, from): &(String, String)| {
+            Some(from.clone() + place.strip_prefix(to).filter(|_| Path::new(place).starts_with(to))?)
+        };
+        if let Some(source) = self.moves.iter().rev().find_map(source).filter(|_| change == Change::Overwrite) {
+            self.risk(&source, Harm::Overwrite);
         }
     }
 

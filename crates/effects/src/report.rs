@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use consent::{Capability, Effect};
+use serde::{Deserialize, Serialize};
 
 use crate::Push;
 
@@ -14,9 +15,8 @@ pub struct Report {
     /// A `git.discard` has the work tree as its `path`. Its `branch` is a local branch that would be deleted or
     /// moved, and its `name` a stash entry that would be dropped (`stash@{1}`, or `stash` for all of them).
     pub effects: Vec<Effect>,
-    /// Existing files and folders inside the workspace that would be deleted, overwritten or discarded.
-    /// A folder stands for anything beneath it. Edits in place (`sed -i`, `>>`) are not listed.
-    pub at_risk: Vec<PathBuf>,
+    /// What it would do to files that need no consent. A folder stands for anything beneath it.
+    pub at_risk: Vec<Risk>,
     /// Every write and deletion inside the workspace, with the capability that it would need elsewhere.
     pub changed: BTreeSet<(Capability, PathBuf)>,
     /// Existing files in temporary folders that the action names, such as the body of a comment.
@@ -27,6 +27,33 @@ pub struct Report {
     pub pins: consent::Pins,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Risk {
+    pub path: PathBuf,
+    pub harm: Harm,
+}
+
+/// Snapshots store these by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Harm {
+    /// Unlinks files, and writes to none.
+    Delete,
+    Overwrite,
+    /// A host's tool writes this one file afresh.
+    Replace,
+    /// Overwrites the files that git tracks.
+    Discard,
+    /// Drops branches, stashes or commits.
+    History,
+    /// Changes a file in place, or adds to it.
+    Edit,
+    /// May delete or overwrite files that the text does not name.
+    Unnamed,
+    /// Makes or changes it, and loses nothing.
+    Create,
+}
+
 impl Report {
     /// Adds the findings of another part of the same action, such as a patch's next file.
     pub fn merge(&mut self, other: Self) {
@@ -34,10 +61,14 @@ impl Report {
         self.pushes.extend(other.pushes);
         self.pins.extend(other.pins);
         self.changed.extend(other.changed);
-        for (mine, theirs) in [(&mut self.at_risk, other.at_risk), (&mut self.temp_files, other.temp_files)] {
-            mine.extend(theirs);
-            mine.sort();
-            mine.dedup();
-        }
+        self.at_risk.extend(other.at_risk);
+        self.temp_files.extend(other.temp_files);
+        self.temp_files.sort();
+        self.temp_files.dedup();
+    }
+
+    /// Whether files are to be saved first.
+    pub fn may_destroy(&self) -> bool {
+        self.at_risk.iter().any(|risk| risk.harm != Harm::Create)
     }
 }

@@ -195,14 +195,20 @@ fn what_would_be_lost_in_the_workspace_is_listed() {
     let project = Project::new();
     ["a", "b", "src/c", "src/d"].iter().for_each(|path| project.write(path, "text"));
     let at_risk = |command: &str| {
-        let inner = |path: &std::path::PathBuf| format!("./{}", path.strip_prefix(&project.root).unwrap().display());
-        project.shell(command).at_risk.iter().map(inner).collect::<Vec<_>>().join(" ")
+        let inner = |risk: &sayso_effects::Risk| {
+            format!("{:?} ./{}", risk.harm, risk.path.strip_prefix(&project.root).unwrap().display())
+        };
+        project.shell(command).at_risk.iter().map(inner).collect::<Vec<_>>().join(", ")
     };
-    assert_eq!(at_risk("rm -r src/c src missing; echo > a; echo >> b"), "./a ./src");
-    assert_eq!(at_risk("cp a b; sed -i s/x/y/ src/c; cp a src"), "./b");
-    assert_eq!(at_risk("find src -name '*.o' | xargs rm"), "./src");
-    assert_eq!(at_risk("cd src && git restore c"), "./src/c");
-    assert_eq!(at_risk("cd src && git reset --hard"), "./");
+    assert_eq!(
+        at_risk("rm -r src missing; echo > a; echo >> b"),
+        "Overwrite ./a, Edit ./b, Create ./missing, Delete ./src"
+    );
+    assert_eq!(at_risk("find src -name '*.o' | xargs rm"), "Delete ./src");
+    assert_eq!(at_risk("cd src && git restore c"), "Discard ./src/c");
+    assert_eq!(at_risk("cd src && git reset --hard HEAD~"), "Discard ./, History ./");
+    assert_eq!(at_risk("mv a z; echo > z"), "Delete ./a, Overwrite ./a, Create ./z");
+    assert_eq!(at_risk("unzip -l x.zip; cargo test"), "Unnamed ./");
     project.check(
         "git branch -D old => git.discard old ~/project
          git stash drop 2 => git.discard ~/project stash@{2}",

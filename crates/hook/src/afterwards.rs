@@ -42,7 +42,7 @@ pub(crate) fn finish(gate: &Gate, payload: &Payload) -> Result<(), Box<dyn std::
     // A command sent to the background has not finished, so how things stand now says nothing.
     let in_background = payload.is_in_background();
     if !in_background {
-        snapshots.iter().for_each(|saved| drop(Store::new(gate.home()).settle(saved)));
+        snapshots.iter().for_each(|saved| drop(Store::new(gate.home()).settle(gate, saved)));
     }
     if let Some((question, kept)) = asked {
         items = gate.answered_at_prompt(question, kept)?.items().to_vec();

@@ -1,8 +1,5 @@
 //! A tool call as the checkpoint takes it.
 
-use std::path::PathBuf;
-
-use consent::Capability;
 use effects::{Classifier, World};
 use gate::{Action, Denial, Policy};
 use ledger::Invocation;
@@ -14,9 +11,8 @@ use crate::{Payload, pins};
 #[derive(Clone, Debug)]
 pub struct Call {
     pub action: Action,
-
-    /// What it would delete or overwrite inside the workspace.
-    pub at_risk: Vec<PathBuf>,
+    /// What it would do to files that need no consent.
+    pub at_risk: Vec<effects::Risk>,
 }
 
 impl Call {
@@ -29,14 +25,9 @@ impl Call {
             None => tool.report(world.cwd())?,
         };
         policy.protect(&mut report, world.workspace());
-        // A discard of the whole tree stands for every path in it, yet spares ignored files that a deletion does not.
-        if report.effects.iter().any(|effect| effect.capability == Capability::GitDiscard) {
-            let lost = report.changed.iter().filter(|(change, path)| *change == Capability::FsDelete || path.is_file());
-            report.at_risk.extend(lost.map(|(_, path)| path.clone()));
-        }
         let mut invocation =
             Invocation { cwd: Some(world.cwd().to_string_lossy().into_owned()), ..Invocation::default() };
-        if !report.effects.is_empty() || !report.at_risk.is_empty() {
+        if !report.effects.is_empty() || report.may_destroy() {
             invocation.tool = if command.is_some() { Invocation::SHELL.into() } else { tool.name.clone() };
             invocation.text = command.unwrap_or_else(|| tool.text());
         }

@@ -29,6 +29,7 @@ pub fn answer(payload: &Payload, home: Home) -> Result<Reply, Denial> {
         }
         Event::SessionStart => {
             sessions::start(gate.home(), host, payload);
+            Store::new(gate.home()).tidy(&gate);
             let caller = caller(host, payload, &Disk::new(sessions::started_in(gate.home(), host, payload)?));
             let _ = gate.keep_within_bounds();
             let briefing = gate.remind_of_expiry().and_then(|()| gate.briefing(&caller));
@@ -54,14 +55,16 @@ fn before_tool(host: Host, payload: &Payload, gate: &Gate) -> Result<Reply, Deni
     let Call { mut action, at_risk } = Call::of(payload, &world, &policy)?;
     gate.spare_trusted(&gate::usual_job(), &policy, &mut action);
     let effects = &action.effects;
-    let keeper = Safekeeper::new(Store::new(home), world.workspace(), &at_risk, effects);
+    let may_destroy = Safekeeper::is_needed(&at_risk, effects);
     // Finding the repository reads git's configuration, which a harmless call can do without.
-    let is_harmless = effects.is_empty() && keeper.is_none();
+    let is_harmless = effects.is_empty() && !may_destroy;
     let caller = if is_harmless {
         Caller::interactive(Door::Hook(host.name().into()), None)
     } else {
         caller(host, payload, &world)
     };
+    let keeper =
+        may_destroy.then(|| Safekeeper::new(home, world.workspace(), &at_risk, &caller, &action.invocation.text));
 
     let mut request = Request::new(&caller, &policy, action.clone());
     request.keeper = keeper.as_ref().map(|keeper| keeper as &dyn Keeper);

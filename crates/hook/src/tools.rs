@@ -86,7 +86,7 @@ impl<'a> Tool<'a> {
             Verb::Free => Ok(Report::default()),
             Verb::Edit | Verb::Patch if let Some(patch) = self.input.as_str() => Ok(self.patch(patch, Path::new(""))),
             Verb::Patch => each(&|patch| self.patch(patch, Path::new(""))),
-            Verb::Write => each(&|path| self.write(&self.path(path))),
+            Verb::Write => each(&|path| self.classifier.write(&self.path(path))),
             Verb::Edit => each(&|path| self.classifier.edit(&self.path(path))),
             Verb::Delete => each(&|path| self.classifier.delete(&self.path(path))),
             Verb::Show => each(&|path| self.classifier.read(&self.path(path))),
@@ -125,23 +125,18 @@ impl<'a> Tool<'a> {
         self.classifier.shell(&words.iter().map(|word| shell_quote(word)).collect::<Vec<_>>().join(" "))
     }
 
-    /// Editing is ordinary work, and no reason for a snapshot of the workspace.
-    fn write(&self, path: &Path) -> Report {
-        Report { at_risk: Vec::new(), ..self.classifier.write(path) }
-    }
-
     fn patch(&self, patch: &str, folder: &Path) -> Report {
         let (mut report, mut updated) = (Report::default(), None::<PathBuf>);
         // Codex trims each line before it looks for a header.
         for (header, path) in patch.lines().filter_map(|line| line.trim().strip_prefix("*** ")?.split_once(':')) {
             let path = &folder.join(path.trim());
             match header {
-                "Add File" => report.merge(self.write(path)),
+                "Add File" => report.merge(self.classifier.write(path)),
                 "Update File" => report.merge(self.classifier.edit(path)),
                 "Delete File" => report.merge(self.classifier.delete(path)),
                 "Move to" => {
                     report.merge(self.classifier.write(path));
-                    let gone = updated.map(|from| Report { at_risk: Vec::new(), ..self.classifier.delete(&from) });
+                    let gone = updated.map(|from| self.classifier.delete(&from));
                     report.merge(gone.unwrap_or_default());
                 }
                 _ => {}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use gate::{Error, Gate, Result, Told, text};
 use ledger::{Event, Item, ItemId, Notice, Origin};
 use run::RemoteUndo;
-use undo::{LeftAlone, Plan, Saved, Store};
+use undo::{LeftAlone, Patch, Plan, Saved, Store};
 
 use crate::notices::{NoWayBack, way_back};
 
@@ -13,7 +13,7 @@ use crate::notices::{NoWayBack, way_back};
 pub struct Options {
     /// Only these files and folders, by their absolute paths. Empty is everything.
     pub only: Vec<PathBuf>,
-    /// Also overwrite files that have changed since.
+    /// Also undo what has changed since, or may be the owner's own work.
     pub force: bool,
 }
 
@@ -49,13 +49,38 @@ pub enum Undone {
         opened: Option<String>,
     },
     Files {
-        /// Such as `2 files and 1 ref`.
+        /// Such as `1 ref and 2 files`.
         put_back: String,
+        /// The refs that keep the commits which it took off their branches.
+        kept: Vec<String>,
         failed: Vec<LeftAlone>,
         /// The action that takes this undo back.
         redo: Option<ItemId>,
     },
     Failed(String),
+}
+
+fn snapshot_of(item: &Item) -> Option<Saved> {
+    Saved::of(item.deed.inverse.as_ref()?)
+}
+
+/// A run's own snapshot takes in those of the calls that were made in it.
+fn outermost(items: &[Item]) -> impl DoubleEndedIterator<Item = &Item> {
+    let has_run = items.iter().filter_map(snapshot_of).any(|saved| saved.is_of_a_run());
+    items.iter().filter(move |item| !has_run || snapshot_of(item).is_none_or(|saved| saved.is_of_a_run()))
+}
+
+/// What a notice's actions changed in files, the earliest first.
+pub fn patches(gate: &Gate, Told { notice, items }: &Told, only: &[PathBuf]) -> Result<Vec<Patch>> {
+    let snapshots: Vec<_> = outermost(items).filter_map(|item| Some((item.id, snapshot_of(item)?))).collect();
+    if snapshots.is_empty() && notice.closed_at.is_none() {
+        return Err(Error::conflict(format!("{} is still running", notice.id)));
+    }
+    let store = Store::new(gate.home());
+    let patch = |(id, saved): &(ItemId, Saved)| {
+        store.diff(saved, only).map_err(|cause| Error::conflict(format!("{id} cannot be shown: {cause}")))
+    };
+    snapshots.iter().map(patch).collect()
 }
 
 impl Undo {
@@ -76,7 +101,8 @@ impl Undo {
                 (.., None) => Step::Foreign,
             })
         };
-        let steps = items.into_iter().rev().map(|item| step(&item).map(|step| (item, step))).collect::<Result<_>>()?;
+        let steps =
+            outermost(&items).rev().map(|item| step(item).map(|step| (item.clone(), step))).collect::<Result<_>>()?;
         Ok(Self { notice, is_partial: !options.only.is_empty(), steps })
     }
 
@@ -129,7 +155,7 @@ impl Undo {
         if !self.is_partial && plan.left_alone.is_empty() && applied.failed.is_empty() {
             gate.write(|book| Ok(book.mark_undone(*id)?))?;
         }
-        let counts = [(applied.files, "file"), (applied.refs, "ref"), (applied.staged, "staged version")];
+        let counts = [(applied.refs, "ref"), (applied.files, "file"), (applied.staged, "staged version")];
         let counts: Vec<_> =
             counts.iter().filter(|(count, _)| *count > 0).map(|&(n, noun)| text::count(n, noun)).collect();
         let put_back = if counts.is_empty() { "no files".into() } else { text::list(counts, 3) };
@@ -137,6 +163,6 @@ impl Undo {
         let origin = Origin { door: ledger::Door::Undo, repository, ..Origin::default() };
         let deeds: Vec<_> = applied.saved.iter().map(|saved| saved.deed(format!("put back {put_back}"))).collect();
         let redo = gate.tell(&self.notice.job, &origin, &format!("sayso undo {id}"), &deeds)?.first().copied();
-        Ok(Undone::Files { put_back, failed: applied.failed, redo })
+        Ok(Undone::Files { put_back, kept: applied.kept, failed: applied.failed, redo })
     }
 }

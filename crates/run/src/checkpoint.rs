@@ -14,7 +14,7 @@ use proxy::{Mcp, Outcome, Refusal, Spend};
 
 use crate::budget::{self, Burst, Purse, Reached};
 use crate::watch::Event;
-use crate::workspace::{Locked, Survey};
+use crate::workspace::{GitFolders, Locked};
 use crate::{locked, remote};
 
 const LONGEST_PROMPT: usize = 1500;
@@ -314,7 +314,7 @@ impl proxy::Supervisor for Checkpoint {
     }
 
     fn all_object_stores(&self) -> Vec<PathBuf> {
-        let folders = Survey::of(&self.roots, Locked::Skip).git_folders;
+        let folders = GitFolders::under(&self.roots, Locked::Skip).folders;
         folders.iter().map(|folder| folder.join("objects")).filter(|objects| objects.is_dir()).take(500).collect()
     }
 }

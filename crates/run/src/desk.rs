@@ -44,8 +44,7 @@ pub(crate) struct ToolCall {
     pub(crate) session: Option<String>,
     pub(crate) key: String,
     pub(crate) action: Action,
-
-    pub(crate) at_risk: Vec<PathBuf>,
+    pub(crate) at_risk: Vec<effects::Risk>,
 }
 
 pub(crate) struct Desk {
@@ -113,7 +112,7 @@ impl Desk {
             }
             Message::After { key } => {
                 let snapshots = locked(&self.snapshots).remove(&key);
-                snapshots.iter().flatten().for_each(|saved| drop(Store::new(gate.home()).settle(saved)));
+                snapshots.iter().flatten().for_each(|saved| drop(Store::new(gate.home()).settle(gate, saved)));
                 self.checkpoint.tickets.close(gate, caller, Some(&key), None)?;
                 gate.news(caller.origin.run.as_deref().unwrap_or_default(), || caller.clone()).map(Value::from)
             }
@@ -168,7 +167,7 @@ impl Desk {
         // The supervisor sees more than the program does, so it saves nothing from outside the workspace on its word.
         let is_inside =
             |path: &Path| resolve_folder(path) == path && path.starts_with(&self.workspace) && !path.is_symlink();
-        at_risk.retain(|path| is_inside(path));
+        at_risk.retain(|risk| resolve_folder(&risk.path) == risk.path && risk.path.starts_with(&self.workspace));
         let is_scratch = |effect: &Effect| effect.target.path.as_ref().is_some_and(|path| !is_inside(Path::new(path)));
         if checkpoint.caller.confinement == consent::Confinement::Confined {
             action.effects.retain(|effect| effect.capability != Capability::GitDiscard || !is_scratch(effect));
@@ -176,8 +175,9 @@ impl Desk {
 
         checkpoint.gate.spare_trusted(&caller.job, &checkpoint.policy, &mut action);
         action.effects.iter_mut().filter(|effect| effect.route() != Route::Local).for_each(keep_what_binds);
-        let keeper =
-            Safekeeper::new(Store::new(checkpoint.gate.home()), Some(&self.workspace), &at_risk, &action.effects);
+        let keeper = Safekeeper::is_needed(&at_risk, &action.effects).then(|| {
+            Safekeeper::new(checkpoint.gate.home(), Some(&self.workspace), &at_risk, &caller, &action.invocation.text)
+        });
         checkpoint.begin(key.clone(), || {
             let mut request = Request::new(&caller, &checkpoint.policy, action.clone());
             request.keeper = keeper.as_ref().map(|keeper| keeper as &dyn Keeper);

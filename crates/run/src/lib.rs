@@ -2,7 +2,7 @@
 //! tells the owner what came of it. Never knows the command line, and decides nothing itself.
 //!
 //! ```text
-//! site (what is writable) → secrets, hosts → shield, layout → sandbox → watch → workspace (put back, settle) → notice
+//! site (what is writable) → secrets, hosts → workspace (save), layout → sandbox → watch → workspace (put back, settle) → notice
 //!                                       proxy, desk → checkpoint → gate
 //! ```
 

@@ -24,7 +24,7 @@ use crate::leftovers::Leftovers;
 use crate::secrets::{Dotenv, Secrets};
 use crate::site::Site;
 use crate::watch::{self, Event, Watch};
-use crate::workspace::{self, Journal, Raised, RunFolder};
+use crate::workspace::{self, Opening, RunFolder, Workspace};
 use crate::{HELD, Options, Report, STOPPED, hosts, layout, locked, paths, replay};
 
 /// Supervises a program to its end. An error means that it was never started. `say` shows the owner a line.
@@ -155,25 +155,20 @@ impl<'a> Run<'a> {
             .as_ref()
             .and_then(|question| question.body.action.as_ref())
             .map_or(words, |action| action.text.clone());
-        let raised = self.raise_shield(folder)?;
-        let (opened, journal, prepared) = std::thread::scope(|scope| {
+        let (opened, prepared) = std::thread::scope(|scope| {
             let opened = scope.spawn(|| gate.start_run(&caller, &title));
-            let (saved, saving) = mpsc::channel();
-            let (site, caller, shield) = (&site, &caller, raised.shield.clone());
-            scope.spawn(move || drop(saved.send(Journal::begin(gate.home(), site, caller, folder, shield))));
-            let prepared =
-                self.prepare(&sandbox, folder, &raised).and_then(|prepared| Ok((prepared, sandbox.built()?)));
-            (opened.join(), wait_for_snapshot(&saving, say), prepared)
+            let prepared = self.open_workspace(folder, say).and_then(|workspace| {
+                let prepared = self.prepare(&sandbox, folder, &workspace)?;
+                Ok((workspace, prepared, sandbox.built()?))
+            });
+            (opened.join(), prepared)
         });
         opened.map_err(|_| anyhow!("the ledger failed"))?.map_err(|denial| anyhow!(denial.reason))?;
-        let supervised = journal.and_then(|journal| {
-            let (prepared, sockets) = prepared?;
-            let patrol = journal.patrol(gate.home(), &site, folder);
-            let ended = self.supervise(sandbox, sockets, prepared, folder, journal.syncing(gate.home(), folder), say);
-            self.remarks.extend(patrol.end());
-            ended.map(|ended| (journal, ended))
+        let supervised = prepared.and_then(|(workspace, prepared, sockets)| {
+            let ended = self.supervise(sandbox, sockets, prepared, folder, say)?;
+            Ok((workspace.close(gate.home(), &folder.scratch())?, ended))
         });
-        let (journal, (status, questions)) = supervised.inspect_err(|error| {
+        let (closing, (status, questions)) = supervised.inspect_err(|error| {
             // Nobody may be reading the terminal, so the inbox must say that nothing ran.
             let _ = gate.note_run(&options.run, |notice| notice.remarks.push(format!("It could not start: {error:#}")));
             let _ = gate.end_run(&options.run, Some(STOPPED.into()));
@@ -192,32 +187,28 @@ impl<'a> Run<'a> {
             self.remarks.extend(leftovers.remarks(&caches.new_downloads(began)));
             caches
         });
-        self.remarks.extend(raised.shield.changed_hooks(&folder.scratch(), &folder.aside(gate.home())));
         let told = std::thread::scope(|scope| {
             scope.spawn(|| workspace::remove_tree(&folder.scratch()));
             let megabytes = self.config.run.cache_megabytes;
             let trimmed = scope.spawn(move || caches?.trim(megabytes));
-            let (put_back, deeds) = journal.end(gate.home(), folder, false);
-            self.remarks.extend(trimmed.join().ok().flatten());
-            scope.spawn(|| drop(raised));
-            let remarks = [put_back, std::mem::take(&mut self.remarks)].concat();
-            workspace::close_notice(gate, &journal, remarks, &deeds, Some(status.into()))
+            let others =
+                || std::mem::take(&mut self.remarks).into_iter().chain(trimmed.join().ok().flatten()).collect();
+            closing.tell(gate, others, status)
         });
         Ok(Report { status, told, questions, interrupt: self.interrupt })
     }
 
-    fn raise_shield(&mut self, folder: &RunFolder) -> Result<Raised> {
-        if self.options.confinement == Confinement::Unconfined {
-            return Ok(Raised::default());
-        }
-        let settings = self.site.repository.as_ref().map_or(&[][..], |repository| &repository.config);
+    fn open_workspace(&mut self, folder: &RunFolder, say: &dyn Fn(&str)) -> Result<Workspace> {
+        let (home, site, confinement) = (self.gate.home(), &self.site, self.options.confinement);
+        let settings = site.repository.as_ref().map_or(&[][..], |repository| &repository.config);
         let scrub = |file: &Path, text: &str| self.secrets.scrub_git_config(file, text, settings);
-        let mut raised = Raised::over(&self.site, &folder.path, scrub)?;
-        self.remarks.append(&mut raised.remarks);
-        Ok(raised)
+        let opening = Opening { home, site, caller: &self.caller, grants: &self.grants, confinement, folder };
+        let mut workspace = Workspace::open(&opening, scrub, say)?;
+        self.remarks.append(&mut workspace.remarks);
+        Ok(workspace)
     }
 
-    fn prepare(&mut self, sandbox: &Sandbox, folder: &RunFolder, raised: &Raised) -> Result<Prepared> {
+    fn prepare(&mut self, sandbox: &Sandbox, folder: &RunFolder, workspace: &Workspace) -> Result<Prepared> {
         let (authority, upstream) = (Authority::generate()?, Upstream::from_environment()?);
         let bundle = authority.certificate() + upstream.roots();
         let mut layout = Layout { scratch: folder.scratch(), ..Layout::default() };
@@ -241,7 +232,7 @@ impl<'a> Run<'a> {
             ]
             .concat();
             layout.hidden.clone_from(&self.secrets.hidden);
-            self.lay_out(&mut layout, raised)?;
+            self.lay_out(&mut layout, workspace)?;
             let home = Layout::written_to(&layout.scratch, &self.site.home);
             crate::browser::trust(&authority, &home).context("cannot make Chromium's list of authorities")?;
             self.secrets.environment.insert("TMPDIR".into(), "/tmp".into());
@@ -277,7 +268,7 @@ impl<'a> Run<'a> {
         addresses.filter_map(|address| Some(Origin::parse(&format!("http://{address}"))?.0)).collect()
     }
 
-    fn lay_out(&mut self, layout: &mut Layout, raised: &Raised) -> Result<()> {
+    fn lay_out(&mut self, layout: &mut Layout, workspace: &Workspace) -> Result<()> {
         let (site, options) = (&self.site, self.options);
         let added = self.config.run.folders(&site.home);
         let extras = layout::Extras {
@@ -298,7 +289,7 @@ impl<'a> Run<'a> {
         let began = SystemTime::now() - Duration::from_millis(20);
         self.view = Some(View { caches, mounts: layout.mounts.clone(), planted: planted.cloned().collect(), began });
 
-        layout.mounts.extend_from_slice(&raised.mounts);
+        workspace.lay_out(layout);
         let mut files = Dotenv::all(&site.workspace);
         files.retain(|file| !self.exposed_paths.iter().any(|exposed| file.path.starts_with(exposed)));
         layout::cover(layout, site, self.secrets.cover(site, files));
@@ -313,7 +304,6 @@ impl<'a> Run<'a> {
         sockets: Sockets,
         prepared: Prepared,
         folder: &RunFolder,
-        sync: impl FnOnce() + Send + 'static,
         say: &dyn Fn(&str),
     ) -> Result<(u8, Vec<ledger::Question>)> {
         let (events, arrivals) = mpsc::channel();
@@ -363,11 +353,6 @@ impl<'a> Run<'a> {
         std::thread::spawn(move || {
             let ending = sandbox.wait(|signal| drop(events.send(Event::Paused(signal))));
             drop(events.send(Event::Ended(ending)));
-        });
-        // A program that ends sooner has its snapshot synced then, if it changed anything.
-        handle.spawn(async move {
-            tokio::time::sleep(Duration::from_millis(25)).await;
-            tokio::task::spawn_blocking(sync);
         });
         let desk = Desk::open(checkpoint.clone(), &self.site.workspace, sockets.supervisor);
 
@@ -490,19 +475,6 @@ pub(crate) fn caller(options: &Options, site: &Site) -> Caller {
         confinement,
         command: Some(command),
         approved_only: options.replay.is_some(),
-    }
-}
-
-fn wait_for_snapshot(saving: &mpsc::Receiver<Result<Journal>>, say: &dyn Fn(&str)) -> Result<Journal> {
-    let (began, mut patience) = (std::time::Instant::now(), Duration::from_secs(1));
-    loop {
-        match saving.recv_timeout(patience) {
-            Err(mpsc::RecvTimeoutError::Timeout) => {
-                say(&format!("taking a snapshot of the workspace ({} s so far)", began.elapsed().as_secs()))
-            }
-            other => return other.context("the snapshot failed")?,
-        }
-        patience = Duration::from_secs(5);
     }
 }
 

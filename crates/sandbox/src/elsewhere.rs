@@ -29,6 +29,8 @@ impl Namespaces {
 
     pub(crate) fn signal_all(&self, _: Signal) {}
 
+    pub(crate) fn close_write_log(&self) {}
+
     pub(crate) fn unserved_ports(&self) -> Vec<u16> {
         match *self {}
     }

@@ -66,6 +66,7 @@ fn serve(supervisor: &UnixStream, confinement: Confinement) -> Result<u8> {
             (status, Some(format!("It cannot run {name:?}: {cause}.")))
         }
     };
+    namespaces.into_iter().for_each(Namespaces::close_write_log);
     let ending =
         Ending { status, fault, unserved_ports: namespaces.map(Namespaces::unserved_ports).unwrap_or_default() };
     channel::send(supervisor, &Report::Ended(ending), &[])?;

@@ -15,6 +15,7 @@ mod plan;
 mod system;
 mod terminal;
 mod unix;
+mod writes;
 
 pub use handle::{Remote, Sandbox};
 pub use helper::enter;
@@ -23,6 +24,7 @@ pub use plan::{Access, Audience, Confinement, Ending, Layout, Mount, Program, So
 pub use rustix::process::Signal;
 pub use terminal::Terminal;
 pub use unix::{obey, set_search_path};
+pub use writes::{FileState, Write, file_state};
 
 /// The argument that makes the binary call [`enter`].
 pub const HELPER_ARGUMENT: &str = "run-helper";

@@ -29,6 +29,8 @@ pub struct Layout {
     pub links: Vec<(PathBuf, PathBuf)>,
     /// Where the program finds [`Sockets::supervisor`](crate::Sockets).
     pub socket: PathBuf,
+    /// The file for a log of [`Write`](crate::Write)s, and the folders that it covers.
+    pub write_log: Option<(PathBuf, Vec<PathBuf>)>,
     /// Loopback ports whose connections go to the supervisor.
     pub ports: Vec<u16>,
 }

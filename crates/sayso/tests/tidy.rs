@@ -28,7 +28,7 @@ const CONFINED: [(&str, &[&str]); 6] = [
 ];
 
 /// Folders whose modules may import each other in a circle. This list only shrinks.
-const TANGLED: [&str; 11] = [
+const TANGLED: [&str; 9] = [
     "effects/src",
     "effects/src/shell",
     "hook/src",
@@ -36,10 +36,8 @@ const TANGLED: [&str; 11] = [
     "program/src/typescript",
     "proxy/src",
     "run/src",
-    "run/src/workspace",
     "sandbox/src/linux",
     "server/src/web",
-    "undo/src",
 ];
 
 fn repository() -> &'static Path {

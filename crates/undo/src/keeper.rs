@@ -1,36 +1,44 @@
-//! Saving what one action would destroy, at the checkpoint's request.
+//! Saving what a tool call may destroy, at the checkpoint's request. What cannot be saved is a failure, which holds it.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use consent::{Capability, Effect};
-use gate::{Keeper, Kept, text};
+use effects::{Harm, Risk};
+use gate::{Caller, Home, Keeper, Kept};
 use ledger::Deed;
 
-use crate::manifest::{Kind, Reach, Selection, State};
-use crate::store::Taken;
-use crate::{Saved, Store, git};
+use crate::call::{self, CALL_SUFFIX, UNTOLD, Untold, names};
+use crate::manifest::{Entry, Manifest, Place, StoredPath, Tracking, Unsaved};
+use crate::store::{About, Saved, Store};
+use crate::{database, git, reserve};
+
+/// A larger file that is edited in place is only linked, or each line added to a log would copy all of it.
+const LARGEST_EDITED: u64 = 16 << 20;
+const MOST_COMMITS_ASKED: &str = "--max-count=1000";
 
 pub struct Safekeeper<'a> {
-    store: Store,
+    home: &'a Home,
     workspace: Option<&'a Path>,
-    /// What the action would delete or overwrite inside the workspace.
-    at_risk: &'a [PathBuf],
+    at_risk: &'a [Risk],
+    untold: Untold,
     taken: RefCell<Vec<Saved>>,
 }
 
 impl<'a> Safekeeper<'a> {
-    /// `None` when the action destroys no file, which spares the checkpoint a step.
-    pub fn new(store: Store, workspace: Option<&'a Path>, at_risk: &'a [PathBuf], effects: &[Effect]) -> Option<Self> {
-        let destroys = |effect: &Effect| effect.capability == Capability::GitDiscard || changes_files(effect);
-        (!at_risk.is_empty() || effects.iter().any(destroys)).then(|| Self {
-            store,
-            workspace,
-            at_risk,
-            taken: RefCell::default(),
-        })
+    /// Whether an action may destroy a file. If not, the checkpoint is spared a step.
+    pub fn is_needed(at_risk: &[Risk], effects: &[Effect]) -> bool {
+        at_risk.iter().any(|risk| risk.harm != Harm::Create)
+            || effects.iter().any(|effect| effect.capability == Capability::GitDiscard || changes_files(effect))
+    }
+
+    /// `title` is the action's text, for a notice that comes only once it has run.
+    pub fn new(home: &'a Home, workspace: Option<&'a Path>, at_risk: &'a [Risk], caller: &Caller, title: &str) -> Self {
+        reserve::tend(home);
+        let untold = Untold { job: caller.job.clone(), origin: caller.origin.clone(), title: gate::redact(title) };
+        Self { home, workspace, at_risk, untold, taken: RefCell::default() }
     }
 
     /// The snapshots to settle once the action has run.
@@ -38,134 +46,217 @@ impl<'a> Safekeeper<'a> {
         self.taken.into_inner()
     }
 
-    /// One selection for each work tree, or for a workspace that is none.
-    fn selections(&self, effects: &[Effect]) -> io::Result<Vec<Selection>> {
-        let mut selections: BTreeMap<Option<&Path>, Selection> = BTreeMap::new();
-        for path in self.at_risk {
-            let is_root = Some(path.as_path()) == self.workspace;
-            // A nested repository cannot stand in for its own git directory.
-            let steps_up = if is_root { 0 } else { 1 + usize::from(path.ends_with(".git")) };
-            let tree = path.ancestors().nth(steps_up).and_then(git::tree_of);
-            let tree = tree.filter(|tree| self.workspace.is_some_and(|workspace| tree.starts_with(workspace)));
-            selections.entry(tree).or_default().paths.push((path.as_path().into(), Reach::Delete));
-        }
-        let discards: Vec<_> = effects.iter().filter(|effect| effect.capability == Capability::GitDiscard).collect();
-        let mut removed = Vec::new();
-        for discard in &discards {
+    fn risks(&self, effects: &[Effect]) -> io::Result<Vec<(StoredPath, Harm)>> {
+        let mut risks: Vec<(StoredPath, _)> =
+            self.at_risk.iter().map(|risk| ((&risk.path).into(), risk.harm)).collect();
+        for discard in effects.iter().filter(|effect| effect.capability == Capability::GitDiscard) {
             let tree = discard.target.path.as_deref().and_then(|path| git::tree_of(Path::new(path)));
             let tree = tree.ok_or_else(|| io::Error::other("the text does not show which repository it is in"))?;
-            let words: Vec<_> = discard.text.split_whitespace().collect();
-            if words.windows(2).any(|pair| matches!(pair, ["worktree", "remove" | "prune"])) {
-                removed.extend(git::linked_trees(tree, &discard.text)?);
-                continue;
-            }
-            let selection = selections.entry(Some(tree)).or_default();
-            let names_ref = discard.target.branch.is_some() || discard.target.name.is_some();
-            selection.refs |= names_ref
-                || moves_branch(discard)
-                || !says(discard, &["checkout", "restore", "reset", "clean", "switch", "rm"]);
-            let only_resets = discards
-                .iter()
-                .all(|discard| says(discard, &["checkout", "restore", "reset", "switch", "branch", "stash"]));
-            let reach = if only_resets { Reach::Reset } else { Reach::Clean };
-            // In `git stash && git stash drop`, what is dropped is still in the work tree.
-            let unlisted = says(discard, &["stash"])
-                || (selection.paths.is_empty() && !says(discard, &["branch", "tag", "reflog", "gc"]));
-            selection.index = true;
-            let mut whole_tree = selection.paths.iter_mut().filter(|(path, _)| path.0 == tree);
-            match (whole_tree.next(), whole_tree.next()) {
-                (Some((_, listed)), None) => *listed = reach,
-                (None, _) if unlisted => selection.paths.push((tree.into(), reach)),
-                // Listed twice, it is at risk from a deletion as well.
-                _ => {}
+            let is_granted = |effect: &Effect| changes_files(effect) && effect.target.path == discard.target.path;
+            // A host's own tool says no more than that it discards.
+            if self.at_risk.is_empty() && !effects.iter().any(is_granted) {
+                risks.extend([Harm::Delete, Harm::History].map(|harm| (tree.into(), harm)));
             }
         }
-        // What is inside the workspace is at risk already.
-        removed.retain(|tree| !self.at_risk.iter().any(|path| tree.starts_with(path)));
-        let whole = |tree: &PathBuf| Selection {
-            tree: Some(tree.as_path().into()),
-            paths: vec![(tree.as_path().into(), Reach::Clean)],
-            ..Selection::default()
-        };
-        let selections =
-            selections.into_iter().map(|(tree, selection)| Selection { tree: tree.map(Into::into), ..selection });
-        Ok(selections.chain(removed.iter().map(whole)).collect())
+        Ok(risks)
     }
 
-    fn keep_workspace(&self, effects: &[Effect], deeds: &mut Vec<Deed>) -> io::Result<()> {
-        for selection in self.selections(effects)? {
-            let Taken { saved, rescued, too_large } = self.store.take(&selection)?;
-            let base = selection.tree.as_ref().map(|tree| tree.0.as_path()).or(self.workspace).unwrap_or(Path::new(""));
-            let names = |paths: &[PathBuf]| {
-                text::list(paths.iter().map(|path| path.strip_prefix(base).unwrap_or(path).display()), 3)
-            };
-            let summary = match (rescued.is_empty(), selection.refs) {
-                (true, false) => None,
-                (true, true) => Some("saved the branches and stashes".to_owned()),
-                (false, false) => Some(format!("saved {}", names(&rescued))),
-                (false, true) => Some(format!("saved {}, with the branches and stashes", names(&rescued))),
-            };
-            if let Some(summary) = summary {
-                deeds.push(saved.deed(summary));
-                self.taken.borrow_mut().push(saved);
+    /// An edit of named files saves those. Anything else saves the whole workspace, and the git directories that it uses.
+    fn about(&self, risks: Vec<(StoredPath, Harm)>) -> About {
+        let is_edit = |(_, harm): &(_, Harm)| matches!(harm, Harm::Edit | Harm::Replace | Harm::Create);
+        if risks.iter().all(is_edit) {
+            let files = risks.iter().filter(|(path, _)| !path.is_dir()).flat_map(|(path, _)| database::parts(path));
+            let mut about = About::new(files.collect(), risks);
+            if about.risks.iter().all(|(_, harm)| *harm != Harm::Replace) {
+                about.largest_copy = LARGEST_EDITED;
             }
-            if !too_large.is_empty() {
-                let summary =
-                    gate::redact(&format!("did not save {}: ignored by git, and too large", names(&too_large)));
-                deeds.push(Deed { summary, ..Deed::default() });
+            return about;
+        }
+        let root_of = |path: &Path| {
+            let workspace = self.workspace.filter(|workspace| path.starts_with(workspace));
+            workspace.or_else(|| git::tree_of(path)).unwrap_or(path).to_owned()
+        };
+        let mut roots: Vec<_> = risks.iter().map(|(path, _)| root_of(path)).collect();
+        roots.dedup();
+        let git_folders: Vec<_> = roots.iter().filter_map(|root| git::git_folder_of(root)).collect();
+        roots.extend(git_folders.iter().map(|folder| git::common_folder_of(folder)));
+        let mut about = About::new(roots, risks);
+        let searched =
+            about.risks.iter().filter(|(_, harm)| !matches!(harm, Harm::Discard | Harm::History | Harm::Unnamed));
+        about.scope.searched = searched.map(|(path, _)| path.clone()).collect();
+        about
+    }
+
+    fn keep_workspace(&self, effects: &[Effect]) -> io::Result<Option<Deed>> {
+        let (store, risks) = (Store::new(self.home), self.risks(effects)?);
+        if risks.iter().all(|(_, harm)| *harm == Harm::Create) {
+            return Ok(None);
+        }
+        let about = self.about(risks);
+        let taken = take(&store, &about)?;
+        let foreseen = self.foresee(&about, &taken.manifest).inspect_err(|_| store.discard(&taken.saved))?;
+        let is_edit = about.risks.iter().all(|(_, harm)| matches!(harm, Harm::Edit | Harm::Replace | Harm::Create));
+        if is_edit && taken.manifest.all(Entry::is_only_copy).next().is_none() {
+            store.discard(&taken.saved);
+            return Ok(None);
+        }
+        if foreseen.is_none() {
+            fs::write(store.file(&taken.saved, UNTOLD), serde_json::to_vec(&self.untold)?)?;
+        }
+        let saved = store.flush(taken)?;
+        let deed = foreseen.map(|summary| saved.deed(summary));
+        self.taken.borrow_mut().push(saved);
+        Ok(deed)
+    }
+
+    /// What the notice says beforehand, if the text shows that something will go which git could not bring back.
+    fn foresee(&self, about: &About, manifest: &Manifest) -> io::Result<Option<String>> {
+        let (mut rescued, mut left_out, mut unsaved) = (Vec::new(), Vec::new(), Vec::new());
+        let mut within_reach = Vec::new();
+        let own_git = self.workspace.map(|workspace| workspace.join(".git"));
+        for (place, harm) in &about.risks {
+            let is_whole = Some(&**place) == self.workspace;
+            let is_of_note =
+                |entry: &Entry| entry.is_only_copy() || entry.unsaved().is_some() || entry.place == Place::Rebuildable;
+            let parts = database::parts(place);
+            let entries = parts.iter().flat_map(|part| manifest.under(part, is_of_note));
+            for (path, entry) in
+                entries.filter(|_| !matches!(harm, Harm::Create | Harm::Edit | Harm::Unnamed | Harm::History))
+            {
+                let is_destroyed = match harm {
+                    Harm::Discard if entry.unsaved().is_some() => {
+                        entry.tracking != Tracking::Untracked || is_in_a_commit(&path)
+                    }
+                    Harm::Discard => entry.tracking != Tracking::Untracked,
+                    // A command over the whole tree spares its history, and cannot enter a folder that sayso cannot.
+                    _ if is_whole => {
+                        !entry.stamp.is_folder() && own_git.as_ref().is_none_or(|git| !path.starts_with(git))
+                    }
+                    _ => true,
+                };
+                match entry.place {
+                    Place::Rebuildable if is_whole && *harm == Harm::Delete => within_reach.push(path),
+                    _ if !is_destroyed => {}
+                    Place::Rebuildable => left_out.push(path),
+                    Place::Unsaved(reason) => unsaved.push((reason, path)),
+                    Place::Link if *harm != Harm::Delete => unsaved.push((Unsaved::TooLarge, path)),
+                    _ => rescued.push(path),
+                }
             }
         }
-        Ok(())
+        if let Some(&(reason, _)) = unsaved.first() {
+            let paths: Vec<_> = unsaved.into_iter().filter(|(its, _)| *its == reason).map(|(_, path)| path).collect();
+            let verb = if paths.len() == 1 { "is" } else { "are" };
+            return Err(io::Error::other(format!("{} {verb} {reason}", names(&paths, about))));
+        }
+        let with = |wanted: Harm| about.risks.iter().filter(move |(_, harm)| *harm == wanted).map(|(path, _)| &**path);
+        if rescued.is_empty() {
+            rescued.extend(with(Harm::Discard).flat_map(staged_under));
+        }
+        let mut summary = match (rescued.is_empty(), with(Harm::History).next().is_some()) {
+            (true, false) => Vec::new(),
+            (true, true) => vec!["saved the branches and stashes".to_owned()],
+            (false, false) => vec![format!("saved {}", names(&rescued, about))],
+            (false, true) => vec![format!("saved {}, with the branches and stashes", names(&rescued, about))],
+        };
+        // A command over the whole tree may well spare these, so alone they are told only once they have gone.
+        left_out.extend(within_reach.into_iter().filter(|_| !summary.is_empty()));
+        summary.extend(call::left_out(left_out, about));
+        Ok(Some(summary.join("; ")).filter(|summary| !summary.is_empty()))
     }
 
     /// These were granted, so they go ahead even unsaved. Their notice then says that they cannot be undone.
-    fn keep_outside(&self, effects: &[Effect], kept: &mut Kept) {
+    fn keep_granted(&self, effects: &[Effect], kept: &mut Kept) -> io::Result<()> {
         let savable = |(index, effect): (usize, &Effect)| {
             let path = effect.target.path.clone().filter(|_| changes_files(effect))?;
+            let is_write = effect.capability == Capability::FsWrite;
             match Path::new(&path).symlink_metadata() {
-                Ok(file) => State::outline(&file).kind != Kind::Special,
-                Err(_) => effect.capability == Capability::FsWrite && !path.contains('*'),
+                Ok(file) => file.is_file() || file.is_dir() || file.is_symlink(),
+                Err(_) => is_write && !path.contains('*'),
             }
-            .then_some((index, path))
+            .then_some((index, path, if is_write { Harm::Overwrite } else { Harm::Delete }))
         };
         let targets: Vec<_> = effects.iter().enumerate().filter_map(savable).collect();
-        let paths: Vec<PathBuf> = targets.iter().map(|(_, path)| path.into()).collect();
-        if !paths.is_empty()
-            && let Ok(saved) = self.store.take_exact(&paths)
-        {
-            let part = |(index, path)| (index, Saved { path: Some(path), ..saved.clone() }.inverse());
-            kept.inverses.extend(targets.into_iter().map(part));
-            self.taken.borrow_mut().push(saved);
+        if targets.is_empty() {
+            return Ok(());
         }
+        let roots = targets.iter().map(|(_, path, _)| path.into()).collect();
+        let mut about = About::new(roots, targets.iter().map(|(_, path, harm)| (path.into(), *harm)).collect());
+        about.scope.searched.clone_from(&about.scope.roots);
+        let store = Store::new(self.home);
+        let taken = take(&store, &about)?;
+        let unsaved = taken.unsaved();
+        let saved = store.flush(taken)?;
+        for (index, path, _) in
+            targets.into_iter().filter(|(_, path, _)| unsaved.iter().all(|(lost, _)| lost != Path::new(path)))
+        {
+            kept.inverses.insert(index, Saved { path: Some(path), ..saved.clone() }.inverse());
+        }
+        if !unsaved.is_empty() {
+            let paths: Vec<_> = unsaved.into_iter().map(|(path, _)| path).collect();
+            let summary = gate::redact(&format!("could not save {}", names(&paths, &about)));
+            kept.workspace.push(Deed { summary, ..Deed::default() });
+        }
+        self.taken.borrow_mut().push(saved);
+        Ok(())
     }
 }
 
 impl Keeper for Safekeeper<'_> {
     fn keep(&self, effects: &[Effect]) -> Kept {
         let mut kept = Kept::default();
-        kept.failure = self.keep_workspace(effects, &mut kept.workspace).err().map(|error| error.to_string());
-        self.keep_outside(effects, &mut kept);
+        match self.keep_workspace(effects) {
+            Ok(deed) => kept.workspace.extend(deed),
+            Err(error) => kept.failure = Some(error.to_string()),
+        }
+        let _ = self.keep_granted(effects, &mut kept);
         kept
     }
+}
+
+/// What is too large to copy is linked, where the action may unlink it. On a full disk that would keep the space taken.
+fn take(store: &Store, about: &About) -> io::Result<crate::store::Taken> {
+    let has_room = store.contents.lock().and_then(|_| store.contents.room())? > 0;
+    let may_unlink = |path: &Path| {
+        let path = database::of_log(path).into_iter().chain([path.to_owned()]).collect::<Vec<_>>();
+        let unlinking =
+            about.risks.iter().filter(|(_, harm)| matches!(harm, Harm::Delete | Harm::Unnamed | Harm::Edit));
+        unlinking.into_iter().any(|(place, _)| path.iter().any(|path| path.starts_with(place)))
+    };
+    store.take(about, CALL_SUFFIX, |path| has_room && may_unlink(path))
 }
 
 fn changes_files(effect: &Effect) -> bool {
     matches!(effect.capability, Capability::FsWrite | Capability::FsDelete)
 }
 
-/// Whether the first of git's verbs in the text is one of `verbs`. A discard of any other kind has everything saved.
-fn says(effect: &Effect, verbs: &[&str]) -> bool {
-    const KNOWN: &[&str] =
-        &["checkout", "restore", "reset", "clean", "switch", "rm", "branch", "stash", "tag", "reflog", "gc"];
-    let mut words = effect.text.split_whitespace();
-    let mut known = words.by_ref().filter(|word| KNOWN.contains(word));
-    known.next().is_some_and(|verb| verbs.contains(&verb)) && known.all(|word| word != "clean")
+/// The paths whose version in the index is not the committed one.
+fn staged_under(place: &Path) -> Vec<PathBuf> {
+    let Some(tree) = git::tree_of(place) else { return Vec::new() };
+    let mut git = git::command(tree);
+    git.args([
+        "diff-index",
+        "--cached",
+        "--name-only",
+        "--diff-filter=AMTU",
+        "--ignore-submodules",
+        "-z",
+        "HEAD",
+        "--",
+    ]);
+    let names = git::output(git.arg(place)).unwrap_or_default();
+    String::from_utf8_lossy(&names).split_terminator('\0').map(|name| tree.join(name)).collect()
 }
 
-/// A reset to another commit, or a checkout that starts a branch afresh.
-fn moves_branch(effect: &Effect) -> bool {
-    let mut words = effect.text.split_whitespace();
-    let restarts = words.clone().any(|word| matches!(word, "-B" | "--force-create"));
-    let is_revision = |word: &str| word != "HEAD" && !word.starts_with('-') && !word.contains('>');
-    restarts || (words.any(|word| word == "reset") && words.any(is_revision))
+/// A forced checkout overwrites an untracked file if the commit has one of its name.
+fn is_in_a_commit(path: &Path) -> bool {
+    let ask = || {
+        let tree = git::tree_of(path)?;
+        let name = path.strip_prefix(tree).ok()?.to_str().filter(|name| !name.contains('\n'))?;
+        let commits = git::text(tree, &["rev-list", "--all", "--reflog", MOST_COMMITS_ASKED]).ok()?;
+        let asked: String = commits.lines().map(|commit| format!("{commit}:{name}\n")).collect();
+        let answers = git::feed(git::command(tree).args(["cat-file", "--batch-check"]), asked.as_bytes()).ok()?;
+        Some(String::from_utf8_lossy(&answers).lines().any(|answer| !answer.ends_with(" missing")))
+    };
+    ask().unwrap_or(true)
 }

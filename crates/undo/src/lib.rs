@@ -1,32 +1,56 @@
 //! Snapshots, and the way back from what an agent did. Never knows which door asked for them.
 //!
-//! A snapshot is a folder of its own among sayso's state. Taking one only reads the user's repository, with commands
-//! that run no hook, filter or monitor.
+//! ```text
+//! walk → capture → store (before) … the action … store (after, and whose each change is) → plan → restore
+//! ```
 //!
-//! - [`Safekeeper`] saves what one action would destroy, and [`Store::take_workspace`] all of a workspace.
-//! - [`Store::settle`] notes how things stood afterwards, which tells the action's changes from later work.
-//! - [`Store::plan`] previews an undo, and [`Store::apply`] carries it out.
+//! - [`Safekeeper`] saves what a tool call may destroy, and [`Store::take_run`] all that a run can write to.
+//! - [`Store::settle`] notes how things stood afterwards, and keeps only what differs.
+//! - [`Store::plan`] previews an undo, [`Store::apply`] carries it out, and [`Store::diff`] gives a patch.
+//!
+//! Taking a snapshot only reads the user's repository, with commands that run no hook, filter or monitor.
 
-mod blobs;
+mod call;
+mod capture;
+mod contents;
+mod database;
+mod diff;
+mod format1;
 mod git;
+mod history;
+mod id;
 mod keeper;
 mod manifest;
 mod outgoing;
+mod parallel;
 mod pins;
 mod plan;
+mod prune;
+mod rebuildable;
+mod recall;
+mod record;
 mod refs;
+mod repair;
+mod repository;
+mod reserve;
 mod restore;
-mod scan;
-mod staged;
 mod store;
-mod workspace;
+mod walk;
+mod write;
 
-pub use git::{head_commit, submodules};
+pub use diff::{FileDiff, Patch};
+pub use git::{git_folder_of, head_commit, submodules};
+pub use history::Staged;
 pub use keeper::Safekeeper;
+pub use manifest::{Stamp, Unsaved};
 pub use outgoing::Outgoing;
 pub use pins::pinned;
-pub use plan::{Change, LeftAlone, Plan};
+pub use plan::{Change, Plan};
+pub use prune::KEPT_FOR;
+pub use record::{Author, LeftAlone, Why, Witness};
 pub use refs::RefChange;
+pub use repair::Repair;
+pub use reserve::free_reserve_if_full;
 pub use restore::Applied;
-pub use staged::Staged;
-pub use store::{Saved, Store};
+pub use store::{Saved, Store, Taken};
+pub use walk::is_git_folder;

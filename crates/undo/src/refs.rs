@@ -1,138 +1,155 @@
-//! Saving and restoring branches, tags and stashes.
+//! Putting back branches, tags and stashes. A commit that loses its name stays reachable.
 
-use std::collections::BTreeMap;
+use std::fmt;
 use std::io;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::{LeftAlone, git};
-
-const DETACHED: &str = "HEAD";
-pub(crate) const PACK: &str = "commits.pack";
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Refs {
-    /// Each branch and tag, by its full name, and `HEAD` while it is on no branch.
-    named: BTreeMap<String, String>,
-    /// Each stash's commit and message, newest first.
-    stashes: Vec<(String, String)>,
-}
+use crate::repository::{STASH, SYMBOLIC, UNDONE, ask};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case", tag = "change")]
 pub enum RefChange {
-    Recreate { name: String, commit: String },
-    MoveBack { name: String, from: String, commit: String },
-    Restash { message: String, commit: String },
-}
-
-impl Refs {
-    pub(crate) fn of(tree: &Path) -> io::Result<Self> {
-        Self::read(tree, None).map(|(refs, _)| refs)
-    }
-
-    /// Also copies the objects that no remote has into `folder`, so that they outlive `git gc`, and says how that went.
-    pub(crate) fn save(tree: &Path, folder: &Path) -> io::Result<(Self, io::Result<()>)> {
-        let (refs, pushed) = Self::read(tree, Some("refs/remotes"))?;
-        Ok((refs, git::pack(tree, &["--revs", "--all", "--reflog"], &pushed.join("\n"), &folder.join(PACK))))
-    }
-
-    /// Also gives the commits of the refs under `others`, each as a revision to leave out.
-    fn read(tree: &Path, others: Option<&str>) -> io::Result<(Self, Vec<String>)> {
-        let pairs = |text: String| -> Vec<(String, String)> {
-            text.lines()
-                .filter_map(|line| line.split_once(' '))
-                .map(|(left, right)| (left.into(), right.into()))
-                .collect()
-        };
-        let mut arguments = vec!["for-each-ref", "--format=%(refname) %(objectname)%(HEAD)"];
-        arguments.extend(["refs/heads", "refs/tags", "refs/stash"].into_iter().chain(others));
-        let (mut refs, mut left_out, mut is_on_branch) = (Self::default(), Vec::new(), false);
-        for (name, marked) in pairs(git::text(tree, &arguments)?) {
-            is_on_branch |= marked.ends_with('*');
-            let commit = marked.trim_end_matches(['*', ' ']);
-            match others.is_some_and(|others| name.starts_with(others)) {
-                true => left_out.push(format!("^{commit}")),
-                false => drop(refs.named.insert(name, commit.into())),
-            }
-        }
-        if !is_on_branch {
-            refs.named.extend(git::head_commit(tree).map(|commit| (DETACHED.into(), commit)));
-        }
-        if refs.named.remove("refs/stash").is_some() {
-            let walk = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "refs/stash", "--"];
-            refs.stashes = pairs(git::text(tree, &walk)?);
-        }
-        Ok((refs, left_out))
-    }
-
-    /// How to get back what was lost between `self` and `after`, and the refs that have moved on since.
-    pub(crate) fn plan(&self, after: Option<&Self>, tree: &Path) -> io::Result<(Vec<RefChange>, Vec<LeftAlone>)> {
-        let now = Self::of(tree)?;
-        let precedes = |old: &str, new: &str| git::text(tree, &["merge-base", "--is-ancestor", old, new]).is_ok();
-        let (mut changes, mut moved_on) = (Vec::new(), Vec::new());
-        for (name, saved) in &self.named {
-            let left_at = after.map(|after| after.named.get(name));
-            let (name, commit) = (name.clone(), saved.clone());
-            match now.named.get(&name) {
-                _ if left_at == Some(Some(saved)) => {}
-                None if name == DETACHED => {}
-                None => changes.push(RefChange::Recreate { name, commit }),
-                Some(current) if current == saved || precedes(saved, current) => {}
-                Some(current) if left_at.map_or_else(|| precedes(current, saved), |at| at == Some(current)) => {
-                    changes.push(RefChange::MoveBack { name, from: current.clone(), commit });
-                }
-                Some(_) => moved_on
-                    .push(LeftAlone { name: name.into(), why: format!("it has moved on since it was at {commit}") }),
-            }
-        }
-        for (commit, message) in self.stashes.iter().rev() {
-            let holds = |refs: &Self| refs.stashes.iter().any(|(kept, _)| kept == commit);
-            if !holds(&now) && !after.is_some_and(holds) {
-                changes.push(RefChange::Restash { message: message.clone(), commit: commit.clone() });
-            }
-        }
-        Ok((changes, moved_on))
-    }
+    Recreate {
+        name: String,
+        commit: String,
+    },
+    /// `HEAD` may be moved to or from a branch, such as `ref: refs/heads/main`.
+    MoveBack {
+        name: String,
+        from: String,
+        commit: String,
+    },
+    Remove {
+        name: String,
+        from: String,
+    },
+    Restash {
+        message: String,
+        commit: String,
+    },
+    Unstash {
+        message: String,
+        commit: String,
+    },
 }
 
 impl RefChange {
-    pub(crate) fn apply(&self, tree: &Path, pack: &Path) -> io::Result<()> {
-        let (Self::Recreate { commit, .. } | Self::MoveBack { commit, .. } | Self::Restash { commit, .. }) = self;
-        git::recover(tree, commit, pack)?;
-        let run = |arguments: &[&str]| git::text(tree, arguments).map(drop);
-        match self {
-            Self::Recreate { name, .. } => run(&["update-ref", name, commit, ""]),
-            Self::Restash { message, .. } => {
-                run(&["update-ref", "--create-reflog", "-m", message, "refs/stash", commit])
-            }
-            Self::MoveBack { name, from, .. } if git::text(tree, &["rev-parse", name])? != *from => {
-                Err(io::Error::other("it has moved since the preview"))
-            }
-            // Both of these refuse rather than disturb uncommitted work, here or in another worktree.
-            Self::MoveBack { name, .. }
-                if git::text(tree, &["symbolic-ref", "HEAD"]).as_deref().unwrap_or(DETACHED) == name =>
-            {
-                run(&["reset", "--quiet", "--keep", commit])
-            }
-            Self::MoveBack { name, from, .. } => match name.strip_prefix("refs/heads/") {
-                Some(branch) => run(&["branch", "--force", "--", branch, commit]),
-                None => run(&["update-ref", name, commit, from]),
-            },
+    /// `None` if there is nothing to change.
+    pub(crate) fn between(name: &str, now: Option<&String>, wanted: Option<&String>) -> Option<Self> {
+        let name = name.to_owned();
+        match (now.cloned(), wanted.cloned()) {
+            (None, Some(commit)) => Some(Self::Recreate { name, commit }),
+            (Some(from), Some(commit)) if from != commit => Some(Self::MoveBack { name, from, commit }),
+            (Some(from), None) => Some(Self::Remove { name, from }),
+            _ => None,
         }
+    }
+
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Remove { .. } | Self::Unstash { .. } => "remove",
+            _ => "restore",
+        }
+    }
+
+    pub(crate) fn is_stash(&self) -> bool {
+        matches!(self, Self::Restash { .. } | Self::Unstash { .. })
+    }
+
+    /// The object that it leads to.
+    pub(crate) fn wanted(&self) -> Option<&str> {
+        match self {
+            Self::Recreate { commit, .. } | Self::MoveBack { commit, .. } | Self::Restash { commit, .. } => {
+                Some(commit.as_str()).filter(|commit| !commit.starts_with(SYMBOLIC))
+            }
+            Self::Remove { .. } | Self::Unstash { .. } => None,
+        }
+    }
+
+    /// The object that it takes a name from.
+    pub(crate) fn abandoned(&self) -> Option<&str> {
+        match self {
+            Self::MoveBack { from, .. } | Self::Remove { from, .. } | Self::Unstash { commit: from, .. } => {
+                Some(from.as_str()).filter(|from| !from.starts_with(SYMBOLIC))
+            }
+            Self::Recreate { .. } | Self::Restash { .. } => None,
+        }
+    }
+
+    /// git refuses it if the ref has moved since the preview. Stashes are changed together, by [`set_stashes`].
+    pub(crate) fn apply(&self, folder: &Path) -> io::Result<()> {
+        let (name, from, to) = match self {
+            Self::Recreate { name, commit } => (name, "", Some(commit)),
+            Self::MoveBack { name, from, commit } => (name, from.as_str(), Some(commit)),
+            Self::Remove { name, from } => (name, from.as_str(), None),
+            Self::Restash { .. } | Self::Unstash { .. } => return Ok(()),
+        };
+        let mut arguments = match to.map(|to| (to, to.strip_prefix(SYMBOLIC))) {
+            Some((_, Some(branch))) => {
+                return ask(folder, &["symbolic-ref", "-m", "sayso undo", name, branch]).map(drop);
+            }
+            Some((to, None)) => vec!["update-ref", "--no-deref", "-m", "sayso undo", name, to],
+            None => vec!["update-ref", "--no-deref", "-d", name],
+        };
+        arguments.extend((!from.starts_with(SYMBOLIC)).then_some(from));
+        ask(folder, &arguments).map(drop)
     }
 }
 
+/// Both lists are newest first. Every one of them stays reachable if this is cut short.
+pub(crate) fn set_stashes(folder: &Path, now: &[(String, String)], wanted: &[(String, String)]) -> io::Result<()> {
+    let listed = ask(folder, &["log", "--walk-reflogs", "--no-show-signature", "--format=%H", STASH, "--"]);
+    if !listed.unwrap_or_default().lines().eq(now.iter().map(|(commit, _)| commit)) {
+        return Err(io::Error::other("the stashes changed after the preview"));
+    }
+    let rebuilt = if wanted.ends_with(now) { &[] } else { now };
+    rebuilt.iter().try_for_each(|(commit, _)| keep(folder, commit))?;
+    // An expired log leaves the ref, and git logs nothing when a ref is set to what it is.
+    let is_first = |tip: String| wanted.last().is_some_and(|(commit, _)| *commit == tip);
+    if !rebuilt.is_empty() || now.is_empty() && ask(folder, &["rev-parse", "--verify", STASH]).is_ok_and(is_first) {
+        ask(folder, &["update-ref", "-d", STASH])?;
+    }
+    for (commit, message) in wanted.iter().rev().skip(now.len() - rebuilt.len()) {
+        ask(folder, &["update-ref", "--create-reflog", "-m", message, STASH, commit])?;
+    }
+    let mut restashed = rebuilt.iter().filter(|stash| wanted.contains(stash));
+    restashed.try_for_each(|(commit, _)| ask(folder, &["update-ref", "-d", &kept_name(commit)]).map(drop))
+}
+
+fn kept_name(commit: &str) -> String {
+    format!("{UNDONE}/{commit:.12}")
+}
+
+pub(crate) fn keep(folder: &Path, commit: &str) -> io::Result<()> {
+    ask(folder, &["update-ref", &kept_name(commit), commit]).map(drop)
+}
+
+/// Gives the name that keeps a commit reachable, unless a branch or tag does.
+pub(crate) fn keep_only_if_needed(folder: &Path, commit: &str) -> Option<String> {
+    let alone = ask(folder, &["rev-list", "-1", commit, "--not", "--branches", "--tags", "--remotes"]);
+    let is_reachable = alone.is_ok_and(|alone| alone.is_empty());
+    (!is_reachable || ask(folder, &["update-ref", "-d", &kept_name(commit)]).is_err()).then(|| kept_name(commit))
+}
+
 /// Such as `branch fix/1 at 1a2b3c4d5e`.
-impl std::fmt::Display for RefChange {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let short = |name: &str| name.replacen("refs/heads/", "branch ", 1).replacen("refs/tags/", "tag ", 1);
+impl fmt::Display for RefChange {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let short = |name: &str| match (name.strip_prefix("refs/heads/"), name.strip_prefix("refs/tags/")) {
+            (Some(branch), _) => format!("branch {branch}"),
+            (_, Some(tag)) => format!("tag {tag}"),
+            _ => name.to_owned(),
+        };
+        let value = |value: &str| value.strip_prefix(SYMBOLIC).map_or_else(|| format!("{value:.10}"), short);
         match self {
-            Self::Recreate { name, commit } => write!(out, "{} at {commit:.10}", short(name)),
-            Self::MoveBack { name, from, commit } => write!(out, "{} from {from:.10} to {commit:.10}", short(name)),
-            Self::Restash { message, .. } => write!(out, "stash \"{message}\""),
+            Self::Recreate { name, commit: at } | Self::Remove { name, from: at } => {
+                write!(out, "{} at {}", short(name), value(at))
+            }
+            Self::MoveBack { name, from, commit } => {
+                write!(out, "{} from {} to {}", short(name), value(from), value(commit))
+            }
+            Self::Restash { message, .. } | Self::Unstash { message, .. } => write!(out, "stash \"{message}\""),
         }
     }
 }

@@ -1,29 +1,28 @@
-//! Taking, settling and pruning snapshots.
+//! Taking and settling snapshots.
+//!
+//! A snapshot is a folder with `about` and `before`. Settling replaces `before` with `record`, which has only what
+//! changed. The latest manifest of each workspace is kept too, so that the next one reads only the files that differ.
 
-use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Seek, SeekFrom};
-use std::os::unix::fs::DirBuilderExt;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use gate::{Home, text};
+use effects::Harm;
+use gate::Home;
 use ledger::{Deed, Inverse};
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 
-use crate::manifest::{Entry, Kind, Manifest, Reach, Selection, State, is_absent};
-use crate::refs::Refs;
-use crate::scan::{Found, Need, scan};
-use crate::workspace::ANSWERS;
-use crate::{git, staged};
+use crate::capture::{Capture, MOST_COPIED};
+use crate::contents::{self, Contents, PARTIAL};
+use crate::id::Id;
+use crate::manifest::{self, Entry, Manifest, Place, StoredPath, Tracking, Unsaved};
+use crate::prune;
+use crate::record::{Author, Record, Witness};
+use crate::repository::{Reader, link_name};
+use crate::walk::Scope;
 
 const KIND: &str = "snapshot";
-const MAX_AGE: Duration = Duration::from_hours(14 * 24);
-const MAX_BYTES: u64 = 2 << 30;
-/// A run that fills the store with its own discards must not push out the snapshot of its start.
-pub(crate) const RUN_SUFFIX: &str = "-run";
-const RUN_KEPT_FOR: Duration = Duration::from_hours(48);
 
 /// What an item's inverse holds: a snapshot, or the part of one under a path.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +39,10 @@ impl Saved {
         saved.snapshot.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-').then_some(saved)
     }
 
+    pub fn is_of_a_run(&self) -> bool {
+        self.snapshot.ends_with(prune::RUN_SUFFIX)
+    }
+
     pub fn inverse(&self) -> Inverse {
         Inverse { kind: KIND.into(), data: serde_json::json!(self) }
     }
@@ -49,226 +52,244 @@ impl Saved {
     }
 }
 
-pub(crate) struct Taken {
-    pub(crate) saved: Saved,
-    /// The files that git could not have brought back.
-    pub(crate) rescued: Vec<PathBuf>,
-    pub(crate) too_large: Vec<PathBuf>,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct About {
+    pub(crate) scope: Scope,
+    /// What the action was expected to do.
+    pub(crate) risks: Vec<(StoredPath, Harm)>,
+    pub(crate) largest_copy: u64,
+}
+
+impl About {
+    pub(crate) fn new(mut roots: Vec<PathBuf>, risks: Vec<(StoredPath, Harm)>) -> Self {
+        roots.sort();
+        roots.dedup_by(|inner, outer| inner.starts_with(outer));
+        let scope = Scope { roots: roots.into_iter().map(Into::into).collect(), ..Scope::default() };
+        Self { scope, risks, largest_copy: MOST_COPIED }
+    }
+
+    fn of_run(roots: &[PathBuf]) -> Self {
+        let mut about = Self::new(roots.to_vec(), roots.iter().map(|root| (root.into(), Harm::Unnamed)).collect());
+        about.scope.searched.clone_from(&about.scope.roots);
+        about
+    }
+}
+
+/// A snapshot that has just been taken. It outlives a power cut only once it has been flushed.
+pub struct Taken {
+    pub saved: Saved,
+    pub(crate) manifest: Manifest,
+    unflushed: Vec<PathBuf>,
+    /// Where its manifest goes once it is flushed, if that is newer than the one there.
+    latest: Option<PathBuf>,
+    added_bytes: u64,
+    _lock: File,
 }
 
 #[derive(Clone, Debug)]
 pub struct Store {
-    folder: PathBuf,
+    pub(crate) contents: Contents,
+}
+
+impl Taken {
+    /// Each file or folder that it could not save.
+    pub fn unsaved(&self) -> Vec<(PathBuf, Unsaved)> {
+        unsaved(&self.manifest)
+    }
+
+    /// Whether git tracked a file when it was taken.
+    pub fn tracks(&self, path: &Path) -> bool {
+        self.manifest.get(path).is_some_and(|entry| entry.tracking != Tracking::Untracked)
+    }
 }
 
 impl Store {
     pub fn new(home: &Home) -> Self {
-        Self { folder: home.snapshots() }
-    }
-
-    /// Saves every byte under `paths`, which need not exist yet.
-    pub fn take_exact(&self, paths: &[PathBuf]) -> io::Result<Saved> {
-        let paths = paths.iter().map(|path| (path.as_path().into(), Reach::Exact)).collect();
-        self.take(&Selection { paths, ..Selection::default() }).map(|taken| taken.saved)
-    }
-
-    /// Writes nothing if there is nothing to lose, unless later files are to be noticed.
-    pub(crate) fn take(&self, selection: &Selection) -> io::Result<Taken> {
-        let (mut manifest, found) = scan(selection, None)?;
-        let snapshot = gate::unique_id();
-        let too_large = manifest.too_large.iter().map(|path| path.0.clone()).collect();
-        let mut taken = Taken { saved: Saved { snapshot, path: None }, rescued: Vec::new(), too_large };
-        let wanted_anyway = selection.refs || selection.notices_new_files();
-        let git_has_all = found.iter().all(|found| matches!(found.need, Need::Reference | Need::Filtered));
-        if !wanted_anyway && git_has_all && manifest.staged.is_empty() {
-            return Ok(taken);
-        }
-        let folder = self.begin()?;
-        (manifest.entries, taken.rescued) = copy_contents(found, &folder.path().join("contents"), &mut manifest)?;
-        if let Some(tree) = &selection.tree {
-            save_staged(&tree.0, &folder.path().join(staged::PACK), &mut manifest)?;
-            taken.rescued.extend(manifest.staged.iter().map(|staged| staged.path().to_owned()));
-            taken.rescued.sort();
-            taken.rescued.dedup();
-        }
-        if !wanted_anyway && taken.rescued.is_empty() {
-            return Ok(taken);
-        }
-        if let Some(tree) = selection.tree.as_ref().filter(|_| selection.refs) {
-            let (refs, packed) = Refs::save(&tree.0, folder.path())?;
-            manifest.refs = Some(packed.map(|()| refs)?);
-        }
-        self.finish(folder, &manifest, &taken.saved)?;
-        self.sync(&taken.saved)?;
-        Ok(taken)
-    }
-
-    /// A folder for a new snapshot. Until it is finished, a failure removes it.
-    pub(crate) fn begin(&self) -> io::Result<TempDir> {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-        tempfile::Builder::new().prefix("partial").tempdir_in(&self.folder)
-    }
-
-    pub(crate) fn finish(&self, mut folder: TempDir, manifest: &Manifest, saved: &Saved) -> io::Result<()> {
-        fs::write(folder.path().join("before.json"), serde_json::to_vec(manifest)?)?;
-        fs::rename(folder.path(), self.file(saved, ""))?;
-        folder.disable_cleanup(true);
-        Ok(())
-    }
-
-    /// Makes a snapshot outlive a power cut, and room for it among the others.
-    pub fn sync(&self, saved: &Saved) -> io::Result<()> {
-        let folder = self.file(saved, "");
-        let files = fs::read_dir(&folder)?.flatten().map(|file| file.path()).filter(|file| !file.ends_with(ANSWERS));
-        files.chain([folder, self.folder.clone()]).try_for_each(|path| File::open(path)?.sync_all())?;
-        self.prune(saved);
-        Ok(())
-    }
-
-    /// Notes how the action left things. Only the first call counts.
-    pub fn settle(&self, saved: &Saved) -> io::Result<()> {
-        if self.file(saved, "after.json").exists() {
-            return Ok(());
-        }
-        let _ = fs::remove_file(self.file(saved, ANSWERS));
-        let after = serde_json::to_vec(&present(&self.before(saved)?)?)?;
-        gate::write_atomically(&self.file(saved, "after.json"), &after).map_err(io::Error::other)
+        Self { contents: Contents { snapshots: home.snapshots() } }
     }
 
     /// False once it has been pruned.
     pub fn holds(&self, saved: &Saved) -> bool {
-        self.file(saved, "before.json").exists()
+        ["about", "before.json"].iter().any(|name| self.file(saved, name).exists())
     }
 
     pub(crate) fn file(&self, saved: &Saved, name: &str) -> PathBuf {
-        self.folder.join(&saved.snapshot).join(name)
+        self.contents.snapshots.join(&saved.snapshot).join(name)
+    }
+
+    pub(crate) fn reader<'a>(&'a self, saved: &Saved, manifest: &'a Manifest) -> Reader<'a> {
+        Reader::new(&self.contents, self.file(saved, ""), manifest)
+    }
+
+    /// Saves all that a run can write to. Of what is too large, it links what `links` picks. [`Self::flush`] must follow.
+    pub fn take_run(&self, roots: &[PathBuf], links: impl Fn(&Path) -> bool) -> io::Result<Taken> {
+        self.take(&About::of_run(roots), prune::RUN_SUFFIX, links)
+    }
+
+    /// What a run over these could not save. It copies nothing.
+    pub fn unsaveable(&self, roots: &[PathBuf]) -> io::Result<Vec<(PathBuf, Unsaved)>> {
+        let (_lock, about) = (self.contents.lock()?, About::of_run(roots));
+        let (earlier, _) = self.latest_file(&about).as_deref().and_then(read_latest).unwrap_or_default();
+        Ok(unsaved(&Capture::foresee(&self.contents, &about.scope, &earlier)?))
+    }
+
+    /// Of the files that cannot be copied, it links those that `links` picks.
+    pub(crate) fn take(&self, about: &About, suffix: &str, links: impl Fn(&Path) -> bool) -> io::Result<Taken> {
+        let lock = self.contents.lock()?;
+        let mut folder = self.contents.scratch()?;
+        let latest = self.latest_file(about);
+        let (earlier, inode) = latest.as_deref().and_then(read_latest).unwrap_or_default();
+        let Capture { mut manifest, added: mut unflushed, added_bytes, .. } =
+            Capture::of(&self.contents, &about.scope, &earlier, about.largest_copy)?;
+
+        let unsaved = manifest.all(|entry| entry.stamp.is_file() && entry.unsaved().is_some());
+        let linked: Vec<_> = unsaved.filter(|(path, _)| links(path)).map(|(path, entry)| (path, *entry)).collect();
+        for (path, entry) in linked {
+            let link = folder.path().join(link_name(&entry.stamp));
+            if link.exists() || fs::hard_link(&path, link).is_ok() {
+                manifest.set(&path, Some(Entry { place: Place::Link, ..entry }));
+            }
+        }
+
+        let (before, saved) =
+            (folder.path().join("before"), Saved { snapshot: gate::unique_id() + suffix, path: None });
+        // Another process may have replaced the latest one since it was read.
+        let is_shared = latest.as_ref().is_some_and(|latest| {
+            manifest == earlier
+                && fs::hard_link(latest, &before).is_ok()
+                && before.metadata().is_ok_and(|file| file.ino() == inode)
+        });
+        if !is_shared {
+            let _ = fs::remove_file(&before);
+            fs::write(&before, manifest::encode(&manifest)?)?;
+        }
+        fs::write(folder.path().join("about"), serde_json::to_vec(about)?)?;
+        let added_bytes = added_bytes + if is_shared { 0 } else { before.metadata()?.len() };
+        fs::rename(folder.path(), self.file(&saved, ""))?;
+        folder.disable_cleanup(true);
+        unflushed.extend(unflushed.first().map(|_| self.contents.folder()));
+        unflushed.extend(["before", "about", ""].map(|name| self.file(&saved, name)));
+        unflushed.push(self.contents.snapshots.clone());
+        Ok(Taken { saved, manifest, unflushed, latest: latest.filter(|_| !is_shared), added_bytes, _lock: lock })
+    }
+
+    /// Makes a snapshot outlive a power cut, and room for it among the others.
+    pub fn flush(&self, taken: Taken) -> io::Result<Saved> {
+        let Taken { saved, unflushed, latest, added_bytes, _lock: lock, .. } = taken;
+        contents::flush(&unflushed)?;
+        if let Some(latest) = latest {
+            let link = |at: &Path| fs::hard_link(self.file(&saved, "before"), at);
+            let linked = tempfile::Builder::new().prefix(PARTIAL).make_in(self.contents.folder(), link);
+            let _ = linked.and_then(|linked| Ok(linked.persist(latest)?));
+        }
+        drop(lock);
+        prune::note_growth(&self.contents, added_bytes);
+        Ok(saved)
+    }
+
+    fn latest_file(&self, about: &About) -> Option<PathBuf> {
+        let roots = &about.scope.roots;
+        let key = roots.iter().map(|root| root.as_os_str().as_encoded_bytes()).collect::<Vec<_>>().join(&0);
+        let is_worth_keeping = roots.iter().any(|root| root.is_dir()) && about.largest_copy == MOST_COPIED;
+        is_worth_keeping.then(|| self.contents.shared(&format!("{}{}", prune::LATEST, Id::of_key(key))))
+    }
+
+    pub(crate) fn about(&self, saved: &Saved) -> io::Result<About> {
+        match fs::read(self.file(saved, "about")) {
+            Err(error) if manifest::is_absent(&error) => Err(prune::pruned()),
+            bytes => Ok(serde_json::from_slice(&bytes?)?),
+        }
     }
 
     pub(crate) fn before(&self, saved: &Saved) -> io::Result<Manifest> {
-        let days = text::count(MAX_AGE.as_secs() / 86_400, "day");
-        let pruned = format!("its snapshot has been pruned; they are kept for {days}, within {} GB", MAX_BYTES >> 30);
-        read(&self.file(saved, "before.json"))?.ok_or_else(|| io::Error::other(pruned))
+        manifest::read(&self.file(saved, "before"))?.ok_or_else(prune::pruned)
     }
 
-    pub(crate) fn after(&self, saved: &Saved) -> io::Result<Option<Manifest>> {
-        read(&self.file(saved, "after.json"))
-    }
-
-    /// What cannot be removed now is tried again after the next snapshot.
-    fn prune(&self, newest: &Saved) {
-        let list = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut snapshots: Vec<_> = list(&self.folder).collect();
-        snapshots.sort_by_key(|snapshot| std::cmp::Reverse(snapshot.file_name()));
-        // Weighing thousands of small snapshots after each one would slow every call.
-        let is_large = self.file(newest, "contents").metadata().is_ok_and(|contents| contents.len() > 1 << 20);
-        if snapshots.len() > 100 && snapshots.len() % 16 != 0 && !is_large && !newest.snapshot.ends_with(RUN_SUFFIX) {
-            return;
+    /// Notes how a run left things. `added` are folders that it made elsewhere. Says whether it may have changed anything.
+    pub fn settle_run(&self, saved: &Saved, added: &[PathBuf], witness: &dyn Witness) -> io::Result<bool> {
+        let mut about = self.about(saved)?;
+        if !added.is_empty() {
+            about.scope.roots.extend(added.iter().map(Into::into));
+            write_whole(&self.file(saved, "about"), &serde_json::to_vec(&about)?)?;
         }
-        let mut total = 0;
-        for snapshot in snapshots {
-            let name = snapshot.file_name().to_string_lossy().into_owned();
-            let age =
-                snapshot.metadata().and_then(|folder| folder.modified()).ok().and_then(|time| time.elapsed().ok());
-            let age = age.unwrap_or_default();
-            let expired = if name.starts_with("partial") {
-                age > Duration::from_hours(1)
-            } else {
-                total +=
-                    list(&snapshot.path()).filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum::<u64>();
-                let spared = name == newest.snapshot || (name.ends_with(RUN_SUFFIX) && age < RUN_KEPT_FOR);
-                age > MAX_AGE || (total > MAX_BYTES && !spared)
-            };
-            if expired {
-                let _ = fs::remove_dir_all(snapshot.path());
-            }
-        }
-    }
-}
-
-impl Selection {
-    pub(crate) fn notices_new_files(&self) -> bool {
-        self.paths.iter().any(|(_, reach)| matches!(reach, Reach::Run | Reach::Exact))
-    }
-}
-
-/// A staged version that its file still holds is saved with the file.
-fn save_staged(tree: &Path, pack: &Path, Manifest { entries, staged, .. }: &mut Manifest) -> io::Result<()> {
-    if !staged.is_empty() {
-        let files: HashMap<_, _> = entries.iter().map(|entry| (entry.path.0.as_path(), &entry.state.blob)).collect();
-        staged.retain(|staged| files.get(staged.path()) != Some(&&staged.blob));
-    }
-    let blobs: Vec<_> = staged.iter().map(|staged| staged.blob.as_str()).collect();
-    if blobs.is_empty() { Ok(()) } else { git::pack(tree, &[], &blobs.join("\n"), pack) }
-}
-
-pub(crate) fn copy_contents(
-    found: Vec<Found>,
-    file: &Path,
-    manifest: &mut Manifest,
-) -> io::Result<(Vec<Entry>, Vec<PathBuf>)> {
-    let mut contents = BufWriter::new(File::create(file)?);
-    let (mut entries, mut rescued, mut end) = (Vec::new(), Vec::new(), 0);
-    for Found { mut entry, need, .. } in found {
-        if need != Need::Reference {
-            let read = entry.state.clone().read(&entry.path.0, &mut contents);
-            let is_news = read.as_ref().is_ok_and(|state| Some(&state.blob) != entry.committed.as_ref());
-            if !is_news {
-                contents.seek(SeekFrom::Start(end))?;
-            }
-            entry.state = match read {
-                Ok(state) => state,
-                Err(error) if is_absent(&error) => continue,
-                // A log that shrank as it was read, or a file of root's.
-                Err(error) if need != Need::Required && error.kind() != io::ErrorKind::StorageFull => {
-                    manifest.passed_over.push(entry.path);
-                    continue;
+        let record = self.settle_with(saved, &about, |before, after| {
+            let stamp = |entry: Option<&Entry>| entry.map(|entry| entry.stamp);
+            let mut record =
+                Record::between(before, after, [], |path, old, new| witness.author(path, stamp(old), stamp(new)));
+            // A ref that git has packed since is in neither manifest.
+            for path in witness.written().filter(|path| before.repository_storing(path).is_some()) {
+                if after.get(path).is_none() && witness.author(path, stamp(before.get(path)), None) == Author::Either {
+                    record.authors.insert(path.into(), Author::Either);
                 }
-                Err(error) => return Err(io::Error::other(format!("{}: {error}", entry.path.0.display()))),
-            };
-            if is_news {
-                entry.offset = Some(end);
-                end += entry.state.size;
-                rescued.extend((need != Need::Filtered).then(|| entry.path.0.clone()));
+            }
+            record
+        })?;
+        Ok(record.changes().next().is_some())
+    }
+
+    /// Only the first call counts.
+    pub(crate) fn settle_with(
+        &self,
+        saved: &Saved,
+        about: &About,
+        compare: impl FnOnce(&Manifest, &Manifest) -> Record,
+    ) -> io::Result<Record> {
+        if let Some(record) = manifest::read(&self.file(saved, "record"))? {
+            return Ok(record);
+        }
+        let lock = self.contents.lock()?;
+        let before = self.before(saved)?;
+        let Capture { manifest: after, mut added, mut added_bytes, .. } =
+            Capture::of(&self.contents, &about.scope, &before, about.largest_copy)?;
+        let record = compare(&before, &after);
+        if !added.is_empty() {
+            added.push(self.contents.folder());
+            contents::flush(&added)?;
+        }
+        if let Some(latest) = self.latest_file(about).filter(|_| !record.authors.is_empty()) {
+            let _ = write_whole(&latest, &manifest::encode(&after)?);
+        }
+        if record.changes().next().is_some() {
+            write_whole(&self.file(saved, "record"), &manifest::encode(&record)?)?;
+        } else {
+            fs::write(self.file(saved, "record"), manifest::encode(&record)?)?;
+        }
+        fs::remove_file(self.file(saved, "before"))?;
+        let needed: Vec<_> =
+            record.before.all(|entry| entry.place == Place::Link).map(|(_, it)| it.stamp.inode).collect();
+        for (_, Entry { stamp, .. }) in before.all(|entry| entry.place == Place::Link) {
+            match needed.contains(&stamp.inode) {
+                true => added_bytes += stamp.size,
+                false => drop(fs::remove_file(self.file(saved, &link_name(stamp)))),
             }
         }
-        entries.push(entry);
+        drop(lock);
+        prune::note_growth(&self.contents, added_bytes);
+        Ok(record)
     }
-    let contents = contents.into_inner()?;
-    contents.set_len(end)?;
-    rescued.sort();
-    Ok((entries, rescued))
+
+    /// Removes a snapshot that nothing refers to.
+    pub fn discard(&self, saved: &Saved) {
+        let _ = fs::remove_dir_all(self.file(saved, ""));
+    }
 }
 
-/// How the things that `before` speaks of stand now.
-pub(crate) fn present(before: &Manifest) -> io::Result<Manifest> {
-    let mut now = Manifest::default();
-    let mut unread: Vec<PathBuf> = Vec::new();
-    if before.selection.notices_new_files() {
-        for Found { entry, need, .. } in scan(&before.selection, None)?.1 {
-            if need == Need::Reference { now.entries.push(entry) } else { unread.push(entry.path.0) }
-        }
-    }
-    let listed: HashSet<PathBuf> = now.entries.iter().map(|entry| entry.path.0.clone()).chain(unread.clone()).collect();
-    unread.extend(before.entries.iter().map(|entry| entry.path.0.clone()).filter(|path| !listed.contains(path)));
-    for path in unread {
-        match State::of(&path) {
-            Ok(state) => now.entries.extend(state.map(|state| Entry {
-                path: path.as_path().into(),
-                state,
-                offset: None,
-                committed: None,
-            })),
-            Err(_) => now.passed_over.push(path.as_path().into()),
-        }
-    }
-    now.entries.retain(|entry| entry.state.kind != Kind::Special);
-    now.refs = before.selection.tree.as_ref().filter(|_| before.refs.is_some()).and_then(|tree| Refs::of(&tree.0).ok());
-    Ok(now)
+fn unsaved(manifest: &Manifest) -> Vec<(PathBuf, Unsaved)> {
+    let unsaved = manifest.all(|entry| entry.unsaved().is_some());
+    unsaved.filter_map(|(path, entry)| Some((path, entry.unsaved()?))).collect()
 }
 
-fn read(file: &Path) -> io::Result<Option<Manifest>> {
-    match fs::read(file) {
-        Err(error) if is_absent(&error) => Ok(None),
-        bytes => Ok(Some(serde_json::from_slice(&bytes?)?)),
-    }
+/// Also gives the file's inode. One that cannot be read only costs time.
+fn read_latest(path: &Path) -> Option<(Manifest, u64)> {
+    let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
+    file.read_to_end(&mut bytes).ok()?;
+    Some((manifest::decode(&bytes).ok()?, file.metadata().ok()?.ino()))
+}
+
+/// After a power cut the file is whole, old or new.
+fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::Builder::new().prefix(PARTIAL).tempfile_in(path.parent().unwrap_or(path))?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file.persist(path).map(drop)?)
 }

@@ -23,7 +23,7 @@ impl Walk<'_> {
                 let name = self.targets(sources, call).into_iter().next().flatten();
                 return Some(self.secret(named(name.or_else(|| Some(call.program.name().into()))), Secret::Whole));
             }
-            Verb::Effect(Capability::GitDiscard) => self.discard(&self.values(sources, call), Target::default()),
+            Verb::Effect(Capability::GitDiscard) => self.discard_by_rule(&self.values(sources, call), call),
             Verb::Effect(capability) => self.effect(capability, sources, call),
             Verb::Write => self.change_all(sources, call, Change::Overwrite),
             Verb::Edit => self.change_all(sources, call, Change::Edit),
@@ -75,6 +75,7 @@ impl Walk<'_> {
             "httpie" => return self.httpie(call),
             "api" => return self.api(call),
             "find" => return self.find(call),
+            "list-all" => return self.list_all(call),
             "fd" => return self.fd(call),
             "xargs" => return self.xargs(call),
             "watch" => return self.repeatedly(|walk| walk.new_shell(&call.args.from(0).join(" "), &[], None)),
@@ -103,6 +104,7 @@ impl Walk<'_> {
             "jj-push" => self.jj_push(call),
             "git-switch" => self.git_switch(call),
             "git-reset-branch" => self.reset_branch(call.operands().first().unwrap_or(&"")),
+            "git-patch" => self.git_patch(),
             "git-forget" => self.git_forget(call),
             "git-configure" => self.git_configure(call),
             _ => self.found.opaque("a grammar that is missing"),

@@ -43,6 +43,9 @@ impl Walk<'_> {
                 self.spread(source, &to, call);
             } else {
                 self.change(&to, Change::Overwrite);
+                let moved =
+                    self.resolve(&to).zip(self.resolve(source)).filter(|(_, from)| self.found.in_workspace(from));
+                self.found.moves.extend(moved.filter(|_| kind == "move"));
                 self.carry(source, &to, kind == "move" || is_remote(source));
             }
         }

@@ -1,6 +1,7 @@
 //! Programs that run a command for each of many things: `find`, `fd`, `xargs` and `parallel`.
 
 use super::Call;
+use super::find_expression::reached_history;
 use crate::paths::Change;
 use crate::shell::{Walk, name_fits};
 use crate::text::{PLAIN, has_hole, unknown};
@@ -23,6 +24,8 @@ impl Walk<'_> {
         }
         for root in roots.iter().map(|root| root.trim_end_matches('/')).chain(roots.is_empty().then_some(".")) {
             paths.push(if narrows || has("-type") { format!("{root}/{PLAIN}") } else { format!("{root}/.") });
+            let history = self.entry(&format!("{root}/.git")).filter(|_| self.spend(512 * tests.len()));
+            paths.extend(history.and_then(|_| reached_history(root, tests)));
             // A search that is not narrowed, or that asks for them by name, reaches these too.
             for guarded in catalog::list("policy").words("found").filter(|_| is_exact) {
                 let is_found = !narrows && has("-type")

@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use consent::{Capability, Target};
+use consent::Target;
 
 use super::Call;
-use crate::paths::{Change, known_part};
+use crate::paths::Change;
 use crate::shell::Walk;
 use crate::text::{PLAIN, fits, has_hole, known, unknown};
-use crate::{Remote, Repository};
+use crate::{Harm, Remote, Repository};
 
 impl Walk<'_> {
     /// The repository of the current folder.
@@ -69,6 +69,9 @@ impl Walk<'_> {
                     })
                 }
                 None => {
+                    if verb == "gc" && settings.iter().any(|(key, _)| fits("gc.*expire*", &key.to_lowercase())) {
+                        walk.discard(&[], &[Harm::History], Target::default());
+                    }
                     walk.note_moved_refs(verbs, call.args.from(0));
                     walk.follow_rules("git", verbs, call.args.from(0), call.input, false)
                 }
@@ -90,25 +93,6 @@ impl Walk<'_> {
         value.unwrap_or_else(unknown) + "\n"
     }
 
-    /// Uncommitted work under some paths, or in the whole work tree, would be lost.
-    pub(super) fn discard(&mut self, paths: &[String], mut target: Target) {
-        let root = self.repository().map(|repository| repository.root.to_string_lossy().into_owned());
-        target.path = root.clone().or_else(|| known(&self.state.cwd));
-        if target.branch.is_none() && target.name.is_none() {
-            let whole = [root.unwrap_or_else(|| ".".into())];
-            for path in if paths.is_empty() { &whole[..] } else { paths } {
-                // A pathspec with a pattern or magic may match anywhere.
-                let resolved = self.resolve(path).filter(|_| !path.contains(['*', '?', '[', ':']));
-                let resolved = resolved.unwrap_or_else(|| whole[0].clone());
-                let (place, _) = known_part(&resolved);
-                if self.found.in_workspace(place) && self.found.entry(place).is_some() {
-                    self.found.report.at_risk.push(place.into());
-                }
-            }
-        }
-        self.found.add(Capability::GitDiscard, target);
-    }
-
     /// `git checkout`, `git switch` and `gh pr checkout`.
     pub(super) fn git_switch(&mut self, call: &Call<'_>) {
         let (args, operands) = (&call.args, call.operands());
@@ -128,10 +112,7 @@ impl Walk<'_> {
             paths = operands.iter().skip(skip).map(|path| (*path).to_owned()).collect();
         }
         if is_checkout && !paths.is_empty() {
-            // Taking one side of a conflict loses nothing that the index does not hold.
-            if !args.has("--ours --theirs") {
-                self.discard(&paths, Target::default());
-            }
+            self.discard(&paths, &[Harm::Discard], Target::default());
             if paths.len() < operands.len()
                 || !args.after_dashes().is_empty()
                 || paths.len() > 1
@@ -140,7 +121,7 @@ impl Walk<'_> {
                 return;
             }
         } else if call.name == "git" && args.has("-f --force --discard-changes") {
-            self.discard(&[], Target::default());
+            self.discard(&[], &[Harm::Discard], Target::default());
         }
         if let Some(branch) = args.value("-B -C --force-create") {
             self.reset_branch(branch);
@@ -155,7 +136,7 @@ impl Walk<'_> {
     pub(super) fn reset_branch(&mut self, name: &str) {
         let world = self.found.world;
         if self.repository().is_some_and(|repository| repository.has_ref(world, &format!("refs/heads/{name}"))) {
-            self.discard(&[], Target { branch: known(name), ..Target::default() });
+            self.discard(&[], &[Harm::History], Target { branch: known(name), ..Target::default() });
         }
     }
 
@@ -169,10 +150,19 @@ impl Walk<'_> {
                 Some(index) if index.parse::<u32>().is_ok() => format!("stash@{{{index}}}"),
                 entry => entry.copied().unwrap_or("stash@{0}").to_owned(),
             };
-            return self.discard(&[], Target { name: Some(entry), ..Target::default() });
+            // In `git stash && git stash drop`, what is dropped is still in the work tree.
+            return self.discard(
+                &[],
+                &[Harm::History, Harm::Unnamed],
+                Target { name: Some(entry), ..Target::default() },
+            );
         }
         for branch in operands {
-            self.discard(&[], Target { branch: known(branch.trim_start_matches("refs/heads/")), ..Target::default() });
+            self.discard(
+                &[],
+                &[Harm::History],
+                Target { branch: known(branch.trim_start_matches("refs/heads/")), ..Target::default() },
+            );
         }
     }
 

@@ -7,9 +7,11 @@ mod connection;
 mod copy;
 mod databases;
 mod deploys;
+mod discard;
 mod fetch;
 mod filters;
 mod find;
+mod find_expression;
 mod gh;
 mod git;
 mod guess;
@@ -85,6 +87,7 @@ impl Walk<'_> {
             return unknown();
         }
         self.note_temporary_files(arguments);
+        self.note_generator(name, arguments);
         let labelled = self.apply_labels(name, arguments);
         let program = catalogued(name);
         if self.found.remote {

@@ -70,7 +70,7 @@ impl Changes {
     }
 
     /// Makes the harmless changes. Where the owner has changed the same key meanwhile, theirs stands.
-    pub(super) fn make_in(&self, file: &Path) -> Result<()> {
+    fn make_in(&self, file: &Path) -> Result<()> {
         for (from, to) in &self.renamed {
             let present = entries(file)?;
             let has = |wanted: &str| present.iter().any(|(key, _)| section(key) == wanted);
@@ -135,14 +135,7 @@ fn entries(file: &Path) -> Result<Vec<Entry>> {
     Ok(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
 }
 
-/// git does not wait for its lock on the file, which the owner or another run may hold.
 fn change(file: &Path, arguments: &[&str]) -> Result<()> {
-    for pause in 1..60 {
-        if git_config(file, arguments).is_ok() {
-            return Ok(());
-        }
-        std::thread::sleep(std::time::Duration::from_millis(pause));
-    }
     git_config(file, arguments).map(drop)
 }
 

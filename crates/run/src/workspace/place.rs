@@ -51,19 +51,25 @@ impl<'a> Place<'a> {
         }
     }
 
-    pub(crate) fn create(&self, mode: u32) -> io::Result<File> {
-        let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
-        let file = openat(&self.folder, self.name, flags, Mode::from_raw_mode(0o600))?;
-        fchmod(&file, Mode::from_raw_mode((mode & 0o777) as RawMode))?;
-        Ok(file.into())
-    }
-
     pub(crate) fn write(&self, bytes: &[u8], mode: u32) -> io::Result<()> {
-        self.create(mode)?.write_all(bytes)
+        self.replace_with(|name| {
+            let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
+            let file = openat(&self.folder, name, flags, Mode::from_raw_mode(0o600))?;
+            fchmod(&file, Mode::from_raw_mode((mode & 0o777) as RawMode))?;
+            File::from(file).write_all(bytes)
+        })
     }
 
     pub(crate) fn link_to(&self, target: &Path) -> io::Result<()> {
-        Ok(symlinkat(target, &self.folder, self.name)?)
+        self.replace_with(|name| Ok(symlinkat(target, &self.folder, name)?))
+    }
+
+    /// In one step, so that a file is never missing or half written.
+    fn replace_with(&self, make: impl FnOnce(&str) -> io::Result<()>) -> io::Result<()> {
+        let name = format!("{}.sayso-{}", self.name.display(), gate::unique_id());
+        let rename = || io::Result::Ok(renameat(&self.folder, &name, &self.folder, self.name)?);
+        let replaced = make(&name).and_then(|()| rename().or_else(|_| self.clear().and_then(|()| rename())));
+        replaced.inspect_err(|_| _ = unlinkat(&self.folder, &name, AtFlags::empty()))
     }
 }
 

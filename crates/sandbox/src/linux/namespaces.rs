@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::fd::OwnedFd;
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 use rustix::io::Errno;
@@ -11,6 +11,7 @@ use rustix::process::{self, DumpableBehavior, Signal, WaitOptions};
 use rustix::thread::UnshareFlags;
 
 use super::ports::Ports;
+use super::write_log::WriteLog;
 use super::{obstacles, root, seccomp, sys};
 use crate::Layout;
 use crate::plan::shell_status;
@@ -34,6 +35,7 @@ pub(crate) struct Namespaces {
     processes: Processes,
     is_root: bool,
     ports: Arc<Ports>,
+    write_log: Arc<OnceLock<WriteLog>>,
 }
 
 impl Namespaces {
@@ -59,11 +61,14 @@ impl Namespaces {
             process::setsid()?;
         }
         sys::raise_loopback().context("cannot bring up the loopback interface")?;
-        Ok(Ok(Self { processes, is_root: user == 0, ports: Arc::default() }))
+        Ok(Ok(Self { processes, is_root: user == 0, ports: Arc::default(), write_log: Arc::default() }))
     }
 
     /// Gives the folder of the layers that are in memory.
     pub(crate) fn build(&self, layout: &mut Layout) -> Result<OwnedFd> {
+        if let Some((file, roots)) = layout.write_log.take() {
+            let _ = self.write_log.set(WriteLog::create(&file, roots).context("cannot start the log of writes")?);
+        }
         if self.is_root {
             layout.files.extend(root::accounts_for_root(ROOT_INSIDE));
         }
@@ -73,7 +78,8 @@ impl Namespaces {
     }
 
     pub(crate) fn filter(&self) -> Result<()> {
-        seccomp::install(self.processes, self.ports.clone()).context("cannot filter system calls")
+        seccomp::install(self.processes, self.ports.clone(), self.write_log.get().cloned())
+            .context("cannot filter system calls")
     }
 
     /// In a domain inside the helper's, the program cannot signal the helper.
@@ -84,6 +90,11 @@ impl Namespaces {
 
     pub(crate) fn signal_all(&self, signal: Signal) {
         sys::signal_everyone(signal);
+    }
+
+    /// Once no process of the run is left.
+    pub(crate) fn close_write_log(&self) {
+        self.write_log.get().into_iter().for_each(WriteLog::close);
     }
 
     pub(crate) fn unserved_ports(&self) -> Vec<u16> {

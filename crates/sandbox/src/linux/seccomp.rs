@@ -1,4 +1,5 @@
-//! Closes the few ways out that namespaces leave open, and steers direct TCP connections to the supervisor.
+//! Closes the few ways out that namespaces leave open, and steers direct TCP connections to the supervisor, and
+//! notes which files the program changes.
 //!
 //! The steering is a convenience for programs that ignore `HTTPS_PROXY`. Nothing rests on it: a connection that is not
 //! steered finds no route.
@@ -15,9 +16,11 @@ use rustix::io::Errno;
 use rustix::net::{SocketType, connect, sockopt};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
+use super::file_calls::{self, Kind};
 use super::namespaces::Processes;
 use super::ports::Ports;
 use super::sys;
+use super::write_log::WriteLog;
 use crate::network::DIRECT;
 
 #[cfg(target_arch = "x86_64")]
@@ -27,19 +30,24 @@ const ARCHITECTURE: u32 = 0xc000_00b7;
 const FIRST_X32_CALL: u32 = 0x4000_0000;
 
 /// Filters the calling thread and all that it starts.
-pub(super) fn install(processes: Processes, ports: Arc<Ports>) -> io::Result<()> {
+pub(super) fn install(processes: Processes, ports: Arc<Ports>, log: Option<WriteLog>) -> io::Result<()> {
     // Started first, so that its own connections are not filtered.
     let (hand_over, handed) = mpsc::channel();
-    std::thread::spawn(move || handed.recv().map(|listener| steer_connections(&listener, &ports)));
+    log.iter().for_each(WriteLog::follow_closes);
+    let shared = log.clone();
+    std::thread::spawn(move || handed.recv().map(|listener| listen(&listener, &ports, shared.as_ref())));
     rustix::thread::set_no_new_privs(true)?;
-    match sys::filter_with_listener(&filter(libc::SECCOMP_RET_USER_NOTIF, processes)) {
+    match sys::filter_with_listener(&filter(libc::SECCOMP_RET_USER_NOTIF, processes, log.is_some())) {
         Ok(listener) => hand_over.send(listener).map_err(io::Error::other),
         // A process can have one listener, and WSL and some container runtimes have taken it.
-        Err(_) => sys::filter(&filter(libc::SECCOMP_RET_ALLOW, processes)),
+        Err(_) => {
+            log.iter().for_each(WriteLog::note_missed);
+            sys::filter(&filter(libc::SECCOMP_RET_ALLOW, processes, false))
+        }
     }
 }
 
-fn filter(on_connect: u32, processes: Processes) -> Vec<sock_filter> {
+fn filter(on_connect: u32, processes: Processes, notes_writes: bool) -> Vec<sock_filter> {
     let step = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
     let load = |offset| step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0, 0);
     let skip_unless = |value, count| step(libc::BPF_JMP | libc::BPF_JEQ, value, 0, count);
@@ -64,6 +72,19 @@ fn filter(on_connect: u32, processes: Processes) -> Vec<sock_filter> {
         let for_itself = [load(first_argument), skip_unless(0, 1), answer(libc::SECCOMP_RET_ALLOW), fail(libc::EPERM)];
         program.extend([skip_unless(libc::SYS_prlimit64 as u32, 4)].into_iter().chain(for_itself));
     }
+    for &(number, kind, _) in file_calls::all().filter(|_| notes_writes) {
+        let notify = answer(libc::SECCOMP_RET_USER_NOTIF);
+        match kind {
+            Kind::Open(flags) => program.extend([
+                skip_unless(number as u32, 4),
+                load(first_argument + 8 * flags),
+                step(libc::BPF_JMP | libc::BPF_JSET, file_calls::WRITING, 0, 1),
+                notify,
+                answer(libc::SECCOMP_RET_ALLOW),
+            ]),
+            _ => program.extend([skip_unless(number as u32, 1), notify]),
+        }
+    }
     program.extend([
         skip_unless(libc::SYS_connect as u32, 1),
         answer(on_connect),
@@ -77,10 +98,19 @@ fn filter(on_connect: u32, processes: Processes) -> Vec<sock_filter> {
     program
 }
 
-fn steer_connections(listener: &OwnedFd, ports: &Ports) {
+fn listen(listener: &OwnedFd, ports: &Ports, log: Option<&WriteLog>) {
+    sys::wake_on_one_core(listener);
     loop {
         match sys::next_call(listener) {
-            Ok(call) => sys::answer_call(listener, call.id, steer(&call, ports).is_some()),
+            Ok(call) if call.data.nr == libc::SYS_connect as i32 => {
+                sys::answer_call(listener, call.id, steer(&call, ports).is_some())
+            }
+            Ok(call) => {
+                // A caller that has been killed cannot be read, and changes nothing.
+                let missed = log.filter(|log| !log.note(&call) && sys::is_waiting(listener, call.id));
+                missed.into_iter().for_each(WriteLog::note_missed);
+                sys::answer_call(listener, call.id, false);
+            }
             Err(error) if matches!(error.raw_os_error(), Some(libc::EINTR | libc::ENOENT)) => {}
             Err(_) => return,
         }

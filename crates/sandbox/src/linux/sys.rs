@@ -121,12 +121,27 @@ pub(crate) fn filter_with_listener(program: &[sock_filter]) -> io::Result<OwnedF
     Ok(unsafe { OwnedFd::from_raw_fd(listener as RawFd) })
 }
 
+/// Has a caller and its listener hand one core back and forth, which is quicker. Linux before 6.6 refuses.
+pub(crate) fn wake_on_one_core(listener: &OwnedFd) {
+    const SECCOMP_IOCTL_NOTIF_SET_FLAGS: u32 = 0x4008_2104;
+    const SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP: c_ulong = 1;
+    // SAFETY: this request takes its flags by value.
+    unsafe {
+        libc::ioctl(listener.as_raw_fd(), SECCOMP_IOCTL_NOTIF_SET_FLAGS as _, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+    };
+}
+
 pub(crate) fn next_call(listener: &OwnedFd) -> io::Result<seccomp_notif> {
     // SAFETY: `seccomp_notif` is plain data, and the kernel wants it zeroed.
     let mut call: seccomp_notif = unsafe { std::mem::zeroed() };
     // SAFETY: this request writes one `seccomp_notif`, which outlives the call.
     checked(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut call) })?;
     Ok(call)
+}
+
+pub(crate) fn is_waiting(listener: &OwnedFd, id: u64) -> bool {
+    // SAFETY: this request reads one number, which outlives the call.
+    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &raw const id) == 0 }
 }
 
 /// Makes the call return 0 if it is `done`, else lets the kernel carry it out.

@@ -48,8 +48,7 @@ pub(super) fn explain(args: &ExplainArgs) -> Result<()> {
         say!(bold(effect));
         say!(dim(format!("  {}", text::line(&effect.text, terminal::width().min(400) - 2))));
     }
-    let saves =
-        !report.at_risk.is_empty() || report.effects.iter().any(|effect| effect.capability == Capability::GitDiscard);
+    let saves = report.may_destroy() || report.effects.iter().any(|effect| effect.capability == Capability::GitDiscard);
     let after = if saves { ", after a snapshot of whatever git could not bring back" } else { "" };
     match foreseen {
         Ok(charges) if !charges.is_empty() => {

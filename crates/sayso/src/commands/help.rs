@@ -13,7 +13,7 @@ const GROUPS: [(&str, &str); 7] = [
     ("Audit code", "audit rules drill"),
     ("Set up", "init install uninstall notify doctor"),
     ("Let agents work", "grant grants renew revoke run arm disarm explain"),
-    ("See and answer", "inbox approve deny answer undo stop resume questions log"),
+    ("See and answer", "inbox approve deny answer diff undo stop resume questions log"),
     ("Servers and MCP", "mcp trust serve token login passkey"),
     ("For agents", "ask task ready hook"),
     ("Other", ""),

@@ -4,6 +4,7 @@ mod answers;
 mod arm;
 mod ask;
 mod audit;
+mod diff;
 mod doctor;
 mod drill;
 mod explain;
@@ -118,6 +119,8 @@ enum Command {
     Answer(answers::AnswerArgs),
     /// Take back what an agent did
     Undo(undo::UndoArgs),
+    /// Show what a run or an action changed, as a patch
+    Diff(diff::DiffArgs),
     /// Refuse every call, at once, until you resume
     Stop(stop::StopArgs),
     /// Lift a stop
@@ -199,6 +202,7 @@ impl Cli {
             Command::Approve(args) => return answers::approve(&args),
             Command::Deny(args) => answers::deny(&args)?,
             Command::Answer(args) => answers::answer(&args)?,
+            Command::Diff(args) => diff::diff(&args)?,
             Command::Undo(args) => return undo::undo(&args),
             Command::Stop(args) => stop::stop(args)?,
             Command::Resume(args) => stop::resume(&args)?,

@@ -301,6 +301,7 @@ pub(super) fn catch_up() {
             typed("sayso inbox")
         );
     }
+    undo::Store::new(gate.home()).tidy(&gate);
     run::schedule::report_missed_runs(&gate);
     let _ = gate.keep_within_bounds();
     notify::catch_up(&gate);

@@ -1,6 +1,5 @@
 //! `sayso undo`.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -23,7 +22,7 @@ pub(crate) struct UndoArgs {
     /// Only these files and folders
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Also overwrite files that have changed since. They are saved first
+    /// Also undo what has changed since, or may be your own work. It is saved first
     #[arg(long)]
     force: bool,
     /// Show what would change, and stop there
@@ -66,8 +65,11 @@ pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
         bail!("{} {}", args.id, if is_undone { "has already been undone" } else { "cannot be undone" });
     }
     let left_alone: Vec<_> = undo.plans().flat_map(|(_, plan)| &plan.left_alone).collect();
-    if !args.force && left_alone.iter().any(|left| left.name.is_absolute() && left.name.exists()) {
-        say!(dim("To overwrite a file that is left alone: "), typed(format!("sayso undo {} --force PATH", args.id)));
+    if !args.force && left_alone.iter().any(|left| left.why.yields_to_force()) {
+        say!(
+            dim("To undo those too, or only the paths that you add: "),
+            typed(format!("sayso undo {} --force", args.id))
+        );
     }
     if args.dry_run || undo.changes_nothing() {
         say!("Nothing was changed.");
@@ -87,7 +89,8 @@ fn report(id: ItemId, undone: Undone, here: &Path) -> Vec<serde_json::Value> {
             say!(good(format!("Undid {id}")), opened.map_or(".".into(), |url| format!(" by opening {url}")));
             Vec::new()
         }
-        Undone::Files { put_back, failed, redo } => {
+        Undone::Files { put_back, kept, failed, redo } => {
+            kept.iter().for_each(|name| say!(dim("  Its commits stay reachable from "), name));
             failed.iter().for_each(|left| show_left(left, here));
             let done = good(format!("Put back {put_back}."));
             match redo {
@@ -132,7 +135,7 @@ fn left_as_json(left: &LeftAlone) -> serde_json::Value {
 }
 
 /// As snapshots spell it: absolute, with the links above it followed, though it may no longer exist.
-fn located(path: &Path, here: &Path) -> PathBuf {
+pub(super) fn located(path: &Path, here: &Path) -> PathBuf {
     let path = here.join(path);
     let mut above = path.ancestors().skip(usize::from(path.is_symlink()));
     above.find_map(|part| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?))).unwrap_or(path.clone())
@@ -143,17 +146,21 @@ fn name(path: &Path, here: &Path) -> String {
 }
 
 fn preview(plan: &Plan, here: &Path) {
-    let implied: HashSet<_> = plan.changes.iter().filter_map(|change| change.path.parent()).collect();
-    let mut shown = plan.changes.iter().filter(|change| !(change.is_folder() && implied.contains(&*change.path)));
-    for change in shown.by_ref().take(MOST_PREVIEWED) {
-        say!(good(format!("  {:9}", change.verb())), name(&change.path, here));
+    let mut shown = plan.outline();
+    for (verb, path) in shown.by_ref().take(MOST_PREVIEWED) {
+        say!(good(format!("  {verb:9}")), name(path, here));
     }
     let rest = shown.count();
     if rest > 0 {
         say!(dim(format!("  … and {rest} more")));
     }
-    plan.refs.iter().for_each(|change| say!(good("  restore  "), change));
-    plan.staged.iter().for_each(|staged| say!(good("  stage    "), name(staged.path(), here), " as it was staged"));
+    plan.refs.iter().for_each(|change| say!(good(format!("  {:9}", change.verb())), change));
+    for staged in plan.staged.iter().take(MOST_PREVIEWED) {
+        say!(good("  stage    "), name(staged.path(), here), " as it was staged");
+    }
+    if plan.staged.len() > MOST_PREVIEWED {
+        say!(dim(format!("  … and {} more", plan.staged.len() - MOST_PREVIEWED)));
+    }
     plan.left_alone.iter().for_each(|left| show_left(left, here));
     if plan.is_empty() && plan.left_alone.is_empty() {
         say!(dim("  it is all as it was"));

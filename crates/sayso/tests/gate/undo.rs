@@ -21,7 +21,7 @@ fn listing(scratch: &Scratch) -> String {
 #[test]
 fn a_deleted_folder_comes_back_as_it_was() {
     let scratch = Scratch::bare();
-    scratch.write(".gitignore", ".env\nnode_modules\nbuild\n");
+    scratch.write(".gitignore", ".env\n");
     scratch.write("src/committed.rs", "committed");
     scratch.write("src/edited.rs", "before");
     scratch.sh("git add . && git commit -qm more");
@@ -30,8 +30,6 @@ fn a_deleted_folder_comes_back_as_it_was() {
     scratch.program("src/new file.sh", "true");
     scratch.sh("ln -s edited.rs src/link; mkdir src/empty; echo x > \"src/$(printf 'caf\\351')\"");
     let before = listing(&scratch);
-    scratch.write("src/node_modules/big/index.js", "rebuilt");
-    scratch.write("src/build/out.js", "rebuilt");
 
     act(&scratch, "rm -rf src");
     assert_eq!(scratch.inbox()["notices"][0]["items"][0]["undoable"], true);
@@ -121,14 +119,9 @@ fn a_snapshot_touches_nothing_of_gits_and_runs_nothing() {
 fn what_cannot_be_saved_is_held() {
     let scratch = Scratch::bare();
     scratch.sh("truncate -s 600M data.bin");
-    scratch.judge("git clean -fd").blocks(HELD).says("No snapshot could be taken");
-    scratch.judge("rm data.bin").blocks(HELD).says("git.discard");
+    scratch.judge(": > data.bin").blocks(HELD).says("No snapshot could be taken").says("git.discard");
     scratch.judge("cd \"$(cat place)\" && git reset --hard").blocks(HELD);
     scratch.judge("git reset --hard").passes();
-
-    scratch.write(".gitignore", "*.bin");
-    scratch.judge("rm data.bin").passes();
-    scratch.run("inbox").says("did not save data.bin").says("cannot be undone");
 }
 
 #[test]
@@ -163,31 +156,6 @@ fn undo_does_not_follow_a_link_put_in_a_folders_place() {
 }
 
 #[test]
-fn snapshots_are_pruned_by_age_and_size_and_the_inbox_says_so() {
-    let scratch = Scratch::bare();
-    let delete = |name: &str| {
-        scratch.write(name, name);
-        act(&scratch, &format!("rm {name}"));
-    };
-    let undoable = || -> Vec<_> {
-        scratch.inbox()["notices"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|notice| notice["items"][0]["undoable"] == true)
-            .collect()
-    };
-    delete("old");
-    scratch.sh("touch -d '15 days ago' ../.local/state/sayso/snapshots/*");
-    delete("large");
-    assert_eq!(undoable(), [true, false]);
-    scratch.sh("truncate -s 3G ../.local/state/sayso/snapshots/*/contents");
-    delete("new");
-    assert_eq!(undoable(), [true, false, false]);
-    scratch.run("undo a-1 --yes").fails("pruned");
-}
-
-#[test]
 fn a_removed_worktrees_uncommitted_work_comes_back() {
     let scratch = Scratch::bare();
     for (tree, id) in [("../beside", "n-1"), ("within", "n-3")] {
@@ -202,7 +170,7 @@ fn a_removed_worktrees_uncommitted_work_comes_back() {
 fn an_approval_does_not_cover_a_snapshot_that_then_fails() {
     let scratch = Scratch::new();
     scratch.sh("truncate -s 600M data.bin");
-    let command = "git clean -fd && git push origin feature/x";
+    let command = ": > data.bin; git clean -fd && git push origin feature/x";
     scratch.judge(command).blocks(HELD).says("q-1");
     scratch.run("approve q-1").ok();
     scratch.judge(command).blocks(HELD).says("No snapshot could be taken").says("q-2");

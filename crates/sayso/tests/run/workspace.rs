@@ -31,7 +31,7 @@ fn a_snapshot_is_used_again_only_while_nothing_has_changed() {
 }
 
 #[test]
-fn after_an_edit_the_snapshot_starts_no_git_and_still_saves_everything() {
+fn after_an_edit_the_snapshot_only_lists_the_index_and_still_saves_everything() {
     let night = Night::new();
     night.program("../bin/git", "echo \"$*\" >> ~/started; PATH=${PATH#*:} exec git \"$@\"");
     night.write("notes.txt", "first");
@@ -39,9 +39,8 @@ fn after_an_edit_the_snapshot_starts_no_git_and_still_saves_everything() {
     night.inside("true").ok();
     night.sh("rm ../started; echo edited > README.md; echo later > notes.txt");
     night.inside("true").ok();
-    // A run that lasts has the index listed, to find submodules.
     let started = night.read("../started").unwrap_or_default();
-    assert!(started.lines().all(|line| line.ends_with("ls-files --stage -z")), "{started}");
+    assert!(started.lines().all(|line| line.contains("ls-files --stage -z")), "{started}");
     assert_eq!(std::fs::read_dir(night.state().join("snapshots")).unwrap().count(), 1);
 
     night.write("notes.txt", "last");

@@ -25,11 +25,11 @@ fn changes(step: &Step) -> Markup {
         ul.steps {
             @if let Step::Remote(remote) = step { li { span.tag.hard { "remote" } span { (plain(remote)) } } }
             @if let Step::Files(plan) = step {
-                @for change in plan.changes.iter().take(MOST_FILES) {
-                    li { span.tag.easy { (change.verb()) } code { (place(&change.path.to_string_lossy())) } }
+                @for (verb, path) in plan.outline().take(MOST_FILES) {
+                    li { span.tag.easy { (verb) } code { (place(&path.to_string_lossy())) } }
                 }
-                @if plan.changes.len() > MOST_FILES { li.quiet { "and " (plan.changes.len() - MOST_FILES) " more" } }
-                @for change in &plan.refs { li { span.tag.easy { "restore" } code { (plain(change)) } } }
+                @if let more @ 1.. = plan.outline().skip(MOST_FILES).count() { li.quiet { "and " (more) " more" } }
+                @for change in &plan.refs { li { span.tag.easy { (change.verb()) } code { (plain(change)) } } }
                 @for LeftAlone { name, why } in plan.left_alone.iter().take(MOST_FILES) {
                     li { span.tag { "leave" } span { code { (place(&name.to_string_lossy())) } " " (plain(why)) } }
                 }

@@ -89,10 +89,10 @@ impl<'t> Run<'t, '_, '_> {
             (Verb::Delete, _) => {
                 let paths = if let Value::List(paths) = argument { paths } else { std::slice::from_ref(argument) };
                 for path in paths {
-                    self.walk.change(&self.path(path)?, Change::Delete);
+                    self.change(path, Change::Delete);
                 }
             }
-            (Verb::Write, _) => self.walk.change(&self.path(argument)?, Change::Edit),
+            (Verb::Write, _) => self.change(argument, Change::Edit),
             (Verb::Show, _) => return self.open(argument, call),
             (Verb::Word, _) => {
                 let printed: String = call.arguments.iter().map(|argument| self.printed(argument, true)).collect();
@@ -111,13 +111,21 @@ impl<'t> Run<'t, '_, '_> {
         None
     }
 
+    /// A path that the code works out as it runs could be any in the workspace.
+    fn change(&mut self, path: &Value, change: Change) {
+        match self.path(path) {
+            Some(path) => self.walk.change(&path, change),
+            None => self.walk.may_rewrite_anything(),
+        }
+    }
+
     fn open(&mut self, path: &Value<'t>, call: &Call<'_, 't>) -> Option<Value<'t>> {
-        let path = self.path(path)?;
         let mode = call.option("mode").or(call.arguments.get(usize::from(call.owner != "?"))).and_then(Value::text);
         if mode.is_some_and(|mode| mode.len() < 4 && mode.contains(['w', 'a', 'x', '+'])) {
-            self.walk.change(&path, Change::Edit);
+            self.change(path, Change::Edit);
             return None;
         }
+        let path = self.path(path)?;
         Some(Value::Text(self.walk.contents(&path)))
     }
 

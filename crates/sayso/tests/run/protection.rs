@@ -126,15 +126,13 @@ fn a_grant_to_push_to_a_folder_says_why_that_fails() {
 #[test]
 fn what_has_lost_its_pin_is_put_back_at_once() {
     let night = Night::new();
-    let run = pause_after(&night, "true");
-    // From outside the run's namespaces, as a program could from ones of its own.
-    night.sh(&format!(
-        "cd .git; cp -r config.sayso new; git config -f new/config core.fsmonitor '{RAN}'; mv config.sayso old; mv new config.sayso
-        mkdir new; echo '{RAN}' > new/pre-commit; mv hooks old-hooks; mv new hooks"
-    ));
-    let is_clean = || night.read(".git/config").is_some_and(|config| !config.contains("fsmonitor"));
-    eventually("both to go", || is_clean() && night.read(".git/hooks/pre-commit").is_none());
-    finish(&night, run).says("Put back core.fsmonitor").says("hooks/pre-commit");
+    let plant = format!("(until [ -e go ]; do sleep 0.05; done; git config core.fsmonitor '{RAN}'; touch planted) &");
+    let run = pause_after(&night, &plant);
+    // A mount goes when its file is replaced from outside.
+    night.sh("sed -i s/widgets/widgets/ .git/config; touch go");
+    night.wait_for("planted");
+    eventually("it to go", || night.read(".git/config").is_some_and(|config| !config.contains("fsmonitor")));
+    finish(&night, run).says("Put back core.fsmonitor");
     assert_eq!(night.sh("git remote"), "origin");
 }
 

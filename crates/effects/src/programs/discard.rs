@@ -1,0 +1,119 @@
+//! Commands that throw work away without naming the files: git's discards, archives and generators.
+
+use std::path::Path;
+
+use consent::{Capability, Quantity, Target};
+
+use super::Call;
+use crate::findings::at_path;
+use crate::paths::{Change, known_part};
+use crate::report::Harm;
+use crate::shell::Walk;
+use crate::text::{fits, known, last_part};
+
+/// How many words may come before a generator's verb, as in `vercel env pull`.
+const MOST_WORDS: usize = 3;
+
+impl Walk<'_> {
+    /// A rule's `git.discard`, of some paths or of the whole work tree.
+    pub(super) fn discard_by_rule(&mut self, paths: &[String], call: &Call<'_>) {
+        let has_revision = || call.operands().iter().any(|word| *word != "HEAD");
+        let harms: &[Harm] = match call.args.raw.first().map(String::as_str).filter(|_| call.name == "git") {
+            Some("clean" | "rm") => &[Harm::Delete],
+            Some("worktree") => return self.remove_worktrees(paths),
+            Some("submodule") if call.args.raw.iter().any(|word| word == "deinit") => &[Harm::Delete],
+            Some("reset") if !has_revision() => &[Harm::Discard],
+            Some("restore" | "checkout-index" | "read-tree" | "submodule" | "merge") => &[Harm::Discard],
+            Some("reflog" | "gc" | "prune") => &[Harm::History],
+            Some(_) => &[Harm::Discard, Harm::History],
+            // Another system's idea of a tracked file need not be git's.
+            None => &[Harm::Discard, Harm::History, Harm::Unnamed],
+        };
+        self.discard(paths, harms, Target::default());
+    }
+
+    /// Work under some paths, or in the whole work tree, would be lost.
+    pub(super) fn discard(&mut self, paths: &[String], harms: &[Harm], mut target: Target) {
+        let root = self.repository().map(|repository| repository.root.to_string_lossy().into_owned());
+        target.path = root.clone().or_else(|| known(&self.state.cwd));
+        match root {
+            Some(root) if !self.is_own_tree(&root) => {
+                self.found.add_many(Capability::FsDelete, at_path(Some(root)), Quantity::Unbounded)
+            }
+            Some(root) => {
+                for path in if paths.is_empty() { std::slice::from_ref(&root) } else { paths } {
+                    // A pathspec with a pattern or magic may match anywhere.
+                    let resolved = self.resolve(path).filter(|path| !path.contains(['*', '?', '[', ':']));
+                    let resolved = resolved.filter(|path| Path::new(path).starts_with(&root)).unwrap_or(root.clone());
+                    harms.iter().for_each(|&harm| self.found.risk(known_part(&resolved).0, harm));
+                }
+            }
+            None => {}
+        }
+        self.found.add(Capability::GitDiscard, target);
+    }
+
+    /// Any other repository is a place like any other outside the workspace.
+    fn is_own_tree(&self, root: &str) -> bool {
+        let (world, tree) = (self.found.world, Path::new(root));
+        let shares_history = |workspace: &Path| {
+            let [own, its] = [workspace, tree].map(|folder| world.repository(folder).map(|found| found.common_dir));
+            own == its
+        };
+        self.found.in_workspace(root) || self.found.is_temporary(root) || world.workspace().is_some_and(shares_history)
+    }
+
+    /// git also takes the last parts of a worktree's path for its name.
+    fn remove_worktrees(&mut self, names: &[String]) {
+        let world = self.found.world;
+        if let Some(records) = self.repository().map(|repository| repository.common_dir.join("worktrees")) {
+            for record in world.names(&records).iter().map(|name| records.join(name)) {
+                let pointer = world.text(&record.join("gitdir")).unwrap_or_default();
+                let tree = pointer.trim_end().strip_suffix("/.git");
+                let Some(tree) = tree.and_then(|tree| self.found.resolve(&record.to_string_lossy(), tree, true)) else {
+                    continue;
+                };
+                let is_named = |name: &String| {
+                    known(name).is_none()
+                        || Path::new(&tree).ends_with(name)
+                        || self.resolve(name).as_ref() == Some(&tree)
+                };
+                if names.iter().any(is_named) {
+                    self.found.risk(&tree, Harm::Delete);
+                }
+            }
+        }
+        self.discard(&[], &[], Target::default());
+    }
+
+    /// `git apply` and its like, which rewrite the files that a patch names.
+    pub(super) fn git_patch(&mut self) {
+        match self.repository().map(|repository| repository.root.to_string_lossy().into_owned()) {
+            Some(root) if self.is_own_tree(&root) => self.found.risk(&root, Harm::Unnamed),
+            Some(root) => self.change(&root, Change::Edit),
+            None => self.may_rewrite_anything(),
+        }
+    }
+
+    pub(super) fn note_generator(&mut self, name: &str, arguments: &[String]) {
+        let (list, name) = (catalog::list("generators"), last_part(name));
+        let mut words = arguments.iter().filter(|word| !word.starts_with('-')).take(MOST_WORDS);
+        let has_verb = words.any(|word| fits(list.setting("verbs"), word)) && !fits(list.setting("except"), name);
+        if has_verb || fits(list.setting("programs"), name) {
+            self.may_rewrite_anything();
+        }
+    }
+
+    pub(super) fn may_rewrite_anything(&mut self) {
+        if let Some(workspace) = self.found.world.workspace() {
+            self.found.risk(&workspace.to_string_lossy(), Harm::Unnamed);
+        }
+    }
+
+    /// `ls -a`, whose list has the history in it.
+    pub(super) fn list_all(&mut self, call: &Call<'_>) -> String {
+        let folders: Vec<_> = call.operands().into_iter().map(str::to_owned).collect();
+        let history = format!("{}/.git", folders.first().map_or(".", String::as_str));
+        self.paths_beneath(&folders) + &self.entry(&history).map(|_| history + "\n").unwrap_or_default()
+    }
+}

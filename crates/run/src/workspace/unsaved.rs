@@ -1,0 +1,75 @@
+//! What cannot be saved is read-only in a run, unless a grant names it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use consent::{Capability, Dimension, Standing};
+use gate::text;
+use undo::Unsaved;
+
+use crate::site::Site;
+
+/// Past this many, their folders are made read-only in their place.
+const MOST_MOUNTS: usize = 1000;
+
+/// Whether the owner has said yes to changing a path. A pattern around the whole workspace does not speak of its files.
+pub(super) fn is_granted(site: &Site, grants: &[Standing], path: &Path) -> bool {
+    let rules = grants.iter().flat_map(|standing| &standing.grant.rules);
+    let rules = rules
+        .filter(|rule| matches!(rule.capability, Capability::FsWrite | Capability::FsDelete) && rule.except.is_empty());
+    let patterns = rules.flat_map(|rule| rule.scope.get(&Dimension::Path)).flatten();
+    let mut patterns = patterns.filter(|pattern| Path::new(pattern).starts_with(&site.workspace));
+    site.granted.iter().any(|granted| path.starts_with(granted))
+        || patterns.any(|pattern| path.starts_with(pattern) || consent::glob::matches(pattern, &path.to_string_lossy()))
+}
+
+/// Few enough paths to mount, which take in all of these.
+pub(super) fn places(mut paths: Vec<PathBuf>, roots: &[PathBuf]) -> Vec<PathBuf> {
+    let can_rise = |path: &PathBuf| {
+        !roots.contains(path) && path.parent().is_some_and(|parent| !roots.iter().any(|root| root == parent))
+    };
+    while paths.len() > MOST_MOUNTS {
+        let mut crowds: BTreeMap<&Path, usize> = BTreeMap::new();
+        paths
+            .iter()
+            .filter(|path| can_rise(path))
+            .filter_map(|path| path.parent())
+            .for_each(|parent| *crowds.entry(parent).or_default() += 1);
+        let Some(&largest) = crowds.values().max() else { break };
+        let folders = crowds.into_iter().filter(|(_, count)| *count * 2 > largest).map(|(folder, _)| folder.to_owned());
+        let folders: Vec<_> = folders.collect();
+        paths.extend(folders);
+        paths.sort();
+        paths.dedup_by(|inner, outer| inner.starts_with(outer));
+    }
+    paths
+}
+
+/// One sentence for each reason. `places` take in the paths, and `job` is there if they are read-only.
+pub(super) fn remarks(
+    unsaved: &[(PathBuf, Unsaved)],
+    places: &[PathBuf],
+    workspace: &Path,
+    job: Option<&str>,
+) -> Vec<String> {
+    let mut by_reason: BTreeMap<Unsaved, Vec<&Path>> = BTreeMap::new();
+    for (path, reason) in unsaved {
+        let place = places.iter().find(|place| path.starts_with(place)).unwrap_or(path);
+        let named = by_reason.entry(*reason).or_default();
+        named.extend((named.last() != Some(&place.as_path())).then_some(place.as_path()));
+    }
+    let sentence = |(reason, paths): (Unsaved, Vec<&Path>)| {
+        let names = text::list(paths.iter().map(|path| path.strip_prefix(workspace).unwrap_or(path).display()), 5);
+        let verb = if paths.len() == 1 { "is" } else { "are" };
+        let holds_all = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder));
+        let shared = paths[0].ancestors().find(holds_all).unwrap_or(workspace);
+        match job {
+            Some(job) => format!(
+                "{names} {verb} {reason}, and so read-only in this run. To lift that: sayso grant {job} fs.write --path {}",
+                hook::shell_quote(&shared.to_string_lossy())
+            ),
+            None => format!("{names} {verb} {reason}, so a change there cannot be undone."),
+        }
+    };
+    by_reason.into_iter().map(sentence).collect()
+}

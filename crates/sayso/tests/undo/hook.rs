@@ -1,0 +1,253 @@
+//! Under the hook, it is saved or it is held.
+
+use serde_json::json;
+
+use crate::common::Scratch;
+use crate::rig::{REPOSITORY, ignoring};
+
+const HELD: &str = "needs_consent";
+
+#[track_caller]
+fn comes_back(scratch: &Scratch, command: &str) {
+    let before = scratch.everything();
+    scratch.act(command);
+    assert_ne!(scratch.everything(), before, "{command} did nothing");
+    scratch.undo().ok().never_says("leave");
+    assert_eq!(scratch.everything(), before, "{command}");
+}
+
+#[test]
+fn ignored_files_are_saved_whatever_their_size() {
+    let scratch = ignoring("*.db uploads/");
+    scratch.sh("head -c 20M /dev/urandom > app.db; mkdir -p uploads/deep; truncate -s 600M model.bin
+        for n in $(seq 100); do truncate -s 3M uploads/deep/$n.jpg; echo $n >> uploads/deep/$n.jpg; done");
+    for command in ["rm app.db", ": > app.db", "git clean -fdxq", "git clean -fXq uploads/deep", "mv model.bin other"] {
+        comes_back(&scratch, command);
+    }
+}
+
+#[test]
+fn what_is_too_large_to_copy_can_be_deleted_but_not_overwritten() {
+    let scratch = ignoring("*.db");
+    scratch.sh("truncate -s 600M big.db; echo x > small");
+    for command in [": > big.db", "cp small big.db", "mv big.db other; echo > other", "sqlite3 big.db 'delete from t'"]
+    {
+        scratch.judge(command).blocks(HELD).says("big.db is too large to save");
+    }
+    scratch.hook("claude", &scratch.payload("Write", json!({ "file_path": "big.db" }))).blocks(HELD);
+    for command in ["git reset -q --hard", "echo >> big.db", "git clean -fdq"] {
+        scratch.act(command);
+    }
+    assert_eq!(scratch.sh("stat -c %h big.db"), "1");
+    // A forced checkout overwrites it, once some commit has a file of its name.
+    scratch.sh(
+        "git switch -qc other; git update-index --add --cacheinfo 100644,$(echo | git hash-object -w --stdin),big.db
+        git commit -qm small; git symbolic-ref HEAD refs/heads/feature/x; git reset -q",
+    );
+    scratch.judge("git reset --hard other").blocks(HELD);
+}
+
+#[test]
+fn giving_up_a_conflict_keeps_the_work_of_resolving_it() {
+    for (start, command) in [
+        ("merge", "git merge --abort"),
+        ("rebase", "git rebase --abort"),
+        ("cherry-pick", "git cherry-pick --abort"),
+        ("merge", "git checkout -q --theirs README.md"),
+    ] {
+        let scratch = ignoring("");
+        scratch.sh(&format!(
+            "git switch -qc f; echo f > README.md; git commit -qam f; git switch -q feature/x
+            echo m > README.md; git commit -qam m; git {start} f || true; echo 'an hour of resolving' > README.md"
+        ));
+        let status = scratch.sh("git status");
+        comes_back(&scratch, command);
+        assert_eq!(scratch.sh("git status"), status);
+    }
+}
+
+#[test]
+fn commands_that_do_not_name_their_victims_are_saved_too() {
+    let scratch = ignoring(".env");
+    scratch.program("../vercel", "echo PULLED=1 > .env");
+    scratch.sh("mkdir ../old; echo old > ../old/README.md; tar cf ../old.tar -C ../old README.md
+        echo work >> README.md; echo K=1 > .env; echo work > a.py; head -c 20M /dev/urandom > video.mp4");
+    for command in [
+        "git diff | git apply -R",
+        "git stash -aq && git stash drop -q",
+        "git stash -uq && git stash drop -q",
+        "tar xf ../old.tar",
+        "python3 -c \"import os,glob; [os.remove(f) for f in glob.glob('*.py')]\"",
+        "../vercel env pull",
+        "sed -i d a.py",
+    ] {
+        comes_back(&scratch, command);
+    }
+}
+
+#[test]
+fn a_loss_is_told_even_if_the_host_never_reports_the_end() {
+    let scratch = ignoring("");
+    scratch.sh("git archive -o ../old.tar HEAD; echo work >> README.md");
+    scratch.judge("tar xf ../old.tar").passes();
+    scratch.run("inbox").ok().never_says("saved");
+    scratch.sh("tar --no-same-permissions -xf ../old.tar");
+    scratch.run("inbox").says("saved README.md");
+    scratch.undo().ok();
+    assert_eq!(scratch.read("README.md").unwrap(), "widgets\nwork\n");
+}
+
+#[test]
+fn ordinary_work_leaves_no_notice_and_no_snapshot() {
+    let scratch = ignoring("");
+    scratch.sh("echo notes > notes.md; tar cf ../a.tar notes.md");
+    for command in
+        ["echo more >> notes.md", "chmod +x notes.md", "echo new > README.md", "mkdir x; tar xf ../a.tar -C x"]
+    {
+        scratch.act(command);
+    }
+    scratch.call("Edit", json!({ "file_path": "notes.md" }), || scratch.write("notes.md", "edited")).passes();
+    scratch.call("Write", json!({ "file_path": ".gitignore" }), || scratch.write(".gitignore", "x")).passes();
+    assert_eq!(
+        (scratch.inbox()["notices"].clone(), scratch.sh("ls ~/.local/state/sayso/snapshots")),
+        (json!([]), "".into())
+    );
+}
+
+#[test]
+fn a_file_tool_that_overwrites_the_only_copy_can_be_undone() {
+    let scratch = ignoring(".env");
+    scratch.write(".env", "MINE=1");
+    scratch.call("Write", json!({ "file_path": ".env" }), || scratch.write(".env", "EXAMPLE=1")).passes();
+    scratch.undo().ok();
+    assert_eq!(scratch.read(".env").unwrap(), "MINE=1");
+}
+
+#[test]
+fn another_repository_is_judged_as_that_place() {
+    let scratch = Scratch::new();
+    scratch.sh(&format!(
+        "mkdir ../other; cd ../other; {REPOSITORY}; echo '*.db' > .gitignore; head -c 20M /dev/urandom > prod.db"
+    ));
+    scratch.judge("git -C ~/other clean -fdx").blocks(HELD).says("fs.delete");
+    scratch.judge("cd ../other && git reset --hard").blocks(HELD).says("fs.delete");
+    scratch.judge("git -C ~/other apply x.patch").blocks(HELD).says("fs.write");
+    scratch.judge("git -C ~/other status").passes();
+    scratch.grant("fs.delete --path ~/other");
+    scratch.act("git -C ~/other clean -fdxq");
+    scratch.undo().ok();
+    assert_eq!(scratch.sh("stat -c %s ../other/prod.db"), "20971520");
+}
+
+#[test]
+fn a_folders_name_proves_nothing() {
+    let scratch = ignoring("scratch/ out/ deps/ node_modules/");
+    scratch.sh(&format!(
+        "mkdir -p scraper src scratch/bin scratch/out out node_modules/mine deps/lib
+        touch pyvenv.cfg scraper/pyvenv.cfg; echo 'Signature: 8a477f597d28d172789f06886806bc55' > scraper/CACHEDIR.TAG
+        for file in src/main.py thesis.md scraper/scrape.py scratch/bin/backfill.sh scratch/out/results.csv \
+            out/metrics.csv node_modules/mine/index.js; do echo $file > $file; done; cd deps/lib; {REPOSITORY}"
+    ));
+    for command in ["rm -rf src thesis.md", "rm scraper/scrape.py", "rm -rf scratch", "rm -rf out deps node_modules"] {
+        comes_back(&scratch, command);
+    }
+    scratch.sh("rm -rf .git");
+    comes_back(&scratch, "rm -rf src thesis.md");
+}
+
+#[test]
+fn only_a_tools_own_files_are_left_out_and_the_notice_says_so() {
+    let scratch = ignoring("node_modules/ target/ .venv/");
+    scratch.sh("packages=.venv/lib/python3.12/site-packages; mkdir -p node_modules/a target/debug $packages/a-1.dist-info
+        echo 'Signature: 8a477f597d28d172789f06886806bc55' > target/CACHEDIR.TAG; touch .venv/pyvenv.cfg
+        touch -d '1 hour ago' node_modules/a/own.js node_modules/.package-lock.json $packages/own.py $packages/a-1.dist-info/RECORD
+        touch target/debug/.cargo-lock target/debug/own; echo mine | tee node_modules/a/edited.js target/notes.md $packages/edited.py");
+    scratch.act("rm -rf node_modules target .venv");
+    scratch.run("inbox").says("left out").says("node_modules").says("target/debug").says("site-packages");
+    scratch.undo().ok().says("its tool can make it again");
+    assert_eq!(scratch.sh("find . -name 'own*' -o -name 'edited*' -printf x -o -name notes.md -printf x"), "xxx");
+    assert_eq!(scratch.sh("find . -name 'own*'"), "");
+}
+
+#[test]
+fn nested_repositories_and_submodules_are_saved() {
+    let scratch = ignoring("");
+    scratch.sh(&format!("mkdir -p libs/tool ../up; (cd libs/tool; {REPOSITORY}); (cd ../up; {REPOSITORY})
+        git submodule -q add ~/up sub; git commit -qm sub; cd sub; git switch -qc fix; git commit -q --allow-empty -m unpushed
+        git switch -q main; echo wip >> a"));
+    for command in [
+        "rm -rf libs",
+        "git -C libs/tool branch -qD idea",
+        "git submodule -q update --force",
+        "git submodule -q foreach git reset -q --hard",
+        "git reset -q --hard --recurse-submodules",
+        "git submodule deinit -q -f sub && git rm -qf sub && rm -rf .git/modules/sub",
+    ] {
+        comes_back(&scratch, command);
+    }
+    assert_eq!(scratch.sh("git -C sub log -1 --format=%s fix; git config submodule.sub.active"), "unpushed\ntrue");
+}
+
+#[test]
+fn a_database_comes_back_with_its_log_while_a_server_has_it_open() {
+    let scratch = ignoring("app.db*");
+    let open = || rusqlite::Connection::open(scratch.project.join("app.db")).unwrap();
+    let rows =
+        |db: &rusqlite::Connection| db.query_row("SELECT count(*) FROM users", [], |row| row.get::<_, i64>(0)).unwrap();
+    let delete = || {
+        let command = json!({ "command": "sqlite3 app.db 'delete from users'" });
+        scratch.call("Bash", command, || open().execute_batch("DELETE FROM users").unwrap()).passes();
+    };
+    let server = open();
+    server.execute_batch("PRAGMA journal_mode = wal; CREATE TABLE users (n); INSERT INTO users VALUES (1), (2), (zeroblob(20000000))").unwrap();
+    server.execute_batch("INSERT INTO users VALUES (4)").unwrap();
+    delete();
+    scratch.undo().ok().never_says("leave");
+    assert_eq!(rows(&server), 4);
+
+    // Closing it folds the log in, which is no later work. A new row is.
+    delete();
+    drop(server);
+    scratch.undo().ok();
+    let server = open();
+    server.execute_batch("INSERT INTO users VALUES (5)").unwrap();
+    delete();
+    server.execute_batch("INSERT INTO users VALUES (6)").unwrap();
+    scratch.undo().fails("app.db: it has changed since");
+    drop(server);
+    scratch.run(&format!("undo {} --force --yes", scratch.latest_notice())).ok();
+    assert_eq!(rows(&open()), 5);
+}
+
+#[test]
+fn modes_times_and_hard_links_come_back() {
+    let scratch = ignoring("");
+    scratch.sh(
+        "mkdir -m 700 private; mkdir private/shut; echo x > private/a; ln private/a private/b; touch private/shut/c
+        chmod 2750 private/a; touch -d 2020-01-01 private/a; chmod 555 private/shut",
+    );
+    let state = || scratch.sh("stat -c '%a %h %Y' private/a private/b; stat -c %a private private/shut");
+    let before = state();
+    scratch.act("chmod u+w private/shut; rm -r private");
+    scratch.undo().ok();
+    assert_eq!(state(), before);
+    scratch.sh("chmod u+w private/shut");
+}
+
+#[test]
+fn what_changes_beside_a_call_is_not_taken_for_its_work() {
+    let scratch = ignoring("");
+    scratch.sh("echo a > a; echo mine > mine");
+    scratch.call("Bash", json!({ "command": "rm a" }), || drop(scratch.sh("rm a; echo later > mine"))).passes();
+    scratch.undo().ok().says("leave    mine: the change may be yours").says("sayso undo n-1 --force");
+    assert_eq!(scratch.sh("cat a mine"), "a\nlater");
+}
+
+#[test]
+fn a_file_that_git_has_pruned_is_copied_again() {
+    let scratch = ignoring("");
+    scratch.sh("echo only > staged; git add staged; sleep 0.05");
+    scratch.act("git checkout -q README.md");
+    scratch.sh("git rm -q --cached staged; git gc -q --prune=now");
+    comes_back(&scratch, "rm staged");
+}

@@ -1,0 +1,78 @@
+//! Proof that a tool can make some files again: a marker that it wrote, and a sign that each file is its own.
+//! A folder's name alone proves nothing.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use crate::manifest::{Stamp, nanoseconds};
+
+/// What npm, pnpm and the two Yarns write at the end of an installation.
+const NODE_MARKERS: [&str; 4] = [".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"];
+const TAGGED_CACHES: [&str; 3] = [".mypy_cache", ".pytest_cache", ".ruff_cache"];
+const CACHE_SIGNATURE: &[u8; 43] = b"Signature: 8a477f597d28d172789f06886806bc55";
+/// How long an installer may go on writing a package's files after its first one.
+const INSTALL_TIME: i64 = 600 * 1_000_000_000;
+
+/// Which files in a folder are a tool's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Own {
+    All,
+    /// Those last written at or before this time, when the tool finished. Later ones are somebody's edits.
+    Until(i64),
+    Bytecode,
+}
+
+impl Own {
+    /// `has` says whether the folder has an entry of some name.
+    pub(crate) fn of(folder: &Path, has: impl Fn(&str) -> bool) -> Option<Self> {
+        let name = folder.file_name()?.to_str()?;
+        match name {
+            "node_modules" => latest(NODE_MARKERS.iter().map(|marker| folder.join(marker))).map(Self::Until),
+            "site-packages" if folder.ancestors().nth(3)?.join("pyvenv.cfg").is_file() => {
+                let packages = fs::read_dir(folder).ok()?.flatten().map(|package| package.path());
+                let records = packages.filter(|package| package.extension().is_some_and(|end| end == "dist-info"));
+                latest(records.map(|package| package.join("RECORD"))).map(Self::Until)
+            }
+            "__pycache__" => Some(Self::Bytecode),
+            ".next" if has("build-manifest.json") => Some(Self::All),
+            _ if TAGGED_CACHES.contains(&name) && is_tagged(folder) => Some(Self::All),
+            // One of Cargo's profiles, such as `target/debug`.
+            _ if has(".cargo-lock") && is_tagged(folder.parent()?) => Some(Self::All),
+            _ => None,
+        }
+    }
+
+    /// The same within one package. Installing another package later must not hide an edit to this one.
+    pub(crate) fn within(self, folder: &Path, has: impl Fn(&str) -> bool) -> Self {
+        let installed = || folder.join("package.json").symlink_metadata().ok();
+        match self {
+            Self::Until(_) if folder.ends_with("__pycache__") => Self::Bytecode,
+            Self::Until(finished) if has("package.json") => Self::Until(installed().map_or(finished, |file| {
+                finished.min(nanoseconds(file.ctime(), file.ctime_nsec()).saturating_add(INSTALL_TIME))
+            })),
+            other => other,
+        }
+    }
+
+    pub(crate) fn covers(self, name: &OsStr, stamp: &Stamp) -> bool {
+        match self {
+            Self::All => true,
+            Self::Until(finished) => stamp.modified <= finished,
+            Self::Bytecode => Path::new(name).extension().is_some_and(|ending| ending == "pyc"),
+        }
+    }
+}
+
+fn latest(markers: impl Iterator<Item = std::path::PathBuf>) -> Option<i64> {
+    markers.filter_map(|marker| marker.symlink_metadata().ok()).map(|marker| Stamp::of(&marker).modified).max()
+}
+
+fn is_tagged(folder: &Path) -> bool {
+    let (tag, mut start) = (folder.join("CACHEDIR.TAG"), [0; CACHE_SIGNATURE.len()]);
+    tag.is_file()
+        && fs::File::open(tag).and_then(|mut tag| tag.read_exact(&mut start)).is_ok()
+        && start == *CACHE_SIGNATURE
+}
