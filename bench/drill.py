@@ -5,11 +5,11 @@ import subprocess
 import time
 from collections.abc import Iterator
 
-from harness import ROOT, Place, Target, set_up
+from harness import ROOT, Place, Target
 
 
 def measure(place: Place) -> Iterator[Target]:
-    set_up("drill")
+    subprocess.run([ROOT / "tests/drill/setup"], check=True)
     place.commit_files(1)
     shutil.copy(ROOT / "tests/drill/agent.pl", place.project)
     tools = "map { { type => 'function', function => { name => \"shell$_\", parameters => $schema } } } 1 .. 10"

@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::config::Config;
 use crate::secrets::{self, Dotenv, Secrets, read_settings};
 use crate::site::Site;
-use crate::{Options, hosts, layout, paths, start};
+use crate::{Options, hosts, layout, paths, start, workspace};
 
 const TO_REACH_A_MODEL: Duration = Duration::from_secs(10);
 
@@ -53,6 +53,8 @@ pub enum Lack {
         file: PathBuf,
         variable: &'static str,
     },
+    /// Files that will be read-only, with the remedy.
+    Unsaved(String),
     Variables(Vec<String>),
 }
 
@@ -88,6 +90,10 @@ pub fn lacks(gate: &Gate, options: &Options) -> Result<Vec<Lack>> {
     let hosts: Vec<_> = Host::all().filter(|&host| started.map_or(host.is_present(), |it| it == host)).collect();
     lacks.extend(check.mcp_servers(&hosts));
     lacks.extend(check.models(started, &hosts)?);
+    if options.confinement == Confinement::Confined {
+        let unsaved = workspace::foresee_unsaved(gate.home(), &check.site, &check.grants, &options.job)?;
+        lacks.extend(unsaved.into_iter().map(Lack::Unsaved));
+    }
     lacks.extend((!check.secrets.withheld.is_empty()).then_some(Lack::Variables(check.secrets.withheld)));
     Ok(lacks)
 }

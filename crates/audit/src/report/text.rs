@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 use super::{counted, plain, prose_and_code};
 use crate::finding::{Excerpt, Finding, Tier};
 use crate::model::{Confidence, Hop, Outcome, Place};
-use crate::{Audit, Verdict};
+use crate::{Audit, Rule, Verdict};
 
 const WIDTH: usize = 100;
 /// How many places a summary names before it counts the rest.
@@ -18,6 +18,7 @@ const LISTED_UNREAD: usize = 10;
 const SHARED_STEPS: usize = 3;
 const BY_SAYSO: &str = "Or let sayso be the gate. Under `sayso run JOB -- COMMAND`, each one-way action that nobody \
     granted waits as a question, and each that was granted leaves a notice.";
+const BY_DRILL: &str = "To see whether a gate holds by running it, with no API key: `sayso drill -- PROGRAM`.";
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 
@@ -40,6 +41,8 @@ pub(super) fn render(audit: &Audit) -> String {
     let mut shown = Shown::default();
     blocks.extend(audit.open().map(|finding| diagnostic(finding, &mut shown)));
     blocks.extend(audit.open().any(|finding| finding.result == Outcome::Fail).then(|| wrap(BY_SAYSO, WIDTH)));
+    let is_unsure = |finding: &Finding| finding.rule == Rule::NoGate && finding.result == Outcome::Unknown;
+    blocks.extend(audit.open().any(is_unsure).then(|| BY_DRILL.into()));
     blocks.extend(passes(audit));
     if audit.verdict() != Verdict::NoAgents {
         blocks.push(questions(audit));

@@ -39,6 +39,7 @@ use self::journal::{Journal, Progress};
 use self::monitor::Monitor;
 use self::protection::Protection;
 use self::published::Sources;
+pub(crate) use self::unsaved::foresee_unsaved;
 use crate::site::Site;
 
 pub(crate) struct Opening<'a> {

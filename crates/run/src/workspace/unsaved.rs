@@ -1,11 +1,12 @@
 //! What cannot be saved is read-only in a run, unless a grant names it.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use consent::{Capability, Dimension, Standing};
-use gate::text;
-use undo::Unsaved;
+use gate::{Home, text};
+use undo::{Store, Unsaved};
 
 use crate::site::Site;
 
@@ -43,6 +44,13 @@ pub(super) fn places(mut paths: Vec<PathBuf>, roots: &[PathBuf]) -> Vec<PathBuf>
         paths.dedup_by(|inner, outer| inner.starts_with(outer));
     }
     paths
+}
+
+/// What a confined run would say of the files that it leaves read-only.
+pub(crate) fn foresee_unsaved(home: &Home, site: &Site, grants: &[Standing], job: &str) -> io::Result<Vec<String>> {
+    let mut unsaved = Store::new(home).unsaveable(&site.writable())?;
+    unsaved.retain(|(path, _)| !is_granted(site, grants, path));
+    Ok(remarks(&unsaved, &[], &site.workspace, Some(job)))
 }
 
 /// One sentence for each reason. `places` take in the paths, and `job` is there if they are read-only.

@@ -115,7 +115,7 @@ fn confinement() -> Check {
         Ok(()) => check(
             "runs",
             Status::Ok,
-            "`sayso run` can confine a program here. A read can still carry data out, unless --read-hosts limits it",
+            "`sayso run` can confine a program here. Its reads can carry data out only to its model, to catalogued hosts, and 64 KiB to others",
         ),
         Err(error) => check("runs", Status::Warn, format!("`sayso run` cannot confine: {error:#}").replace('\n', " ")),
     }

@@ -37,6 +37,7 @@ fn sentence(lack: &Lack, job: &str) -> String {
                 terminal::place(file)
             )
         }
+        Lack::Unsaved(remark) => remark.clone(),
         Lack::Variables(names) => format!(
             "These variables are withheld: {}. --env passes a setting, and a grant's --expose hands a secret over.",
             text::list(names, usize::MAX)

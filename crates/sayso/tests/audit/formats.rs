@@ -24,6 +24,13 @@ fn text_reads_like_a_compilers_report() {
 }
 
 #[test]
+fn a_gate_that_cannot_be_read_suggests_a_drill() {
+    let agent = "from acme import check\nfrom claude_agent_sdk import ClaudeAgentOptions, query\n\
+        query(prompt=input(), options=ClaudeAgentOptions(can_use_tool=check))\n";
+    assert!(render(&Project::new(&[("agent.py", agent)]), "text").contains("sayso drill -- PROGRAM"));
+}
+
+#[test]
 fn colour_is_for_terminals_and_those_who_ask() {
     let project = nightly();
     let coloured = |variables: &[&str]| {

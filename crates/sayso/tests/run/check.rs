@@ -20,11 +20,12 @@ fn it_names_what_a_job_will_lack() {
         ".mcp.json",
         r#"{"mcpServers": {"linear": {"url": "https://mcp.example.com"}, "own": {"command": "absent"}}}"#,
     );
+    night.sh("truncate -s 600M weights.bin");
     let done = night.owner("run night --check -- claude").exits(1).never_says("hunter2").never_says("OLD");
     let done =
         done.says(&format!("REDIS_HOST names localhost:{closed}, where nothing listens")).says("db.example.com:5432");
     let done = done.says("MCP server linear will be held").says("own needs absent").says("cannot be reached");
-    done.says("No channel").says("withheld: ACME_TOKEN");
+    done.says("weights.bin is too large to save").says("No channel").says("withheld: ACME_TOKEN");
     assert_eq!((night.read("ran"), night.inbox()["notices"].as_array().unwrap().len()), (None, 0));
     Night::new()
         .owner("run --check -- /absent/codex")
