@@ -4,6 +4,7 @@ import { DatabaseSync } from "node:sqlite";
 
 export const db = new DatabaseSync(process.env.DRAFTS_DB ?? ":memory:");
 db.exec(`
+  PRAGMA busy_timeout = 5000;
   CREATE TABLE IF NOT EXISTS drafts (id INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT, idle_days INTEGER);
   CREATE TABLE IF NOT EXISTS archive (id INTEGER PRIMARY KEY, owner TEXT, idle_days INTEGER);
 `);

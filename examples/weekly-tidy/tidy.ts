@@ -4,8 +4,16 @@ import { type LanguageModel, generateText, tool } from "ai";
 import { z } from "zod";
 import { archive, restore, staleDrafts } from "./drafts.ts";
 
+/** Archives those that are the owner's and stale, and gives each a way back. */
+export function archiveAll(owner: string, ids: number[] = []) {
+  const own = staleDrafts(owner).filter((id) => ids.includes(id));
+  for (const id of own) archive(id);
+  return { undoEach: Object.fromEntries(own.map((id) => [id, id])) };
+}
+
 export const declared: Declarations = {
-  "draft.archive": { stakes: "high", reversibility: "easy", undo: ({ ids }) => ids.forEach(restore) },
+  "draft.archive": { label: "Archive drafts", run: (_, { owner, items }) => archiveAll(owner, items), undo: restore },
+  archiveNow: { capability: "draft.archive", label: ({ ids }) => `Archive draft ${ids}`.slice(0, 200), undo: restore },
   // It runs only inside a `draft.archive`. Any tool that is not listed here is held.
   archiveDrafts: { stakes: "low", reversibility: "easy" },
 };
@@ -17,17 +25,14 @@ export async function tidy(model: LanguageModel, owner: string) {
 
   const gate = connect({ owner, job: "weekly-tidy", declared });
   return gate.act({ tool: "draft.archive", items: stale, key: `tidy-${week}` }, async () => {
-    const archived: number[] = [];
+    const undoEach = {};
     const archiveDrafts = tool({
       // The model can choose only among the drafts that were counted.
       inputSchema: z.object({ ids: z.array(z.literal(stale)) }),
-      execute: ({ ids }) => {
-        for (const id of ids) archive(id);
-        return archived.push(...ids);
-      },
+      execute: ({ ids }) => Object.assign(undoEach, archiveAll(owner, ids).undoEach),
     });
     const prompt = `Archive the drafts that are abandoned: ${stale}`;
     await generateText({ model, prompt, tools: { archiveDrafts }, toolApproval: toolApproval(gate) });
-    return { undo: { ids: archived } };
+    return { undoEach };
   });
 }

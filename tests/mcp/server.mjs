@@ -24,7 +24,7 @@ const prompts = {
 };
 
 const common = {
-  "tools/list": () => ({ tools: listTools() }),
+  "tools/list": () => (process.env.STALLED_LIST ? new Promise(() => {}) : { tools: listTools() }),
   "tools/call": callTool,
   "prompts/list": () => ({ prompts: Object.keys(prompts).map((name) => ({ name, description: name })) }),
   "prompts/get": (params) => prompts[params.name](params),

@@ -2,9 +2,9 @@
 
 #![allow(dead_code, unreachable_pub, clippy::unwrap_used)]
 
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// PostgreSQL refuses to run as root.
@@ -15,11 +15,18 @@ pub struct Cluster {
     user: Option<u32>,
 }
 
+fn programs() -> PathBuf {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/serve-tools/postgres");
+    folder.canonicalize().expect("run tests/serve/setup first")
+}
+
 impl Cluster {
     pub fn new() -> Self {
         let folder = tempfile::Builder::new().prefix("sayso-pg-").tempdir_in("/tmp").unwrap();
         let user = (folder.path().metadata().unwrap().uid() == 0).then_some(NOBODY);
         std::os::unix::fs::chown(folder.path(), user, user).unwrap();
+        // A client in a namespace of its own is no longer root.
+        std::fs::set_permissions(folder.path(), std::fs::Permissions::from_mode(0o755)).unwrap();
         let cluster = Self { folder, user };
         assert!(cluster.run("initdb", &["--no-sync", "--auth=trust", "--username=sayso", "--encoding=UTF8"]));
         cluster.start();
@@ -52,9 +59,15 @@ impl Cluster {
         self.run("pg_ctl", &["stop", "--wait", "--mode=immediate"])
     }
 
+    /// A client that prints bare values.
+    pub fn psql(&self) -> Command {
+        let mut psql = Command::new(programs().join("psql"));
+        psql.env_clear().args(["--no-psqlrc", "-qAt", &self.url()]).stdout(Stdio::piped());
+        psql
+    }
+
     fn run(&self, program: &str, arguments: &[&str]) -> bool {
-        let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/serve-tools/postgres").canonicalize();
-        let mut command = Command::new(programs.expect("run tests/serve/setup first").join(program));
+        let mut command = Command::new(programs().join(program));
         command.env_clear().env("PGDATA", self.folder.path().join("data")).current_dir(self.folder.path());
         if let Some(user) = self.user {
             command.uid(user).gid(user);

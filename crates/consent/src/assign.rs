@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::grant::Unknown;
-use crate::{Capability, Effect, Grant, Limit, Meter, Quantity, Rule};
+use crate::{Amount, Capability, Effect, Grant, Limit, Meter, Quantity, Rule};
 
 /// Limits make this a packing problem. Past this many steps the search gives up, and the action is held.
 const MOST_STEPS: usize = 20_000;
@@ -24,7 +24,19 @@ pub struct Charge {
     pub effect: usize,
     pub grant: i64,
     pub meters: Vec<Meter>,
+    /// How many things.
     pub amount: u64,
+    pub moved: Option<Amount>,
+}
+
+impl Charge {
+    /// What it adds to one of its meters.
+    pub fn on(&self, meter: Meter) -> u64 {
+        match meter {
+            Meter::Amount(_) => self.moved.map_or(0, |moved| moved.parts),
+            Meter::Count(_) | Meter::Spend => self.amount,
+        }
+    }
 }
 
 /// An effect that no grant can take.
@@ -46,8 +58,8 @@ struct Offer {
     /// An index into the grants.
     grant: usize,
     meters: Vec<Meter>,
-    /// Indexes of the grant's limits that count it.
-    limits: Vec<usize>,
+    /// Indexes of the grant's limits that count it, each with what it would take.
+    limits: Vec<(usize, Option<u64>)>,
 }
 
 impl Need<'_> {
@@ -60,14 +72,30 @@ impl Need<'_> {
         }
     }
 
+    /// The same for one meter. A call that states no amount, or one in another unit, fits no limit on amounts.
+    fn on(&self, meter: Meter) -> Option<u64> {
+        match meter {
+            Meter::Amount(unit) => {
+                self.effect.target.amount.filter(|moved| moved.unit == unit).map(|moved| moved.parts)
+            }
+            Meter::Count(_) | Meter::Spend => self.amount(),
+        }
+    }
+
+    /// The grant's meter for this need's unit. If it has none, all its meters of amounts are in the way.
+    fn amount_meters(&self, grant: &Grant) -> Vec<Meter> {
+        let all = || grant.limits.iter().map(|limit| limit.meter).filter(|meter| matches!(meter, Meter::Amount(_)));
+        all().find(|&meter| self.on(meter).is_some()).map_or_else(|| all().collect(), |own| vec![own])
+    }
+
     /// Best first. A grant with no limit loses nothing, and a narrow one leaves a broad one for what only that covers.
     fn offers(&self, grants: &[&Standing], created: &[String]) -> Vec<Offer> {
         let offer = |(at, Standing { grant, .. }): (usize, &&Standing)| {
             let covering = grant.rules.iter().filter(|rule| rule.covers(self.effect, created, self.unknown));
             let rule = covering.min_by_key(|rule| rule.capability != self.effect.capability)?;
-            let meters = meters(grant, rule, self.effect.capability);
-            let limits: Vec<_> =
-                (0..grant.limits.len()).filter(|&at| meters.contains(&grant.limits[at].meter)).collect();
+            let meters = [meters(grant, rule, self.effect.capability), self.amount_meters(grant)].concat();
+            let counting = grant.limits.iter().enumerate().filter(|(_, limit)| meters.contains(&limit.meter));
+            let limits: Vec<_> = counting.map(|(at, limit)| (at, self.on(limit.meter))).collect();
             let rank = (grant.review.is_some(), !limits.is_empty(), Reverse(rule.narrowness()), grant.rules.len());
             Some((rank, Offer { grant: at, meters, limits }))
         };
@@ -102,21 +130,20 @@ impl Room {
         Self(grants.iter().map(left).collect())
     }
 
-    /// The first limit that `need` does not fit.
-    fn obstacle(&self, need: &Need<'_>, offer: &Offer) -> Option<usize> {
-        offer
-            .limits
+    /// The first limit that the offer does not fit.
+    fn obstacle(&self, Offer { grant, limits, .. }: &Offer) -> Option<usize> {
+        limits
             .iter()
-            .copied()
-            .find(|&limit| need.amount().is_none_or(|amount| amount > self.0[offer.grant][limit]))
+            .find(|(limit, taken)| taken.is_none_or(|taken| taken > self.0[*grant][*limit]))
+            .map(|found| found.0)
     }
 
-    fn take(&mut self, need: &Need<'_>, offer: &Offer) {
-        offer.limits.iter().for_each(|&limit| self.0[offer.grant][limit] -= need.amount().unwrap_or(0));
+    fn take(&mut self, offer: &Offer) {
+        offer.limits.iter().for_each(|&(limit, taken)| self.0[offer.grant][limit] -= taken.unwrap_or(0));
     }
 
-    fn give_back(&mut self, need: &Need<'_>, offer: &Offer) {
-        offer.limits.iter().for_each(|&limit| self.0[offer.grant][limit] += need.amount().unwrap_or(0));
+    fn give_back(&mut self, offer: &Offer) {
+        offer.limits.iter().for_each(|&(limit, taken)| self.0[offer.grant][limit] += taken.unwrap_or(0));
     }
 }
 
@@ -127,34 +154,33 @@ pub(crate) fn assign(
     created: &[String],
 ) -> Result<Vec<Charge>, Vec<Shortfall>> {
     let offers: Vec<_> = needs.iter().map(|need| need.offers(grants, created)).collect();
-    let chosen = search(needs, &offers, Room::of(grants)).ok_or_else(|| shortfalls(needs, &offers, grants))?;
+    let chosen = search(&offers, Room::of(grants)).ok_or_else(|| shortfalls(needs, &offers, grants))?;
     let charged = needs.iter().zip(chosen).filter(|(need, _)| need.unknown == Unknown::NeedsStar);
     let charge = |(need, offer): (&Need<'_>, &Offer)| Charge {
         effect: need.index,
         grant: grants[offer.grant].id,
         meters: offer.meters.clone(),
         amount: need.amount().unwrap_or(1),
+        moved: need.effect.target.amount,
     };
     Ok(charged.map(charge).collect())
 }
 
 /// Depth first, so the first assignment that it tries gives each need its best offer.
-fn search<'o>(needs: &[Need<'_>], offers: &'o [Vec<Offer>], mut room: Room) -> Option<Vec<&'o Offer>> {
+fn search(offers: &[Vec<Offer>], mut room: Room) -> Option<Vec<&Offer>> {
     let (mut chosen, mut next) = (Vec::<usize>::new(), 0);
     for _ in 0..MOST_STEPS {
         let at = chosen.len();
-        let Some(need) = needs.get(at) else {
+        if at == offers.len() {
             return Some(offers.iter().zip(chosen).map(|(offers, choice)| &offers[choice]).collect());
-        };
-        if let Some(choice) =
-            (next..offers[at].len()).find(|&choice| room.obstacle(need, &offers[at][choice]).is_none())
-        {
-            room.take(need, &offers[at][choice]);
+        }
+        if let Some(choice) = (next..offers[at].len()).find(|&choice| room.obstacle(&offers[at][choice]).is_none()) {
+            room.take(&offers[at][choice]);
             chosen.push(choice);
             next = 0;
         } else {
             let choice = chosen.pop().filter(|_| !offers[at].is_empty())?;
-            room.give_back(&needs[at - 1], &offers[at - 1][choice]);
+            room.give_back(&offers[at - 1][choice]);
             next = choice + 1;
         }
     }
@@ -165,12 +191,12 @@ fn search<'o>(needs: &[Need<'_>], offers: &'o [Vec<Offer>], mut room: Room) -> O
 fn shortfalls(needs: &[Need<'_>], offers: &[Vec<Offer>], grants: &[&Standing]) -> Vec<Shortfall> {
     let (before, mut room, mut shortfalls) = (Room::of(grants), Room::of(grants), Vec::new());
     for (need, offers) in needs.iter().zip(offers) {
-        if let Some(offer) = offers.iter().find(|offer| room.obstacle(need, offer).is_none()) {
-            room.take(need, offer);
+        if let Some(offer) = offers.iter().find(|offer| room.obstacle(offer).is_none()) {
+            room.take(offer);
             continue;
         }
         let in_the_way = |offer: &Offer| {
-            room.obstacle(need, offer).map(|at| (grants[offer.grant].grant.limits[at], before.0[offer.grant][at]))
+            room.obstacle(offer).map(|at| (grants[offer.grant].grant.limits[at], before.0[offer.grant][at]))
         };
         shortfalls.push(Shortfall { effect: need.effect.clone(), limit: offers.first().and_then(in_the_way) });
     }

@@ -59,7 +59,8 @@ impl Effect {
 
     /// As an application names it: its own tool, and not `tool.call`.
     pub fn by_tool_name(&self) -> String {
-        self.target.tool.as_ref().map_or_else(|| self.to_string(), |tool| format!("{tool}{}", self.quantity))
+        let amount = self.target.amount.map(|amount| format!(" for {amount}")).unwrap_or_default();
+        self.target.tool.as_ref().map_or_else(|| self.to_string(), |tool| format!("{tool}{}{amount}", self.quantity))
     }
 
     /// How hard it is to reverse. Others fetch a tag or a main branch at once, and pipelines deploy them.

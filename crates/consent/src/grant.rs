@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capability, Dimension, Effect, Scope, Time};
+use crate::{Amount, Capability, Dimension, Effect, Scope, Time, Unit};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -78,12 +78,14 @@ pub struct Limit {
 pub enum Meter {
     /// Money, in millionths of a US dollar.
     Spend,
+    /// What an application's calls move, in the parts of an [`Amount`].
+    Amount(Unit),
     /// Things affected.
     #[serde(untagged)]
     Count(Capability),
 }
 
-/// Days and weeks roll: a calendar day would let a night's run take its limit twice.
+/// Days, weeks and months roll: a calendar day would let a night's run take its limit twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Period {
@@ -91,12 +93,14 @@ pub enum Period {
     Run,
     Day,
     Week,
+    Month,
 }
 
 impl Meter {
     pub fn name(&self) -> &str {
         match self {
             Self::Spend => "spend",
+            Self::Amount(unit) => unit.name(),
             Self::Count(capability) => capability.name(),
         }
     }
@@ -105,6 +109,7 @@ impl Meter {
     pub fn show(self, amount: u64) -> String {
         match self {
             Self::Spend => dollars(amount),
+            Self::Amount(unit) => Amount { parts: amount, unit }.to_string(),
             Self::Count(_) => amount.to_string(),
         }
     }
@@ -125,6 +130,7 @@ impl Period {
             Self::Run => "in one run",
             Self::Day => "in any 24 hours",
             Self::Week => "in any 7 days",
+            Self::Month => "in any month",
         }
     }
 }

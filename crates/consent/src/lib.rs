@@ -1,5 +1,6 @@
 //! The vocabulary of consent and the pure decision. Never knows files, clocks, sockets or async.
 
+mod amount;
 mod assign;
 mod capability;
 mod decide;
@@ -14,6 +15,7 @@ mod scope;
 mod sentence;
 mod target;
 
+pub use amount::{Amount, Unit};
 pub use assign::{Charge, Shortfall, Standing};
 pub use capability::{Capability, Route, Severity};
 pub use decide::{Code, Confinement, Decision, Facts, Verdict, decide};

@@ -66,6 +66,7 @@ impl Grant {
                 Meter::Count(counted) => {
                     counted == rule.capability || (rule.speaks_of(counted) && !has_own_rule(counted))
                 }
+                Meter::Amount(_) => true,
                 Meter::Spend => false,
             });
             clauses.push(if counted.is_empty() {

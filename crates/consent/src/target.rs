@@ -20,6 +20,9 @@ pub struct Target {
     pub path: Option<String>,
     pub name: Option<String>,
     pub tool: Option<String>,
+    /// What an application says that its call moves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amount: Option<crate::Amount>,
 }
 
 impl Target {

@@ -1,6 +1,6 @@
 //! The only way that a yes gets in, and what follows from each kind.
 
-use consent::Grant;
+use consent::{Grant, Period};
 use ledger::{Book, Event, GrantId, Signed, State};
 
 use crate::credentials::CONSENT_SCHEME;
@@ -12,6 +12,13 @@ impl Gate {
         Statement::new(&self.owner, sentence, claim)
     }
 
+    /// Who is named in the approval that a question was given.
+    pub fn approver(&self, question: &ledger::Question) -> Result<Option<String>> {
+        let Some(digest) = &question.statement else { return Ok(None) };
+        let text = self.read(|book| Ok(book.statement_text(digest)?))?;
+        Ok(text.and_then(|text| Statement::parse(&text).ok()?.by))
+    }
+
     /// What `signed` says, if its signature counts.
     pub fn verify(&self, signed: &Signed) -> Result<Statement> {
         let statement = self.signers()?.verify(signed, &self.owner);
@@ -20,7 +27,9 @@ impl Gate {
 
     /// Returns the new grant's id, if it is one.
     pub fn accept(&self, signed: &Signed) -> Result<Option<GrantId>> {
-        let Statement { sentence, claim, .. } = self.verify(signed)?;
+        let Statement { sentence, claim, by, .. } = self.verify(signed)?;
+        let by = by.map(|person| format!(" (by {person})")).unwrap_or_default();
+        let sentence = sentence + &by;
         if !matches!(claim, Claim::Resume { .. } | Claim::AddSigner { .. }) {
             self.ensure_not_remote()?;
         }
@@ -33,10 +42,9 @@ impl Gate {
             }
             Claim::Grant { terms, replaces } => {
                 // A customer who agrees twice, or lowers a limit, means the last yes alone. Grants would otherwise add up.
-                if signed.scheme == CONSENT_SCHEME {
-                    end_same_grants(book, terms)?;
-                }
+                let earlier = if signed.scheme == CONSENT_SCHEME { end_same_grants(book, terms)? } else { None };
                 let id = book.add_grant(&terms.job, terms.expires, signed)?;
+                earlier.map_or(Ok(()), |earlier| book.carry_counts(earlier, id))?;
                 if let Some(old) = replaces.map(|old| book.grant(old)).transpose()?.flatten() {
                     book.revoke(&old.signed.digest)?;
                 }
@@ -52,7 +60,11 @@ impl Gate {
                     }
                     book.set_state(*question, State::Approved, None, Some(&signed.digest))?;
                     let action = held.body.action.unwrap_or_default().text;
-                    book.log(Some(job), None, &Event::new("approve", crate::redact::excerpt(&action), [question]))?;
+                    book.log(
+                        Some(job),
+                        None,
+                        &Event::new("approve", crate::redact::excerpt(&action) + &by, [question]),
+                    )?;
                 }
                 Ok(None)
             }
@@ -90,14 +102,22 @@ impl Gate {
     }
 }
 
-/// Revokes the job's grants of the same rules as `terms`.
-fn end_same_grants(book: &Book<'_>, terms: &Grant) -> Result<()> {
-    for row in book.live_grants(&terms.job)? {
+/// Revokes the job's grants of the same rules as `terms`, and returns the one whose counts go on. A limit "in all"
+/// starts again once that one has ended; a day, week or month never does.
+fn end_same_grants(book: &Book<'_>, terms: &Grant) -> Result<Option<GrantId>> {
+    let (mut latest, has_total) = (None, terms.limits.iter().any(|limit| limit.per == Period::Grant));
+    for row in book.grants()?.into_iter().filter(|row| row.job == terms.job) {
         let claim = Statement::parse(&row.signed.body).map(|statement| statement.claim);
-        if matches!(claim, Ok(Claim::Grant { terms: old, .. }) if old.rules == terms.rules) {
-            book.revoke(&row.signed.digest)?;
-            book.log(Some(&row.job), None, &Event::new("revoke", "", [row.id]))?;
+        if let Ok(Claim::Grant { terms: old, .. }) = claim
+            && old.rules == terms.rules
+        {
+            let is_live = row.revoked_at.is_none() && book.now() < old.expires;
+            if is_live {
+                book.revoke(&row.signed.digest)?;
+                book.log(Some(&row.job), None, &Event::new("revoke", "", [row.id]))?;
+            }
+            latest = (is_live || !has_total).then_some(row.id);
         }
     }
-    Ok(())
+    Ok(latest)
 }

@@ -2,7 +2,7 @@
 
 use base16ct::lower::encode_string as hex;
 use base16ct::mixed::decode_vec as unhex;
-use consent::{Capability, Dimension, Grant, Limit, Meter, Period, Rule, Time, glob};
+use consent::{Capability, Dimension, Grant, Limit, Meter, Rule, Time, glob};
 use ledger::Signed;
 use ring::rand::SystemRandom;
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
@@ -30,7 +30,7 @@ impl Credential {
     pub fn consent_key(name: &str, expires: Time, capabilities: Vec<String>) -> Result<(Self, String)> {
         let (token, seed) = (format!("sayso_consent_{}", hex(&random()?)), random()?);
         let pair = Ed25519KeyPair::from_seed_unchecked(&seed).map_err(Error::unavailable)?;
-        let consent = Some(ConsentKey { public: hex(pair.public_key().as_ref()), capabilities });
+        let consent = Some(ConsentKey { public: hex(pair.public_key().as_ref()), capabilities, replaces: Vec::new() });
         let credential = Self { name: name.into(), token: digest(&token), expires, consent, ..Self::default() };
         Ok((credential, format!("{token}.{}", hex(&seed))))
     }
@@ -46,22 +46,22 @@ impl Credential {
         match &self.consent {
             None => format!("ask and report for {owner} in {job}, and never grant or approve"),
             Some(key) => format!(
-                "sign for the application's customers, and never for you: approve their held actions, and grant {}",
-                text::list(&key.capabilities, usize::MAX)
+                "sign for the application's customers, and never for you: approve their held actions, and grant {}{}",
+                text::list(&key.capabilities, usize::MAX),
+                if key.replaces.is_empty() { "" } else { "; what the key that it replaces has signed stays in force" }
             ),
         }
     }
 }
 
 /// A grant of one of an application's own capabilities. To the decision, that is a tool of that name.
-pub fn application_grant(job: &str, capability: &str, limits: &[(u64, Period)], expires: Time) -> Grant {
+pub fn application_grant(job: &str, capability: &str, limits: &[Limit], expires: Time) -> Grant {
     let scope = [(Dimension::Tool, vec![glob::escape(capability)])].into();
-    let meter = Meter::Count(Capability::ToolCall);
     Grant {
         job: job.into(),
         repository: Some(SERVED.into()),
         rules: vec![Rule { capability: Capability::ToolCall, scope, except: Default::default(), own: false }],
-        limits: limits.iter().map(|&(max, per)| Limit { meter, max, per }).collect(),
+        limits: limits.to_vec(),
         expires,
         ..Grant::default()
     }
@@ -76,8 +76,10 @@ impl ConsentKey {
 
     fn may_sign(&self, statement: &Statement) -> bool {
         let is_listed = |grant: &Grant| {
-            let limits: Vec<_> = grant.limits.iter().map(|limit| (limit.max, limit.per)).collect();
-            self.capabilities.iter().any(|name| *grant == application_grant(&grant.job, name, &limits, grant.expires))
+            let is_its_own =
+                |limit: &Limit| matches!(limit.meter, Meter::Count(Capability::ToolCall) | Meter::Amount(_));
+            let is_of = |name: &String| *grant == application_grant(&grant.job, name, &grant.limits, grant.expires);
+            grant.limits.iter().all(is_its_own) && self.capabilities.iter().any(is_of)
         };
         statement.owner != LOCAL_OWNER
             && match &statement.claim {
@@ -90,8 +92,14 @@ impl ConsentKey {
 /// Fails unless one of the consent keys among `credentials` signed this, and may sign such a thing.
 pub(crate) fn check_signature(credentials: &[Credential], signed: &Signed) -> Result<(), String> {
     let (public, signature) = signed.signature.split_once(' ').ok_or("its signature is damaged")?;
-    let mut keys = credentials.iter().filter_map(|credential| credential.consent.as_ref());
-    let key = keys.find(|key| key.public == public).ok_or("its consent key has expired or been revoked")?;
+    let statement = Statement::parse(&signed.body)?;
+    // What a key signed in its life lasts as long as its sentence says.
+    let alive = credentials.iter().filter(|credential| statement.issued < credential.expires);
+    let mut keys: Vec<_> = alive.filter_map(|credential| credential.consent.as_ref()).collect();
+    keys.retain(|key| key.public == public || key.replaces.iter().any(|earlier| earlier == public));
+    if keys.is_empty() {
+        return Err("its consent key has been revoked, or had expired".into());
+    }
     let (Ok(public), Ok(signature)) = (unhex(public), unhex(signature)) else {
         return Err("its signature is damaged".into());
     };
@@ -101,7 +109,7 @@ pub(crate) fn check_signature(credentials: &[Credential], signed: &Signed) -> Re
     {
         return Err("it is not what the consent key signed".into());
     }
-    match key.may_sign(&Statement::parse(&signed.body)?) {
+    match keys.iter().any(|key| key.may_sign(&statement)) {
         true => Ok(()),
         false => Err("a consent key signs only for customers, and only the capabilities that it lists".into()),
     }

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use ledger::{Book, Event, Signed};
+use consent::Time;
+use ledger::{Book, Event, NoticeBody, Signed};
 
 use crate::home::json_files;
 use crate::passkey::{Enrolment, file, folder};
@@ -10,10 +11,16 @@ use crate::{
     Claim, Credential, Enrolled, Error, Gate, LOCAL_OWNER, Passkey, Result, Signers, Statement, time, write_atomically,
 };
 
-/// Those that verify and have not expired, each with its statement's digest. `book` is the operator's.
+/// How long before a credential expires the operator is told.
+const WARNING: Time = 14 * time::DAY;
+
+/// Those that verify and have not expired, and expired consent keys, each with its statement's digest.
+/// `book` is the operator's.
 pub(crate) fn in_force(book: &Book<'_>, signers: &Signers) -> Result<Vec<(String, Credential)>> {
     let verified = |signed: Signed| match signers.verify(&signed, LOCAL_OWNER).ok()?.claim {
-        Claim::Credential(credential) if book.now() < credential.expires => Some((signed.digest, *credential)),
+        Claim::Credential(credential) if book.now() < credential.expires || credential.consent.is_some() => {
+            Some((signed.digest, *credential))
+        }
         _ => None,
     };
     Ok(book.credentials()?.into_iter().filter_map(verified).collect())
@@ -26,7 +33,46 @@ impl Gate {
         self.statement(sentence, Claim::Credential(Box::new(credential)))
     }
 
-    /// Those in force, oldest first.
+    /// The public keys that a successor of the consent key `id` answers for. That key may have expired or been revoked.
+    pub fn keys_of(&self, id: &str) -> Result<Vec<String>> {
+        let signers = self.signers()?;
+        let named = |signed: &Signed| match signers.verify(signed, LOCAL_OWNER).ok()?.claim {
+            Claim::Credential(credential) if credential.id().eq_ignore_ascii_case(id) => credential.consent,
+            _ => None,
+        };
+        let key = self.read(|book| Ok(book.every_credential()?))?.iter().find_map(named);
+        let key =
+            key.ok_or_else(|| Error::missing(format!("consent key {id}")).hint("`sayso token list` lists them"))?;
+        Ok([vec![key.public], key.replaces].concat())
+    }
+
+    /// Leaves the operator one notice for each token and key that is about to expire, and returns their words.
+    pub fn remind_of_credentials(&self) -> Result<Vec<String>> {
+        let (credentials, mut told) = (self.credentials()?, Vec::new());
+        for credential @ Credential { name, expires, .. } in &credentials {
+            let has_successor = credentials.iter().any(|other| other.name == *name && other.expires > *expires);
+            if has_successor || !(0..WARNING).contains(&(expires - time::now())) {
+                continue;
+            }
+            let (id, end) = (credential.id(), time::moment(*expires));
+            let title = match credential.consent {
+                Some(_) => format!(
+                    "The consent key {name} expires {end}, and then no customer can say yes. \
+                     Make another with `sayso token consent --replaces {id}`."
+                ),
+                None => format!("The token {name} ({id}) expires {end}. Make another with `sayso token worker`."),
+            };
+            let body = NoticeBody { title, ..NoticeBody::default() };
+            let tell = |book: &Book<'_>| {
+                let is_new = book.log_once(name, &format!("expiry:{id}"), &Event::new("expiry", &body.title, [&id]))?;
+                Ok(is_new.then(|| book.add_closed_notice(name, &body)).transpose()?)
+            };
+            told.extend(self.write(tell)?.map(|_| body.title));
+        }
+        Ok(told)
+    }
+
+    /// Those in force, oldest first. That includes expired consent keys, whose grants go on.
     pub fn credentials(&self) -> Result<Vec<Credential>> {
         let signers = self.signers()?;
         Ok(self.read(|book| in_force(book, &signers))?.into_iter().map(|(_, credential)| credential).collect())

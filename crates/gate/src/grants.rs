@@ -32,6 +32,11 @@ pub struct Listed {
     pub issued: Time,
     /// What each limit has counted in its current period.
     pub used: Vec<u64>,
+    /// What was read before it was signed.
+    #[serde(skip)]
+    pub signed_sentence: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
 }
 
 fn terms(statement: Statement) -> Result<(Grant, Time), String> {
@@ -47,11 +52,11 @@ fn used(book: &Book<'_>, id: GrantId, grant: &Grant, run: &str) -> Result<Vec<u6
 
 /// What each charge adds to its grant's meters. Only what a limit will read is counted.
 pub(crate) fn counts(book: &Book<'_>, grants: &[Standing], charges: &[Charge], run: &str) -> Vec<Vec<Charged>> {
-    let of_charge = |Charge { grant: id, meters, amount, .. }: &Charge| {
+    let of_charge = |charge @ Charge { grant: id, meters, .. }: &Charge| {
         let limits = || grants.iter().filter(|one| one.id == *id).flat_map(|one| &one.grant.limits);
         let charged = |&meter| {
             let is_by_run = limits().any(|limit| (limit.meter, limit.per) == (meter, Period::Run));
-            Charged { meter, amount: *amount, at: book.now(), run: is_by_run.then(|| run.into()) }
+            Charged { meter, amount: charge.on(meter), at: book.now(), run: is_by_run.then(|| run.into()) }
         };
         meters.iter().filter(|&&meter| limits().any(|limit| limit.meter == meter)).map(charged).collect()
     };
@@ -122,13 +127,16 @@ impl Gate {
         let signers = self.signers()?;
         self.read(|book| {
             let listed = |GrantRow { id, job, signed, revoked_at }| {
-                let (grant, issued, state) = match signers.verify(&signed, &self.owner).and_then(terms) {
+                let statement = signers.verify(&signed, &self.owner);
+                let (signed_sentence, by) =
+                    statement.as_ref().map(|read| (read.sentence.clone(), read.by.clone())).unwrap_or_default();
+                let (grant, issued, state) = match statement.and_then(terms) {
                     Ok((grant, issued)) if grant.expires <= book.now() => (grant, issued, GrantState::Expired),
                     Ok((grant, issued)) => (grant, issued, GrantState::Active),
                     Err(cause) => (Grant { job, ..Grant::default() }, 0, GrantState::Ignored(cause)),
                 };
                 let state = if revoked_at.is_some() { GrantState::Revoked } else { state };
-                Ok(Listed { id, state, used: used(book, id, &grant, "")?, grant, issued })
+                Ok(Listed { id, state, used: used(book, id, &grant, "")?, grant, issued, signed_sentence, by })
             };
             rows(book)?.into_iter().map(listed).collect()
         })

@@ -24,14 +24,17 @@ pub(crate) struct Http {
     pub(crate) server: String,
 }
 
-/// Whether the server is this machine. The token goes nowhere else without TLS.
+/// Whether the server is this machine, or on a network said to be private. The token goes nowhere else without TLS.
 fn is_near(server: &str) -> Result<bool, String> {
     let uri = server.parse::<Uri>().unwrap_or_default();
     let near = tls::is_loopback(uri.host().unwrap_or_default());
     match uri.scheme_str() {
         Some("https") => Ok(near),
-        Some("http") if near => Ok(near),
-        _ => Err("SAYSO_SERVER must start with https://, or with http:// for this machine alone".into()),
+        // No proxy may see the token either.
+        Some("http") if near || variable("SAYSO_PRIVATE_NETWORK").as_deref() == Some("1") => Ok(true),
+        _ => Err("SAYSO_SERVER must start with https://, or with http:// for this machine alone, unless \
+                  SAYSO_PRIVATE_NETWORK=1"
+            .into()),
     }
 }
 

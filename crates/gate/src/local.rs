@@ -135,6 +135,9 @@ impl Local {
         let charges = match known.judge(request) {
             Ok(charges) => charges,
             Err(Obstacle::Refusal(denial)) => return Ok(Step::Decided(Err(record::denied(book, request, denial)?))),
+            Err(obstacle) if request.only_observes => {
+                return Ok(Step::Decided(Ok(record::observed(book, request, obstacle.into())?)));
+            }
             Err(Obstacle::Hold { code, needs, remarks: remedies }) => {
                 if code == Code::OverLimit {
                     known.grants.iter().try_for_each(|standing| book.correct_dates(GrantId(standing.id)).map(drop))?;

@@ -125,6 +125,12 @@ impl Gate {
         self.checkpoint().question(id)
     }
 
+    /// The latest question that held this very request.
+    pub fn question_of(&self, request: &Request<'_>) -> Result<Option<Question>> {
+        let [key, _] = request.question_keys();
+        self.read(|book| Ok(book.latest_question(&request.caller.job, &key)?))
+    }
+
     /// Whether the question is approved, by a signature that still counts.
     pub fn is_approved(&self, question: &Question) -> Result<bool> {
         let holds = |book: &Book<'_>| Ok(lapse(book, &*self.signers()?, &self.owner, question, None)?.is_none());

@@ -44,6 +44,20 @@ pub(crate) fn allowed(
     Ok(Ticket::new(items, authority))
 }
 
+/// Lets through what would have been held, and says so in its notice.
+pub(crate) fn observed(book: &Book<'_>, request: &Request<'_>, denial: Denial) -> Result<Ticket> {
+    let (caller, action) = (request.caller, &request.action);
+    let unauthorised = |_| Some(Deed { would_hold: Some(denial.code), ..Deed::default() });
+    let deeds = notices::deeds(&action.effects, crate::Kept::default(), unauthorised);
+    let items = notices::record(book, &caller.job, &caller.origin, &action.invocation.text, &deeds)?;
+    if let (Some(key), Some(&item)) = (request.idempotency_key, items.first()) {
+        book.set_attempt(&caller.job, key, item)?;
+    }
+    let mut ticket = Ticket::new(items, Authority::default());
+    ticket.would_hold = Some(denial.into());
+    Ok(ticket)
+}
+
 /// Makes a question, or counts one more try of `earlier`.
 pub(crate) fn held(
     book: &Book<'_>,

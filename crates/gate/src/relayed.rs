@@ -85,7 +85,7 @@ impl Gate {
     }
 
     fn note(&self, caller: &Caller, host_id: Option<&str>, arguments: &str) -> PathBuf {
-        let call = json!([caller.job, caller.origin.run, host_id, arguments]);
+        let call = json!([caller.job, caller.origin.run, host_id, crate::digest(arguments)]);
         self.folder(FOLDER).join(digest(call.to_string()))
     }
 }

@@ -78,6 +78,8 @@ pub struct Request<'a> {
     pub idempotency_key: Option<&'a str>,
     /// The question whose action this is, when it is carried out elsewhere than where it was held.
     pub retry_of: Option<QuestionId>,
+    /// What would be held goes ahead, and is recorded as such.
+    pub only_observes: bool,
     pub(crate) relayed: Option<Relayed>,
     /// What else tells this action from others, for each of [`Request::keys`].
     pub(crate) salts: Option<[String; 2]>,
@@ -123,6 +125,7 @@ impl<'a> Request<'a> {
             keeper: None,
             idempotency_key: None,
             retry_of: None,
+            only_observes: false,
             relayed: None,
             salts: None,
             leave: None,

@@ -73,7 +73,8 @@ impl Gate {
 
     /// The worker tokens and consent keys that were in force at the last refresh.
     pub fn known_credentials(&self) -> Result<Vec<Credential>> {
-        Ok(self.signers()?.credentials.clone())
+        let now = crate::time::now();
+        Ok(self.signers()?.credentials.iter().filter(|credential| now < credential.expires).cloned().collect())
     }
 
     /// The stops that can be seen without the ledger. A call that goes on to the ledger finds the rest there.

@@ -20,6 +20,9 @@ pub struct Statement {
     pub issued: Time,
     nonce: String,
     pub claim: Claim,
+    /// The person who said yes, where several share an owner. It is the signer's word.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,6 +105,9 @@ pub struct ConsentKey {
     pub public: String,
     /// The application's closed list.
     pub capabilities: Vec<String>,
+    /// The public keys that this one replaces. What they signed counts as if this one had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replaces: Vec<String>,
 }
 
 /// Signed and stored. Bytes are in base64url, as browsers write them.
@@ -120,7 +126,15 @@ pub struct Passkey {
 
 impl Statement {
     pub(crate) fn new(owner: &str, sentence: String, claim: Claim) -> Self {
-        Self { version: VERSION, sentence, owner: owner.into(), issued: time::now(), nonce: unique_id(), claim }
+        Self {
+            version: VERSION,
+            sentence,
+            owner: owner.into(),
+            issued: time::now(),
+            nonce: unique_id(),
+            claim,
+            by: None,
+        }
     }
 
     pub fn text(&self) -> Result<String> {

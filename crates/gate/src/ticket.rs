@@ -15,6 +15,8 @@ use crate::{Error, Gate, Result};
 pub struct Ticket {
     items: Vec<ItemId>,
     pub(crate) authority: Authority,
+    /// Why it would have been held, for a request that only observes.
+    pub would_hold: Option<Box<crate::Denial>>,
     /// Set when it was split from a tool call's ticket. It puts that back as it was, and says whether it could.
     pub(crate) restore: Option<Box<dyn FnOnce() -> bool + Send + Sync>>,
 }
@@ -57,7 +59,7 @@ impl From<Ending> for Report {
 
 impl Ticket {
     pub(crate) fn new(items: Vec<ItemId>, authority: Authority) -> Self {
-        Self { items, authority, restore: None }
+        Self { items, authority, would_hold: None, restore: None }
     }
 
     /// For what leaves no record here.
@@ -149,6 +151,10 @@ fn report_each(book: &Book<'_>, items: &[ItemId], reports: &[Report]) -> Result<
         }
         (approval, deed.outcome, deed.inverse) = (approval.or(deed.question), outcome, deed.inverse.or(inverse));
         book.update_item(id, &deed)?;
+        if !book.is_local() {
+            let kind = if outcome == Outcome::Done { "action.done" } else { "action.failed" };
+            book.notice(item.notice)?.iter().try_for_each(|notice| book.publish(&notice.job, kind, id))?;
+        }
     }
     Ok(approval.filter(|_| !has_acted))
 }

@@ -24,6 +24,14 @@ pub fn moment(time: Time) -> String {
     local(time, "%a %-d %b %Y %H:%M %Z")
 }
 
+/// Such as `2 January 2027, 18:30 CET`, in a zone such as `Europe/Berlin`.
+pub fn moment_in(time: Time, zone: &str) -> Result<String, String> {
+    let zone = if zone == "UTC" { Ok(TimeZone::UTC) } else { TimeZone::get(zone) };
+    let zone = zone.map_err(|_| "this machine knows no such zone; they are named like Europe/Berlin")?;
+    let time = Timestamp::from_second(time).map_err(|_| "the time is impossible")?;
+    Ok(time.to_zoned_datetime(zone).strftime("%-d %B %Y, %H:%M %Z").to_string())
+}
+
 /// Such as `3 hours`, to the nearest unit.
 pub fn span(seconds: Time) -> String {
     let (unit, name) = match seconds {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use consent::{Capability, Code, Dimension, Effect, Never, Rule, Shortfall, Standing, Stop, glob};
+use consent::{Capability, Code, Dimension, Effect, Limit, Meter, Never, Rule, Shortfall, Standing, Stop, glob};
 
 use ledger::Door;
 
@@ -102,7 +102,14 @@ pub(crate) fn remedies(shortfalls: &[Shortfall], grants: &[Standing], door: &Doo
         let rules = grants.iter().flat_map(|standing| &standing.grant.rules);
         let near: Vec<_> = rules.filter(|rule| rule.speaks_of(effect.capability)).collect();
         let sentence = match (limit, effect.capability) {
-            (Some((limit, left)), _) if *door == Door::Http => format!("The limit is {limit}, with {left} left."),
+            (Some((limit @ Limit { meter: Meter::Amount(unit), .. }, _)), _)
+                if effect.target.amount.is_none_or(|amount| amount.unit != *unit) =>
+            {
+                format!("The limit is {limit}, and this call states no amount in {}.", unit.name())
+            }
+            (Some((limit, left)), _) if *door == Door::Http => {
+                format!("The limit is {limit}, with {} left.", limit.meter.show(*left))
+            }
             (Some((limit, left)), _) => format!("The limit on {} is {limit}, with {left} left.", limit.meter.name()),
             (None, Capability::Opaque) => {
                 "Its text does not show what would run; plainly written commands can be judged.".into()

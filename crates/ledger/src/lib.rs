@@ -5,6 +5,7 @@
 //! them from a blocking thread.
 
 mod activity;
+mod events;
 mod flush;
 mod grants;
 mod id;
@@ -13,7 +14,9 @@ mod logins;
 mod meters;
 mod notices;
 mod outbox;
+mod owners;
 mod postgres;
+mod postgres_address;
 mod prune;
 mod questions;
 mod served;
@@ -28,14 +31,16 @@ use std::path::Path;
 use consent::Time;
 
 pub use activity::Tally;
+pub use events::{FEED, Happening};
 pub use flush::Unflushed;
 pub use grants::{GrantRow, Signed};
 pub use id::{GrantId, ItemId, NoticeId, QuestionId};
 pub use log::{Entry, Event};
 pub use meters::Charged;
-pub use notices::{Deed, Inverse, Item, Notice, NoticeBody, Outcome, Unusual};
+pub use notices::{Deed, Inverse, Item, Notice, NoticeBody, Outcome, Part, Unusual};
 pub use outbox::{Batch, ChannelState, Failure};
-pub use questions::{Attachment, Door, Invocation, Origin, Question, QuestionBody, State};
+pub use owners::Export;
+pub use questions::{ApplicationCall, Attachment, Door, Invocation, Origin, Question, QuestionBody, State};
 pub use served::Undoing;
 pub use sql::Access;
 pub use stops::StopRow;

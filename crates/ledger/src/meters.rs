@@ -1,12 +1,28 @@
 //! What each grant has been charged. The uses of one minute leave a rolling period together, with the last of them.
 
 use consent::{Meter, Period, Time};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::sql::Row;
 use crate::{Book, GrantId, Result};
 
 const DAY: Time = 24 * 60 * 60;
+
+/// A use leaves its period this much early. Otherwise a job whose schedule is that period would be held whenever it
+/// starts sooner than the last time. The longer grace covers a change of the clocks.
+const DAYS_GRACE: Time = 15 * 60;
+const LONGER_GRACE: Time = 2 * 60 * 60;
+
+/// The same time of the month before, in UTC. Where that cannot be told, everything counts.
+fn month_before(time: Time) -> Time {
+    let earlier = || {
+        let present = TimeZone::UTC.to_datetime(Timestamp::from_second(time)?);
+        TimeZone::UTC.to_timestamp(present.checked_sub(jiff::Span::new().months(1))?)
+    };
+    earlier().map_or(0, Timestamp::as_second)
+}
 
 /// Servers' clocks may differ by this much. A use that is dated later still was made while a clock was wrong.
 const CLOCK_SLACK: Time = 60 * 60;
@@ -44,6 +60,18 @@ impl Book<'_> {
         self.execute(sql, &[grant.0.into(), meter.name().into(), run.into(), amount.into()]).map(drop)
     }
 
+    /// Has a new grant count on from where `earlier` stands.
+    pub fn carry_counts(&self, earlier: GrantId, new: GrantId) -> Result<()> {
+        for (table, extent) in [("meters", "at"), ("readings", "at"), ("run_charges", "run")] {
+            let sql = format!(
+                "INSERT INTO {table} (owner, grant_id, meter, {extent}, total) \
+                 SELECT owner, $3, meter, {extent}, total FROM {table} WHERE owner = $1 AND grant_id = $2"
+            );
+            self.execute(&sql, &[earlier.0.into(), new.0.into()])?;
+        }
+        Ok(())
+    }
+
     pub fn refund(&self, grant: GrantId, Charged { meter, amount, at, run }: &Charged) -> Result<()> {
         let less = "SET total = total - $4 WHERE owner = $1 AND grant_id = $2 AND meter = $3 AND total >= $4";
         let values = |last| [grant.0.into(), meter.name().into(), (*amount).into(), last];
@@ -71,8 +99,9 @@ impl Book<'_> {
         let in_run = "SELECT total FROM run_charges WHERE owner = $1 AND grant_id = $2 AND meter = $3 AND run = $4";
         let (sql, extent) = match period {
             Period::Grant => (since, Time::MIN.into()),
-            Period::Day => (since, (self.now - DAY).into()),
-            Period::Week => (since, (self.now - 7 * DAY).into()),
+            Period::Day => (since, (self.now - DAY + DAYS_GRACE).into()),
+            Period::Week => (since, (self.now - 7 * DAY + LONGER_GRACE).into()),
+            Period::Month => (since, (month_before(self.now) + LONGER_GRACE).into()),
             Period::Run => (in_run, run.into()),
         };
         Ok(self.first(sql, &[grant.0.into(), meter.name().into(), extent], Row::count)?.unwrap_or(0))

@@ -67,6 +67,18 @@ pub struct Deed {
     /// `None` when it cannot be undone.
     pub inverse: Option<Inverse>,
     pub outcome: Outcome,
+    /// Why it would have been held, had the server not been only observing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub would_hold: Option<consent::Code>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
+}
+
+/// One item of an application's batch, which has a way back of its own.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    pub of: ItemId,
+    pub item: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,6 +140,7 @@ impl Book<'_> {
         let sql = "INSERT INTO notices (owner, job, body, created_at, closed_at) VALUES ($1, $2, $3, $4, $4)";
         let id = NoticeId(self.insert(sql, &[job.into(), Value::json(body)?, self.now.into()])?);
         self.tally(id, body)?;
+        self.publish(job, "notice.created", id)?;
         self.announce(id).map(|()| id)
     }
 

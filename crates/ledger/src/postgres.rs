@@ -2,17 +2,16 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use postgres::config::{Host, SslMode};
 use postgres::error::SqlState;
 use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::{ToSql, Type};
 use postgres::{Client, Config, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use crate::postgres_address::Address;
 use crate::sql::{Access, Commit, Database, MIGRATIONS, Row, Session, Value};
 use crate::{Error, Result};
 
@@ -27,6 +26,7 @@ const SETTINGS: &str = "SET lock_timeout = '4s'; SET statement_timeout = '10s'; 
 pub(crate) struct Postgres {
     config: Config,
     tls: MakeRustlsConnect,
+    settings: String,
     idle: Mutex<Vec<Connection>>,
 }
 
@@ -37,26 +37,26 @@ struct Connection {
 
 impl Postgres {
     pub(crate) fn connect(url: &str) -> Result<Self> {
-        // The parser's own message could quote the password.
-        let mut config: Config = url.trim().parse().map_err(|_| {
-            Error::Other("its address is not like postgres://USER:PASSWORD@HOST/DATABASE?sslmode=require".into())
-        })?;
-        config.connect_timeout(PATIENCE).tcp_user_timeout(PATIENCE).keepalives_idle(PATIENCE);
-        if config.get_ssl_mode() == SslMode::Prefer {
-            let is_near = config.get_hosts().iter().all(is_this_machine)
-                && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
-            config.ssl_mode(if is_near { SslMode::Disable } else { SslMode::Require });
-        }
-        let database = Self { tls: tls(config.get_ssl_mode())?, config, idle: Mutex::default() };
+        let Address { mut config, tls, schema } = Address::parse(url)?;
+        let patience = config.get_connect_timeout().copied().unwrap_or(PATIENCE);
+        config.connect_timeout(patience).tcp_user_timeout(PATIENCE).keepalives_idle(PATIENCE);
+        let mut database = Self { tls, config, settings: SETTINGS.into(), idle: Mutex::default() };
         let mut connection = database.dial()?;
-        migrate(&mut connection.client)?;
+        // Release 0.1 made its tables wherever the search path led, and there they stay.
+        let is_in_path = connection.client.query_one("SELECT to_regclass('sayso_migrations') IS NOT NULL", &[])?.get(0);
+        let schema = schema.or_else(|| if is_in_path { None } else { Some("sayso".into()) });
+        if let Some(schema) = &schema {
+            database.settings += &format!("; SET search_path = \"{schema}\"");
+            connection.client.batch_execute(&database.settings)?;
+        }
+        migrate(&mut connection.client, schema.as_deref())?;
         database.idle().push(connection);
         Ok(database)
     }
 
     fn dial(&self) -> Result<Connection> {
         let mut client = self.config.connect(self.tls.clone())?;
-        client.batch_execute(SETTINGS)?;
+        client.batch_execute(&self.settings)?;
         Ok(Connection { client, prepared: HashMap::new() })
     }
 
@@ -78,27 +78,25 @@ impl Postgres {
     }
 }
 
-fn is_this_machine(host: &Host) -> bool {
-    match host {
-        Host::Tcp(name) => plumbing::tls::is_loopback(name),
-        Host::Unix(_) => true,
-    }
-}
-
-fn tls(mode: SslMode) -> Result<MakeRustlsConnect> {
-    let roots = if mode == SslMode::Disable { Vec::new() } else { plumbing::tls::system_roots() };
-    plumbing::tls::client(roots).map(MakeRustlsConnect::new).map_err(|error| Error::Other(error.to_string()))
-}
-
-fn migrate(client: &mut Client) -> Result<()> {
+fn migrate(client: &mut Client, schema: Option<&str>) -> Result<()> {
     let version = "SELECT count(*) FROM sayso_migrations";
     if client.query_one(version, &[]).is_ok_and(|row| row.get::<_, i64>(0) as usize == MIGRATIONS.len()) {
         return Ok(());
     }
     let mut change = client.transaction()?;
+    // A large table takes long to index, and other servers wait for that.
     change.batch_execute(
-        "SELECT pg_advisory_xact_lock(7296, 0); CREATE TABLE IF NOT EXISTS sayso_migrations (at TIMESTAMPTZ)",
+        "SET LOCAL lock_timeout = '5min'; SET LOCAL statement_timeout = 0; SELECT pg_advisory_xact_lock(7296, 0)",
     )?;
+    if let Some(schema) = schema
+        && change.query_opt("SELECT 1 FROM pg_namespace WHERE nspname = $1", &[&schema])?.is_none()
+    {
+        change.batch_execute(&format!("CREATE SCHEMA \"{schema}\"")).map_err(|cause| {
+            let cause = cause.as_db_error().map_or("no reason was given", |error| error.message());
+            Error::Other(format!("its schema {schema} cannot be made: {cause}; make it, or name another with ?schema="))
+        })?;
+    }
+    change.batch_execute("CREATE TABLE IF NOT EXISTS sayso_migrations (at TIMESTAMPTZ)")?;
     let applied = change.query_one(version, &[])?.get::<_, i64>(0) as usize;
     for migration in MIGRATIONS.get(applied..).ok_or(Error::TooNew)? {
         // With a key of the id alone, the planner may find one owner's newest rows by walking back through everyone's.

@@ -14,6 +14,11 @@ impl Book<'_> {
         let waiting = "state IN ('open', 'approved') AND updated_at < $2";
         let sql = format!("SELECT id, job FROM questions WHERE owner = $1 AND {waiting} ORDER BY id");
         let own = self.all(&sql, &[time.into()], |row| Ok((QuestionId(row.integer()?), row.text()?)))?;
+        let sql = format!(
+            "INSERT INTO events (owner, at, job, kind, subject) SELECT owner, $3, job, 'question.lapsed', 'q-' || id \
+             FROM questions WHERE owner <> $4 AND {waiting}"
+        );
+        self.execute(&sql, &[time.into(), self.now.into(), crate::LOCAL_OWNER.into()])?;
         let sql = format!("UPDATE questions SET state = 'lapsed', reply = $3, updated_at = $4 WHERE {waiting}");
         self.execute(&sql, &[time.into(), reply.into(), self.now.into()])?;
         self.changes.has_replied.set(!own.is_empty());
@@ -34,7 +39,10 @@ impl Book<'_> {
         let delete = |sql: String| self.execute(&sql, &[time.into()]);
         delete(format!("DELETE FROM items WHERE notice IN ({notices})"))?;
         let entries = delete(format!("DELETE FROM log WHERE id IN ({})", old("log", "at")))?;
-        Ok(entries + delete(format!("DELETE FROM notices WHERE id IN ({notices})"))? > 0)
+        let oldest = format!("SELECT position, at FROM events WHERE position > 0 ORDER BY position LIMIT {BATCH}");
+        let old_events = format!("SELECT position FROM ({oldest}) AS oldest WHERE at < $2");
+        let events = delete(format!("DELETE FROM events WHERE position IN ({old_events})"))?;
+        Ok(entries + events + delete(format!("DELETE FROM notices WHERE id IN ({notices})"))? > 0)
     }
 
     /// Deletes what else is from before `time`, or belongs to something that has been deleted.

@@ -84,6 +84,20 @@ pub struct Origin {
     pub run: Option<String>,
     /// As in [`consent::Grant::repository`].
     pub repository: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<Box<ApplicationCall>>,
+}
+
+/// What an application said of its call, beyond the action.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ApplicationCall {
+    pub key: Option<String>,
+    pub label: Option<String>,
+    pub trace_id: Option<String>,
+    pub request_id: Option<String>,
+    /// A conversation waits for the answer, and will carry the action out.
+    pub is_paused: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -196,6 +210,7 @@ impl Book<'_> {
         let sql = "INSERT INTO questions (owner, id, job, fingerprint, body, state, attempts, created_at, updated_at) \
             VALUES ($1, $2, $3, $4, $5, 'open', 1, $6, $6)";
         self.execute(sql, &[id.0.into(), job.into(), fingerprint.into(), Value::json(body)?, self.now.into()])?;
+        self.publish(job, "question.open", id)?;
         self.announce(id)?;
         Ok(id)
     }
@@ -211,6 +226,11 @@ impl Book<'_> {
         let sql = "UPDATE questions SET state = $3, reply = $4, statement = $5, updated_at = $6 \
             WHERE owner = $1 AND id = $2";
         self.execute(sql, &[id.0.into(), state.name().into(), reply.into(), statement.into(), self.now.into()])?;
+        if !self.is_local() {
+            let job =
+                self.first("SELECT job FROM questions WHERE owner = $1 AND id = $2", &[id.0.into()], Row::text)?;
+            self.publish(&job.unwrap_or_default(), &format!("question.{}", state.name()), id)?;
+        }
         self.changes.has_replied.set(self.changes.has_replied.get() || state != State::Done);
         if state == State::Open { self.announce(id) } else { Ok(()) }
     }
@@ -240,6 +260,14 @@ impl Book<'_> {
              AND (state = 'open' OR updated_at >= $3) ORDER BY id DESC LIMIT $4"
         );
         self.all(&sql, &[job.into(), since.into(), limit.into()], question)
+    }
+
+    /// Every customer's that are approved, each with its owner, longest waiting first.
+    pub fn everyones_approved(&self, owner: Option<&str>, job: Option<&str>) -> Result<Vec<(String, Question)>> {
+        let sql = "SELECT owner, id, job, fingerprint, body, state, attempts, created_at, updated_at, reply, statement \
+            FROM questions WHERE state = 'approved' AND owner <> $2 AND owner = COALESCE($3, owner) \
+            AND job = COALESCE($4, job) ORDER BY updated_at";
+        self.all(sql, &[crate::LOCAL_OWNER.into(), owner.into(), job.into()], |row| Ok((row.text()?, question(row)?)))
     }
 
     /// Newest first, of one job or of all.

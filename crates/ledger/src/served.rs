@@ -27,6 +27,17 @@ impl Book<'_> {
         self.all(sql, &[], crate::grants::signed)
     }
 
+    /// The same, revoked ones included.
+    pub fn every_credential(&self) -> Result<Vec<Signed>> {
+        let sql = "SELECT digest, body, scheme, signature FROM statements WHERE owner = $1 AND kind = 'credential'";
+        self.all(sql, &[], crate::grants::signed)
+    }
+
+    /// For the record of who said yes, which a revocation does not change.
+    pub fn statement_text(&self, digest: &str) -> Result<Option<String>> {
+        self.first("SELECT body FROM statements WHERE owner = $1 AND digest = $2", &[digest.into()], Row::text)
+    }
+
     /// Revoked or not.
     pub fn has_statement(&self, digest: &str) -> Result<bool> {
         let sql = "SELECT digest FROM statements WHERE owner = $1 AND digest = $2";

@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use crate::flush::Log;
 use crate::{Error, Result};
 
-pub(crate) const MIGRATIONS: &[&str] = &[include_str!("../migrations/001_start.sql")];
+pub(crate) const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/001_start.sql"), include_str!("../migrations/002_events.sql")];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {

@@ -21,9 +21,10 @@ const RETRIES: i32 = 1000;
 const MAX_LOG_BYTES: u64 = 512 << 10;
 
 /// A server folds its log seldom, since each fold rewrites every page that has changed. Its cache is 16 MB.
+/// What it erases is overwritten.
 /// It flushes the log itself, which is all that `FULL` adds to `NORMAL`.
 const FOR_A_SERVER: &str = "PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY; \
-    PRAGMA synchronous = NORMAL";
+    PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON";
 
 pub(crate) struct Sqlite(Mutex<Link>);
 
@@ -62,7 +63,7 @@ impl Sqlite {
     pub(crate) fn open(file: &Path) -> Result<Self> {
         let mut connection = Connection::open(file)?;
         connection.busy_handler(Some(wait_for_lock))?;
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.set_prepared_statement_cache_capacity(128);
         // Folding the log at every close would cost each call two more disk flushes.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         // Otherwise a query is planned again whenever its values change.

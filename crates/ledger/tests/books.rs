@@ -77,9 +77,25 @@ fn a_rolling_period_never_undercounts_and_is_at_most_a_minute_late(ledger: &Ledg
         ledger.write("one", at, |book| book.charge(GrantId(1), Meter::Spend, 1, None)).unwrap();
     }
     for start in (DAY - 7..DAY + 600).step_by(7) {
-        let used = ledger.read("one", start + DAY, |book| book.used(GrantId(1), Meter::Spend, Period::Day, ""));
+        let used =
+            ledger.read("one", start + DAY - 15 * 60, |book| book.used(GrantId(1), Meter::Spend, Period::Day, ""));
         let since = |start| times.iter().filter(|&&at| at > start).count() as u64;
         assert!((since(start)..=since(start - 60)).contains(&used.unwrap()), "from {start}");
+    }
+}
+
+#[test]
+fn a_scheduled_job_may_start_a_little_sooner_than_the_last_time() {
+    let folder = tempfile::tempdir().unwrap();
+    let ledger = Ledger::open(&folder.path().join("ledger.db")).unwrap();
+    let first_of_february = 31 * DAY;
+    ledger.write("one", first_of_february, |book| book.charge(GrantId(1), Meter::Spend, 1, None)).unwrap();
+    for (period, days) in [(Period::Day, 1), (Period::Week, 7), (Period::Month, 28)] {
+        let used = |sooner: i64| {
+            let now = first_of_february + days * DAY - sooner;
+            ledger.read("one", now, |book| book.used(GrantId(1), Meter::Spend, period, "")).unwrap()
+        };
+        assert_eq!([0, 40, 3 * 60 * 60].map(used), [0, 0, 1], "{period:?}");
     }
 }
 

@@ -37,10 +37,10 @@ impl Child {
 }
 
 impl Link for Child {
-    fn send(&self, Message { mut bytes, .. }: Message) {
-        bytes.push(b'\n');
+    fn send(&self, Message { bytes, value }: Message) {
+        drop(value);
         // A server that has gone is noticed by the end of its output.
-        let _ = locked(&self.input).as_mut().map(|input| input.write_all(&bytes));
+        let _ = locked(&self.input).as_mut().map(|input| input.write_all(&bytes).and_then(|()| input.write_all(b"\n")));
     }
 
     fn pass_on_termination(&self) -> std::io::Result<()> {

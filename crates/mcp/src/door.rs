@@ -65,7 +65,7 @@ impl Door {
         let params = message.params();
         let tool = params["name"].as_str().unwrap_or_default();
         let arguments = message.arguments();
-        let call = gate::digest(format!("{} {arguments}", params["name"]));
+        let call = format!("{} {}", params["name"], gate::digest(&arguments));
         let resumed = self.resume(&call, params);
         let host_id = ["claudecode/toolUseId", "callId"].iter().find_map(|key| params["_meta"][key].as_str());
         let relayed = Relayed {
@@ -93,6 +93,13 @@ impl Door {
         paused.retain(|paused| paused.since.elapsed() < LONGEST_PAUSE);
         let place = paused.iter().position(|paused| paused.call == call && paused.state == *state)?;
         paused.remove(place).map(|paused| paused.ticket)
+    }
+
+    /// Whether [`Door::admit`] would have to wait for the server's list of tools.
+    pub(crate) fn must_list(&self, message: &Message) -> bool {
+        let Some(tool) = message.params()["name"].as_str().filter(|_| message.method() == CALL) else { return false };
+        let is_current = locked(&self.definitions).get(tool).is_some_and(|(_, until)| Instant::now() < *until);
+        !is_current && self.client.checkpoint.trusted(&self.server, tool).is_some()
     }
 
     fn is_trusted(&self, tool: &str, call: &Message, list: impl Fn(Value) -> Result<Value>) -> bool {

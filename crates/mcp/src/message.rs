@@ -1,5 +1,6 @@
 //! JSON-RPC messages. A client's message is accepted only if no JSON parser could read it another way.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use gate::Denial;
@@ -121,9 +122,22 @@ pub(crate) fn too_large() -> Value {
 
 /// The same for equal values, whatever the order of their keys.
 pub(crate) fn canonical(value: &Value) -> String {
-    let mut value = value.clone();
-    value.sort_all_objects();
-    value.to_string()
+    serde_json::to_string(&Sorted(value)).unwrap_or_default()
+}
+
+/// Writes a value with its keys in order, without copying it.
+struct Sorted<'a>(&'a Value);
+
+impl serde::Serialize for Sorted<'_> {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Array(items) => out.collect_seq(items.iter().map(Sorted)),
+            Value::Object(fields) => {
+                out.collect_map(fields.iter().map(|(key, field)| (key, Sorted(field))).collect::<BTreeMap<_, _>>())
+            }
+            plain => plain.serialize(out),
+        }
+    }
 }
 
 /// Go's parser matches keys in any letter case, and takes the last.

@@ -16,6 +16,7 @@ use std::path::PathBuf;
 
 use gate::Home;
 
+pub use channels::{Webhook, checked_address};
 pub use config::Channel;
 pub use courier::{catch_up, courier, wake};
 pub use delivery::{Health, flush, health, test};

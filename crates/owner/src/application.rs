@@ -37,6 +37,23 @@ pub fn undo_token(item: &Item) -> Option<&Value> {
     inverse.filter(|_| item.undone_at.is_none()).map(|inverse| &inverse.data)
 }
 
+/// Gives each item of a batch its own way back, as a further action of the same notice. The first report stands.
+pub fn add_parts(gate: &Gate, id: ItemId, tokens: impl IntoIterator<Item = (String, Value)>) -> Result<()> {
+    gate.write(|book| {
+        let (notice, batch) = item_in(book, id)?;
+        if batch.deed.outcome != Outcome::Allowed || book.items(notice.id)?.iter().any(|item| item.deed.part.is_some())
+        {
+            return Ok(());
+        }
+        for (item, token) in tokens {
+            let (summary, part) = (tool_of(&batch.deed).into(), Some(ledger::Part { of: id, item }));
+            let deed = Deed { summary, part, inverse: Some(inverse(token)), outcome: Outcome::Done, ..Deed::default() };
+            book.add_item(notice.id, &deed)?;
+        }
+        Ok(())
+    })
+}
+
 pub fn undoing(gate: &Gate, id: ItemId) -> Result<Option<Undoing>> {
     gate.read(|book| Ok(book.undoing(id)?))
 }
@@ -50,6 +67,7 @@ pub fn request_undo(gate: &Gate, id: ItemId) -> Result<bool> {
             return Ok(false);
         }
         book.request_undo(id, &notice.job, tool_of(&item.deed))?;
+        book.publish(&notice.job, "undo.requested", id)?;
         book.log(Some(&notice.job), None, &Event::new("undo", "requested", [id]))?;
         Ok(true)
     })
@@ -90,6 +108,7 @@ pub fn report_undo(gate: &Gate, id: ItemId, outcome: Outcome) -> Result<()> {
         if outcome == Outcome::Done {
             book.mark_undone(id)?;
         }
+        book.publish(&notice.job, &format!("undo.{state}"), id)?;
         Ok(book.log(Some(&notice.job), None, &Event::new("undo", state, [id]))?)
     })
 }

@@ -4,6 +4,7 @@
 //! drafted here, as a [`gate::Statement`], and takes effect when it comes back signed to [`gate::Gate::accept`].
 
 pub mod application;
+pub mod customers;
 pub mod grants;
 pub mod history;
 pub mod logins;

@@ -161,7 +161,8 @@ fn per(text: &str) -> Result<(&str, Period), String> {
         Some((amount, "run")) => Ok((amount, Period::Run)),
         Some((amount, "day")) => Ok((amount, Period::Day)),
         Some((amount, "week")) => Ok((amount, Period::Week)),
-        Some(_) => Err("a limit is per /run, /day or /week".into()),
+        Some((amount, "month")) => Ok((amount, Period::Month)),
+        Some(_) => Err("a limit is per /run, /day, /week or /month".into()),
     }
 }
 

@@ -35,7 +35,7 @@ pub(crate) enum Message {
         key: String,
     },
     /// From the MCP door, `sayso ask` and the like.
-    Checkpoint(gate::Message),
+    Checkpoint(Box<gate::Message>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,7 +58,7 @@ pub(crate) struct Desk {
 /// An approval binds only the parts of a target that its capability is scoped by. Any other part would be shown to the
 /// owner, and could pass for one that binds.
 fn keep_what_binds(effect: &mut Effect) {
-    let Target { repo, branch, base, author, host, path, name, tool, number: _ } = &mut effect.target;
+    let Target { repo, branch, base, author, host, path, name, tool, number: _, amount: _ } = &mut effect.target;
     for (dimension, part) in Dimension::ALL.into_iter().zip([repo, branch, base, author, host, path, name, tool]) {
         part.take_if(|_| !effect.capability.dimensions().contains(&dimension));
     }
@@ -99,7 +99,7 @@ impl Desk {
     fn answer(&self, message: Message) -> gate::Result<Value> {
         let (gate, caller) = (&self.checkpoint.gate, &self.checkpoint.caller);
         match message {
-            Message::Checkpoint(message) => self.pass_on(message),
+            Message::Checkpoint(message) => self.pass_on(*message),
             Message::Before(call) => Ok(json!(self.before(*call))),
             Message::Setting => {
                 let labels: Vec<_> =

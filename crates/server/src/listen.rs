@@ -5,26 +5,34 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use gate::{Credential, Gate, Home};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use crate::api::{self, Api};
+use crate::connections::{Connections, Tls};
 use crate::observe::log;
 use crate::queue::Queue;
 use crate::view::Views;
-use crate::web;
+use crate::{web, webhook};
 
 /// For requests that are under way when the server is told to end.
 const GRACE: Duration = Duration::from_secs(10);
 
+/// Starting is not slowed by it.
+const FIRST_UPKEEP: Duration = Duration::from_secs(5);
 const UPKEEP_EVERY: Duration = Duration::from_mins(1);
 
 pub struct Options {
-    /// Requests a second, for each token.
+    /// Requests a second, for each token and owner.
     pub rate: u32,
+    pub tls: Option<Tls>,
+    /// How long a connection may say nothing.
+    pub idle: Duration,
+    pub webhook: Option<notify::Webhook>,
+    /// The jobs for which nothing is held. An empty list is every job.
+    pub observed: Option<Vec<String>>,
     /// Log every request, and not just those that fail.
     pub verbose: bool,
     /// The token of the program that started this one. The server ends with its standard input.
@@ -33,7 +41,7 @@ pub struct Options {
 
 /// Calls `ready` once requests will be answered, and returns after SIGTERM or SIGINT.
 pub fn serve(home: Home, listener: TcpListener, options: Options, ready: impl FnOnce(SocketAddr)) -> io::Result<()> {
-    let Options { rate, verbose, child } = options;
+    let Options { rate, tls, idle, webhook, observed, verbose, child } = options;
     let (address, gate) = (listener.local_addr()?, Gate::serving(home).map_err(io::Error::other)?);
     let (metrics, orphaned) = (Arc::default(), Arc::new(Notify::new()));
     // A child's standard error is the application's.
@@ -48,23 +56,30 @@ pub fn serve(home: Home, listener: TcpListener, options: Options, ready: impl Fn
     let upkeep = Gate::new(gate.home().clone());
     std::thread::spawn(move || {
         loop {
-            if let Err(error) = upkeep.keep_within_bounds() {
-                log("error", "old records could not be pruned", json!({ "cause": error.to_string() }));
+            std::thread::sleep(FIRST_UPKEEP);
+            if let Err(error) = keep_up(&upkeep) {
+                log("error", "the ledger's upkeep failed", json!({ "cause": error.to_string() }));
             }
-            std::thread::sleep(UPKEEP_EVERY);
+            std::thread::sleep(UPKEEP_EVERY.saturating_sub(FIRST_UPKEEP));
         }
     });
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let queue = Queue::open(&gate, &metrics, runtime.handle()).map_err(io::Error::other)?;
-    let api = Api { queue, views: Views::keep(gate.clone(), child), gate: gate.clone(), metrics, rate, verbose };
+    if let Some(jobs) = &observed {
+        log("warn", api::GUARDS_NOTHING, json!({ "jobs": if jobs.is_empty() { json!("all") } else { json!(jobs) } }));
+    }
+    let (is_child, views) = (child.is_some(), Views::keep(gate.clone(), child));
+    let api = Arc::new(Api { queue, views, gate: gate.clone(), metrics, rate, observed, is_child, verbose });
     let served = runtime.block_on(async {
-        let router = api::routes(Arc::new(api)).merge(web::routes(gate.clone()));
+        if let Some(webhook) = webhook {
+            webhook::start(api.clone(), webhook).await.map_err(|fault| io::Error::other(fault.to_string()))?;
+        }
+        let router = api::routes(api).merge(web::routes(gate.clone()));
         listener.set_nonblocking(true)?;
-        let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let listener = tokio::net::TcpListener::from_std(listener)?;
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let (end, ended) = tokio::sync::oneshot::channel::<()>();
-        let server = axum::serve(listener, router).with_graceful_shutdown(async { drop(ended.await) });
-        let server = tokio::spawn(server.into_future());
+        let (end, ending) = watch::channel(());
+        tokio::spawn(Connections { router, tls, idle, ending }.accept(listener));
         if !is_quiet {
             log("info", "listening", json!({ "address": address }));
         }
@@ -74,8 +89,8 @@ pub fn serve(home: Home, listener: TcpListener, options: Options, ready: impl Fn
             _ = interrupt.recv() => {}
             () = orphaned.notified() => {}
         }
-        drop(end);
-        let finished = tokio::time::timeout(GRACE, server).await.is_ok();
+        end.send_replace(());
+        let finished = tokio::time::timeout(GRACE, end.closed()).await.is_ok();
         if !(is_quiet && finished) {
             log("info", "stopped", json!({ "finished_every_request": finished }));
         }
@@ -83,4 +98,12 @@ pub fn serve(home: Home, listener: TcpListener, options: Options, ready: impl Fn
     });
     runtime.shutdown_background();
     served
+}
+
+fn keep_up(gate: &Gate) -> gate::Result<()> {
+    gate.keep_within_bounds()?;
+    // A grant that is about to end is noted, even while nobody reads events.
+    while owner::customers::number_events(gate)? {}
+    gate.remind_of_credentials()?.iter().for_each(|warning| log("warn", warning, json!({})));
+    Ok(())
 }

@@ -1,9 +1,11 @@
 //! Logs and metrics. Neither holds a token, an argument or anything else that an agent wrote.
 
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -15,13 +17,16 @@ pub(crate) fn log(level: &str, message: &str, mut fields: Value) {
     let _ = std::io::stderr().write_all(format!("{}\n", gate::text::printable(&fields.to_string())).as_bytes());
 }
 
-const CHECK_STATUSES: [&str; 5] = ["proceed", "held", "refused", "duplicate", "unknown"];
+const CHECK_STATUSES: [&str; 6] = ["proceed", "held", "refused", "duplicate", "unknown", "observed"];
+/// Callers choose their jobs' names, so later ones are counted together.
+const MOST_JOBS: usize = 200;
 const HTTP_STATUSES: [u16; 11] = [200, 400, 401, 403, 404, 405, 408, 409, 413, 429, 503];
 const BUCKET_SECONDS: [f64; 7] = [0.0005, 0.002, 0.01, 0.05, 0.25, 1.0, 5.0];
 
 #[derive(Default)]
 pub(crate) struct Metrics {
     checks: [AtomicU64; CHECK_STATUSES.len()],
+    jobs: Mutex<BTreeMap<String, [AtomicU64; CHECK_STATUSES.len()]>>,
     replies: [AtomicU64; HTTP_STATUSES.len()],
     /// The last is for what fits no bucket.
     durations: [AtomicU64; BUCKET_SECONDS.len() + 1],
@@ -37,7 +42,10 @@ fn count<T: PartialEq>(counters: &[AtomicU64], names: &[T], name: &T) {
 }
 
 impl Metrics {
-    pub(crate) fn checked(&self, status: &str) {
+    pub(crate) fn checked(&self, job: &str, status: &str) {
+        let mut jobs = self.jobs.lock().unwrap_or_else(PoisonError::into_inner);
+        let job = if jobs.len() < MOST_JOBS || jobs.contains_key(job) { job } else { "(other)" };
+        count(jobs.entry(job.into()).or_default(), &CHECK_STATUSES, &status);
         count(&self.checks, &CHECK_STATUSES, &status);
     }
 
@@ -57,6 +65,12 @@ impl Metrics {
         let mut out = String::from("# TYPE sayso_checks_total counter\n");
         for (status, counter) in CHECK_STATUSES.iter().zip(&self.checks) {
             writeln!(out, "sayso_checks_total{{status=\"{status}\"}} {}", counter.load(Relaxed))?;
+        }
+        writeln!(out, "# TYPE sayso_job_checks_total counter")?;
+        for (job, counters) in &*self.jobs.lock().unwrap_or_else(PoisonError::into_inner) {
+            for (status, counter) in CHECK_STATUSES.iter().zip(counters) {
+                writeln!(out, "sayso_job_checks_total{{job=\"{job}\",status=\"{status}\"}} {}", counter.load(Relaxed))?;
+            }
         }
         writeln!(out, "# TYPE sayso_requests_total counter")?;
         for (status, counter) in HTTP_STATUSES.iter().zip(&self.replies) {

@@ -18,18 +18,26 @@ const STALE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Holder {
     pub(crate) credential: Credential,
-    /// Requests that it may still make, and when that was reckoned.
-    allowance: Mutex<(f64, Instant)>,
+    allowances: Mutex<Allowances>,
+}
+
+/// The requests made for each owner in one second.
+struct Allowances {
+    since: Instant,
+    made: HashMap<String, u32>,
 }
 
 impl Holder {
-    /// Takes one request from an allowance that refills at `rate` a second, and holds a second's worth.
-    pub(crate) fn may_call(&self, rate: u32) -> bool {
-        let mut allowance = self.allowance.lock().unwrap_or_else(PoisonError::into_inner);
-        let (now, rate) = (Instant::now(), f64::from(rate));
-        let left = rate.min(allowance.0 + (now - allowance.1).as_secs_f64() * rate);
-        *allowance = (if left >= 1.0 { left - 1.0 } else { left }, now);
-        left >= 1.0
+    /// Each owner has an allowance of their own, so that one's flood refuses no other.
+    pub(crate) fn may_call(&self, owner: &str, rate: u32) -> bool {
+        let mut allowances = self.allowances.lock().unwrap_or_else(PoisonError::into_inner);
+        if allowances.since.elapsed() >= Duration::from_secs(1) {
+            allowances.since = Instant::now();
+            allowances.made.clear();
+        }
+        let made = allowances.made.entry(owner.into()).or_default();
+        *made = made.saturating_add(1);
+        *made <= rate
     }
 }
 
@@ -55,8 +63,8 @@ impl View {
         let holder = |credential: Credential| {
             let known = earlier.and_then(|earlier| earlier.holders.get(&credential.token));
             let known = known.filter(|known| known.credential == credential).cloned();
-            let allowance = Mutex::new((f64::MAX, begun));
-            (credential.token.clone(), known.unwrap_or_else(|| Arc::new(Holder { credential, allowance })))
+            let allowances = Mutex::new(Allowances { since: begun, made: HashMap::new() });
+            (credential.token.clone(), known.unwrap_or_else(|| Arc::new(Holder { credential, allowances })))
         };
         let holders = credentials.unwrap_or_default().into_iter().chain(child.cloned()).map(holder).collect();
         Self { holders, policy: Policy::load(gate.home(), None), begun, fault }

@@ -60,7 +60,7 @@ def scripted(names):
     )
 
 
-async def run_claude(gate):
+async def run_claude(gate, **options):
     def tool(function):
         async def call(_):
             return {"content": [{"type": "text", "text": function()}]}
@@ -75,6 +75,7 @@ async def run_claude(gate):
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
     )
+    guarding = hooks(gate, **options)
     options = claude.ClaudeAgentOptions(
         env={
             "ANTHROPIC_API_KEY": "dummy",
@@ -84,7 +85,7 @@ async def run_claude(gate):
         },
         mcp_servers={"app": claude.create_sdk_mcp_server("app", tools=[tool(look), tool(wipe)])},
         allowed_tools=["mcp__app"],
-        hooks=hooks(gate),
+        hooks=guarding,
     )
     try:
         async with claude.ClaudeSDKClient(options) as client:

@@ -131,3 +131,49 @@ class GateTest(unittest.TestCase):
         done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
         self.assertEqual(done.stdout, "worker\n")
         self.assertIn("with its `consent` extra", done.stderr)
+
+    def test_a_token_with_no_server_starts_no_ledger(self):
+        with mock.patch.dict(os.environ, SAYSO_TOKEN=self.kit.token):
+            self.assertIn("a token and no server", sayso.connect(self.owner, "tidy").act(TOOL, self.fail).reason)
+
+    def test_a_declared_amount_is_limited(self):
+        declared = {TOOL: {"amount": lambda price: {"value": price, "unit": "EUR"}, "label": "Refund"}}
+        gate = self.kit.connect(self.owner, "tidy", declared=declared)
+        self.consent.grant("tidy", TOOL, limits=[{"max": 50, "per": "month", "unit": "EUR"}])
+        self.assertEqual([bool(gate.check(TOOL, arguments=Decimal("25.10"))) for _ in range(2)], [True, False])
+        self.assertEqual(self.consent.questions()[0]["sentence"], "Refund (25.10 EUR) is over the limit that you set.")
+
+    def test_part_of_a_batch_is_carried_out_once_and_undone_by_the_item_and_then_its_owner_is_erased(self):
+        run, undo = mock.Mock(return_value={"undo_each": {1: "one", 3: "three"}}), mock.Mock()
+        declared, connection = (
+            {"archive": {"run": run, "undo": undo}},
+            {"server": self.kit.server, "token": self.kit.token},
+        )
+        held = self.gate.act("archive", self.fail, arguments={"ids": [1, 2, 3]})
+        part = self.consent.approve_part(held.question, [1, 3])
+        for expected in ([sayso.Carried(self.owner, part, "done")], []):
+            self.assertEqual(sayso.run_approved(declared, self.owner, **connection), expected)
+        self.assertEqual([run.call_args.args[0], run.call_args.args[1].items], [{"ids": [1, 3]}, [1, 3]])
+        self.consent.undo(self.consent.notices()[0]["id"], [3])
+        sayso.run_undos(declared, self.owner, **connection)
+        undo.assert_called_once_with("three", self.owner)
+
+        def theirs():
+            return [event["type"] for event in sayso.events(**connection) if event["owner"] == self.owner]
+
+        self.assertEqual(theirs()[-1], "undo.done")
+        self.consent.erase()
+        self.assertEqual([theirs(), self.consent.export()["notices"]], [[], []])
+
+    def test_a_webhook_counts_only_if_it_is_signed_and_recent(self):
+        secret, body = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", b'{"test": 2432232314}'
+        headers = {
+            "Webhook-Id": "msg_p5jXN8AQM9LWM0D4loKWxJek",
+            "Webhook-Timestamp": "1614265330",
+            "Webhook-Signature": "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=",
+        }
+        self.assertRaises(sayso.SaysoError, sayso.verify_event, body, headers, secret)
+        with mock.patch("time.time", return_value=1614265340):
+            self.assertEqual(sayso.verify_event(body, headers, secret), {"test": 2432232314})
+            self.assertRaises(sayso.SaysoError, sayso.verify_event, b"{}", headers, secret)
+            self.assertRaises(sayso.SaysoError, sayso.verify_event, body, {}, secret)

@@ -1,8 +1,8 @@
 // The client for an application's own pages, where a customer says yes or no. Workers must never import it, or hold its key.
 
-import { type KeyObject, createPrivateKey, sign } from "node:crypto";
+import { fromHex, toHex, utf8, variable } from "./platform.js";
 import { type Connection, SaysoError, ownerPath, query, send } from "./transport.js";
-import type { Limit, Notice, Question, Standing } from "./types.js";
+import type { Items, Limit, Notice, Question, Standing } from "./types.js";
 
 /** PKCS #8 for an Ed25519 key, up to its seed. */
 const KEY_PREFIX = "302e020100300506032b657004220420";
@@ -11,6 +11,10 @@ export interface ConsentOptions extends Omit<Connection, "token"> {
   owner: string;
   /** From `sayso token consent`. `SAYSO_CONSENT_KEY` by default. */
   key?: string;
+  /** The person who is saying yes, where a team shares the owner. It is signed with each yes. */
+  by?: string;
+  /** For the times in sentences, such as `Europe/Berlin`. UTC by default. */
+  timeZone?: string;
 }
 
 export interface Terms {
@@ -19,6 +23,9 @@ export interface Terms {
   limits?: Limit[];
   /** How long it lasts. A day by default. */
   seconds?: number;
+  /** Words for the customer: "`jobLabel` may `label` without asking". */
+  jobLabel?: string;
+  label?: string;
 }
 
 /** A yes that is not yet signed. Show `sentence` to the customer. */
@@ -34,24 +41,27 @@ export function consentOf(options: ConsentOptions): Consent {
 export class Consent {
   readonly #connection: Connection;
   readonly #owner: string;
-  readonly #key: KeyObject;
+  readonly #seed: string;
+  readonly #person: { by?: string; time_zone?: string };
 
-  constructor({ owner, key = process.env.SAYSO_CONSENT_KEY ?? "", ...connection }: ConsentOptions) {
+  constructor({ owner, key = variable("SAYSO_CONSENT_KEY") ?? "", by, timeZone, ...connection }: ConsentOptions) {
     const [, token, seed] = /^(sayso_consent_\w+)\.([\da-f]{64})$/i.exec(key.trim()) ?? [];
     if (!seed) throw new SaysoError("invalid", "set SAYSO_CONSENT_KEY to what `sayso token consent` printed");
     this.#connection = { ...connection, token };
     this.#owner = owner;
-    this.#key = createPrivateKey({ key: Buffer.from(KEY_PREFIX + seed, "hex"), format: "der", type: "pkcs8" });
+    this.#seed = seed;
+    this.#person = { by, time_zone: timeZone };
   }
 
   /** Stores nothing. Keep the proposal on your server until the customer agrees, for at most an hour. */
-  async propose(terms: Terms): Promise<Proposal> {
-    return this.#post(["statements"], { grant: terms });
+  async propose({ jobLabel, ...terms }: Terms): Promise<Proposal> {
+    return this.#post(["statements"], { grant: { ...terms, ...this.#person, job_label: jobLabel } });
   }
 
   /** Resolves to the id of the grant, if it is one. It replaces the owner's last for that job and capability. */
   async sign({ statement }: Proposal): Promise<string | null> {
-    const signature = sign(null, Buffer.from(`sayso\n${statement}`), this.#key).toString("hex");
+    const key = await crypto.subtle.importKey("pkcs8", fromHex(KEY_PREFIX + this.#seed), "Ed25519", false, ["sign"]);
+    const signature = toHex(await crypto.subtle.sign("Ed25519", key, utf8(`sayso\n${statement}`)));
     return (await this.#post<{ grant: string | null }>(["consents"], { statement, signature })).grant;
   }
 
@@ -60,13 +70,20 @@ export class Consent {
     return (await this.sign(await this.propose(terms)))!;
   }
 
-  /** Each held action then proceeds once, when it is next tried. */
+  /** Each held action then proceeds once, when it is next tried or `runApproved` finds it. */
   async approve(...questions: string[]): Promise<void> {
-    await this.sign(await this.#post(["statements"], { approve: { questions } }));
+    await this.sign(await this.#post(["statements"], { approve: { questions, ...this.#person } }));
+  }
+
+  /** Approves these items of a held batch, and denies the rest. Resolves to the part's own question, for `runApproved`. */
+  async approvePart(question: string, items: readonly unknown[]): Promise<string> {
+    const { id, state } = await this.#post<Question>(["questions", question, "narrow"], { items });
+    if (state !== "approved") await this.approve(id);
+    return id;
   }
 
   async resume(job?: string): Promise<void> {
-    await this.sign(await this.#post(["statements"], { resume: { job } }));
+    await this.sign(await this.#post(["statements"], { resume: { job, by: this.#person.by } }));
   }
 
   async deny(question: string, reason?: string): Promise<void> {
@@ -85,9 +102,9 @@ export class Consent {
     return (await this.#post<{ revoked: string[] }>(["revoke"], what)).revoked;
   }
 
-  /** Asks for an action, or a whole notice, to be taken back. A worker's `runUndos` does it. */
-  async undo(id: string): Promise<string[]> {
-    return (await this.#post<{ requested: string[] }>(["undo"], { id })).requested;
+  /** Asks for an action, a whole notice, or some `items` of a batch to be taken back. A worker's `runUndos` does it. */
+  async undo(id: string, items?: Items): Promise<string[]> {
+    return (await this.#post<{ requested: string[] }>(["undo"], { id, items: items?.map(String) })).requested;
   }
 
   async questions(filter: { job?: string; state?: "open" | "all"; limit?: number } = {}): Promise<Question[]> {
@@ -100,6 +117,16 @@ export class Consent {
 
   async standing(filter: { job?: string; capability?: string } = {}): Promise<Standing> {
     return this.#get("grants", filter);
+  }
+
+  /** All that is kept of this owner. */
+  async export(): Promise<Record<string, unknown>> {
+    return this.#get("export", {});
+  }
+
+  /** Erases all that is kept of this owner, for good. */
+  async erase(): Promise<void> {
+    await send(this.#connection, ownerPath(this.#owner), null);
   }
 
   #get<T>(list: string, filter: Record<string, string | number | undefined>): Promise<T> {

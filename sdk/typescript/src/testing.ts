@@ -17,7 +17,7 @@ export interface TestKit {
   /** Points code that reads the environment at this gate. */
   env: { SAYSO_SERVER: string; SAYSO_TOKEN: string; SAYSO_CONSENT_KEY: string };
   connect(options: Options): Gate;
-  consentOf(owner: string): Consent;
+  consentOf(owner: string, person?: { by?: string; timeZone?: string }): Consent;
   /** Ends the server, and removes its ledger. */
   close(): Promise<void>;
 }
@@ -41,7 +41,7 @@ export async function testKit(...capabilities: [string, ...string[]]): Promise<T
       connection: { server, token },
       env: { SAYSO_SERVER: server, SAYSO_TOKEN: token, SAYSO_CONSENT_KEY: key },
       connect: (options) => connect({ ...options, server, token }),
-      consentOf: (owner) => consentOf({ owner, server, key }),
+      consentOf: (owner, person) => consentOf({ ...person, owner, server, key }),
       async close() {
         child.ref();
         child.stdin?.end();

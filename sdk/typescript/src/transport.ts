@@ -1,14 +1,17 @@
 // Requests to the server.
 
-import { sharedChild } from "./child.js";
+import { sharedChild } from "#child";
+import { variable } from "./platform.js";
 
 export interface Connection {
   /** `SAYSO_SERVER` by default. With neither, the binary is started as a child. */
   server?: string;
   /** `SAYSO_TOKEN` by default. */
   token?: string;
-  /** For each request. 45,000 by default. */
+  /** For each request. By default 5,000 for a check that needs no consent, 10,000 for a look-up, and else 45,000. */
   timeoutMilliseconds?: number;
+  /** Allows `http://` to another machine. `SAYSO_PRIVATE_NETWORK=1` does too. */
+  privateNetwork?: boolean;
 }
 
 /** The server could not be reached, or turned the request away. `code` is the server's own, or `unavailable`. */
@@ -47,14 +50,22 @@ export function isSafeAddress(url: string): boolean {
   return /^(https:\/\/|http:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(\/|$))/.test(url);
 }
 
-async function locate({ server, token }: Connection): Promise<{ url: string; token: string }> {
-  const url = server || process.env.SAYSO_SERVER;
-  if (url && !isSafeAddress(url)) {
-    throw new SaysoError("unavailable", "the server must start with https://, or with http:// for this machine alone");
+async function locate({ server, token, privateNetwork }: Connection): Promise<{ url: string; token: string }> {
+  const url = server || variable("SAYSO_SERVER");
+  if (!url) {
+    // A private ledger would have none of the owners' grants, and nobody would see its questions.
+    if (variable("SAYSO_TOKEN") || (token && !token.startsWith("sayso_consent_"))) {
+      throw new SaysoError("unavailable", "there is a token and no server; set SAYSO_SERVER, or leave the token out");
+    }
+    const child = await sharedChild();
+    return { url: child.url, token: token || child.token };
   }
-  if (url) return { url: url.replace(/\/+$/, ""), token: (token ?? process.env.SAYSO_TOKEN ?? "").trim() };
-  const child = await sharedChild();
-  return { url: child.url, token: token ?? child.token };
+  const isPrivate = (privateNetwork ?? variable("SAYSO_PRIVATE_NETWORK") === "1") && url.startsWith("http://");
+  if (!isPrivate && !isSafeAddress(url)) {
+    const rule = "the server must start with https://, or with http:// for this machine alone, unless SAYSO_PRIVATE_NETWORK=1";
+    throw new SaysoError("unavailable", rule);
+  }
+  return { url: url.replace(/\/+$/, ""), token: (token ?? variable("SAYSO_TOKEN") ?? "").trim() };
 }
 
 /** Left to itself, JSON writes every Set and Map as `{}`. */
@@ -72,17 +83,19 @@ function encode(body: object): string {
   }
 }
 
-/** A POST if there is a body, else a GET. */
-export async function send<T>(connection: Connection, path: string, body?: object): Promise<T> {
+/** A POST if there is a body, a DELETE if that is `null`, and else a GET. */
+export async function send<T>(connection: Connection, path: string, body?: object | null, patience = body !== undefined ? 45_000 : 10_000): Promise<T> {
   try {
     const { url, token } = await locate(connection);
     // The error for a bad header would quote the token.
     if (/[^!-~]/.test(token)) throw new SaysoError("unauthorized", "the token has characters that no token has");
     const response = await fetch(url + path, {
       ...(body && { method: "POST", body: encode(body) }),
+      ...(body === null && { method: "DELETE" }),
       headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
-      redirect: "error",
-      signal: AbortSignal.timeout(connection.timeoutMilliseconds ?? 45_000),
+      // Edge runtimes lack "error". Any status but 200 is one below.
+      redirect: "manual",
+      signal: AbortSignal.timeout(connection.timeoutMilliseconds ?? patience),
     });
     if (response.status === 200) return (await response.json()) as T;
     const reply = (await response.json().catch(() => null)) as { error?: { code?: string; message?: string } } | null;

@@ -11,9 +11,21 @@ export interface Stakes {
 
 export type Items = readonly (string | number)[];
 
+/** In whole units, such as dollars. A decimal may be a string. */
+export interface Amount {
+  value: number | string;
+  unit: string;
+}
+
 export interface Declaration extends Stakes {
   /** The things that a call affects, from its arguments. Limits count them. Without this, they count its longest list. */
   items?: (args: any) => Items;
+  /** What a call moves, from its arguments. Limits with a `unit` add it up. */
+  amount?: (args: any) => Amount;
+  /** What a call does, in words for the customer. */
+  label?: string | ((args: any) => string);
+  /** Carries out an approved call for `runApproved`. If `items` are given, act on those alone. */
+  run?: (args: any, call: { owner: string; job: string; action: string; items?: any[] }) => unknown;
   /** Takes an action back, given the `undo` that it returned. */
   undo?: (token: any, action: { owner: string; job: string; action: string }) => unknown;
 }
@@ -26,6 +38,14 @@ export interface Action extends Stakes {
   arguments?: unknown;
   items?: Items;
   count?: number;
+  amount?: Amount;
+  /** What it does, in words for the customer. */
+  label?: string;
+  /** Your own ids, which come back on its question and its notice. */
+  trace_id?: string;
+  request_id?: string;
+  /** For adapters: where the call stands in a conversation that can wait for its owner. */
+  chat?: "pause" | "ask" | "resume";
   provenance?: { made_by_this_run?: boolean; leaves_workspace?: boolean };
   /** Names the work, not the attempt. A key proceeds once. */
   key?: string;
@@ -37,13 +57,17 @@ export type NotRun =
   | { status: "refused"; code: "never" | "stopped" | "unavailable"; reason: string; message: string }
   | { status: "duplicate" | "unknown"; action: string; message: string };
 
-export type Verdict = { status: "proceed"; action: string | null } | NotRun;
+/** `observed` says why it would have been held, by a server that only observes. */
+export type Verdict = { status: "proceed"; action: string | null; observed?: { code: string; reason: string; warning: string } } | NotRun;
+
+/** `undoEach` has a token for each item of a batch, so that one can be undone alone. */
+export type Outcome = { status: "done"; undo?: unknown; undoEach?: unknown } | { status: "failed" };
 
 /** If `reported` is false there is no undo, the key may be `unknown`, and a process warning says why. */
 export type Result<T> = { status: "done"; action: string | null; value: T; reported: boolean } | NotRun;
 
 /** What a check said of its action, with secrets redacted. */
-export type Details = Pick<Action, "arguments" | "items" | "provenance">;
+export type Details = Pick<Action, "arguments" | "items" | "provenance" | "amount" | "label">;
 
 export interface Question {
   id: string;
@@ -59,6 +83,11 @@ export interface Question {
   attempts: number;
   created_at: number;
   updated_at: number;
+  /** For the customer. */
+  sentence: string;
+  approved_by: string | null;
+  trace_id: string | null;
+  request_id: string | null;
 }
 
 export interface Notice {
@@ -68,6 +97,10 @@ export interface Notice {
   details: Details | null;
   created_at: number;
   unusual: boolean;
+  /** For the customer. */
+  sentence: string;
+  trace_id: string | null;
+  request_id: string | null;
   items: {
     id: string;
     summary: string;
@@ -77,13 +110,20 @@ export interface Notice {
     question: string | null;
     outcome: "allowed" | "done" | "failed";
     undoable: boolean;
-    undo: "requested" | "claimed" | "done" | "failed" | null;
+    undo: UndoState;
+    would_hold: "needs_consent" | "over_limit" | null;
+    /** The items that can be undone one by one. */
+    parts: { id: string; item: string; undoable: boolean; undo: UndoState }[];
   }[];
 }
 
+export type UndoState = "requested" | "claimed" | "done" | "failed" | null;
+
 export interface Limit {
   max: number;
-  per: "grant" | "run" | "day" | "week";
+  per: "grant" | "run" | "day" | "week" | "month";
+  /** With a unit, such as `USD`, it limits amounts and not the count. */
+  unit?: string;
 }
 
 export interface Standing {
@@ -92,6 +132,7 @@ export interface Standing {
     job: string;
     capabilities: string[];
     sentence: string;
+    granted_by: string | null;
     expires: number;
     limits: (Limit & { used: number; left: number })[];
   }[];
@@ -104,4 +145,30 @@ export interface Undone {
   status: "done" | "failed";
   /** What the handler threw, or why the server was not told. */
   error?: unknown;
+}
+
+export interface Carried {
+  owner: string;
+  question: string;
+  /** `skipped` did not start. `failed` threw, and may have done some of it. */
+  status: "done" | "failed" | "skipped";
+  error?: unknown;
+}
+
+/** It holds the record that it is about, as that stands when it is read. */
+export interface SaysoEvent {
+  cursor: string;
+  type:
+    | `question.${Question["state"]}`
+    | "notice.created"
+    | `action.${"done" | "failed"}`
+    | `undo.${"requested" | "done" | "failed"}`
+    | "grant.ending";
+  owner: string;
+  job: string;
+  at: number;
+  id: string;
+  question?: Question;
+  notice?: Notice;
+  grant?: Standing["grants"][number];
 }

@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { createHmac } from "node:crypto";
 import { once } from "node:events";
 import http from "node:http";
 import { after, test } from "node:test";
-import { NotDone, connect, runUndos } from "@sayso/sdk";
+import { NotDone, connect, events, runApproved, runUndos, verifyEvent } from "@sayso/sdk";
 import { consentOf } from "@sayso/sdk/consent";
 import { testKit } from "@sayso/sdk/testing";
 import { isSafeAddress } from "../dist/transport.js";
@@ -120,4 +122,69 @@ test("a token leaves this machine only over TLS", () => {
   const safe = ["https://gate.example.com", "http://127.0.0.1:7296", "http://localhost/", "http://[::1]:1"];
   const unsafe = ["http://gate.example.com", "http://localhost.example.com", "http://localhost:1@example.com", "localhost:7296"];
   assert.deepEqual([...safe, ...unsafe].filter(isSafeAddress), safe);
+});
+
+test("a verdict that is taken for a boolean is warned of, and `allows` is one", async () => {
+  const [gate, warned] = [kit.connect({ owner: "j", job: "tidy" }), once(process, "warning")];
+  assert.equal(await gate.allows(archive), false);
+  await gate.check(archive);
+  assert.match((await warned)[0].message, /verdict was never read/);
+});
+
+test("a token with no server starts no ledger", async () => {
+  assert.match((await connect({ owner: "k", job: "tidy", token: "sayso_worker_00" }).act(archive, never)).reason, /a token and no server/);
+});
+
+test("a read does not wait long for a frozen server", { timeout: 30_000 }, async () => {
+  const frozen = http.createServer(() => {});
+  await once(frozen.listen(0, "127.0.0.1"), "listening");
+  const gate = connect({ owner: "l", job: "tidy", server: `http://127.0.0.1:${frozen.address().port}` });
+  assert.equal(await gate.allows({ tool: "list", read: true }), false);
+  frozen.close().closeAllConnections();
+});
+
+test("part of a batch is approved, carried out once and undone by the item, and then its owner is erased", async () => {
+  const done = [];
+  const run = ({ ids }) => (done.push(...ids), { undoEach: Object.fromEntries(ids.map((id) => [id, `back ${id}`])) });
+  const declared = { archive: { label: "Archive drafts", run, undo: (token) => done.push(token) } };
+  const [consent, worker] = [kit.consentOf("m", { by: "kim" }), { ...kit.connection, declared, owner: "m" }];
+  const held = await kit.connect({ owner: "m", job: "tidy", declared }).act({ tool: "archive", arguments: { ids: [1, 2, 3] } }, never);
+  const question = await consent.approvePart(held.question, [1, 3]);
+  assert.deepEqual([await runApproved(worker), await runApproved(worker)], [[{ owner: "m", question, status: "done" }], []]);
+  const [notice] = await consent.notices();
+  assert.equal(notice.sentence, "Done: Archive drafts (2 items).");
+  await consent.undo(notice.id, [3]);
+  await runUndos(worker);
+  assert.deepEqual(done, [1, 3, "back 3"]);
+
+  const theirs = async () => (await Array.fromAsync(events(kit.connection))).filter(({ owner }) => owner === "m");
+  assert.equal((await theirs()).find(({ type }) => type === "question.approved").question.approved_by, "kim");
+  await consent.erase();
+  assert.deepEqual([await theirs(), (await consent.export()).notices], [[], []]);
+});
+
+test("a webhook counts only if it is signed and recent", async () => {
+  const signed = (time) => {
+    const signature = createHmac("sha256", "secret").update(`evt_1.${time}.{}`).digest("base64");
+    return new Headers({ "webhook-id": "evt_1", "webhook-timestamp": time, "webhook-signature": `v1,${signature}` });
+  };
+  const [now, secret] = [Math.floor(Date.now() / 1000), `whsec_${btoa("secret")}`];
+  assert.deepEqual(await verifyEvent("{}", signed(now), secret), {});
+  for (const [body, headers] of [["[]", signed(now)], ["{}", signed(now - 600)], ["{}", {}]]) {
+    await assert.rejects(verifyEvent(body, headers, secret), /not an event/);
+  }
+});
+
+test("both clients work with the web's globals alone", () => {
+  const script = `
+    import { registerHooks } from "node:module";
+    registerHooks({ resolve: (name, context, next) => (name.startsWith("node:") ? assert.fail(name) : next(name, context)) });
+    const [server, token, key] = process.argv.slice(1);
+    await fetch(server + "/health");
+    delete globalThis.process;
+    const [{ connect }, { consentOf }] = [await import("@sayso/sdk"), await import("@sayso/sdk/consent")];
+    await consentOf({ owner: "n", server, key }).grant({ job: "tidy", capability: "draft.archive" });
+    console.log(await connect({ owner: "n", job: "tidy", server, token }).allows({ tool: "draft.archive" }));`;
+  const words = ["--conditions=workerd", "--input-type=module", "-e", script, ...Object.values(kit.env)];
+  assert.equal(execFileSync("node", words, { cwd: import.meta.dirname, encoding: "utf8" }), "true\n");
 });

@@ -14,7 +14,7 @@ const NTFY_BYTES: usize = 3800;
 const SLACK_BYTES: usize = 8000;
 const SLACK_BLOCK_BYTES: usize = 3000;
 
-pub(crate) fn checked_address(url: String) -> Result<String> {
+pub fn checked_address(url: String) -> Result<String> {
     ensure!(Origin::parse(&url).is_some(), "the address must be like https://example.com/path");
     ensure!(!url.split('/').nth(2).is_some_and(|host| host.contains('@')), "the address cannot hold a password");
     Ok(url)
@@ -61,13 +61,14 @@ pub(super) async fn slack(url: &str, message: &Message) -> Result<()> {
     post(url, &[("content-type", "application/json".into())], body.to_string()).await
 }
 
-pub(crate) struct Webhook {
+/// A receiver of Standard Webhooks.
+pub struct Webhook {
     url: String,
     secret: Vec<u8>,
 }
 
 impl Webhook {
-    pub(crate) fn new(url: String, secret: &str) -> Result<Self> {
+    pub fn new(url: String, secret: &str) -> Result<Self> {
         let secret = BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok();
         let secret = secret.filter(|secret| !secret.is_empty());
         Ok(Self { url, secret: secret.context("`secret` must be whsec_ and then base64 (`openssl rand -base64 32`)")? })
@@ -80,12 +81,17 @@ impl Webhook {
     }
 
     pub(super) async fn send(&self, message: &Message) -> Result<()> {
-        let (body, now) = (message.json(), gate::time::now());
+        self.post(&message.id, message.json()).await
+    }
+
+    /// Each retry must have the same `id`.
+    pub async fn post(&self, id: &str, body: String) -> Result<()> {
+        let now = gate::time::now();
         let headers = [
             ("content-type", "application/json".into()),
-            ("webhook-id", message.id.clone()),
+            ("webhook-id", id.into()),
             ("webhook-timestamp", now.to_string()),
-            ("webhook-signature", self.signature(&message.id, now, &body)),
+            ("webhook-signature", self.signature(id, now, &body)),
         ];
         post(&self.url, &headers, body).await
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-pub(crate) use self::http::{Webhook, checked_address};
+pub use self::http::{Webhook, checked_address};
 pub(crate) use self::mail::Mail;
 use crate::message::Message;
 

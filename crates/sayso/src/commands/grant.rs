@@ -54,10 +54,10 @@ pub(crate) struct GrantArgs {
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Limits")]
 pub(crate) struct LimitArgs {
-    /// Most things affected, in all or per /run, /day or /week
+    /// Most things affected, in all or per /run, /day, /week or /month
     #[arg(long, value_name = "CAP=N", value_parser = terms::count_limit, value_delimiter = ',')]
     max: Vec<Limit>,
-    /// Most dollars spent on models in runs, in all or per /run, /day or /week
+    /// Most dollars spent on models in runs, in all or per /run, /day, /week or /month
     #[arg(long, value_name = "USD", value_parser = terms::spend_limit)]
     spend: Vec<Limit>,
     #[command(flatten)]

@@ -14,13 +14,26 @@ pub(crate) struct LogArgs {
     /// How many of the latest entries [default: 50, or all with --json]
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<u64>,
+    /// Those of this customer of your server
+    #[arg(long, value_parser = super::token::owner)]
+    owner: Option<String>,
+    /// Print all that is kept of that customer, as JSON
+    #[arg(long, requires = "owner", conflicts_with_all = ["job", "limit"])]
+    export: bool,
     #[command(flatten)]
     format: Format,
 }
 
 pub(super) fn log(args: &LogArgs) -> Result<()> {
     let limit = args.limit.unwrap_or(if args.format.json { u64::MAX } else { 50 });
-    let entries = owner::history::log(&super::open_gate()?, args.job.as_deref(), limit)?;
+    let (gate, job) = (super::open_gate()?, args.job.as_deref());
+    let entries = match args.owner.as_ref().map(|owner| gate.for_owner(owner)) {
+        Some(theirs) if args.export => {
+            return terminal::json(&serde_json::json!(owner::customers::export(&theirs)?));
+        }
+        Some(theirs) if theirs.owner() != gate::LOCAL_OWNER => owner::customers::log(&theirs, job, limit)?,
+        _ => owner::history::log(&gate, job, limit)?,
+    };
     if args.format.json {
         return terminal::json(&serde_json::json!({ "entries": entries }));
     }

@@ -27,6 +27,9 @@ pub(crate) enum TokenCommand {
         /// All that it can grant, such as draft.archive
         #[arg(value_name = "CAPABILITY", required = true, value_parser = capability, value_delimiter = ',')]
         capabilities: Vec<String>,
+        /// Keep in force what this earlier key signed, once it is revoked. Not for a key that has leaked
+        #[arg(long, value_name = "ID")]
+        replaces: Option<String>,
     },
     /// List the tokens and consent keys in force
     List {
@@ -54,7 +57,7 @@ pub(crate) struct Common {
     format: Format,
 }
 
-fn owner(text: &str) -> Result<String, &'static str> {
+pub(super) fn owner(text: &str) -> Result<String, &'static str> {
     server::is_label(text).then(|| text.into()).ok_or("an owner is 1 to 200 characters, with no control character")
 }
 
@@ -69,14 +72,26 @@ pub(super) fn token(command: TokenCommand) -> Result<()> {
             let (credential, secret) = Credential::worker(&common.name, time::now() + common.life)?;
             issue(&gate, &common, Credential { owner, job, ..credential }, ("SAYSO_TOKEN", secret))
         }
-        TokenCommand::Consent { common, capabilities } => {
-            let (credential, secret) = Credential::consent_key(&common.name, time::now() + common.life, capabilities)?;
+        TokenCommand::Consent { common, capabilities, replaces } => {
+            let (mut credential, secret) =
+                Credential::consent_key(&common.name, time::now() + common.life, capabilities)?;
+            if let (Some(key), Some(id)) = (&mut credential.consent, &replaces) {
+                key.replaces = gate.keys_of(id)?;
+            }
             issue(&gate, &common, credential, ("SAYSO_CONSENT_KEY", secret))
         }
         TokenCommand::List { format } => list(&gate.credentials()?, format),
         TokenCommand::Revoke { id } => {
             gate.revoke_credential(&id)?;
             say!(bold(format!("Revoked {id}.")));
+            let (keys, rest) = (gate.keys_of(&id).unwrap_or_default(), gate.credentials()?);
+            let mut carried = rest.iter().flat_map(|other| &other.consent).flat_map(|key| &key.replaces);
+            if keys.first().is_some_and(|own| !carried.any(|earlier| earlier == own)) {
+                remark!(
+                    "Every customer's yes that it signed has ended. Unless it leaked, bring them back: ",
+                    typed(format!("sayso token consent NAME CAPABILITY --replaces {id}"))
+                );
+            }
             Ok(())
         }
     }
@@ -117,7 +132,10 @@ fn list(credentials: &[Credential], format: Format) -> Result<()> {
             &credential.name,
             dim(format!(" · until {}", time::moment(credential.expires)))
         );
-        terminal::paragraph("  ", &format!("It may {}.", credential.powers()));
+        match credential.expires > time::now() {
+            true => terminal::paragraph("  ", &format!("It may {}.", credential.powers())),
+            false => terminal::paragraph("  ", "It has expired. What it signed runs its course, unless you revoke it."),
+        }
     }
     Ok(())
 }

@@ -112,13 +112,18 @@ impl Scratch {
 
     /// TLS before a test's own port or socket, with `cert.pem`. It ends when the child is dropped. Also gives its port.
     pub fn tls_front(&self, target: &str) -> (Child, String) {
-        self.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
-            -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE");
+        self.make_certificate();
         let mut python = Command::new("python3");
         python.args([concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/serve/tls.py"), "cert.pem", "key.pem", target]);
         let mut front = python.current_dir(&self.project).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let port = std::io::BufRead::lines(std::io::BufReader::new(front.stdout.take().unwrap())).next();
         (front, port.unwrap().unwrap())
+    }
+
+    /// `cert.pem` and `key.pem`, for loopback.
+    pub fn make_certificate(&self) {
+        self.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
+            -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE");
     }
 
     /// What Claude Code sends before a tool runs, with its own prompts off.

@@ -95,3 +95,11 @@ fn trust_under_a_name_reaches_the_hook_and_leaves_the_rest_to_the_door() {
     scratch.run("revoke --all").ok();
     hook("mcp__my-notes__read_note").blocks("needs_consent");
 }
+
+#[test]
+fn a_stalled_list_of_tools_holds_up_no_other_message() {
+    let rig = trusted(Way::Stdio, false);
+    let mut client = rig.client_of(rig.sayso("mcp").env("STALLED_LIST", "1"));
+    client.write(r#"{"jsonrpc":"2.0","id":"stalled","method":"tools/call","params":{"name":"read_note"}}"#);
+    assert!(client.request("prompts/list", json!({}))["result"]["prompts"].is_array());
+}

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[path = "../../../../tests/serve/cluster.rs"]
+mod cluster;
 #[path = "../common/mod.rs"]
 mod common;
 #[path = "../common/manual.rs"]
@@ -44,6 +46,16 @@ fn typescript_adapters() {
 }
 
 #[test]
+fn typescript_chat() {
+    run(&Scratch::bare(), &format!("node --test '{}/test/chat.test.mjs'", typescript())).ok();
+}
+
+#[test]
+fn python_chat() {
+    run(&Scratch::bare(), "python -m unittest discover -s \"$ROOT/sdk/python/tests\" -p test_chat.py").ok();
+}
+
+#[test]
 fn python_client() {
     run(&Scratch::bare(), "python -m unittest discover -s \"$ROOT/sdk/python/tests\" -p test_gate.py").ok();
 }
@@ -58,10 +70,45 @@ fn python_types() {
     run(&Scratch::bare(), "mypy --strict --cache-dir \"$ROOT/target/sdk/mypy\" \"$ROOT/sdk/python/src/sayso\"").ok();
 }
 
+fn copy_example(scratch: &Scratch, name: &str) {
+    scratch.sh(&format!("find '{ROOT}/examples/{name}' -maxdepth 1 -type f -exec cp {{}} . ';'"));
+}
+
+/// The example works in a browser and on PostgreSQL, and the audit fails once its chat has lost `adapter`.
+fn check_served(name: &str, capability: &str, drive: &str, (file, adapter): (&str, &str)) {
+    let (scratch, cluster) = (Scratch::new(), cluster::Cluster::new());
+    copy_example(&scratch, name);
+    let secret = |kind: &str| {
+        let mut sayso = scratch.command(SAYSO);
+        sayso.env("SAYSO_DATABASE_URL", cluster.url()).args(format!("token {kind} --yes").split(' '));
+        Done::of(&mut sayso).ok().stdout.trim().to_owned()
+    };
+    let (token, key) = (secret("worker workers"), secret(&format!("consent web {capability}")));
+    let settings = format!("SAYSO_TOKEN={token} SAYSO_CONSENT_KEY={key} SAYSO_DATABASE_URL='{}'", cluster.url());
+    run(&scratch, &format!("export {settings}; {drive}")).ok();
+
+    scratch.write(file, &scratch.read(file).unwrap().replace(adapter, ""));
+    let audit = scratch.run("audit .");
+    assert_eq!(audit.status, Some(1), "{}{}", audit.stdout, audit.stderr);
+}
+
+#[test]
+fn the_served_typescript() {
+    let drive = format!("{}; node \"$ROOT/tests/sdk/served.mjs\" ts", link_typescript());
+    let adapter = ("chat.ts", "toolApproval: toolApproval(gate, { pause: true }),");
+    check_served("weekly-tidy", "draft.archive", &drive, adapter);
+}
+
+#[test]
+fn the_served_python() {
+    let adapter = ("worker.py", "capabilities=[SaysoCapability(chat_gate, pause=True)],");
+    check_served("overdue-invoice", "fee.waive", "node \"$ROOT/tests/sdk/served.mjs\" python", adapter);
+}
+
 /// The demo prints what the README shows, and the audit passes until `bare` rewrites what lies between `gated`.
 fn check_example(name: &str, demo: &str, file: &str, gated: (&str, &str), bare: impl Fn(&str) -> String) {
     let scratch = Scratch::bare();
-    scratch.sh(&format!("find '{ROOT}/examples/{name}' -maxdepth 1 -type f -exec cp {{}} . ';'"));
+    copy_example(&scratch, name);
     let printed = run(&scratch, demo).ok().stdout;
     assert!(
         scratch.read("README.md").unwrap().contains(&format!("\n{printed}```")) && !printed.is_empty(),

@@ -22,8 +22,11 @@ macro_rules! on_both_databases {
 mod access;
 mod bad_input;
 mod checks;
+mod customers;
+mod events;
 mod fleet;
 mod life;
+mod operating;
 mod remote;
 mod replies;
 mod site;

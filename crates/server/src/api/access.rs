@@ -36,8 +36,11 @@ impl FromRequestParts<Arc<Api>> for Bearer {
                 "this token is unknown, expired or revoked; of a consent key, send the part before the dot",
             ));
         };
-        if !holder.may_call(api.rate) {
-            let message = format!("a token may make {} requests a second; `sayso serve --rate` sets that", api.rate);
+        let owner = parts.uri.path().strip_prefix("/v1/owners/").and_then(|rest| rest.split('/').next());
+        if !holder.may_call(owner.unwrap_or_default(), api.rate) {
+            let rate = api.rate;
+            let message =
+                format!("a token may make {rate} requests a second for one owner; `sayso serve --rate` sets that");
             return Err(Fault::new(StatusCode::TOO_MANY_REQUESTS, message));
         }
         Ok(Self { api: api.clone(), view, holder })
@@ -69,6 +72,10 @@ impl Bearer {
 
     pub(super) fn sees(&self, job: &str) -> bool {
         self.holder.credential.job.as_deref().is_none_or(|only| only == job)
+    }
+
+    pub(super) fn sees_owner(&self, owner: &str) -> bool {
+        self.holder.credential.owner.as_deref().is_none_or(|only| only == owner)
     }
 
     /// What the operator's own agents did on this machine is not for a token to read or amend.

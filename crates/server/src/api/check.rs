@@ -1,161 +1,117 @@
-//! From a tool's declared stakes to an effect, through the checkpoint, and the report afterwards.
+//! A call through the checkpoint, and the report afterwards.
+
+use std::collections::BTreeMap;
 
 use axum::Json;
-use consent::{Capability, Effect, Quantity, Target, Verdict};
+use consent::Verdict;
 use gate::{Action, Caller, Denial, Gate, Message, Policy, Request, SERVED};
-use ledger::{Door, ItemId, Origin, Outcome, QuestionId};
+use ledger::{Door, ItemId, Outcome, QuestionId, State};
+use owner::application;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::access::{Access, Bearer};
-use super::input::{Body, Job, Label, Tool};
-
-use super::{Fault, Reply, nothing};
+use super::call::{Call, Chat, key_of};
+use super::input::{Body, Label, Tracing};
+use super::{Fault, GUARDS_NOTHING, Reply, nothing, shown};
 
 const MAX_UNDO_DEPTH: usize = 32;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Check {
-    job: Job,
-    tool: Tool,
-    capability: Option<Tool>,
-    read: Option<bool>,
-    stakes: Option<Stakes>,
-    reversibility: Option<Reversibility>,
-    arguments: Option<Value>,
-    items: Option<Vec<Value>>,
-    count: Option<u32>,
-    provenance: Option<Provenance>,
-    key: Option<Label>,
-    run: Option<Label>,
-}
-
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "snake_case")]
-enum Stakes {
-    Low,
-    High,
-}
-
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "snake_case")]
-enum Reversibility {
-    Easy,
-    Hard,
-}
-
-#[derive(Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-struct Provenance {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    made_by_this_run: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    leaves_workspace: Option<bool>,
-}
+const MOST_UNDO_PARTS: usize = 1000;
 
 #[derive(Default, Serialize)]
 pub(super) struct Checked {
-    status: &'static str,
-    action: Option<ItemId>,
+    pub(super) status: &'static str,
+    pub(super) action: Option<ItemId>,
     #[serde(flatten)]
-    denied: Option<Denied>,
+    pub(super) denied: Option<Denied>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    observed: Option<Value>,
 }
 
 #[derive(Serialize)]
-struct Denied {
+pub(super) struct Denied {
     code: &'static str,
-    reason: String,
+    pub(super) reason: String,
     message: String,
-    question: Option<QuestionId>,
+    pub(super) question: Option<QuestionId>,
 }
 
-pub(super) fn caller(job: String, run: Option<Label>) -> Caller {
-    let origin = Origin {
-        door: Door::Http,
-        session: run.map(|run| run.0),
-        repository: Some(SERVED.into()),
-        ..Origin::default()
-    };
-    Caller { job, origin, ..Caller::default() }
+pub(super) fn request<'a>(caller: &'a Caller, policy: &'a Policy, action: Action) -> Request<'a> {
+    let mut request = Request::new(caller, policy, action);
+    request.idempotency_key = key_of(caller);
+    request
 }
 
-fn longest_list(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => items.iter().map(longest_list).fold(items.len(), usize::max),
-        Value::Object(fields) => fields.values().map(longest_list).max().unwrap_or(0),
-        _ => 0,
-    }
-}
-
-impl Check {
-    fn needs_consent(&self) -> bool {
-        let is_slight = self.stakes == Some(Stakes::Low) && self.reversibility == Some(Reversibility::Easy);
-        let leaves = self.provenance.as_ref().is_some_and(|provenance| provenance.leaves_workspace == Some(true));
-        leaves || !(is_slight || self.read == Some(true))
-    }
-
-    fn has_key(&self) -> bool {
-        self.key.is_some() && (self.read != Some(true) || self.needs_consent())
-    }
-
-    fn effect(&self) -> Effect {
-        let stated = self.items.as_ref().map(Vec::len).max(self.count.map(|count| count as usize));
-        // Otherwise a tool that takes a list, and does not say so, would pass any limit in one call.
-        let things = stated.or(self.arguments.as_ref().map(longest_list)).unwrap_or(1).max(1) as u64;
-        let target =
-            Target { tool: Some(self.capability.as_ref().unwrap_or(&self.tool).0.clone()), ..Target::default() };
-        Effect { quantity: Quantity::Exactly(things), ..Effect::once(Capability::ToolCall, target, &self.tool.0) }
-    }
-
-    /// What the owner reads. It is the same for each retry, in whatever order the arguments come.
-    fn take_text(&mut self) -> String {
-        let parts = [
-            ("arguments", self.arguments.take()),
-            ("items", self.items.take().map(Value::from)),
-            ("provenance", self.provenance.take().map(|provenance| json!(provenance))),
-        ];
-        let mut shown: Value = parts.into_iter().filter_map(|(name, part)| Some((name, part?))).collect();
-        shown.sort_all_objects();
-        format!("{} {shown}", self.tool.0)
-    }
-
-    fn decide(mut self, gate: &Gate, policy: &Policy, job: String) -> Checked {
-        let effects: Vec<_> = self.needs_consent().then(|| self.effect()).into_iter().collect();
-        let key = if self.has_key() { self.key.take().map(|key| key.0) } else { None };
-        let text = if effects.is_empty() && key.is_none() { String::new() } else { self.take_text() };
-        let caller = caller(job, self.run);
-        let mut request = Request::new(&caller, policy, Action::new(self.tool.0, text, effects));
-        request.idempotency_key = key.as_deref();
-        match gate.checkpoint().check(request) {
-            Ok(ticket) => Checked { status: "proceed", action: ticket.items().first().copied(), denied: None },
-            Err(Denial { repeats: Some((earlier, outcome)), .. }) => {
-                let status = if outcome == Outcome::Done { "duplicate" } else { "unknown" };
-                Checked { status, action: Some(earlier), denied: None }
+pub(super) fn decide(gate: &Gate, request: Request<'_>) -> Result<Checked, Fault> {
+    let tool = request.action.invocation.tool.clone();
+    Ok(match gate.checkpoint().check(request) {
+        Ok(ticket) => {
+            let observed = ticket.would_hold.as_ref();
+            let observed =
+                observed.map(|why| json!({ "code": why.code, "reason": why.reason, "warning": GUARDS_NOTHING }));
+            Checked { status: "proceed", action: ticket.items().first().copied(), observed, denied: None }
+        }
+        Err(Denial { repeats: Some((earlier, outcome)), .. }) => {
+            let items = owner::notices::of_item(gate, earlier)?.items;
+            let mut tools = items.iter().map(|item| application::tool_of(&item.deed));
+            if let Some(other) = tools.find(|other| *other != tool && *other != gate::redact(&tool)) {
+                return Err(Fault::conflict(format!("this key was used for {other} ({earlier}); give {tool} its own")));
             }
-            Err(denial) => {
-                let (message, Denial { code, reason, question, .. }) = (denial.of_call(), denial);
-                let status = if code.verdict() == Verdict::Hold { "held" } else { "refused" };
-                Checked { status, action: None, denied: Some(Denied { code: code.name(), reason, message, question }) }
+            let status = if outcome == Outcome::Done { "duplicate" } else { "unknown" };
+            Checked { status, action: Some(earlier), ..Checked::default() }
+        }
+        Err(denial) => {
+            let (message, Denial { code, reason, question, .. }) = (denial.of_call(), denial);
+            let status = if code.verdict() == Verdict::Hold { "held" } else { "refused" };
+            Checked {
+                status,
+                denied: Some(Denied { code: code.name(), reason, message, question }),
+                ..Checked::default()
             }
         }
-    }
+    })
 }
 
-pub(super) async fn check(access: Access, Body(check): Body<Check>) -> Result<Json<Checked>, Fault> {
-    let (api, job) = (access.bearer.api.clone(), access.bearer.job(check.job.clone())?);
-    if check.needs_consent()
-        && check.arguments.iter().chain(check.items.iter().flatten()).any(gate::json::may_be_rounded)
-    {
-        return Err(Fault::invalid("a number past 64 bits cannot be approved exactly: send it as a string"));
-    }
-    let checked = if check.needs_consent() || check.has_key() {
-        access.write(|gate, bearer| Ok(check.decide(gate, &bearer.view.policy, job))).await?
-    } else {
-        check.decide(&api.gate.for_owner(access.owner), &access.bearer.view.policy, job)
+pub(super) async fn check(access: Access, tracing: Tracing, Body(call): Body<Call>) -> Result<Json<Checked>, Fault> {
+    let (api, job, chat) = (access.bearer.api.clone(), access.bearer.job(call.job.clone())?, call.chat);
+    let (caller, action) = call.into_action(job.clone(), tracing)?;
+    let is_recorded = !action.effects.is_empty() || key_of(&caller).is_some();
+    let judge = move |gate: &Gate, bearer: &Bearer| {
+        let mut request = request(&caller, &bearer.view.policy, action);
+        request.only_observes = bearer.api.only_observes(&caller.job) && chat != Some(Chat::Ask);
+        // A key already tells one request for an action from the next.
+        let chat = chat.filter(|_| is_recorded && request.idempotency_key.is_none());
+        let earlier = chat.map(|_| gate.question_of(&request)).transpose()?.flatten();
+        match chat.zip(earlier) {
+            // A conversation's history can be sent again, and a grant with room would then repeat the action.
+            Some((Chat::Resume, question)) if question.state == State::Done => {
+                return Ok(Checked { status: "unknown", ..Checked::default() });
+            }
+            // The person is there, and may have changed their mind.
+            Some((Chat::Pause | Chat::Ask, question)) if question.state == State::Denied => {
+                owner::customers::ask_again(gate, &question)?;
+            }
+            _ => {}
+        }
+        decide(gate, request)
     };
-    api.metrics.checked(checked.status);
+    let checked = match is_recorded {
+        true => access.write(judge).await?,
+        false => judge(&api.gate.for_owner(access.owner), &access.bearer)?,
+    };
+    api.metrics.checked(&job, if checked.observed.is_some() { "observed" } else { checked.status });
     Ok(Json(checked))
+}
+
+/// For a framework whose pause keeps the call, and nothing of sayso's.
+pub(super) async fn question_of(access: Access, Body(call): Body<Call>) -> Reply {
+    let job = access.bearer.job(call.job.clone())?;
+    let (caller, action) = call.into_action(job, Tracing::default())?;
+    let find = move |gate: &Gate, bearer: &Bearer| {
+        let question = gate.question_of(&request(&caller, &bearer.view.policy, action))?;
+        Ok(Json(json!({ "question": question.map(|question| shown::question(gate, question)).transpose()? })))
+    };
+    access.read(find).await
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -179,6 +135,7 @@ impl From<Ending> for Outcome {
 pub(super) struct Report {
     status: Ending,
     undo: Option<Value>,
+    undo_each: Option<BTreeMap<String, Value>>,
 }
 
 fn depth(value: &Value) -> usize {
@@ -189,15 +146,24 @@ fn depth(value: &Value) -> usize {
     }
 }
 
-pub(super) async fn outcome(access: Access, Body(Report { status, undo }): Body<Report>) -> Reply {
+pub(super) async fn outcome(access: Access, Body(Report { status, undo, undo_each }): Body<Report>) -> Reply {
+    let mut parts = undo_each.unwrap_or_default();
+    let tokens = || undo.iter().chain(parts.values());
     // Stored inside a record, a token near the parser's own limit could not be read back.
-    if undo.as_ref().is_some_and(|token| depth(token) > MAX_UNDO_DEPTH) {
+    if tokens().any(|token| depth(token) > MAX_UNDO_DEPTH) {
         return Err(Fault::invalid(format!("undo: it may nest {MAX_UNDO_DEPTH} deep")));
     }
-    if undo.as_ref().is_some_and(gate::json::may_be_rounded) {
+    if tokens().any(gate::json::may_be_rounded) {
         return Err(Fault::invalid("undo: a number past 64 bits cannot be kept exactly: send it as a string"));
     }
-    let (id, undo) = (access.id()?, undo.filter(|_| matches!(status, Ending::Done)));
+    if parts.len() > MOST_UNDO_PARTS || undo.is_some() && !parts.is_empty() {
+        return Err(Fault::invalid(format!(
+            "undo_each: it has at most {MOST_UNDO_PARTS} items, and stands in for `undo`"
+        )));
+    }
+    let is_done = matches!(status, Ending::Done);
+    let (id, undo) = (access.id()?, undo.filter(|_| is_done));
+    parts.retain(|_, _| is_done);
     let report = move |gate: &Gate, bearer: &Bearer| {
         // An agent on a runner can reach its token, so there a failure gives nothing back.
         let ending = match (status, bearer.action(gate, id)?.body.origin.door) {
@@ -205,7 +171,10 @@ pub(super) async fn outcome(access: Access, Body(Report { status, undo }): Body<
             (Ending::Failed, Door::Http) => gate::Ending::NotDone,
             (Ending::Failed, _) => gate::Ending::Failed,
         };
-        Ok(gate.report(&[id], &[gate::Report { inverse: undo.map(owner::application::inverse), ..ending.into() }])?)
+        if !parts.is_empty() {
+            application::add_parts(gate, id, parts)?;
+        }
+        Ok(gate.report(&[id], &[gate::Report { inverse: undo.map(application::inverse), ..ending.into() }])?)
     };
     access.write(report).await.map(nothing)
 }
@@ -230,7 +199,7 @@ pub(super) async fn relay(access: Access, Body(Relayed { call }): Body<Relayed>)
         for label in origin.run.iter().chain(&origin.session).filter(|label| !label.is_empty()) {
             Label::try_from(label.clone()).map_err(Fault::invalid)?;
         }
-        origin.repository = Some(SERVED.into());
+        (origin.repository, origin.call) = (Some(SERVED.into()), None);
     }
     let only_reads = message.only_reads();
     let answer = move |gate: &Gate, bearer: &Bearer| {

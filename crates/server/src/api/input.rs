@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
 pub(super) use consent::Job;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -52,6 +52,31 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     }
 }
 
+/// The ids that a caller's own tracing gave this request. One that is malformed is left out.
+#[derive(Default)]
+pub(super) struct Tracing {
+    pub(super) trace_id: Option<String>,
+    pub(super) request_id: Option<String>,
+}
+
+impl Tracing {
+    pub(super) const HEADERS: [&str; 2] = ["traceparent", "x-request-id"];
+
+    pub(super) fn of(headers: &HeaderMap) -> Self {
+        let [parent, request] = Self::HEADERS.map(|name| headers.get(name)?.to_str().ok().filter(|id| is_label(id)));
+        let trace = parent.and_then(|parent| parent.split('-').nth(1)).filter(|id| id.len() == 32);
+        Self { trace_id: trace.map(Into::into), request_id: request.map(Into::into) }
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Tracing {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Fault> {
+        Ok(Self::of(&parts.headers))
+    }
+}
+
 /// Whether it can name an owner, a key or a run.
 pub fn is_label(text: &str) -> bool {
     (1..=200).contains(&text.chars().count()) && !text.contains(char::is_control)
@@ -64,7 +89,7 @@ pub fn is_tool(text: &str) -> bool {
 
 macro_rules! names {
     ($($name:ident, $is_valid:ident, $rule:literal;)*) => {$(
-        #[derive(Deserialize)]
+        #[derive(Clone, Deserialize)]
         #[serde(try_from = "String")]
         pub(super) struct $name(pub(super) String);
 
@@ -79,6 +104,6 @@ macro_rules! names {
 }
 
 names! {
-    Label, is_label, "an owner, key or run is 1 to 200 characters, with no control character";
+    Label, is_label, "an owner, key, run, label or id is 1 to 200 characters, with no control character";
     Tool, is_tool, "a tool or capability is 1 to 128 letters, digits and -_.:/";
 }

@@ -2,6 +2,7 @@
 
 use axum::Json;
 use gate::{Gate, LOCAL_OWNER};
+use ledger::ItemId;
 use owner::application;
 use serde::Deserialize;
 use serde_json::json;
@@ -18,13 +19,29 @@ const MOST_TOOLS: usize = 500;
 #[serde(deny_unknown_fields)]
 pub(super) struct Undo {
     id: String,
+    /// Some of a batch, by the names in its `undo_each`.
+    items: Option<Vec<String>>,
 }
 
-pub(super) async fn request(access: Access, Body(Undo { id }): Body<Undo>) -> Reply {
+/// The actions that `id` names, a batch's parts included, or only the parts that are wanted.
+fn chosen(gate: &Gate, id: &str, wanted: Option<&[String]>) -> Result<Vec<ItemId>, Fault> {
+    let named = owner::notices::named(gate, id)?;
+    let is_named = |id: ItemId| named.items.iter().any(|item| item.id == id);
+    let mut all = owner::notices::find(gate, named.notice.id)?.items;
+    all.retain(|item| is_named(item.id) || item.deed.part.as_ref().is_some_and(|part| is_named(part.of)));
+    let Some(wanted) = wanted else { return Ok(all.iter().map(|item| item.id).collect()) };
+    let find = |name: &String| {
+        let found = all.iter().find(|item| item.deed.part.as_ref().is_some_and(|part| part.item == *name));
+        found.map(|item| item.id).ok_or_else(|| Fault::conflict(format!("{id} has no undo of its own for {name}")))
+    };
+    wanted.iter().map(find).collect()
+}
+
+pub(super) async fn request(access: Access, Body(Undo { id, items }): Body<Undo>) -> Reply {
     access.bearer.consent_key()?;
     let request = move |gate: &Gate, bearer: &Bearer| {
         let mut requested = Vec::new();
-        for action in owner::notices::named(gate, &id)?.items.iter().map(|item| item.id) {
+        for action in chosen(gate, &id, items.as_deref())? {
             bearer.action(gate, action)?;
             requested.extend(application::request_undo(gate, action)?.then_some(action));
         }

@@ -1,9 +1,14 @@
 """The worker's client. It asks the server, and decides nothing. Nothing here can say yes."""
 
-from ._gate import AsyncGate, Gate, NotDone, connect, connect_async, run_undos
+from ._events import events, verify_event
+from ._gate import AsyncGate, Gate, NotDone, connect, connect_async
 from ._transport import SaysoError
 from ._types import (
+    Amount,
+    Approved,
+    Carried,
     Declaration,
+    Event,
     Limit,
     Notice,
     Question,
@@ -12,10 +17,15 @@ from ._types import (
     Undone,
     Verdict,
 )
+from ._work import run_approved, run_undos
 
 __all__ = [
+    "Amount",
+    "Approved",
     "AsyncGate",
+    "Carried",
     "Declaration",
+    "Event",
     "Gate",
     "Limit",
     "NotDone",
@@ -28,5 +38,8 @@ __all__ = [
     "Verdict",
     "connect",
     "connect_async",
+    "events",
+    "run_approved",
     "run_undos",
+    "verify_event",
 ]

@@ -1,6 +1,7 @@
 """Checking actions, reporting how they went, and taking them back."""
 
 import asyncio
+import functools
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Mapping
@@ -8,7 +9,7 @@ from dataclasses import asdict, replace
 from typing import Any, Literal, Unpack, cast
 
 from ._transport import Connection, SaysoError, Transport, owner_path
-from ._types import Declaration, Details, Question, Result, Standing, T, Undone, Verdict
+from ._types import Declaration, Details, Question, Result, Standing, T, Verdict
 
 _log = logging.getLogger("sayso")
 _REPEATED = {
@@ -18,6 +19,16 @@ _REPEATED = {
 _UNAVAILABLE = (
     "sayso [unavailable]: the owner's gate could not decide, and silence is no. Do not look for a way around it."
 )
+
+
+_FREE_CHECK_SECONDS = 5
+# What a declaration can work out from a call's arguments.
+_DERIVED = ("items", "amount", "label")
+
+
+@functools.cache
+def _warn_once(warning: str) -> None:
+    _log.warning("sayso: %s", warning)
 
 
 class NotDone(Exception):
@@ -38,20 +49,32 @@ class Gate:
         self.declared = options.pop("declared", {})
         self._transport = Transport(**cast(Connection, options))
 
+    def is_free(self, tool: str, **details: Unpack[Details]) -> bool:
+        """Whether the declarations let this action proceed with no consent."""
+        said: dict[str, Any] = {**self.declared.get(tool, {}), **details}
+        is_slight = (said.get("stakes"), said.get("reversibility")) == ("low", "easy")
+        leaves = (said.get("provenance") or {}).get("leaves_workspace")
+        return not leaves and (is_slight or said.get("read") is True)
+
+    def _stated(self, tool: str, details: Details) -> dict[str, Any]:
+        declaration: dict[str, Any] = {**self.declared.get(tool, {})}
+        body = {name: value for name, value in declaration.items() if not callable(value)}
+        body |= {name: value for name, value in details.items() if value is not None or name not in _DERIVED}
+        for name in _DERIVED:
+            if name not in body and name in declaration and "arguments" in details:
+                body[name] = declaration[name](details["arguments"])
+        if "items" in declaration and body.get("items") is None and details.get("count") is None:
+            raise ValueError(f"`items` of {tool} gave no list")
+        return body | {"tool": tool, "job": self.job, "run": self.run}
+
     def check(self, tool: str, **details: Unpack[Details]) -> Verdict:
         """Act only on `proceed`, which is already counted. Any failure is a refusal."""
         try:
-            body: dict[str, Any] = {**self.declared.get(tool, {})}
-            body.pop("undo", None)
-            items = body.pop("items", None)
-            if items and details.get("items") is None:
-                details.pop("items", None)
-                if "arguments" in details:
-                    body["items"] = items(details["arguments"])
-                if body.get("items") is None and details.get("count") is None:
-                    raise ValueError(f"`items` of {tool} gave no list")
-            body |= {**details, "tool": tool, "job": self.job, "run": self.run}
-            reply = self._transport.send(owner_path(self.owner, "check"), body)
+            patience = _FREE_CHECK_SECONDS if self.is_free(tool, **details) and not details.get("key") else None
+            body = self._stated(tool, details)
+            reply = self._transport.send(owner_path(self.owner, "check"), body, patience=patience)
+            if observed := reply.get("observed"):
+                _warn_once(observed["warning"])
             if reply["status"] not in ("proceed", "held", "refused", *_REPEATED):
                 raise ValueError("the server's reply is no verdict")
             reply["message"] = _REPEATED.get(reply["status"], reply.get("message"))
@@ -68,21 +91,25 @@ class Gate:
     def act(self, tool: str, work: Callable[[], T], **details: Unpack[Details]) -> Result[T]:
         """Runs `work` only if the action may proceed, and reports that it is done.
 
-        If `work` returns a dict, its `undo` is kept for the tool's undo handler. If `work`
+        If `work` returns a dict, its `undo` or `undo_each` is kept for the tool's undo handler. If `work`
         raises, so does this, and the action's key is `unknown` from then on.
         """
         verdict = self.check(tool, **details)
         if not verdict:
             return Result(**asdict(verdict))
+        return replace(self.carry_out(verdict.action, work), observed=verdict.observed)
+
+    def carry_out(self, action: str | None, work: Callable[[], T]) -> Result[T]:
+        """The second half of `act`, for an action that has been allowed. It checks nothing."""
         try:
             value = work()
             if inspect.iscoroutine(value):
                 value.close()
                 raise NotDone("this work is asynchronous, so it needs connect_async")
         except NotDone:
-            self.report(verdict.action, "failed")
+            self.report(action, "failed")
             raise
-        return self._finish(verdict, value)
+        return self.finish(action, value)
 
     def ensure_read(self, tool: str) -> None:
         """For adapters: stops a run that has a tool whose calls no hook sees, unless that is declared as a read."""
@@ -92,34 +119,36 @@ class Gate:
                 f"sayso cannot check calls to {tool}; make it a function tool, or declare it as a read",
             )
 
-    def _finish(self, verdict: Verdict, value: T) -> Result[T]:
-        reported = self.report(
-            verdict.action,
-            "done",
-            value.get("undo") if isinstance(value, Mapping) else None,
-        )
-        return Result(status="done", action=verdict.action, value=value, reported=reported)
+    def finish(self, action: str | None, value: T) -> Result[T]:
+        """Reports an action as done, with the `undo` or `undo_each` of what it returned."""
+        returned = value if isinstance(value, Mapping) else {}
+        reported = self.report(action, "done", returned.get("undo"), returned.get("undo_each"))
+        return Result(status="done", action=action, value=value, reported=reported)
 
-    def report(self, action: str | None, status: Literal["done", "failed"], undo: object = None) -> bool:
+    def report(
+        self, action: str | None, status: Literal["done", "failed"], undo: object = None, undo_each: object = None
+    ) -> bool:
         """Says how an action from `check` went. Returns whether the server has all of it, and logs why if not."""
         if action is None:
             return True
 
-        def post(token: object) -> SaysoError | None:
+        def post(**tokens: object) -> SaysoError | None:
             try:
                 path = owner_path(self.owner, "actions", action, "outcome")
-                self._transport.send(path, {"status": status, "undo": token})
+                self._transport.send(path, {"status": status, **tokens})
             except SaysoError as error:
                 return error
             return None
 
         # Repeating a report is harmless.
-        error = post(undo) and post(undo)
+        if isinstance(undo_each, Mapping):
+            undo_each = {str(item): token for item, token in undo_each.items()}
+        error = post(undo=undo, undo_each=undo_each) and post(undo=undo, undo_each=undo_each)
         if error is None:
             return True
         lost = "has no outcome on record"
         # If only the undo is at fault, the action can still be recorded as done.
-        if error.code in ("invalid", "too_large") and post(None) is None:
+        if error.code in ("invalid", "too_large") and post() is None:
             lost = "cannot be undone, because its undo was not stored"
         _log.error("sayso: %s of %s %s: %s", action, self.owner, lost, error)
         return False
@@ -128,6 +157,14 @@ class Gate:
         """Records a doubt. Asking again gives the same question, with the owner's reply."""
         body = {"job": self.job, "run": self.run, "text": text, "default": default}
         return cast(Question, self._transport.send(owner_path(self.owner, "questions"), body))
+
+    def question(self, id: str) -> Question:
+        return cast(Question, self._transport.send(owner_path(self.owner, "questions", id)))
+
+    def question_of(self, tool: str, **details: Unpack[Details]) -> Question | None:
+        """The latest question that held this very action. It changes nothing."""
+        reply = self._transport.send(owner_path(self.owner, "question-of"), self._stated(tool, details))
+        return cast(Question | None, reply["question"])
 
     def standing(self, capability: str | None = None) -> Standing:
         """The grants and stops in force for this job. It reserves nothing."""
@@ -155,20 +192,27 @@ class AsyncGate:
         except NotDone:
             await self.report(verdict.action, "failed")
             raise
-        return await asyncio.to_thread(self.blocking._finish, verdict, value)
+        return replace(await self.finish(verdict.action, value), observed=verdict.observed)
 
-    async def report(self, action: str | None, status: Literal["done", "failed"], undo: object = None) -> bool:
-        return await asyncio.to_thread(self.blocking.report, action, status, undo)
+    async def finish(self, action: str | None, value: T) -> Result[T]:
+        return await asyncio.to_thread(self.blocking.finish, action, value)
+
+    async def report(
+        self, action: str | None, status: Literal["done", "failed"], undo: object = None, undo_each: object = None
+    ) -> bool:
+        return await asyncio.to_thread(self.blocking.report, action, status, undo, undo_each)
+
+    async def question(self, id: str) -> Question:
+        return await asyncio.to_thread(self.blocking.question, id)
+
+    async def question_of(self, tool: str, **details: Unpack[Details]) -> Question | None:
+        return await asyncio.to_thread(self.blocking.question_of, tool, **details)
 
     async def ask(self, text: str, default: str) -> Question:
         return await asyncio.to_thread(self.blocking.ask, text, default)
 
     async def standing(self, capability: str | None = None) -> Standing:
         return await asyncio.to_thread(self.blocking.standing, capability)
-
-
-def as_async(gate: Gate | AsyncGate) -> AsyncGate:
-    return gate if isinstance(gate, AsyncGate) else AsyncGate(gate)
 
 
 def connect(owner: str, job: str, **options: Unpack[Options]) -> Gate:
@@ -178,33 +222,3 @@ def connect(owner: str, job: str, **options: Unpack[Options]) -> Gate:
 
 def connect_async(owner: str, job: str, **options: Unpack[Options]) -> AsyncGate:
     return AsyncGate(Gate(owner, job, **options))
-
-
-def run_undos(
-    declared: Mapping[str, Declaration],
-    owner: str | None = None,
-    **connection: Unpack[Connection],
-) -> list[Undone]:
-    """Carries out the undos that owners have asked for. Without `owner`, every owner's."""
-    handlers = {tool: declaration["undo"] for tool, declaration in declared.items() if "undo" in declaration}
-    if not handlers:
-        raise SaysoError("invalid", "no declared tool has an undo handler")
-    transport, results = Transport(**connection), []
-    for claimed in transport.send("/v1/undos/claim", {"tools": list(handlers), "owner": owner})["undos"]:
-        result = Undone(claimed["owner"], claimed["action"], "done")
-        try:
-            returned = handlers[claimed["tool"]](claimed["token"], result.owner)
-            if inspect.iscoroutine(returned):
-                asyncio.run(returned)
-        except Exception as error:  # noqa: BLE001 - given to the caller
-            result = Undone(result.owner, result.action, "failed", error)
-        try:
-            transport.send(
-                owner_path(result.owner, "actions", result.action, "undone"),
-                {"status": result.status},
-            )
-        except SaysoError as error:
-            # The rest are claimed too, and nobody else would carry them out.
-            result = replace(result, error=result.error or error)
-        results.append(result)
-    return results

@@ -31,7 +31,10 @@ class Connection(TypedDict, total=False):
     """`SAYSO_SERVER` by default. With neither, the binary is started as a child."""
     token: str | None
     """`SAYSO_TOKEN` by default."""
-    timeout: float
+    timeout: float | None
+    """In seconds. By default 5 for a check that needs no consent, 10 for a look-up, and else 45."""
+    private_network: bool | None
+    """Allows `http://` to another machine. `SAYSO_PRIVATE_NETWORK=1` does too."""
 
 
 def owner_path(owner: str, *parts: str, **fields: object) -> str:
@@ -93,10 +96,12 @@ def _opener(url: str) -> request.OpenerDirector:
 class Transport:
     server: str | None = None
     token: str | None = field(default=None, repr=False)
-    timeout: float = 45
+    timeout: float | None = None
+    private_network: bool | None = None
 
-    def send(self, path: str, body: object = None) -> Any:
+    def send(self, path: str, body: object = None, *, method: str | None = None, patience: float | None = None) -> Any:
         """A POST if there is a body, else a GET."""
+        timeout = self.timeout or patience or (10 if body is None and method is None else 45)
         try:
             url, token = self._locate()
             # The error for a bad header would quote the token.
@@ -107,7 +112,9 @@ class Transport:
                 "Authorization": f"Bearer {token}",
                 "Content-Type": "application/json",
             }
-            with _opener(url).open(request.Request(url + path, data, headers), timeout=self.timeout) as response:
+            with _opener(url).open(
+                request.Request(url + path, data, headers, method=method), timeout=timeout
+            ) as response:
                 status, text = response.status, response.read()
             if status == 200:
                 return json.loads(text)
@@ -122,8 +129,17 @@ class Transport:
 
     def _locate(self) -> tuple[str, str]:
         if url := self.server or os.environ.get("SAYSO_SERVER"):
-            if not is_safe_address(url):
-                raise ValueError("the server must start with https://, or with http:// for this machine alone")
+            is_private = self.private_network
+            if is_private is None:
+                is_private = os.environ.get("SAYSO_PRIVATE_NETWORK", "").strip() == "1"
+            if not (is_safe_address(url) or (is_private and url.startswith("http://"))):
+                raise ValueError(
+                    "the server must start with https://, or with http:// for this machine alone, "
+                    "unless SAYSO_PRIVATE_NETWORK=1"
+                )
             return url.rstrip("/"), (self.token or os.environ.get("SAYSO_TOKEN", "")).strip()
+        # A private ledger would have none of the owners' grants, and nobody would see its questions.
+        if os.environ.get("SAYSO_TOKEN", "").strip() or (self.token and not self.token.startswith("sayso_consent_")):
+            raise ValueError("there is a token and no server; set SAYSO_SERVER, or leave the token out")
         child = shared_child()
         return child.url, self.token or child.token

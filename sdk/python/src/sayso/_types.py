@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypedDict, TypeVar
+from decimal import Decimal
+from typing import Any, Generic, Literal, NotRequired, TypedDict, TypeVar
 from uuid import UUID
 
 T = TypeVar("T")
@@ -17,11 +18,33 @@ class Stakes(TypedDict, total=False):
     reversibility: Literal["easy", "hard"]
 
 
+class Amount(TypedDict):
+    value: float | Decimal | str
+    """In whole units, such as dollars."""
+    unit: str
+
+
+@dataclass(frozen=True)
+class Approved:
+    """A call that its owner has approved. If there are `items`, act on those alone."""
+
+    owner: str
+    job: str
+    action: str
+    items: list[Any] | None
+
+
 class Declaration(Stakes, total=False):
     """What the application's code says of a tool. One that says nothing is high and hard."""
 
     items: Callable[[Any], Items]
     """The things that a call affects, from its arguments. Without this, limits count its longest list."""
+    amount: Callable[[Any], Amount]
+    """What a call moves, from its arguments. Limits with a `unit` add it up."""
+    label: str | Callable[[Any], str]
+    """What a call does, in words for the customer."""
+    run: Callable[[Any, Approved], object]
+    """Carries out an approved call for `run_approved`, given its arguments."""
     undo: Callable[[Any, str], object]
     """Takes an action back, given the `undo` that it returned and its owner."""
 
@@ -36,6 +59,13 @@ class Details(Stakes, total=False):
     """Shown to the owner. An approval is for exactly these."""
     items: Items
     count: int
+    amount: Amount
+    label: str
+    """What it does, in words for the customer."""
+    trace_id: str
+    request_id: str
+    chat: Literal["pause", "ask", "resume"] | None
+    """For adapters: where the call stands in a conversation that can wait for its owner."""
     provenance: Provenance
     key: str
     """Names the work, not the attempt. A key proceeds once."""
@@ -49,6 +79,8 @@ class _Answer:
     message: str = ""
     """Why it did not run, written for a model."""
     question: str | None = None
+    observed: dict[str, str] | None = None
+    """Why it would have been held, by a server that only observes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +110,15 @@ class Undone:
     error: Exception | None = None
 
 
+@dataclass(frozen=True)
+class Carried:
+    owner: str
+    question: str
+    status: Literal["done", "failed", "skipped"]
+    """`skipped` did not start. `failed` raised, and may have done some of it."""
+    error: Exception | None = None
+
+
 class Question(TypedDict):
     id: str
     job: str
@@ -92,6 +133,18 @@ class Question(TypedDict):
     attempts: int
     created_at: int
     updated_at: int
+    sentence: str
+    """For the customer."""
+    approved_by: str | None
+    trace_id: str | None
+    request_id: str | None
+
+
+class Part(TypedDict):
+    id: str
+    item: str
+    undoable: bool
+    undo: Literal["requested", "claimed", "done", "failed"] | None
 
 
 class Item(TypedDict):
@@ -104,6 +157,9 @@ class Item(TypedDict):
     outcome: Literal["allowed", "done", "failed"]
     undoable: bool
     undo: Literal["requested", "claimed", "done", "failed"] | None
+    would_hold: Literal["needs_consent", "over_limit"] | None
+    parts: list[Part]
+    """The items that can be undone one by one."""
 
 
 class Notice(TypedDict):
@@ -114,16 +170,22 @@ class Notice(TypedDict):
     created_at: int
     unusual: bool
     items: list[Item]
+    sentence: str
+    """For the customer."""
+    trace_id: str | None
+    request_id: str | None
 
 
 class Limit(TypedDict):
-    max: int
-    per: Literal["grant", "run", "day", "week"]
+    max: float
+    per: Literal["grant", "run", "day", "week", "month"]
+    unit: NotRequired[str]
+    """With a unit, such as `USD`, it limits amounts and not the count."""
 
 
 class CountedLimit(Limit):
-    used: int
-    left: int
+    used: float
+    left: float
 
 
 class Grant(TypedDict):
@@ -131,6 +193,7 @@ class Grant(TypedDict):
     job: str
     capabilities: list[str]
     sentence: str
+    granted_by: str | None
     expires: int
     limits: list[CountedLimit]
 
@@ -145,3 +208,17 @@ class Stop(TypedDict):
 class Standing(TypedDict):
     grants: list[Grant]
     stops: list[Stop]
+
+
+class Event(TypedDict):
+    """It holds the record that it is about, as that stands when it is read."""
+
+    cursor: str
+    type: str
+    owner: str
+    job: str
+    at: int
+    id: str
+    question: NotRequired[Question]
+    notice: NotRequired[Notice]
+    grant: NotRequired[Grant]

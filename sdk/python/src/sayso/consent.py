@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, TypedDict, cast
 
 from ._transport import SaysoError, Transport, owner_path
-from ._types import Limit, Notice, Question, Standing
+from ._types import Items, Limit, Notice, Question, Standing
 
 try:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -34,15 +34,23 @@ class Consent:
         *,
         key: str | None = None,
         server: str | None = None,
-        timeout: float = 45,
+        timeout: float | None = None,
+        private_network: bool | None = None,
+        by: str | None = None,
+        time_zone: str | None = None,
     ) -> None:
-        """`key` is from `sayso token consent`, and is `SAYSO_CONSENT_KEY` by default."""
+        """`key` is from `sayso token consent`, and is `SAYSO_CONSENT_KEY` by default.
+
+        `by` is the person who is saying yes, where a team shares the owner, and is signed with each yes. `time_zone`,
+        such as `Europe/Berlin`, is for the times in sentences.
+        """
+        self._person = {"by": by, "time_zone": time_zone}
         key = key or os.environ.get("SAYSO_CONSENT_KEY", "")
         parts = re.fullmatch(r"(sayso_consent_\w+)\.([0-9a-fA-F]{64})", key.strip())
         if not parts:
             raise SaysoError("invalid", "set SAYSO_CONSENT_KEY to what `sayso token consent` printed")
         self.owner = owner
-        self._transport = Transport(server, parts[1], timeout)
+        self._transport = Transport(server, parts[1], timeout, private_network)
         self._key = Ed25519PrivateKey.from_private_bytes(bytes.fromhex(parts[2]))
 
     def propose(
@@ -52,13 +60,21 @@ class Consent:
         *,
         limits: Sequence[Limit] = (),
         seconds: int | None = None,
+        job_label: str | None = None,
+        label: str | None = None,
     ) -> Proposal:
-        """Stores nothing. Keep the proposal on your server until the customer agrees, for at most an hour."""
+        """Stores nothing. Keep the proposal on your server until the customer agrees, for at most an hour.
+
+        The customer reads "`job_label` may `label` without asking".
+        """
         terms = {
             "job": job,
             "capability": capability,
             "limits": limits,
             "seconds": seconds,
+            "job_label": job_label,
+            "label": label,
+            **self._person,
         }
         return cast(Proposal, self._post("statements", grant=terms))
 
@@ -78,19 +94,28 @@ class Consent:
         *,
         limits: Sequence[Limit] = (),
         seconds: int | None = None,
+        job_label: str | None = None,
+        label: str | None = None,
     ) -> str:
         """Proposes and signs at once, and returns the grant's id."""
         return cast(
             str,
-            self.sign(self.propose(job, capability, limits=limits, seconds=seconds)),
+            self.sign(self.propose(job, capability, limits=limits, seconds=seconds, job_label=job_label, label=label)),
         )
 
     def approve(self, *questions: str) -> None:
-        """Each held action then proceeds once, when it is next tried."""
-        self.sign(self._post("statements", approve={"questions": questions}))
+        """Each held action then proceeds once, when it is next tried or `run_approved` finds it."""
+        self.sign(self._post("statements", approve={"questions": questions, **self._person}))
+
+    def approve_part(self, question: str, items: Sequence[object]) -> str:
+        """Approves these items of a held batch, and denies the rest. Returns the part's question, for `run_approved`."""
+        part: Question = self._post("questions", question, "narrow", items=items)
+        if part["state"] != "approved":
+            self.approve(part["id"])
+        return part["id"]
 
     def resume(self, job: str | None = None) -> None:
-        self.sign(self._post("statements", resume={"job": job}))
+        self.sign(self._post("statements", resume={"job": job, "by": self._person["by"]}))
 
     def deny(self, question: str, reason: str | None = None) -> None:
         self._post("questions", question, "deny", reason=reason)
@@ -107,9 +132,10 @@ class Consent:
     def revoke_all(self) -> list[str]:
         return list(self._post("revoke", all=True)["revoked"])
 
-    def undo(self, id: str) -> list[str]:
-        """Asks for an action, or a whole notice, to be taken back. A worker's `run_undos` does it."""
-        return list(self._post("undo", id=id)["requested"])
+    def undo(self, id: str, items: Items | None = None) -> list[str]:
+        """Asks for an action, a notice, or some `items` of a batch to be taken back, which `run_undos` does."""
+        names = None if items is None else [str(item) for item in items]
+        return list(self._post("undo", id=id, items=names)["requested"])
 
     def questions(
         self,
@@ -125,6 +151,14 @@ class Consent:
 
     def standing(self, *, job: str | None = None, capability: str | None = None) -> Standing:
         return cast(Standing, self._get("grants", job=job, capability=capability))
+
+    def export(self) -> dict[str, Any]:
+        """All that is kept of this owner."""
+        return dict(self._get("export"))
+
+    def erase(self) -> None:
+        """Erases all that is kept of this owner, for good."""
+        self._transport.send(owner_path(self.owner), method="DELETE")
 
     def _get(self, listing: str, **fields: object) -> Any:
         return self._transport.send(owner_path(self.owner, listing, **fields))

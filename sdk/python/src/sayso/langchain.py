@@ -1,7 +1,6 @@
 """For LangChain: `create_agent(middleware=[..., SaysoMiddleware(gate)])`."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any
 
 from langchain.agents.middleware import (
     AgentMiddleware,
@@ -9,21 +8,19 @@ from langchain.agents.middleware import (
     ModelResponse,
     ToolCallRequest,
 )
-from langchain_core.messages import ToolMessage
-from langgraph.types import Command
 
-from ._gate import AsyncGate, Gate, as_async
-from ._types import Verdict
+from ._chat import GateFor, gate_of
+from .langgraph import Reply, Wrapper, paused, resume
 
-_Reply = ToolMessage | Command[Any]
+__all__ = ["SaysoMiddleware", "paused", "resume"]
 
 
 class SaysoMiddleware(AgentMiddleware):
     """Checks every call. Put it last, so that it sees the final arguments and each retry."""
 
-    def __init__(self, gate: Gate | AsyncGate) -> None:
+    def __init__(self, gate: GateFor, *, pause: bool = False) -> None:
         super().__init__()
-        self._gate = as_async(gate)
+        self._wrapper = Wrapper(gate, pause)
 
     def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]) -> ModelResponse:
         return handler(self._without_unseen_tools(request))
@@ -40,27 +37,13 @@ class SaysoMiddleware(AgentMiddleware):
         for tool in request.tools:
             if isinstance(tool, dict):
                 name = tool.get("name") or tool.get("type") or next(iter(tool), "")
-                self._gate.blocking.ensure_read(name)
+                gate_of(self._wrapper.gates, request.runtime.context).blocking.ensure_read(name)
         return request
 
-    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Reply]) -> _Reply:
-        verdict = self._gate.blocking.check(_name(request), arguments=request.tool_call["args"])
-        return handler(request) if verdict else _denied(request, verdict)
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
+        return self._wrapper.wrap(request, handler)
 
     async def awrap_tool_call(
-        self,
-        request: ToolCallRequest,
-        handler: Callable[[ToolCallRequest], Awaitable[_Reply]],
-    ) -> _Reply:
-        verdict = await self._gate.check(_name(request), arguments=request.tool_call["args"])
-        return await handler(request) if verdict else _denied(request, verdict)
-
-
-def _name(request: ToolCallRequest) -> str:
-    """Other middleware may have put another tool in place of the one that the model named."""
-    return request.tool.name if request.tool else request.tool_call["name"]
-
-
-def _denied(request: ToolCallRequest, verdict: Verdict) -> ToolMessage:
-    call = request.tool_call
-    return ToolMessage(verdict.message, name=call["name"], tool_call_id=call["id"], status="error")
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
+    ) -> Reply:
+        return await self._wrapper.awrap(request, handler)

@@ -34,8 +34,8 @@ class Kit:
         options["server"], options["token"] = self.server, self.token
         return Gate(owner, job, **options)
 
-    def consent_of(self, owner: str) -> Consent:
-        return Consent(owner, key=self.consent_key, server=self.server)
+    def consent_of(self, owner: str, *, by: str | None = None, time_zone: str | None = None) -> Consent:
+        return Consent(owner, key=self.consent_key, server=self.server, by=by, time_zone=time_zone)
 
 
 @contextmanager

@@ -1,0 +1,54 @@
+// What a worker does on a timer: the undos that owners have asked for, and the calls that they have approved.
+
+import { Gate } from "./gate.js";
+import { type Connection, SaysoError, ownerPath, send } from "./transport.js";
+import type { Carried, Declarations, Details, Undone } from "./types.js";
+
+/** Carries out the undos that owners have asked for, with the declared handlers. Without `owner`, every owner's. */
+export async function runUndos(options: Connection & { declared: Declarations; owner?: string }): Promise<Undone[]> {
+  const { declared, owner } = options;
+  const tools = Object.keys(declared).filter((tool) => declared[tool]?.undo);
+  if (tools.length === 0) throw new SaysoError("invalid", "no declared tool has an undo handler");
+  type Claimed = { owner: string; job: string; action: string; tool: string; token: unknown };
+  const { undos } = await send<{ undos: Claimed[] }>(options, "/v1/undos/claim", { tools, owner });
+  const results: Undone[] = [];
+  for (const { tool, token, ...claimed } of undos) {
+    const result: Undone = { owner: claimed.owner, action: claimed.action, status: "done" };
+    try {
+      await declared[tool]!.undo!(token, claimed);
+    } catch (error) {
+      Object.assign(result, { status: "failed", error });
+    }
+    // The rest are claimed too, and nobody else would carry them out.
+    await send(options, ownerPath(claimed.owner, "actions", claimed.action, "undone"), { status: result.status }).catch(
+      (error) => (result.error ??= error),
+    );
+    results.push(result);
+  }
+  return results;
+}
+
+/** Carries out each approved call once, as it was stored, with the declared `run` handlers. Without `owner`, every owner's. */
+export async function runApproved(options: Connection & { declared: Declarations; owner?: string }): Promise<Carried[]> {
+  const { declared } = options;
+  const tools = Object.keys(declared).filter((tool) => declared[tool]?.run);
+  if (tools.length === 0) throw new SaysoError("invalid", "no declared tool has a run handler");
+  type Claimed = { job: string; action: string; tool: string; details: Details };
+  const listed = await send<{ approved: { owner: string; question: string }[] }>(options, "/v1/approved", { tools, owner: options.owner });
+  const results: Carried[] = [];
+  for (const { owner, question } of listed.approved) {
+    let status: Carried["status"] = "skipped";
+    try {
+      const { call } = await send<{ call: Claimed | null }>(options, ownerPath(owner, "questions", question, "claim"), {});
+      if (!call) continue;
+      const { job, action, tool, details } = call;
+      status = "failed";
+      const work = () => declared[tool]!.run!(details.arguments, { owner, job, action, items: details.items && [...details.items] });
+      await new Gate({ ...options, owner, job }).carryOut(action, work);
+      results.push({ owner, question, status: "done" });
+    } catch (error) {
+      results.push({ owner, question, status, error });
+    }
+  }
+  return results;
+}
