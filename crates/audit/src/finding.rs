@@ -64,7 +64,7 @@ pub(crate) struct Finding {
     pub(crate) observed: String,
     pub(crate) evidence: Vec<String>,
     /// A paragraph of prose, then code.
-    pub(crate) fix: &'static str,
+    pub(crate) fix: String,
     /// For each tool that acts, the file that defines it. A suppression there covers the tool.
     pub(crate) tool_files: Vec<Option<String>>,
     /// The reason that a suppression gives.
@@ -95,7 +95,7 @@ impl Finding {
             confidence: Confidence::High,
             observed: observed.into(),
             evidence: Vec::new(),
-            fix: "",
+            fix: String::new(),
             tool_files: Vec::new(),
             suppressed: None,
             baselined: false,

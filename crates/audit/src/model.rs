@@ -185,6 +185,17 @@ pub(crate) struct Unknown {
     /// Its note says what was lost.
     pub(crate) at: Hop,
     pub(crate) path: Vec<Hop>,
+    pub(crate) lost: Lost,
+}
+
+/// What could not be followed, which decides how an unknown is settled.
+pub(crate) enum Lost {
+    /// What comes of a model call. Its function has no name at the top of a file.
+    Reply { function: String },
+    /// The use of an agent library that is imported.
+    Library,
+    /// What a program does with the model that it is given.
+    Program,
 }
 
 /// One thing seen about how a gate behaves.

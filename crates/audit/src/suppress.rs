@@ -69,7 +69,11 @@ impl Suppression {
             return None;
         };
         let at = Hop { place: self.place.clone(), note: String::new() };
-        Some(Finding { variant: Some(variant), fix, ..Finding::new(self.rule, Outcome::Warn, &at, observed) })
+        Some(Finding {
+            variant: Some(variant),
+            fix: fix.into(),
+            ..Finding::new(self.rule, Outcome::Warn, &at, observed)
+        })
     }
 }
 

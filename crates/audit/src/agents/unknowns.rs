@@ -7,7 +7,7 @@ use super::inventory::Inventory;
 use super::roots::Reach;
 use super::syntax::routine;
 use crate::link::{Env, Value};
-use crate::model::{Listed, Model, Stakes, Unknown};
+use crate::model::{Listed, Lost, Model, Stakes, Unknown};
 use crate::rule::Rule;
 
 pub(super) fn add<'p>(
@@ -83,6 +83,7 @@ pub(super) fn add<'p>(
         rule: Rule::NoGate,
         at: code.hop(at, note),
         path: Vec::new(),
+        lost: if at.is(Kind::Import) { Lost::Library } else { Lost::Reply { function: routine(at).name().into() } },
     }));
     for (found, reach) in found.iter().zip(reaches).filter(|it| it.0.executor.stakes() > Stakes::Read) {
         let roots = reach

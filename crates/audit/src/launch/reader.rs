@@ -9,7 +9,7 @@ use super::shell::{Role, Step};
 use super::tree::Tree;
 use super::uncatalogued::{self, Suspect, model_key};
 use super::{hooks, programs, runners, settings, signs, supervised};
-use crate::model::{Aspect, Confidence, Executor, Gate, Hop, Model, Run, Support, Unknown};
+use crate::model::{Aspect, Confidence, Executor, Gate, Hop, Lost, Model, Run, Support, Unknown};
 use crate::rule::Rule;
 
 /// How many imports away from its entry file a supervised program may keep its agent.
@@ -107,7 +107,7 @@ impl<'a, 's> Reader<'a, 's> {
         };
         let note = format!("{}, and {}, which may be an agent", trigger.note, at.note);
         let path = [std::slice::from_ref(trigger), path, &[at]].concat();
-        list.push(Unknown { rule, at: Hop { place: trigger.place.clone(), note }, path });
+        list.push(Unknown { rule, at: Hop { place: trigger.place.clone(), note }, path, lost: Lost::Program });
         None
     }
 

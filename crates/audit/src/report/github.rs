@@ -1,6 +1,6 @@
 //! Workflow commands, which GitHub shows as annotations. Paths start at the top of the repository.
 
-use super::plain;
+use super::{plain, plain_lines};
 use crate::Audit;
 use crate::finding::{Finding, Tier};
 use crate::model::Outcome;
@@ -27,7 +27,7 @@ fn annotation(audit: &Audit, finding: &Finding) -> String {
     if finding.path.len() > 1 {
         message.extend(finding.path.iter().zip(1..).map(|(hop, number)| plain(&format!("{number}. {hop}"))));
     }
-    message.extend((!finding.fix.is_empty()).then(|| format!("\n{}", finding.fix.trim())));
+    message.extend((!finding.fix.is_empty()).then(|| format!("\n{}", plain_lines(finding.fix.trim()))));
     format!(
         "::{level} file={},line={},col={},title={} ({})::{}",
         property(&format!("{}{}", audit.prefix, finding.at.place.file)),

@@ -17,7 +17,7 @@ pub(super) fn render(audit: &Audit) -> String {
     let mut fixes_shown: HashMap<&str, usize> = HashMap::new();
     for (finding, number) in audit.open().zip(1..) {
         blocks.extend(section(finding, number));
-        let (first, (prose, code)) = (*fixes_shown.entry(finding.fix).or_insert(number), prose_and_code(finding.fix));
+        let (first, (prose, code)) = (*fixes_shown.entry(&finding.fix).or_insert(number), prose_and_code(&finding.fix));
         if !prose.is_empty() && first == number {
             blocks.push(format!("**Fix.** {prose}"));
             blocks.extend((!code.is_empty()).then(|| format!("```\n{code}\n```")));
@@ -42,7 +42,8 @@ pub(super) fn render(audit: &Audit) -> String {
         .unreadable
         .iter()
         .map(|it| format!("- Not read: {}", literal(&format!("{}: {}", it.file, it.reason))));
-    blocks.push(unread.collect::<Vec<_>>().join("\n"));
+    let stated = audit.coverage.statements.iter().map(|it| format!("- Relied on: {}", literal(&it.sentence())));
+    blocks.push(unread.chain(stated).collect::<Vec<_>>().join("\n"));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
 }

@@ -11,6 +11,7 @@ use std::fmt::Write;
 
 use crate::finding::{Finding, Tier};
 use crate::model::Outcome;
+use crate::settings::Statement;
 use crate::{Audit, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +81,12 @@ impl Audit {
     }
 }
 
+impl Statement {
+    fn sentence(&self) -> String {
+        format!("sayso.toml lists `{}` under `{}`", self.name, self.key)
+    }
+}
+
 impl Outcome {
     fn name(self) -> &'static str {
         match self {
@@ -111,9 +118,14 @@ fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 
-fn prose_and_code(fix: &str) -> (String, &str) {
+fn prose_and_code(fix: &str) -> (String, String) {
     let (prose, code) = fix.trim().split_once("\n\n").unwrap_or((fix.trim(), ""));
-    (prose.replace('\n', " "), code)
+    (prose.replace('\n', " "), plain_lines(code))
+}
+
+/// A fix may quote the name of an audited file or function.
+fn plain_lines(text: &str) -> String {
+    text.lines().map(plain).collect::<Vec<_>>().join("\n")
 }
 
 /// Control characters, and those that reorder or break a line.

@@ -25,7 +25,7 @@ const DIM: Style = Style::new().dimmed();
 /// What earlier findings have printed, and where they sit.
 #[derive(Default)]
 struct Shown<'a> {
-    fixes: HashMap<&'static str, &'a Place>,
+    fixes: HashMap<&'a str, &'a Place>,
     paths: Vec<&'a Finding>,
 }
 
@@ -80,7 +80,7 @@ fn diagnostic<'a>(finding: &'a Finding, shown: &mut Shown<'a>) -> String {
         let (name, text) = detail.split_once(": ").unwrap_or(("note", detail));
         (name, wrap(&plain(text), WIDTH.saturating_sub(name.len() + 8)))
     }));
-    if finding.confidence == Confidence::Low {
+    if finding.confidence == Confidence::Low && finding.result != Outcome::Unknown {
         notes.push(("note", "recognised by names alone, so confidence is low".into()));
     }
     notes.extend(fix(finding, shown).map(|fix| ("fix", fix)));
@@ -115,11 +115,11 @@ fn path<'a>(finding: &'a Finding, shown: &mut Shown<'a>) -> Option<String> {
 }
 
 fn fix<'a>(finding: &'a Finding, shown: &mut Shown<'a>) -> Option<String> {
-    if let Some(first) = shown.fixes.get(finding.fix) {
+    if let Some(first) = shown.fixes.get(finding.fix.as_str()) {
         return Some(format!("as for {} above", plain(&first.to_string())));
     }
-    let (prose, code) = Some(prose_and_code(finding.fix)).filter(|(prose, _)| !prose.is_empty())?;
-    shown.fixes.insert(finding.fix, &finding.at.place);
+    let (prose, code) = Some(prose_and_code(&finding.fix)).filter(|(prose, _)| !prose.is_empty())?;
+    shown.fixes.insert(&finding.fix, &finding.at.place);
     let code = (!code.is_empty()).then(|| format!("\n\n    {}", code.replace('\n', "\n    ")));
     Some(wrap(&prose, WIDTH - 11) + &code.unwrap_or_default())
 }
@@ -178,6 +178,7 @@ fn coverage(audit: &Audit) -> String {
     if let Some(more) = unread.len().checked_sub(LISTED_UNREAD).filter(|&more| more > 0) {
         lines.push(format!("  not read: {}, which `--format json` lists", counted(more, "more file", "more files")));
     }
+    lines.extend(audit.coverage.statements.iter().map(|it| format!("  relied on: {}", plain(&it.sentence()))));
     if let Some(first) = audit.open().next() {
         lines.push(format!("`sayso rules {}` explains the rule, and how to suppress it.", first.rule.name()));
     }

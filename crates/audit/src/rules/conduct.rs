@@ -92,7 +92,7 @@ fn finding(seen: &Conduct, model: &Model) -> Finding {
             .map_or(Some(Feature::ToolExecution), |number| Feature::of(model.executors[number].stakes())),
         confidence: seen.confidence,
         evidence: vec![seen.at.to_string()],
-        fix,
+        fix: fix.into(),
         ..Finding::new(wording.rule, seen.outcome, &seen.at, observed)
     }
 }

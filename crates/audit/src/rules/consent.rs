@@ -32,7 +32,7 @@ pub(super) fn check(run: &Run, executor: &Executor) -> Finding {
         feature: if missing == [Half::Notice] { Some(Feature::Dashboard) } else { Feature::of(stakes) },
         missing,
         evidence,
-        fix: if result == Outcome::Pass { "" } else { run.consent_fix },
+        fix: if result == Outcome::Pass { String::new() } else { run.consent_fix.into() },
         ..finding(result, observed)
     }
 }

@@ -1,6 +1,6 @@
 //! `comm-no-approval-gate`: is there one checkpoint that every tool call must pass?
 
-use super::{Rule, boundary_of, list, path, tool_names, tools_above};
+use super::{Rule, boundary_of, list, path, tool_names, tools_above, unknown};
 use crate::finding::{Feature, Finding};
 use crate::model::{Executor, Fault, Gate, Hop, Model, Outcome, Run, Stakes, Support};
 
@@ -36,7 +36,7 @@ pub(super) fn check(model: &Model, number: usize) -> Option<Finding> {
         feature: Feature::of(executor.stakes()),
         confidence: executor.confidence,
         evidence,
-        fix: executor.gate_fix,
+        fix: if result == Outcome::Unknown { unknown::gate_fix() } else { executor.gate_fix.into() },
         tool_files: acting.iter().map(|tool| tool.defined.as_ref().map(|place| place.file.clone())).collect(),
         ..Finding::new(Rule::NoGate, result, &executor.at, observed)
     })

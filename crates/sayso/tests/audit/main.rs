@@ -11,5 +11,6 @@ mod samples;
 mod settings;
 mod sources;
 mod specification;
+mod statements;
 mod suppression;
 mod verdict;
