@@ -5,6 +5,7 @@ mod adoption;
 mod bad_input;
 mod fixes;
 mod formats;
+mod libraries;
 mod pasted;
 mod project;
 mod samples;
