@@ -2,7 +2,8 @@
 
 import { DatabaseSync } from "node:sqlite";
 
-export const db = new DatabaseSync(process.env.DRAFTS_DB ?? ":memory:");
+// With no name, SQLite makes a temporary database.
+export const db = new DatabaseSync(process.env.DRAFTS_DB ?? "");
 db.exec(`
   PRAGMA busy_timeout = 5000;
   CREATE TABLE IF NOT EXISTS drafts (id INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT, idle_days INTEGER);
@@ -17,9 +18,11 @@ export function staleDrafts(owner: string): number[] {
   return db.prepare("SELECT id FROM drafts WHERE owner = ? AND idle_days > 90").all(owner).map((row) => Number(row.id));
 }
 
-export function archive(id: number): void {
-  db.prepare("INSERT OR REPLACE INTO archive SELECT * FROM drafts WHERE id = ?").run(id);
-  db.prepare("DELETE FROM drafts WHERE id = ?").run(id);
+/** Archives those that are the owner's and stale, and returns them. */
+export function archive(owner: string, ids: number[]): number[] {
+  const chosen = `FROM drafts WHERE owner = ? AND idle_days > 90 AND id IN (${ids.map(() => "?")})`;
+  db.prepare(`INSERT OR REPLACE INTO archive SELECT * ${chosen}`).run(owner, ...ids);
+  return db.prepare(`DELETE ${chosen} RETURNING id`).all(owner, ...ids).map((row) => Number(row.id));
 }
 
 export function restore(id: number): void {

@@ -4,11 +4,9 @@ import { type LanguageModel, generateText, tool } from "ai";
 import { z } from "zod";
 import { archive, restore, staleDrafts } from "./drafts.ts";
 
-/** Archives those that are the owner's and stale, and gives each a way back. */
+/** Gives each draft a way back of its own. */
 export function archiveAll(owner: string, ids: number[] = []) {
-  const own = staleDrafts(owner).filter((id) => ids.includes(id));
-  for (const id of own) archive(id);
-  return { undoEach: Object.fromEntries(own.map((id) => [id, id])) };
+  return { undoEach: Object.fromEntries(archive(owner, ids).map((id) => [id, id])) };
 }
 
 export const declared: Declarations = {
