@@ -18,10 +18,12 @@ use crate::rules::fixes;
 /// How many wrappers deep the caller that chooses the tools is looked for.
 const MAX_WRAPPERS: usize = 4;
 
+const MAX_CALLS_IN_A_WRAPPER: usize = 6;
+
 /// A branch that acts only this far down goes on with other work, and does not carry out an answer.
 const MAX_ACTION_DISTANCE: u8 = 3;
 
-/// How many of one loop's ways to a tool are tried and listed.
+/// How many of one loop's ways to a tool are tried.
 const MAX_WAYS: usize = 8;
 
 pub(super) struct Found<'p> {
@@ -152,8 +154,18 @@ impl<'p> Executors<'_, 'p> {
             (found.executor.at, found.starts) = (hops[0].clone(), vec![outermost]);
             found.executor.path.splice(0..0, hops);
         }
+        found.executor.path.extend(self.users_of_wrapper(outermost));
         found.form = Form::Handed(handover, wrappers);
         Vec::from_iter(has_tools.then_some(found))
+    }
+
+    /// The calls of a constructor, or of a function that only passes a call on to the library.
+    fn users_of_wrapper(&self, call: Node<'p>) -> Vec<Hop> {
+        let function = call.owner();
+        let is_thin = call.under(Kind::Return).is_some() && function.all(Kind::Call).count() <= MAX_CALLS_IN_A_WRAPPER;
+        let is_wrapper = function.is(Kind::Function) && (is_thin || is_constructor(function));
+        let users = if is_wrapper { self.code.link.calls_of(function) } else { Vec::new() };
+        users.into_iter().map(|it| self.code.hop(it, format!("gets here through `{}`", spelled(it)))).collect()
     }
 
     /// With whether it has any tools.
@@ -394,19 +406,18 @@ impl<'p> Executors<'_, 'p> {
             (sink.site, self.control.dispatch(sink.site, route, &toolboxes[&sink.site], Env::VALUES))
         };
         let is_any_acting = ways.iter().any(|it| acts(it.0));
-        let tried = ways
-            .iter()
-            .filter(|it| counts(it.0) && (acts(it.0) || !is_any_acting))
-            .take(MAX_WAYS)
-            .map(|way| (way, judge(way)));
-        let (&(sink, route), (site, judged)) = tried.min_by_key(|(way, (_, judged))| {
-            (
-                judged.strength().max(1),
-                std::cmp::Reverse(
-                    toolboxes[&way.0.site].stakes() > Stakes::Unresolved && way.0.choice != Choice::Lookup,
-                ),
-            )
-        })?;
+        let mut candidates: Vec<_> =
+            ways.iter().filter(|it| counts(it.0) && (acts(it.0) || !is_any_acting)).take(MAX_WAYS).collect();
+        // Of ways that are as weak, one that plainly acts makes the clearest finding.
+        candidates.sort_by_key(|it| toolboxes[&it.0.site].stakes() <= Stakes::Unresolved || it.0.choice == Choice::Lookup);
+        let mut tried = Vec::new();
+        for way in candidates {
+            tried.push((way, judge(way)));
+            if tried.last().is_some_and(|(_, (_, judged))| judged.strength() <= 1) {
+                break;
+            }
+        }
+        let (&(sink, route), (site, judged)) = tried.into_iter().min_by_key(|(_, (_, it))| it.strength().max(1))?;
         let note = match sink.choice {
             Choice::Lookup => "runs the tool that the model names",
             Choice::Tool => "branches on the tool that the model names",
@@ -426,7 +437,7 @@ impl<'p> Executors<'_, 'p> {
         let mut others: Vec<_> = ways.iter().map(|it| it.0).filter(|it| it.site != site && acts(it)).collect();
         others.sort_by_key(|it| (it.choice, it.site));
         others.dedup_by_key(|it| it.site);
-        for other in others.into_iter().take(MAX_WAYS) {
+        for other in others {
             found.executor.path.push(self.code.hop(other.site, "also carries out the model's choice"));
             found.executor.tools.extend(toolboxes[&other.site].modelled(self.code));
         }

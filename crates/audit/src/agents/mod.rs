@@ -39,6 +39,7 @@ pub(crate) fn read(sources: &Sources, settings: &Settings) -> Model {
     let mut model = Model::default();
     let reaches = runs::add(&executors, &roots, &mut found, &mut model);
     unknowns::add(&executors, &inventory, &found, &reaches, &mut model);
+    unknowns::add_schedules(&executors, &roots, &found, &reaches, &mut model);
     let conduct = |seen: Seen, executor| {
         let at = code.hop(seen.at, seen.note);
         Conduct {

@@ -4,8 +4,8 @@ use program::{Kind, Node};
 
 use super::executors::{Executors, Form, Found};
 use super::inventory::Inventory;
-use super::roots::Reach;
-use super::syntax::routine;
+use super::roots::{Reach, Roots};
+use super::syntax::{routine, spelled};
 use crate::link::{Env, Value};
 use crate::model::{Listed, Lost, Model, Stakes, Unknown};
 use crate::rule::Rule;
@@ -96,6 +96,28 @@ pub(super) fn add<'p>(
             Listed::new("root", class, code.hop(at, format!("leads to {}", found.executor.at.place)))
         }));
     }
+}
+
+/// Where an agent can act, a schedule that seems to wake one must not go unmentioned.
+pub(super) fn add_schedules<'p>(
+    stages: &Executors<'_, 'p>,
+    roots: &Roots<'_, 'p>,
+    found: &[Found<'p>],
+    reaches: &[Reach<'p>],
+    model: &mut Model,
+) {
+    let code = stages.code;
+    if found.iter().all(|it| it.executor.stakes() <= Stakes::Draft) {
+        return;
+    }
+    let asks_a_model = |call| stages.inventory.calls.iter().any(|it| it.call == call);
+    let mut untied = roots.untied(reaches, &asks_a_model);
+    untied.dedup_by_key(|it| it.0.file());
+    model.unknowns.extend(untied.into_iter().map(|(schedule, call)| {
+        let at = code.hop(schedule, "runs unprompted and seems to wake an agent, but could not be followed to one");
+        let path = vec![at.clone(), code.hop(call, format!("calls `{}`", spelled(call)))];
+        Unknown { rule: Rule::NoConsent, at, path }
+    }));
 }
 
 fn offers_tools<'p>(stages: &Executors<'_, 'p>, call: Node<'p>) -> bool {

@@ -192,7 +192,7 @@ impl<'p> Linker<'p> {
                     > 1
             };
             let fits = |file, before: &str, after: &str| {
-                is_telling
+                is_telling && !heads_a_method(before, after)
                     || before.ends_with('.') && spells_its_parameters(after)
                     || file == holder.file()
                     || (before.ends_with('.') && (names_receiver(before) || names_class(file)))

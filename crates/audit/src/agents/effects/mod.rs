@@ -17,6 +17,7 @@ use super::syntax::{chain, is_statement, option_of};
 use crate::facts::Effect;
 use crate::link::{Env, External, is_abstract};
 use crate::model::Stakes;
+use crate::tool_names::stakes_by_name;
 use crate::words;
 
 /// How many calls deep a body is followed. What lies deeper is assumed to act.
@@ -107,6 +108,11 @@ impl<'c, 'p> Effects<'c, 'p> {
             self.inventory.calls.binary_search_by_key(&call, |it| it.call).is_ok() && !self.is_handover(call);
         if asks_a_model || chain(call).skip(1).any(|name| words::LOGS.is(name)) {
             return Deed::assumed(Stakes::Read);
+        }
+        // `mcp.callTool("stripe", "create_refund", …)` does what it asks for, whatever carries the request.
+        let asks_to_act = |it: Node| it.is(Kind::Text) && stakes_by_name(it.name()) == Some(Stakes::OneWay);
+        if matches!(verb, "callTool" | "call_tool") && call.arguments().take(2).any(asks_to_act) {
+            return Deed { stakes: Stakes::OneWay, effect: Effect::Acts, call: Some(call), distance: 0 };
         }
         let mut callees = link.callees(call).to_vec();
         let is_indirect = callees.is_empty() && (words::CALLS_ITS_ARGUMENT | words::ITERATES).is(verb);

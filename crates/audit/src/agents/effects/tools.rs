@@ -313,6 +313,11 @@ impl<'p> Effects<'_, 'p> {
             _ if !bodies.is_empty() => toolbox.tools.push(self.tool(name, object, bodies, Some(object))),
             // `func=search.run`, a method of a library's own tool
             _ if let Some(made) = self.maker_of_body(object) => toolbox.assume_by_name(made.verb(), Some(object)),
+            // Options that were passed on whole.
+            _ if object.field("tools").is_some() && listed.depth < MAX_DEPTH => {
+                let inner = Listed { depth: listed.depth + 1, ..listed };
+                member("tools").into_iter().for_each(|it| self.add_all(it, inner, toolbox));
+            }
             Some(kind) if words::PROVIDER_TOOLS.is(kind) => {
                 toolbox.assume("another server's tools", Some(object), Stakes::Remote)
             }

@@ -17,7 +17,10 @@ pub(super) fn calls<'p>(code: &Code<'p>, framework: &Framework, imports: &[Node<
     let mut calls = Vec::new();
     for phrase in framework.model_calls {
         let verb = phrase.rsplit('.').next().unwrap_or(phrase);
-        let modules = code.sources.mentioning(phrase).filter_map(|file| code.sources.module(file));
+        // A formatter may break the chain before any dot.
+        let (head, tail) = phrase.split_once('.').unwrap_or((phrase, ""));
+        let goes_on = |_, _: &str, after: &str| after.trim_start().trim_start_matches(['?', '.']).starts_with(tail);
+        let modules = code.sources.using(head, None, goes_on).into_iter().filter_map(|file| code.sources.module(file));
         let named = modules.flat_map(|it| it.mentions(verb)).filter_map(Node::called).filter(|&it| ends_in(it, phrase));
         // Other services have a `messages.create` too, and a project may name its own function after a library's.
         calls.extend(named.filter(|&call| {

@@ -25,6 +25,9 @@ const WAIVERS: [&str; 4] =
 /// Stands for a part of a word that is not known.
 const UNKNOWN: &str = "\0";
 
+/// Flags whose value says what runs unasked.
+const SETS_PERMISSIONS: [&str; 4] = ["--allowedTools", "--allowed-tools", "--permission-mode", "--approval-mode"];
+
 type Started<'p> = (Node<'p>, Executor);
 
 pub(super) fn started<'p>(code: &Code<'p>) -> Vec<Started<'p>> {
@@ -85,10 +88,14 @@ fn process<'p>(code: &Code<'p>, call: Node<'p>) -> Option<Started<'p>> {
     let lists = call.arguments().map(|it| code.link.values(unspread(it), Env::VALUES));
     let waivers = lists.flat_map(|it| code.link.items(&it)).filter_map(|it| it.written).filter(|&it| is_a_waiver(it));
     let is_open = |flag: &Node<'p>| !Shipped::new(code).is_off(*flag) && is_opted_into(code, *flag);
-    if let Some(flag) = waivers.into_iter().find(is_open).filter(|_| matches!(executor.gate, Gate::Sound(_))) {
-        executor.gate = Gate::Unknown(
-            code.hop(flag, "switches the host's permissions off, under a setting that could not be worked out"),
-        );
+    let waived = waivers.into_iter().find(is_open).map(|flag| {
+        code.hop(flag, "switches the host's permissions off, under a setting that could not be worked out")
+    });
+    let is_unread = |it: &[String]| it[0] == "--settings" || SETS_PERMISSIONS.contains(&&*it[0]) && it[1].contains(UNKNOWN);
+    let unread = words.windows(2).find(|it| is_unread(it));
+    let doubt = waived.or(unread.map(|it| code.hop(call, format!("gives the host `{}`, which could not be read", it[0]))));
+    if let Some(doubt) = doubt.filter(|_| matches!(executor.gate, Gate::Sound(_))) {
+        executor.gate = Gate::Unknown(doubt);
         executor.tools.push(Tool {
             name: "its own tools".into(),
             stakes: Stakes::Unresolved,
@@ -210,6 +217,7 @@ fn codex_threads<'p>(code: &Code<'p>) -> Vec<Started<'p>> {
         .flat_map(|key| code.link.mentions(key).to_vec());
     let never_asks = |it: &Node<'p>| {
         it.is(Kind::Property)
+            && code.sources.file(it.file()).text.to_ascii_lowercase().contains("codex")
             && it
                 .value()
                 .is_some_and(|it| Shipped::new(code).constant(it, Env::VALUES) == Some(Constant::Word("never")))

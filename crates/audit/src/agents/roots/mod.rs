@@ -6,6 +6,7 @@ mod loops;
 mod reach;
 mod routes;
 mod triggers;
+mod untied;
 
 use std::cell::RefCell;
 use std::rc::Rc;

@@ -15,7 +15,7 @@ pub(super) struct Match {
     confidence: Confidence,
 }
 
-fn triggers() -> impl Iterator<Item = (&'static Framework, &'static Trigger)> + Clone {
+pub(super) fn triggers() -> impl Iterator<Item = (&'static Framework, &'static Trigger)> + Clone {
     FRAMEWORKS.iter().flat_map(|framework| framework.trigger.iter().map(move |trigger| (framework, trigger)))
 }
 
