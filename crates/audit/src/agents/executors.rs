@@ -20,6 +20,8 @@ const MAX_WRAPPERS: usize = 4;
 
 const MAX_CALLS_IN_A_WRAPPER: usize = 6;
 
+const ENOUGH_LOOPS: usize = 3;
+
 /// A branch that acts only this far down goes on with other work, and does not carry out an answer.
 const MAX_ACTION_DISTANCE: u8 = 3;
 
@@ -342,10 +344,10 @@ impl<'p> Executors<'_, 'p> {
                 });
             }
         }
-        let (mut all, each) = (
-            Vec::<Found<'p>>::new(),
-            loops.values().filter_map(|ways| self.worst_way(ways, &toolboxes)).collect::<Vec<_>>(),
-        );
+        let (mut all, mut each) = (Vec::<Found<'p>>::new(), Vec::new());
+        for ways in loops.values() {
+            each.extend(self.worst_way(ways, &toolboxes, &each));
+        }
         let met: Vec<_> = each.iter().flat_map(|it| it.judged.met.iter().copied()).collect();
         for mut found in each {
             self.doubt(&mut found, &met);
@@ -386,10 +388,30 @@ impl<'p> Executors<'_, 'p> {
         }
     }
 
+    /// A runner that several loops have been seen to pass with no sound gate is not tried again for each further loop.
+    fn judge_way(&self, site: Node<'p>, route: &Route<'p>, toolbox: &Toolbox<'p>, earlier: &[Found<'p>]) -> Judged<'p> {
+        let as_before = (0..route.len().saturating_sub(1)).find_map(|own| {
+            let shares_the_rest = |it: &&Found<'p>| {
+                let is_shared = matches!(&it.form, Form::Written(_, routes) if routes[0].ends_with(&route[own + 1..]));
+                it.site == site && it.judged.strength() <= 1 && is_shared
+            };
+            let before = earlier.iter().filter(shares_the_rest).nth(ENOUGH_LOOPS - 1)?;
+            Some((own, before))
+        });
+        let has_no_gate_of_its_own = |own: usize| {
+            self.control.dispatch(route[own].0, &route[..own].to_vec(), toolbox, Env::VALUES).strength() == 0
+        };
+        match as_before {
+            Some((own, before)) if has_no_gate_of_its_own(own) => before.judged.clone(),
+            _ => self.control.dispatch(site, route, toolbox, Env::VALUES),
+        }
+    }
+
     fn worst_way(
         &self,
         ways: &[(&Sink<'p>, &Route<'p>)],
         toolboxes: &BTreeMap<Node<'p>, Toolbox<'p>>,
+        earlier: &[Found<'p>],
     ) -> Option<Found<'p>> {
         // Making a tool, or asking it something, is also a call out of the registry.
         let runs = |sink: &Sink<'p>| sink.choice == Choice::Lookup && self.is_given_arguments(sink.site);
@@ -403,13 +425,14 @@ impl<'p> Executors<'_, 'p> {
             sink.choice == plainest || acts(sink) && !ways.iter().any(|it| it.0.choice == plainest && acts(it.0))
         };
         let judge = |&(sink, route): &(&Sink<'p>, &Route<'p>)| {
-            (sink.site, self.control.dispatch(sink.site, route, &toolboxes[&sink.site], Env::VALUES))
+            (sink.site, self.judge_way(sink.site, route, &toolboxes[&sink.site], earlier))
         };
         let is_any_acting = ways.iter().any(|it| acts(it.0));
         let mut candidates: Vec<_> =
             ways.iter().filter(|it| counts(it.0) && (acts(it.0) || !is_any_acting)).take(MAX_WAYS).collect();
         // Of ways that are as weak, one that plainly acts makes the clearest finding.
-        candidates.sort_by_key(|it| toolboxes[&it.0.site].stakes() <= Stakes::Unresolved || it.0.choice == Choice::Lookup);
+        candidates
+            .sort_by_key(|it| toolboxes[&it.0.site].stakes() <= Stakes::Unresolved || it.0.choice == Choice::Lookup);
         let mut tried = Vec::new();
         for way in candidates {
             tried.push((way, judge(way)));
@@ -438,6 +461,10 @@ impl<'p> Executors<'_, 'p> {
         others.sort_by_key(|it| (it.choice, it.site));
         others.dedup_by_key(|it| it.site);
         for other in others {
+            let route = ways.iter().find(|it| it.0.site == other.site).and_then(|it| it.1.last());
+            let passing =
+                route.map(|it| self.code.hop(it.0, format!("passes the model's choice to `{}`", spelled(it.0))));
+            found.executor.path.extend(passing.filter(|it| !found.executor.path.contains(it)));
             found.executor.path.push(self.code.hop(other.site, "also carries out the model's choice"));
             found.executor.tools.extend(toolboxes[&other.site].modelled(self.code));
         }

@@ -107,10 +107,9 @@ impl<'p> Code<'p> {
         let acting = words::SENDS | words::DESTROYS | words::COMMITS | words::RUNS_COMMANDS | words::WRITES;
         let first = (acting | words::READS).first_in(verb).filter(|first| !first.overlaps(words::READS));
         // `service.events()` in `service.events().list()`
-        let is_accessor = call
-            .read_by()
-            .is_some_and(|it| it.called().is_some() && !words::BUILT_IN_METHODS.is(it.name()) || it.name() == "get")
-            && first.is_none();
+        let is_accessor = call.read_by().is_some_and(|it| {
+            it.called().is_some() && !words::BUILT_IN_METHODS.is(it.name()) || matches!(it.name(), "get" | "each")
+        }) && first.is_none();
         let is_constructor = named.is_none() && is_capitalised(verb) && !verb.ends_with("Command");
         let is_on_a_list = || {
             call.receiver()

@@ -99,6 +99,10 @@ impl<'p> Linker<'p> {
         if !typed {
             let passed = self.passed_by_callers(param, env);
             if passed.contains(&Value::Unknown) { values.extend(passed) } else { values = passed }
+        } else {
+            // A type says nothing of what the default does.
+            values.extend(self.values_of_all(param.children_of(Kind::Default), env));
+            return values;
         }
         self.or_default(values, param, env)
     }

@@ -144,8 +144,8 @@ impl<'p> Control<'_, 'p> {
         let may_send = (words::SENDS | words::NOTIFIES | words::NOTICE_VERB).within(verb) || verb == "fetch";
         may_send
             && (is_known()
-                || is_unresolved()
-                    && (words::NOTIFIES.within(verb) || words::NOTICE_VERB.is(verb) && is_on_a_channel()))
+                || is_unresolved() && words::NOTIFIES.within(verb)
+                || words::NOTICE_VERB.is(verb) && self.code.listed_effect(call).is_none() && is_on_a_channel())
     }
 }
 

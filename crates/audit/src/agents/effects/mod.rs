@@ -185,7 +185,7 @@ impl<'c, 'p> Effects<'c, 'p> {
             .flat_map(|it| [it, self.code.definition(it)])
             .flat_map(Node::walk)
             .filter(|it| matches!(it.kind(), Kind::Text | Kind::Name | Kind::Member));
-        let mut words = texts.flat_map(|it| self.code.link.texts(it, env)).flat_map(|it| it.split_whitespace().take(4));
+        let mut words = texts.flat_map(|it| self.code.link.texts(it, env)).filter_map(store_named_in);
         words.any(|it| (words::MEMORY | words::RECORDS_USE).within(it))
             || chain(call).skip(1).any(|it| (words::MEMORY | words::RECORDS_USE).within(it))
             || call.all(Kind::Property).any(|it| words::ends_with(it.name(), "accessToken"))
@@ -202,12 +202,32 @@ impl<'c, 'p> Effects<'c, 'p> {
         }
         let holders =
             call.receiver().into_iter().chain(call.argument(0)).filter(|_| words::RUNS_AN_AGENT.within(call.verb()));
-        let built = holders.flat_map(|it| self.code.externals(it)).filter_map(|it: External<'p>| Some(it.call?.0));
-        let handover = [call]
+        let externals: Vec<External<'p>> = holders.flat_map(|it| self.code.externals(it)).collect();
+        let mut built = [call].into_iter().chain(externals.iter().filter_map(|it| Some(it.call?.0)));
+        let deed = match built.find_map(|made| self.inventory.handovers.iter().find(|it| it.call == made)) {
+            Some(handover) => self.of_agent(*handover),
+            None => self.of_graph(call, externals.iter().find(|it| it.package.contains("langgraph"))?),
+        };
+        Some(Deed { distance: MAX_CALLS, ..deed })
+    }
+
+    /// A graph does what its nodes do.
+    fn of_graph(&self, run: Node<'p>, graph: &External<'p>) -> Deed<'p> {
+        let link = &self.code.link;
+        let module = graph.call.map(|it| it.0.module());
+        let added = ["add_node", "addNode"]
             .into_iter()
-            .chain(built)
-            .find_map(|made| self.inventory.handovers.iter().find(|it| it.call == made))?;
-        Some(Deed { distance: MAX_CALLS, ..self.of_agent(*handover) })
+            .flat_map(|verb| module.into_iter().flat_map(move |it| it.mentions(verb)));
+        let nodes = added.filter_map(Node::called).filter_map(|it| it.argument(1).or(it.argument(0)));
+        let unresolved = Deed { call: Some(run), ..Deed::assumed(Stakes::Unresolved) };
+        let of_node = |node: Node<'p>| {
+            let made: Vec<_> = self.code.externals(node).iter().filter_map(|it| Some(it.call?.0)).collect();
+            let agents =
+                self.inventory.handovers.iter().filter(|it| made.contains(&it.call)).map(|&it| self.of_agent(it));
+            let functions = link.functions_in(&link.values(node, Env::TYPES));
+            agents.chain(functions.into_iter().map(|it| self.of(it))).reduce(Deed::or).unwrap_or(unresolved)
+        };
+        nodes.map(of_node).reduce(Deed::or).unwrap_or(unresolved)
     }
 
     fn of_agent(&self, handover: Handover<'p>) -> Deed<'p> {
@@ -241,6 +261,15 @@ fn reports_progress(call: Node, body: Node, deed: Deed) -> bool {
         && is_given
         && is_statement(call)
         && matches!(deed.effect, Effect::Tells | Effect::Unknown)
+}
+
+/// A path or a key itself, and of an SQL statement its table.
+fn store_named_in(text: &str) -> Option<&str> {
+    const BEFORE_A_TABLE: [&str; 8] = ["insert", "or", "replace", "ignore", "into", "update", "delete", "from"];
+    text.split_whitespace()
+        .find(|word| !BEFORE_A_TABLE.iter().any(|it| it.eq_ignore_ascii_case(word)))?
+        .split('(')
+        .next()
 }
 
 /// A new row that waits for a person. Changing the drafts that are there is not drafting.

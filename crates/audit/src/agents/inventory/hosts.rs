@@ -91,9 +91,11 @@ fn process<'p>(code: &Code<'p>, call: Node<'p>) -> Option<Started<'p>> {
     let waived = waivers.into_iter().find(is_open).map(|flag| {
         code.hop(flag, "switches the host's permissions off, under a setting that could not be worked out")
     });
-    let is_unread = |it: &[String]| it[0] == "--settings" || SETS_PERMISSIONS.contains(&&*it[0]) && it[1].contains(UNKNOWN);
+    let is_unread =
+        |it: &[String]| it[0] == "--settings" || SETS_PERMISSIONS.contains(&&*it[0]) && it[1].contains(UNKNOWN);
     let unread = words.windows(2).find(|it| is_unread(it));
-    let doubt = waived.or(unread.map(|it| code.hop(call, format!("gives the host `{}`, which could not be read", it[0]))));
+    let doubt =
+        waived.or(unread.map(|it| code.hop(call, format!("gives the host `{}`, which could not be read", it[0]))));
     if let Some(doubt) = doubt.filter(|_| matches!(executor.gate, Gate::Sound(_))) {
         executor.gate = Gate::Unknown(doubt);
         executor.tools.push(Tool {

@@ -23,9 +23,14 @@ impl<'p> Roots<'_, 'p> {
         is_explained: &dyn Fn(Node<'p>) -> bool,
     ) -> Vec<(Node<'p>, Node<'p>)> {
         let is_passed = |body: &Node<'p>| reaches.iter().any(|it| it.passed.contains(body));
-        let starts: FxHashSet<_> = reaches.iter().flat_map(|it| &it.unprompted).map(|it| it.start.at.file()).collect();
+        let starts: FxHashSet<_> = reaches
+            .iter()
+            .flat_map(|it| &it.unprompted)
+            .flat_map(|it| [Some(it.start.at), it.start.inner])
+            .flatten()
+            .collect();
         let mut all = self.schedules();
-        all.retain(|(at, bodies)| !starts.contains(&at.file()) && !bodies.iter().any(is_passed));
+        all.retain(|(at, bodies)| !starts.contains(at) && !bodies.iter().any(is_passed));
         all.sort_unstable();
         let wake_up = |(at, bodies): (Node<'p>, Vec<Node<'p>>)| {
             let is_stated = self.code.settings.says_user_started(at.owner().name());
@@ -40,14 +45,16 @@ impl<'p> Roots<'_, 'p> {
         let is_timed = |file| sources.file(file).path.rsplit('/').take(2).any(|it| words::BACKGROUND.within(it));
         let timed: FxHashSet<_> = sources.all().filter(|&file| is_timed(file)).collect();
         let mut all = Vec::new();
-        for (framework, trigger) in triggers().filter(|it| it.1.kind == TriggerKind::Schedule) {
+        for (framework, trigger) in
+            triggers().filter(|it| matches!(it.1.kind, TriggerKind::Schedule | TriggerKind::Timeout))
+        {
             let importers: FxHashSet<_> =
                 framework.npm.iter().chain(framework.python).flat_map(|it| sources.mentioning(it)).collect();
             let is_built_in = framework.npm.is_empty() && framework.python.is_empty();
             let files = if is_built_in { &timed } else { &importers };
             let calls = trigger.calls.iter().filter(|_| !files.is_empty());
             for call in calls.flat_map(|verb| code.calls_named(verb, |file| files.contains(&file))) {
-                if self.trigger_of(call).is_some_and(|it| it.kind == TriggerKind::Schedule) {
+                if self.trigger_of(call).is_some_and(|it| it.kind == trigger.kind) {
                     let given = each_argument(call).flat_map(|it| link.functions_in(&link.values(it, Env::TYPES)));
                     all.push((call, given.chain(call.under(Kind::Decorator).and_then(Node::parent)).collect()));
                 }
@@ -85,8 +92,7 @@ impl<'p> Roots<'_, 'p> {
             names.any(|it| words::ends_with(it, "prompt")) && self.code.listed_effect(call) != Some(Effect::Reads)
         };
         let is_of_an_agent = chain(call).take(2).any(|it| words::AN_AGENT.within(it));
-        (words::RUNS_AN_AGENT | words::WAKES).within(call.verb())
-            && !words::READS.starts(call.verb())
+        (words::RUNS_AN_AGENT | words::WAKES).starts(call.verb())
             && (is_of_an_agent || !is_resolved && is_given_a_prompt())
     }
 }
