@@ -26,6 +26,7 @@ pub(crate) fn holder_of(function: Node) -> Option<Node> {
 pub(crate) fn is_abstract(function: Node) -> bool {
     function.body().is_none_or(|body| body.children().all(|it| it.children().next().is_none() || it.is(Kind::Throw)))
 }
+const MAX_FILES_WITH_A_RARE_NAME: usize = 4;
 
 impl<'p> Linker<'p> {
     /// A class and everything that it extends or implements, nearest first.
@@ -163,7 +164,11 @@ impl<'p> Linker<'p> {
     /// The expressions and patterns that read member `name` of `holder`, each with whether types confirm it.
     pub(crate) fn accesses(&self, holder: Node<'p>, name: &'p str) -> Rc<[(Node<'p>, bool)]> {
         self.memory.accesses.get((holder, name), || {
-            let is_telling = words::split(name).count() > 1 && !words::COMMON_METHOD.is(name);
+            let is_rare = || {
+                let is_read = |_, before: &str, _: &str| before.ends_with('.');
+                self.sources.using(name, Some(holder.file()), is_read).len() <= MAX_FILES_WITH_A_RARE_NAME
+            };
+            let is_telling = !words::COMMON_METHOD.is(name) && (words::split(name).count() > 1 || is_rare());
             let lineage = self.lineage(holder);
             // A name such as `run` is everywhere, so something else in the file must point to the class.
             let classes = || lineage.iter().map(|class| class.name()).filter(|name| !name.is_empty());

@@ -10,7 +10,7 @@ use super::mark::Mark;
 use super::{Choice, Route};
 use crate::agents::syntax::routine;
 
-const MAX_ROUTES: usize = 32;
+const MAX_ROUTES: usize = 256;
 const MAX_ROUTE_LENGTH: usize = 10;
 
 /// A function as one mark entered it.

@@ -20,7 +20,10 @@ pub(super) fn decided_by<'p>(code: &Code<'p>, node: Node<'p>, mark: Mark<'p>) ->
             let call =
                 run_of(node).or_else(|| given_to.filter(|&it| part == Part::Tool && requests_with(code, it, node)));
             // The kind of a tool that is only a record.
-            let branch = || branch_on(code, node).filter(|_| part == Part::Tool && node.is(Kind::Member));
+            let branch = || {
+                branch_on(code, node)
+                    .filter(|_| part == Part::Tool && node.is(Kind::Member) && words::KIND_OF_TOOL.within(node.name()))
+            };
             call.map(|it| (it, Choice::Lookup)).or_else(|| Some((branch()?, Choice::Tool)))
         }
         _ if mark.part >= Part::Call
@@ -55,7 +58,7 @@ fn run_of(tool: Node<'_>) -> Option<Node<'_>> {
         return Some(call).filter(|_| tool.is(Kind::Name) || tool.is(Kind::Index) || tool.is(Kind::Call));
     }
     let by_method = tool.read_by().and_then(Node::called).filter(|call| {
-        words::INVOKES.within(call.verb())
+        (words::INVOKES.starts(call.verb()) || words::split(call.verb()).last().is_some_and(|it| words::INVOKES.is(it)))
             && !(words::READS | words::OBJECTS).starts(call.verb())
             && !call.verb().starts_with("can")
             && !(words::DESCRIBES_A_TOOL | words::RISK_FLAG).within(call.verb())
