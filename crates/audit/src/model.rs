@@ -194,6 +194,8 @@ pub(crate) enum Lost {
     Reply { function: String },
     /// The use of an agent library that is imported.
     Library,
+    /// The way from a schedule to an agent, which this function seems to run.
+    Run { function: String },
     /// What a program does with the model that it is given.
     Program,
 }

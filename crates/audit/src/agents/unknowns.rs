@@ -116,7 +116,7 @@ pub(super) fn add_schedules<'p>(
     model.unknowns.extend(untied.into_iter().map(|(schedule, call)| {
         let at = code.hop(schedule, "runs unprompted and seems to wake an agent, but could not be followed to one");
         let path = vec![at.clone(), code.hop(call, format!("calls `{}`", spelled(call)))];
-        Unknown { rule: Rule::NoConsent, at, path }
+        Unknown { rule: Rule::NoConsent, at, path, lost: Lost::Run { function: call.verb().into() } }
     }));
 }
 

@@ -19,6 +19,11 @@ pub(super) fn check(unknown: &Unknown) -> Finding {
                 is judged. Check its gate yourself. If no agent runs, remove the import, or keep it";
             stating(advice, *rule, "executors", "YOUR_FUNCTION")
         }
+        Lost::Run { function } => {
+            let advice = "Follow the last call on the path yourself. If it runs an agent, name it in `sayso.toml`, so \
+                that this schedule is judged. If it does not, leave it";
+            stating(advice, *rule, "executors", function)
+        }
         Lost::Program => format!(
             "Find out what the program does with the model. No statement in `sayso.toml` settles this. If it is an \
             agent, start it with `sayso run JOB -- COMMAND`. If it is not, leave it{}",
