@@ -67,7 +67,7 @@ impl Dimension {
         let is_regex = pattern.starts_with('^')
             || pattern.ends_with('$')
             || [".+", "\\.", "\\d", "\\w", "(?"].iter().any(|sign| pattern.contains(sign))
-            || matches!(self, Self::Branch | Self::Base) && (pattern.contains(['[', '?']) || pattern.contains("/.*"));
+            || matches!(self, Self::Branch | Self::Base) && (pattern.contains('[') || pattern.contains("/.*"));
         match self {
             _ if is_regex && self != Self::Path || pattern.starts_with('^') => Err(format!(
                 "`{pattern}` would match nothing: a pattern is the whole {}, with * for any text",

@@ -177,7 +177,7 @@ impl Call {
     }
 
     fn is_tool_call(&self, ToolCall { name, arguments }: &ToolCall) -> bool {
-        let (called, name) = (crate::trust::plain(&self.invocation.tool), crate::trust::plain(name));
+        let (called, name) = (crate::plain_name(&self.invocation.tool), crate::plain_name(name));
         (called == name || called.ends_with(&format!("__{name}")))
             && self.invocation.arguments().as_ref() == Some(arguments)
     }

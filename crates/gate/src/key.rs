@@ -54,12 +54,12 @@ impl Key {
     /// Lists an existing key as a signer, once it has shown that it can sign.
     pub fn adopt(home: &Home, path: &Path) -> Result<Self> {
         let key = Self { path: std::path::absolute(path).map_err(Error::file(path))? };
-        let proof = key.sign_text(format!("This key signs for sayso. {}", crate::unique_id()))?;
+        let proof = key.sign_texts(vec![format!("This key signs for sayso. {}", crate::unique_id())])?.remove(0);
         key.enrol(home, &signer_of(&proof).map_err(Error::unavailable)?)
     }
 
     pub fn sign(&self, statement: &Statement) -> Result<Signed> {
-        self.sign_text(statement.text()?)
+        self.sign_all(std::slice::from_ref(statement)).map(|mut signed| signed.remove(0))
     }
 
     /// Fails if the key is gone, or would sign for anyone who can read it.
@@ -79,23 +79,34 @@ impl Key {
         }))
     }
 
-    fn sign_text(&self, body: String) -> Result<Signed> {
+    /// Asks for the passphrase once.
+    pub fn sign_all(&self, statements: &[Statement]) -> Result<Vec<Signed>> {
+        self.sign_texts(statements.iter().map(Statement::text).collect::<Result<_>>()?)
+    }
+
+    fn sign_texts(&self, bodies: Vec<String>) -> Result<Vec<Signed>> {
         self.check()?;
         let folder = tempfile::tempdir().map_err(Error::file(&env::temp_dir()))?;
-        let file = folder.path().join("statement");
-        fs::write(&file, &body).map_err(Error::file(&file))?;
+        let files: Vec<_> = (0..bodies.len()).map(|at| folder.path().join(format!("statement-{at}"))).collect();
+        for (file, body) in files.iter().zip(&bodies) {
+            fs::write(file, body).map_err(Error::file(file))?;
+        }
         let mut command = ssh_keygen();
         if !self.is_hardware() {
             // An ssh-agent that holds the key would sign without asking.
             command.env_remove("SSH_AUTH_SOCK");
         }
-        command.args(["-q", "-Y", "sign", "-n", NAMESPACE, "-f"]).arg(&self.path).arg(&file);
+        command.args(["-q", "-Y", "sign", "-n", NAMESPACE, "-f"]).arg(&self.path).args(&files);
         // OpenSSH gives up at the first mistyped passphrase.
         let retries = if std::io::stdin().is_terminal() && !self.is_hardware() { 2 } else { 0 };
         (0..retries)
             .fold(run(&mut command), |signed, _| signed.or_else(|_| run(&mut command)))
             .map_err(|cause| Error::unavailable(format!("nothing was signed: {cause}")))?;
-        let signature = fs::read_to_string(file.with_extension("sig")).map_err(Error::file(&file))?;
+        files.iter().zip(bodies).map(|(file, body)| self.signature_of(file, body)).collect()
+    }
+
+    fn signature_of(&self, file: &Path, body: String) -> Result<Signed> {
+        let signature = fs::read_to_string(file.with_extension("sig")).map_err(Error::file(file))?;
         let signed = Signed { digest: digest(&body), body, scheme: SSH_SCHEME.into(), signature };
         let signer = signer_of(&signed).map_err(|cause| Error::unavailable(format!("nothing was signed: {cause}")))?;
         if self.is_hardware() && !needs_touch(&signer) {

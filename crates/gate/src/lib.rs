@@ -74,6 +74,7 @@ pub use signers::Signers;
 pub use statement::{Approval, Claim, ConsentKey, Credential, Passkey, Statement};
 pub use supervisor::Supervisor;
 pub use ticket::{Authority, Ending, Report, Ticket};
+pub use trust::{address_identity, command_identity, plain_name};
 
 const DATABASE_VARIABLE: &str = "SAYSO_DATABASE_URL";
 

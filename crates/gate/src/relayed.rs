@@ -10,7 +10,7 @@ use ledger::Invocation;
 use serde_json::json;
 
 use crate::home::{is_younger, remove_older};
-use crate::trust::plain;
+use crate::trust::plain_name;
 use crate::{Action, Caller, Gate, Policy, Relayed, Request, digest};
 
 const FOLDER: &str = "handed-over";
@@ -26,7 +26,11 @@ impl<'a> Request<'a> {
             Effect::once(Capability::ToolCall, Target { tool: Some(tool.clone()), ..Target::default() }, &tool);
         // The server is part of the action, so that a yes for one is no yes for another's tool of the same name.
         let text = format!("{tool} {} on the MCP server {:.8}", call.arguments, call.server);
-        let mut request = Self::new(caller, policy, Action::new(tool, text, vec![effect]));
+        let mut effects = vec![effect];
+        if let (Ok(arguments), Ok(cwd)) = (serde_json::from_str(&call.arguments), std::env::current_dir()) {
+            effects.extend(policy.forbidden_by_tool(&call.tool, &arguments, &effects::Disk::new(&cwd)));
+        }
+        let mut request = Self::new(caller, policy, Action::new(tool, text, effects));
         request.relayed = Some(call);
         request
     }
@@ -44,9 +48,19 @@ impl Gate {
     }
 
     /// For a hook. A trusted tool is left to the door, which can see whether it has changed, so nothing is handed over.
-    pub fn spare_trusted(&self, job: &str, policy: &Policy, Action { effects, invocation: action }: &mut Action) {
+    /// `readings` gives each server and tool that a tool's name could mean, and all of them must be trusted.
+    pub fn spare_trusted(
+        &self,
+        job: &str,
+        policy: &Policy,
+        Action { effects, invocation: action }: &mut Action,
+        readings: impl FnOnce(&str) -> Vec<(String, String)>,
+    ) {
         if let [Effect { capability: Capability::ToolCall, target, .. }] = &effects[..]
-            && target.tool.as_ref().is_some_and(|tool| *tool == action.tool && self.is_trusted_by_name(tool))
+            && target.tool.as_ref() == Some(&action.tool)
+            && let readings = readings(&action.tool)
+            && !readings.is_empty()
+            && readings.iter().all(|(server, tool)| self.trusts(server, tool))
             && !self.is_barred(job, policy, effects)
         {
             effects.clear();
@@ -74,11 +88,11 @@ impl Gate {
 
     /// Uses up the hook's note of this call.
     fn take_over(&self, caller: &Caller, call: &Relayed, tool: &str) -> bool {
-        let ending = plain(&if call.name.is_some() { tool.to_owned() } else { format!("__{tool}") });
+        let ending = plain_name(&if call.name.is_some() { tool.to_owned() } else { format!("__{tool}") });
         let by_id = call.host_id.as_deref().map(|id| (Some(id), LIFE_WITH_ID));
         by_id.into_iter().chain([(None, LIFE_WITHOUT_ID)]).any(|(id, life)| {
             let note = self.note(caller, id, &call.arguments);
-            fs::read_to_string(&note).is_ok_and(|seen| plain(&seen).ends_with(&ending))
+            fs::read_to_string(&note).is_ok_and(|seen| plain_name(&seen).ends_with(&ending))
                 && is_younger(&note, life)
                 && fs::remove_file(&note).is_ok()
         })

@@ -51,7 +51,7 @@ pub enum Claim {
     Trust {
         server: String,
         tools: std::collections::BTreeMap<String, String>,
-        /// What agent hosts call the server, so that their hook knows these tools too.
+        /// What agent hosts called the server. Trust does not depend on it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         name: Option<String>,
     },

@@ -10,41 +10,39 @@ use ledger::{Event, Signed};
 use crate::home::is_absent;
 use crate::{Claim, Error, Gate, Result, Signers, write_atomically};
 
-#[derive(Clone)]
-struct Trust {
-    /// The digest of each tool's definition, by its name.
-    tools: BTreeMap<String, String>,
-    name: Option<String>,
-}
+/// The digest of each tool's definition, by its name.
+type Tools = BTreeMap<String, String>;
 
 /// The statement that was last verified. A door asks before every call, and checking a signature is slow.
-static VERIFIED: Mutex<Option<(Signed, String, Trust)>> = Mutex::new(None);
+static VERIFIED: Mutex<Option<(Signed, String, Tools)>> = Mutex::new(None);
+
+/// What trust in a server that this command starts is bound to. It is a digest, since a command may hold a secret.
+pub fn command_identity(words: &[String]) -> String {
+    crate::digest(serde_json::json!(words).to_string())
+}
+
+/// The same for a server at an address.
+pub fn address_identity(url: &str) -> String {
+    let has_path = url.split_once("://").is_some_and(|(_, rest)| rest.contains('/'));
+    crate::digest(if has_path { url.to_owned() } else { format!("{url}/") })
+}
 
 /// Each host has its own way with punctuation in a name.
-pub(crate) fn plain(name: &str) -> String {
+pub fn plain_name(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
 }
 
 impl Gate {
     /// Takes a signed [`Claim::Trust`], in place of any earlier one for that server.
-    pub fn accept_trust(&self, server: &str, name: Option<&str>, signed: &Signed) -> Result<()> {
+    pub fn accept_trust(&self, server: &str, signed: &Signed) -> Result<()> {
         self.accept(signed)?;
         self.forget_trust(server)?;
-        write_atomically(&self.pointer(server), signed.digest.as_bytes())?;
-        name.map_or(Ok(()), |name| write_atomically(&self.pointer(&plain(name)), server.as_bytes()))
+        write_atomically(&self.pointer(server), signed.digest.as_bytes())
     }
 
-    /// Whether the owner has signed for the tool that a host calls `mcp__NAME__TOOL`, under that name.
-    pub(crate) fn is_trusted_by_name(&self, called: &str) -> bool {
-        let Some(called) = called.strip_prefix("mcp__").map(plain) else { return false };
-        let is_signed = |name: &str, tool: &str| {
-            let server = self.pointed_at(name).ok().flatten();
-            server.and_then(|server| self.trust_in(&server).ok().flatten()).is_some_and(|trust| {
-                trust.name.as_deref().map(plain).as_deref() == Some(name)
-                    && trust.tools.keys().any(|signed| plain(signed) == tool)
-            })
-        };
-        called.match_indices("__").take(8).any(|(at, _)| is_signed(&called[..at], &called[at + 2..]))
+    /// Whether the owner has signed for a tool of this name, however a host punctuates it.
+    pub(crate) fn trusts(&self, server: &str, tool: &str) -> bool {
+        self.trusted_tools(server).is_ok_and(|tools| tools.keys().any(|signed| plain_name(signed) == plain_name(tool)))
     }
 
     /// Whether there was any to forget. It needs no signature.
@@ -58,26 +56,24 @@ impl Gate {
         fs::remove_file(&pointer).map(|()| true).map_err(Error::file(&pointer))
     }
 
-    /// The digest of each trusted tool's definition, by its name.
-    pub fn trusted_tools(&self, server: &str) -> Result<BTreeMap<String, String>> {
-        Ok(self.trust_in(server)?.map(|trust| trust.tools).unwrap_or_default())
-    }
-
-    fn trust_in(&self, server: &str) -> Result<Option<Trust>> {
-        let Some(digest) = self.pointed_at(server)? else { return Ok(None) };
-        let Some(signed) = self.read(|book| Ok(book.statement(&digest)?))? else { return Ok(None) };
+    pub fn trusted_tools(&self, server: &str) -> Result<Tools> {
+        let Some(digest) = self.pointed_at(server)? else { return Ok(Tools::new()) };
+        let Some(signed) = self.read(|book| Ok(book.statement(&digest)?))? else { return Ok(Tools::new()) };
         let mut verified = crate::locked(&VERIFIED);
         if verified.as_ref().is_none_or(|(known, ..)| *known != signed) {
             *verified = match Signers::load(&self.home)?.verify(&signed, &self.owner).map(|statement| statement.claim) {
-                Ok(Claim::Trust { server, tools, name }) => Some((signed, server, Trust { tools, name })),
+                Ok(Claim::Trust { server, tools, .. }) => Some((signed, server, tools)),
                 _ => None,
             };
         }
-        Ok(verified.as_ref().filter(|(_, signed_for, _)| signed_for == server).map(|(.., trust)| trust.clone()))
+        Ok(verified
+            .as_ref()
+            .filter(|(_, signed_for, _)| signed_for == server)
+            .map(|(.., tools)| tools.clone())
+            .unwrap_or_default())
     }
 
-    /// Leads from a server to its statement, or from a host's name for it to the server. So one that was never
-    /// trusted costs no look at the ledger.
+    /// Leads from a server to its statement, so one that was never trusted costs no look at the ledger.
     fn pointer(&self, server: &str) -> PathBuf {
         self.folder("trust").join(crate::digest(server))
     }

@@ -1,5 +1,6 @@
 //! A tool call as the checkpoint takes it.
 
+use consent::Capability;
 use effects::{Classifier, World};
 use gate::{Action, Denial, Policy};
 use ledger::Invocation;
@@ -25,6 +26,9 @@ impl Call {
             None => tool.report(world.cwd())?,
         };
         policy.protect(&mut report, world.workspace());
+        if report.effects.iter().any(|effect| effect.capability == Capability::ToolCall) {
+            report.effects.extend(policy.forbidden_by_tool(&tool.name, tool.input, world));
+        }
         let mut invocation =
             Invocation { cwd: Some(world.cwd().to_string_lossy().into_owned()), ..Invocation::default() };
         if !report.effects.is_empty() || report.may_destroy() {

@@ -53,7 +53,7 @@ fn before_tool(host: Host, payload: &Payload, gate: &Gate) -> Result<Reply, Deni
     let world = Disk::new(payload.call_folder()?).started_in(started_in).with_state_paths(home.paths());
     let policy = Policy::load(home, world.workspace());
     let Call { mut action, at_risk } = Call::of(payload, &world, &policy)?;
-    gate.spare_trusted(&gate::usual_job(), &policy, &mut action);
+    gate.spare_trusted(&gate::usual_job(), &policy, &mut action, |tool| host.readings(tool, world.workspace()));
     let effects = &action.effects;
     let may_destroy = Safekeeper::is_needed(&at_risk, effects);
     // Finding the repository reads git's configuration, which a harmless call can do without.

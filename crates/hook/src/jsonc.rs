@@ -129,6 +129,19 @@ pub(crate) fn append(text: &mut String, path: &[&str], element: &Value) -> Resul
     Ok(())
 }
 
+/// Writes `value` in place of the object at `path`.
+pub(crate) fn replace(text: &mut String, path: &[&str], value: &Value) -> Result<(), String> {
+    let mark = text.len() - text.trim_start_matches('\u{feff}').len();
+    let Document { along, .. } = parse(&text[mark..], path)?;
+    let old = along.get(path.len()).ok_or_else(|| wrong_shape(path, path.len()))?;
+    let (open, close) = (mark + old.open, mark + old.close);
+    let line = &text[text[..open].rfind('\n').map_or(0, |end| end + 1)..open];
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let indent = format!("{newline}{}", &line[..line.len() - line.trim_start().len()]);
+    text.replace_range(open..=close, &format!("{value:#}").replace('\n', &indent));
+    Ok(())
+}
+
 /// Removes the object at `path`, with the containers that were made for it. That may leave no text at all.
 pub(crate) fn remove(text: &mut String, path: &[&str]) -> Result<(), String> {
     let Document { mut along, commas } = parse(text, path)?;

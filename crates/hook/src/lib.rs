@@ -31,6 +31,7 @@ pub use host::Host;
 pub use install::{Edit, Installation};
 pub use payload::{Event, Payload};
 pub use reply::{Reply, serve};
+pub use servers::ListedServer;
 pub use servers::lists as server_lists;
 pub use sessions::last_heard;
 pub use version::Vetting;

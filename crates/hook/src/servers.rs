@@ -2,8 +2,146 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::install::settings_in;
-use crate::{Host, Payload};
+use gate::{Error, Result, plain_name};
+use serde_json::{Value, json};
+
+use crate::install::{read, settings_in};
+use crate::{Edit, Host, Payload, jsonc};
+
+/// A server as a host's settings give it, or the one behind the door if they give that.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListedServer {
+    pub name: String,
+    /// Empty for a server at an address.
+    pub command: Vec<String>,
+    pub url: Option<String>,
+    /// Each as `NAME: VALUE`.
+    pub headers: Vec<String>,
+    pub variables: Vec<(String, String)>,
+}
+
+impl ListedServer {
+    pub fn new(name: &str, entry: &Value) -> Self {
+        let words = command_of(entry);
+        let door = door_options(&words);
+        let given = |flag| door.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1].clone());
+        let pairs = |keys: [&'static str; 2]| {
+            let pairs = keys.into_iter().filter_map(|key| entry[key].as_object()).flatten();
+            pairs.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned())))
+        };
+        let address = ["httpUrl", "url", "serverUrl"].iter().find_map(|key| entry[key].as_str().map(String::from));
+        let headers = pairs(["headers", "http_headers"]).map(|(name, value)| format!("{name}: {value}"));
+        Self {
+            name: name.into(),
+            url: given("--url").next().or(address),
+            headers: headers.chain(given("--header")).collect(),
+            variables: pairs(["env", "environment"]).collect(),
+            command: words[door.len()..].to_vec(),
+        }
+    }
+
+    /// What trust is bound to. An entry with both a command and an address is neither.
+    pub fn identity(&self) -> String {
+        match &self.url {
+            Some(url) if self.command.is_empty() => gate::address_identity(url),
+            Some(_) => String::new(),
+            None => gate::command_identity(&self.command),
+        }
+    }
+
+    /// Those that any host starts in every project. A project's own list is not the owner's word.
+    pub fn all() -> Vec<Self> {
+        let mut servers: Vec<_> = Host::known().flat_map(|host| host.servers(None)).collect();
+        let mut seen = std::collections::BTreeSet::new();
+        servers.retain(|server| seen.insert(server.identity()));
+        servers
+    }
+}
+
+fn command_of(entry: &Value) -> Vec<String> {
+    let words = [&entry["command"], &entry["args"]].into_iter();
+    let words = words.flat_map(|words| words.as_array().map_or(std::slice::from_ref(words), Vec::as_slice));
+    words.filter_map(Value::as_str).map(String::from).collect()
+}
+
+/// The start of a command that is `sayso mcp`, up to the server's own words. Empty for any other command.
+fn door_options(words: &[String]) -> &[String] {
+    match words {
+        [program, door, ..] if Path::new(program).ends_with("sayso") && door == "mcp" => {
+            &words[..words.iter().position(|word| word == "--").map_or(words.len(), |at| at + 1)]
+        }
+        _ => &[],
+    }
+}
+
+impl Host {
+    fn servers(self, workspace: Option<&Path>) -> Vec<ListedServer> {
+        let mut servers = Vec::new();
+        for (file, key) in lists(self, workspace) {
+            let settings = settings_in(&file);
+            // Claude Code keeps a project's private servers in the user's file.
+            let projects = settings["projects"].as_object().into_iter().flatten();
+            let projects = projects.filter(|(path, _)| workspace.is_some_and(|root| Path::new(path).starts_with(root)));
+            let lists = projects.map(|(_, project)| project).chain([&settings]).filter_map(|one| one[key].as_object());
+            servers.extend(lists.flatten().map(|(name, entry)| ListedServer::new(name, entry)));
+        }
+        servers
+    }
+
+    /// The identity of each server that `mcp__SERVER__TOOL` could belong to, with the tool's own name.
+    pub fn readings(self, called: &str, workspace: Option<&Path>) -> Vec<(String, String)> {
+        let Some(called) = called.strip_prefix("mcp__").map(plain_name) else { return Vec::new() };
+        let reading = |server: ListedServer| {
+            let tool = called.strip_prefix(&plain_name(&server.name))?.strip_prefix("__")?;
+            Some((server.identity(), tool.to_owned()))
+        };
+        self.servers(workspace).into_iter().filter_map(reading).collect()
+    }
+
+    /// Those that have MCP servers and no hooks.
+    pub fn hookless() -> impl Iterator<Item = Self> {
+        Self::known().filter(|host| host.fact("install").is_none() && host.fact("servers").is_some())
+    }
+
+    /// Puts `sayso mcp` in front of each server that the user's JSON settings start, or with no `program` takes it
+    /// away again. Each edit comes with the names of the servers that it changes.
+    pub fn move_door(self, program: Option<&Path>) -> Result<Vec<(Edit, Vec<String>)>> {
+        let mut edits = Vec::new();
+        for (file, key) in lists(self, None).filter(|(file, _)| file.extension() != Some("toml".as_ref())) {
+            let settings = settings_in(&file);
+            let Some(listed) = settings[key].as_object() else { continue };
+            let before = read(&file)?;
+            let (mut after, mut names) = (before.clone(), Vec::new());
+            for (name, entry) in listed {
+                let Some(moved) = with_door(name, entry, program) else { continue };
+                jsonc::replace(&mut after, &[key, name], &moved)
+                    .map_err(|cause| Error::conflict(format!("{} was left as it is: {cause}", file.display())))?;
+                names.push(name.clone());
+            }
+            edits.extend((!names.is_empty()).then_some((Edit { file, before, after }, names)));
+        }
+        Ok(edits)
+    }
+}
+
+/// `None` if the entry stays as it is. A door with options that `install` does not write is the owner's own.
+fn with_door(name: &str, entry: &Value, program: Option<&Path>) -> Option<Value> {
+    let words = command_of(entry);
+    let (door, own) = words.split_at(door_options(&words).len());
+    let options = ["mcp".into(), format!("--name={name}"), "--".into()];
+    if own.is_empty() || !door.is_empty() && door[1..] != options {
+        return None;
+    }
+    let door = program.map(|program| [&[program.to_string_lossy().into_owned()][..], &options].concat());
+    let wanted = [&door.unwrap_or_default(), own].concat();
+    let mut entry = entry.clone();
+    if entry["command"].is_array() {
+        entry["command"] = json!(wanted);
+    } else {
+        (entry["command"], entry["args"]) = (json!(wanted[0]), json!(wanted[1..]));
+    }
+    (wanted != words).then_some(entry)
+}
 
 /// The files that may list a host's servers, the project's first, each with the key that holds them.
 pub fn lists(host: Host, workspace: Option<&Path>) -> impl Iterator<Item = (PathBuf, &'static str)> {

@@ -16,7 +16,7 @@ pub(crate) struct Tool<'a> {
     /// An MCP tool is `mcp__SERVER__TOOL`, whatever its host calls it.
     pub(crate) name: String,
     host: Host,
-    input: &'a Value,
+    pub(crate) input: &'a Value,
     /// What the host's rules say that it does.
     action: Option<&'static Action>,
     classifier: Classifier<'a>,

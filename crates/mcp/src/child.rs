@@ -19,9 +19,10 @@ pub(crate) struct Child {
 }
 
 impl Child {
-    pub(crate) fn start(words: &[String], sink: Sink) -> Result<Self> {
+    pub(crate) fn start(words: &[String], variables: Vec<(String, String)>, sink: Sink) -> Result<Self> {
         let (program, arguments) = words.split_first().context("give the server's command after `--`")?;
-        let started = Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let started =
+            Command::new(program).args(arguments).envs(variables).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut process = started.with_context(|| format!("the server `{program}` cannot be started"))?;
         let output = process.stdout.take().context("the server has no output")?;
         let output_ended = Arc::new(OnceLock::new());

@@ -20,17 +20,21 @@ const STATELESS: &str = "2026-07-28";
 const HANDSHAKE: &str = "2025-11-25";
 
 pub enum Server {
-    Command(Vec<String>),
+    /// `variables` are added to this process's own.
+    Command {
+        words: Vec<String>,
+        variables: Vec<(String, String)>,
+    },
     Http(Endpoint),
 }
 
 impl Server {
-    /// What trust is bound to. It is a digest, since a command or an address may hold a secret.
+    /// What trust is bound to.
     pub fn identity(&self) -> String {
-        gate::digest(match self {
-            Self::Command(words) => json!(words).to_string(),
-            Self::Http(endpoint) => endpoint.url.to_string(),
-        })
+        match self {
+            Self::Command { words, .. } => gate::command_identity(words),
+            Self::Http(endpoint) => gate::address_identity(&endpoint.url.to_string()),
+        }
     }
 }
 
@@ -60,7 +64,7 @@ impl Session {
             }
         });
         let link: Box<dyn Link> = match server {
-            Server::Command(words) => Box::new(Child::start(&words, sink)?),
+            Server::Command { words, variables } => Box::new(Child::start(&words, variables, sink)?),
             Server::Http(endpoint) => Box::new(Bridge::start(endpoint, sink)?),
         };
         Ok(Self { link, asked })

@@ -102,6 +102,10 @@ impl Wanted {
                                 .filter(|usual| Some(usual) != known.as_ref()),
                         );
                     }
+                    if self.everywhere {
+                        let others = ["trunk", "develop"].map(String::from);
+                        defaults.extend(others.into_iter().filter(|usual| Some(usual) != known.as_ref()));
+                    }
                     defaults.extend(Rule::RELEASE_BRANCHES.map(String::from));
                     defaults.push(OTHER_REFS.into());
                     rule.except.insert(dimension, defaults);

@@ -145,10 +145,11 @@ impl Check<'_> {
                 let prefix = format!("mcp__{server}__");
                 let is_granted =
                     tools.iter().any(|tool| tool.starts_with(&prefix) || consent::glob::matches(tool, &prefix));
+                let identity = hook::ListedServer::new(server, about).identity();
                 let program = about["command"].as_str().or(about["command"][0].as_str());
                 if let Some(program) = program.filter(|program| !program.contains('$') && !self.is_program(program)) {
                     lacks.push(Lack::McpProgram { server: server.clone(), program: program.into() });
-                } else if !is_granted && !self.gate.trusted_tools(server).is_ok_and(|tools| !tools.is_empty()) {
+                } else if !is_granted && !self.gate.trusted_tools(&identity).is_ok_and(|tools| !tools.is_empty()) {
                     lacks.push(Lack::McpTools { server: server.clone() });
                 }
             }

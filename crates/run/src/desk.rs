@@ -173,7 +173,9 @@ impl Desk {
             action.effects.retain(|effect| effect.capability != Capability::GitDiscard || !is_scratch(effect));
         }
 
-        checkpoint.gate.spare_trusted(&caller.job, &checkpoint.policy, &mut action);
+        checkpoint.gate.spare_trusted(&caller.job, &checkpoint.policy, &mut action, |tool| {
+            host.readings(tool, Some(&self.workspace))
+        });
         action.effects.iter_mut().filter(|effect| effect.route() != Route::Local).for_each(keep_what_binds);
         let keeper = Safekeeper::is_needed(&at_risk, &action.effects).then(|| {
             Safekeeper::new(checkpoint.gate.home(), Some(&self.workspace), &at_risk, &caller, &action.invocation.text)

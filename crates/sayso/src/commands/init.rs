@@ -77,6 +77,9 @@ pub(super) fn init(args: &InitArgs) -> Result<()> {
     say!(dim("  policy   "), place(home.policy()));
     say!(dim("  records  "), place(&home.state));
     super::notify_add::offer(&gate);
+    if let Err(error) = super::starter::offer(&gate) {
+        crate::terminal::report(&error);
+    }
     if signers.is_roots() && args.key.is_some() && !args.system {
         say!("The new key counts once you have run ", typed("sayso init --system"), " again.");
     } else if !is_set_up {

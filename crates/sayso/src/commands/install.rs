@@ -1,5 +1,7 @@
 //! `sayso install` and `sayso uninstall`.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use hook::{Edit, Host, Installation};
 use serde_json::json;
@@ -12,28 +14,79 @@ pub(crate) struct InstallArgs {
     /// Without any, every host that you have
     #[arg(value_name = "HOST", value_parser = super::hook::host_name())]
     hosts: Vec<Host>,
+    /// Show each line that would change
+    #[arg(long)]
+    diff: bool,
     #[command(flatten)]
     confirm: Confirm,
     #[command(flatten)]
     format: Format,
 }
 
+#[derive(clap::Args)]
+pub(crate) struct InstallOptions {
+    #[command(flatten)]
+    args: InstallArgs,
+    /// Also put `sayso mcp` in front of the MCP servers that they start, and Claude Desktop's if no host is named
+    #[arg(long)]
+    mcp: bool,
+}
+
+/// An edit, and what it does in a few words.
+type Step = (Edit, String);
+
 impl InstallArgs {
+    fn doors(&self, program: Option<&Path>) -> Result<Vec<Step>> {
+        let every = || Host::all().chain(Host::hookless()).collect();
+        let verb = if program.is_some() { "puts `sayso mcp` in front of" } else { "takes `sayso mcp` away from" };
+        let mut steps = Vec::new();
+        for host in if self.hosts.is_empty() { every() } else { self.hosts.clone() } {
+            let edits = host.move_door(program)?.into_iter();
+            steps.extend(edits.map(|(edit, names)| (edit, format!("{verb} {}", gate::text::list(names, 8)))));
+        }
+        Ok(steps)
+    }
+
+    /// `doors` is asked again once `steps` are made, since one file may hold both hooks and servers.
+    fn apply(&self, mut steps: Vec<Step>, doors: impl Fn() -> Result<Vec<Step>>) -> Result<()> {
+        steps.retain(|(edit, _)| edit.before != edit.after);
+        let planned = doors()?;
+        for (edit, summary) in steps.iter().chain(&planned) {
+            say!(bold(place(&edit.file)), dim(": "), summary);
+            if self.diff {
+                show_diff(edit);
+            }
+        }
+        if !steps.is_empty() || !planned.is_empty() {
+            self.confirm.ask("Make these changes?")?;
+        }
+        steps.iter().try_for_each(|(edit, _)| edit.apply())?;
+        Ok(doors()?.iter().try_for_each(|(edit, _)| edit.apply())?)
+    }
+
     fn installations(&self) -> Result<Vec<Installation>> {
         let chosen = |host: &Host| if self.hosts.is_empty() { host.is_present() } else { self.hosts.contains(host) };
         Ok(Host::all().filter(chosen).map(Installation::of).collect::<Result<_, _>>()?)
     }
 }
 
-pub(super) fn install(args: &InstallArgs) -> Result<()> {
+pub(super) fn install(InstallOptions { args, mcp }: &InstallOptions) -> Result<()> {
     args.format.begin();
     let home = gate::Home::from_env()?;
     let program = lasting_path().context("cannot find sayso's own program")?;
     let installations = args.installations()?;
-    ensure!(!installations.is_empty(), "found no agent host; name one, as in `sayso install claude`");
-    let edits = installations.iter().map(|installation| installation.install(&program, &home));
-    let gaps = installations.iter().filter_map(|installation| installation.close_gap().transpose());
-    apply(edits.chain(gaps).collect::<Result<_, _>>()?, args.confirm)?;
+    let doors = || if *mcp { args.doors(Some(&program)) } else { Ok(Vec::new()) };
+    ensure!(
+        !installations.is_empty() || !doors()?.is_empty(),
+        "found no agent host; name one, as in `sayso install claude`"
+    );
+    let mut steps = Vec::new();
+    for installation in &installations {
+        let title = installation.host.title();
+        steps.push((installation.install(&program, &home)?, format!("has {title} ask sayso before each tool call")));
+        steps.extend(installation.close_gap()?.map(|edit| (edit, format!("closes a way around {title}'s hook"))));
+    }
+    args.apply(steps, doors)?;
     let (mut installed, mut is_guarding) = (Vec::new(), false);
     for Installation { host, .. } in installations {
         let installation = Installation::of(host)?;
@@ -63,14 +116,20 @@ pub(super) fn uninstall(args: &InstallArgs) -> Result<()> {
     let mut installations = args.installations()?;
     installations.retain(Installation::is_installed);
     let outcome = json!({ "uninstalled": installations.iter().map(|found| found.host).collect::<Vec<_>>() });
-    if installations.is_empty() {
+    if installations.is_empty() && args.doors(None)?.is_empty() {
         say!("There is no hook to take out.");
         return args.format.finish(outcome);
     }
-    let gaps = installations.iter().filter_map(|installation| installation.reopen_gap().transpose());
-    apply(installations.iter().map(Installation::uninstall).chain(gaps).collect::<Result<_, _>>()?, args.confirm)?;
-    let hosts = gate::text::list(installations.iter().map(|installation| installation.host.title()), 3);
-    say!(format!("The hook is out of {hosts}. Your key, grants and records are as they were."));
+    let mut steps = Vec::new();
+    for installation in &installations {
+        steps.push((installation.uninstall()?, "takes the hook out".into()));
+        steps.extend(installation.reopen_gap()?.map(|edit| (edit, "takes out what `install` added".into())));
+    }
+    args.apply(steps, || args.doors(None))?;
+    if !installations.is_empty() {
+        let hosts = gate::text::list(installations.iter().map(|installation| installation.host.title()), usize::MAX);
+        say!(format!("The hook is out of {hosts}. Your key, grants and records are as they were."));
+    }
     args.format.finish(outcome)
 }
 
@@ -83,23 +142,15 @@ fn lasting_path() -> std::io::Result<std::path::PathBuf> {
     Ok(links.find(|link| link.canonicalize().is_ok_and(|target| target == real)).unwrap_or(real))
 }
 
-fn apply(mut edits: Vec<Edit>, confirm: Confirm) -> Result<()> {
-    edits.retain(|edit| edit.before != edit.after);
-    for edit in &edits {
-        say!(bold(place(&edit.file)));
-        let diff = TextDiff::from_lines(&edit.before, &edit.after);
-        for change in diff.grouped_ops(2).iter().flatten().flat_map(|operation| diff.iter_changes(operation)) {
-            let line = format!("{} {}", change.tag(), gate::redact(change.value().trim_end()));
-            say!(match change.tag() {
-                ChangeTag::Insert => good(line),
-                ChangeTag::Delete => bad(line),
-                ChangeTag::Equal => dim(line),
-            });
-        }
-        say!();
+fn show_diff(edit: &Edit) {
+    let diff = TextDiff::from_lines(&edit.before, &edit.after);
+    for change in diff.grouped_ops(2).iter().flatten().flat_map(|operation| diff.iter_changes(operation)) {
+        let line = format!("{} {}", change.tag(), gate::redact(change.value().trim_end()));
+        say!(match change.tag() {
+            ChangeTag::Insert => good(line),
+            ChangeTag::Delete => bad(line),
+            ChangeTag::Equal => dim(line),
+        });
     }
-    if !edits.is_empty() {
-        confirm.ask("Make these changes?")?;
-    }
-    Ok(edits.iter().try_for_each(Edit::apply)?)
+    say!();
 }

@@ -31,13 +31,19 @@ pub(crate) struct ServerArgs {
 
 impl ServerArgs {
     pub(super) fn server(&self) -> Result<Server> {
-        let Some(url) = &self.url else { return Ok(Server::Command(self.command.clone())) };
-        let client = Arc::new(proxy::Client::from_environment()?);
-        Ok(Server::Http(Endpoint::new(url, &self.headers, move |request| {
-            let client = client.clone();
-            Box::pin(async move { client.send(request).await })
-        })?))
+        self.url.as_ref().map_or_else(
+            || Ok(Server::Command { words: self.command.clone(), variables: Vec::new() }),
+            |url| at_address(url, &self.headers),
+        )
     }
+}
+
+pub(super) fn at_address(url: &str, headers: &[String]) -> Result<Server> {
+    let client = Arc::new(proxy::Client::from_environment()?);
+    Ok(Server::Http(Endpoint::new(url, headers, move |request| {
+        let client = client.clone();
+        Box::pin(async move { client.send(request).await })
+    })?))
 }
 
 #[derive(clap::Args)]

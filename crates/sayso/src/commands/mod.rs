@@ -28,6 +28,7 @@ mod run;
 mod run_check;
 mod serve;
 mod signing;
+mod starter;
 mod stop;
 mod terms;
 mod token;
@@ -72,7 +73,7 @@ enum Command {
     /// Make the key that signs your yes
     Init(init::InitArgs),
     /// Add the hook to your agent hosts
-    Install(install::InstallArgs),
+    Install(install::InstallOptions),
     /// Take the hook out again
     Uninstall(install::InstallArgs),
     /// Say what guards this machine, and what does not

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use gate::{Claim, Key, text};
+use gate::{Claim, Gate, Key, Statement, text};
 use serde_json::json;
 
 use super::mcp::ServerArgs;
@@ -38,7 +38,7 @@ pub(super) fn trust(args: &TrustArgs) -> Result<()> {
         return args.format.finish(json!({ "trusted": [] }));
     }
     gate.ensure_not_remote()?;
-    let (key, name) = (Key::of(gate.home())?, &args.server.name);
+    let key = Key::of(gate.home())?;
     let is_chosen = |name: &str| args.tools.is_empty() || args.tools.iter().any(|it| consent::glob::matches(it, name));
     let (trusted, others): (Vec<_>, Vec<_>) =
         mcp::list_tools(server)?.into_iter().partition(|tool| tool.says_read_only && is_chosen(&tool.name));
@@ -52,24 +52,24 @@ pub(super) fn trust(args: &TrustArgs) -> Result<()> {
     }
 
     let called = args.server.url.clone().unwrap_or_else(|| args.server.command.join(" "));
-    let mut sentence = format!(
-        "Any job may call these tools of `{}` unasked, on its word that they only read, until they change: {}.",
-        gate::redact(&called),
-        text::list(&names, usize::MAX),
-    );
-    if let Some(name) = name {
-        sentence += &format!(" The hook passes them for the server that a host calls \"{name}\".");
-    }
+    let mut statement = statement(&gate, &identity, &called, tools);
     if !others.is_empty() {
-        sentence += &format!(" These still need tool.call: {}.", text::list(&others, 20));
+        statement.sentence += &format!(" These still need tool.call: {}.", text::list(&others, 20));
     }
-    terminal::fold(&sentence, 0).into_iter().for_each(|line| remark!(bold(line)));
+    terminal::fold(&statement.sentence, 0).into_iter().for_each(|line| remark!(bold(line)));
     args.confirm.ask("Sign this?")?;
-    let statement = gate.statement(sentence, Claim::Trust { server: identity.clone(), tools, name: name.clone() });
-    gate.accept_trust(&identity, name.as_deref(), &key.sign(&statement)?)?;
+    gate.accept_trust(&identity, &key.sign(&statement)?)?;
     say!(good(format!("Trusted {}.", text::count(names.len(), "tool"))));
-    if name.is_none() {
-        remark!("If the hook is installed, it still holds them. Add --name, with what the host calls this server.");
-    }
     args.format.finish(json!({ "trusted": names, "others": others }))
+}
+
+/// `called` is the server's command or address, and `tools` has the digest of each tool's definition.
+pub(super) fn statement(gate: &Gate, identity: &str, called: &str, tools: BTreeMap<String, String>) -> Statement {
+    let sentence = format!(
+        "Any job may call these tools of `{}` unasked, on its word that they only read: {}. Behind `sayso mcp`, a tool \
+         that changes loses this trust.",
+        gate::redact(called),
+        text::list(tools.keys(), usize::MAX),
+    );
+    gate.statement(sentence, Claim::Trust { server: identity.into(), tools, name: None })
 }

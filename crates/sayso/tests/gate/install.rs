@@ -55,7 +55,9 @@ fn uninstall_keeps_what_was_added_since() {
 #[test]
 fn install_shows_the_diff_and_changes_nothing_unconfirmed_or_unread() {
     let scratch = Scratch::bare();
-    scratch.run("install claude").fails("add --yes").says("+ ").says("--state");
+    let summary = scratch.run("install claude").fails("add --yes").says("settings.json: has Claude Code ask sayso");
+    assert_eq!(summary.stdout.lines().count(), 1);
+    scratch.run("install claude --diff").fails("add --yes").says("+ ").says("--state");
     assert_eq!(scratch.read(SETTINGS), None);
     for (broken, cause) in [("{ \"model\": ", "line 1"), ("{ \"hooks\": [] }", "`hooks`"), ("[]", "not a JSON object")]
     {

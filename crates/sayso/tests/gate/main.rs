@@ -17,6 +17,7 @@ mod pins;
 mod policy;
 mod questions;
 mod replies;
+mod scopes;
 mod secrets;
 mod tools;
 mod undo;

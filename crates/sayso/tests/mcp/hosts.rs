@@ -14,8 +14,8 @@ fn drive(scratch: &Scratch, host: &str, calls: &[(&str, Value)]) -> Vec<String> 
     let arguments = [&["mcp".into(), "--".into()], &server(scratch)[..]].concat();
     let mut settings = json!({ "mcpServers": { "files": { "command": SAYSO, "args": arguments } } });
     let (prefix, flags) = if host == "claude" {
-        scratch.write("../servers.json", &settings.to_string());
-        ("mcp__files__", &["--dangerously-skip-permissions", "--mcp-config", "../servers.json"][..])
+        scratch.write("../.claude.json", &settings.to_string());
+        ("mcp__files__", &["--dangerously-skip-permissions"][..])
     } else {
         let installed: Value = serde_json::from_str(&scratch.read("../.gemini/settings.json").unwrap()).unwrap();
         settings["hooks"] = installed["hooks"].clone();

@@ -53,7 +53,7 @@ fn init_offers_a_channel_and_saves_only_one_that_works() {
         let mut child =
             script.args(["-qec", &format!("{SAYSO} init"), "/dev/null"]).stdin(Stdio::piped()).spawn().unwrap();
         let mut keyboard = child.stdin.take().unwrap();
-        write!(keyboard, "y\nntfy\n{}/topic\n\n", ntfy.url).unwrap();
+        write!(keyboard, "y\nntfy\n{}/topic\n\nn\n", ntfy.url).unwrap();
         Done::from(child)
     };
     ntfy.answers(403);
