@@ -30,11 +30,13 @@ impl Message {
     /// The error is the reply to send back.
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Value> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
+        // What is forwarded must be what was judged, so half an emoji is mended in both.
+        let bytes = &*gate::json::mend(bytes);
         let refuse = |code, cause: &str| {
             let id = Reply::read(bytes).filter(|read| read.method.is_some()).map(|read| read.id);
             error(&id.unwrap_or_default(), code, &format!("this message was not forwarded, because {cause}"))
         };
-        let Unambiguous(value) = serde_json::from_slice(&gate::json::mend(bytes))
+        let Unambiguous(value) = serde_json::from_slice(bytes)
             .map_err(|cause| refuse(PARSE_ERROR, &format!("it does not parse: {cause}")))?;
         // In valid JSON these are only spacing, but a server would start a new message at either.
         let bytes = bytes.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte }).collect();
