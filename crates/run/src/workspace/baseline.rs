@@ -192,7 +192,12 @@ impl Baseline {
             }
             let is_harmless = !is_diverted && self.may_stay(&path, old, new, git);
             let is_linked = config_link::behind(&path).is_some();
-            if !is_diverted && (is_linked || !evidence.authorship.wrote_last(&path)) {
+            // The run may have written to it again since the log was read.
+            let is_the_runs = evidence.authorship.wrote_last(&path) || {
+                evidence.authorship.catch_up();
+                evidence.authorship.wrote_last(&path)
+            };
+            if !is_diverted && (is_linked || !is_the_runs) {
                 let is_of_note = !is_harmless
                     && !is_linked
                     && !evidence.authorship.is_claimed(&path)
@@ -209,6 +214,8 @@ impl Baseline {
                 self.edited.insert(path.clone().into());
                 before.remove(&path);
                 before.extend(new.map(|new| (path, new.clone())));
+            } else if when == When::Meanwhile && Content::at(&path).as_ref() != new {
+                // It is judged as it is now at the next look.
             } else if !is_harmless && (is_diverted || !evidence.published.has(&path, new, when)) {
                 match self.mend(&path, old.filter(|_| old != new), new, evidence) {
                     Ok(sentence) => told.extend(sentence),
