@@ -104,7 +104,8 @@ impl Findings<'_> {
             return self.add_many(Capability::ConsentChange, target, quantity);
         }
         let place = Path::new(folder);
-        let workspace = self.world.workspace();
+        let linked = self.linked_tree(place).filter(|_| !self.is_temporary(path));
+        let workspace = linked.as_deref().or(self.world.workspace());
         let takes_workspace = change == Change::Delete
             && workspace.is_some_and(|root| root.starts_with(place) && !(beneath && root == place))
             && !(beneath && self.is_temporary(path));
@@ -149,6 +150,30 @@ impl Findings<'_> {
         if let Some(source) = self.moves.iter().rev().find_map(source).filter(|_| change == Change::Overwrite) {
             self.risk(&source, Harm::Overwrite);
         }
+    }
+
+    /// The other work tree of the workspace's repository that holds `place`. The repository must know of it too.
+    fn linked_tree(&self, place: &Path) -> Option<PathBuf> {
+        let world = self.world;
+        let workspace = world.workspace().filter(|root| !place.starts_with(root) && !root.starts_with(place))?;
+        let root = place.ancestors().find(|folder| world.entry(&folder.join(".git")).is_some())?;
+        let common = world.repository(workspace).filter(|repository| repository.root == workspace)?.common_dir;
+        let git = root.join(".git");
+        let is_recorded = || {
+            let record = root.join(world.text(&git)?.strip_prefix("gitdir:")?.trim());
+            let back = world.text(&record.join("gitdir"))?;
+            Some(record.parent()? == common.join("worktrees") && Path::new(back.trim()) == git)
+        };
+        let holds_home = world.home().is_some_and(|home| home.starts_with(root));
+        (!holds_home && (common == git || is_recorded() == Some(true))).then(|| root.to_owned())
+    }
+
+    /// Whether a new work tree here would lie beside the workspace, in a folder from which nothing loads files unasked.
+    pub(crate) fn is_beside_workspace(&self, path: &str) -> bool {
+        let around = self.world.workspace().and_then(Path::parent).filter(|around| around.parent().is_some());
+        let inner = around.and_then(|around| Path::new(path).strip_prefix(around).ok()?.to_str());
+        let is_plain = |part: &&str| !part.starts_with('.') && !fits("bin|Library", part);
+        inner.is_some_and(|inner| !inner.starts_with(is_hole) && parts(inner).iter().all(is_plain))
     }
 
     pub(crate) fn is_temporary(&self, path: &str) -> bool {

@@ -8,7 +8,10 @@ function door(cwd) {
       const { deny, ask } = await consult("PreToolUse", call(...tool));
       if (deny ?? ask) throw new Error(deny ?? ask);
     },
-    after: (output, ...tool) => consult("PostToolUse", { ...call(...tool), tool_response: output }),
+    async after(output, tool, session, id, input) {
+      const { briefing: news } = await consult("PostToolUse", { ...call(tool, session, id, input), tool_response: output });
+      if (news) briefings.set(session, { briefing: `${(await briefings.get(session))?.briefing ?? ""}\n${news}` });
+    },
     async briefing(session) {
       if (!briefings.has(session)) briefings.set(session, consult("SessionStart", { cwd, session_id: session }));
       return (await briefings.get(session)).briefing;

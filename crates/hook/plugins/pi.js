@@ -22,6 +22,8 @@ export default function (pi) {
     return reason ? { block: true, reason } : undefined;
   });
   pi.on("tool_result", async (event, context) => {
-    await consult(event.isError ? "PostToolUseFailure" : "PostToolUse", { ...call(event, context), tool_response: event.content });
+    const name = event.isError ? "PostToolUseFailure" : "PostToolUse";
+    const { briefing: news } = await consult(name, { ...call(event, context), tool_response: event.content });
+    return news ? { content: [...event.content, { type: "text", text: news }] } : undefined;
   });
 }

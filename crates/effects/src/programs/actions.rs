@@ -102,6 +102,12 @@ impl Walk<'_> {
             "gh" => self.gh(call),
             "git-push" => self.git_push(call),
             "jj-push" => self.jj_push(call),
+            "add-worktree" => {
+                let path = call.operands().first().copied().unwrap_or_default();
+                if !self.resolve(path).is_some_and(|place| self.found.is_beside_workspace(&place)) {
+                    self.change(path, Change::Create);
+                }
+            }
             "git-switch" => self.git_switch(call),
             "git-reset-branch" => self.reset_branch(call.operands().first().unwrap_or(&"")),
             "git-patch" => self.git_patch(),

@@ -26,6 +26,8 @@ impl Walk<'_> {
             paths.push(if narrows || has("-type") { format!("{root}/{PLAIN}") } else { format!("{root}/.") });
             let history = self.entry(&format!("{root}/.git")).filter(|_| self.spend(512 * tests.len()));
             paths.extend(history.and_then(|_| reached_history(root, tests)));
+            let by_name = names.iter().filter(|_| is_exact).take(16).map(|name| format!("{root}/{PLAIN}/{name}"));
+            paths.extend(by_name.filter(|path| self.resolve(path).is_some_and(|place| self.found.is_secret(&place))));
             // A search that is not narrowed, or that asks for them by name, reaches these too.
             for guarded in catalog::list("policy").words("found").filter(|_| is_exact) {
                 let is_found = !narrows && has("-type")

@@ -49,7 +49,28 @@ impl Secrets {
         Some(self.stand_ins.stand_in(&file.display().to_string(), service.origins(), token))
     }
 
+    /// Some hosts keep each provider's API key in one file, as `{"PROVIDER": {"key": …}}`. Their other logins are left out.
+    fn disguise_stored_keys(&mut self, home: &Path) {
+        for file in catalog::Agent::all().flat_map(|agent| agent.facts().words("stored-keys")) {
+            let file = paths::resolve(&in_home(home, file));
+            let Some(Value::Object(mut providers)) = read_text(&file).and_then(|text| parse(&text, Format::Json))
+            else {
+                continue;
+            };
+            providers.retain(|provider, login| {
+                let variable = format!("{}_API_KEY", provider.to_uppercase());
+                let service = SERVICES.iter().find(|service| service.variables.contains(&variable.as_str()));
+                let Some(key) = login["key"].as_str().filter(|_| service.is_some()) else { return false };
+                let shown = self.stand_ins.show(&file.display().to_string(), &variable, key, Caution::Keep).text();
+                *login = serde_json::json!({ "type": login["type"], "key": shown });
+                true
+            });
+            self.files.push((file, Value::Object(providers).to_string()));
+        }
+    }
+
     pub(super) fn disguise_logins(&mut self, home: &Path) {
+        self.disguise_stored_keys(home);
         for about in LOGINS {
             let file = paths::resolve(&in_home(home, about.file));
             let Some(real) = read_text(&file).and_then(|text| parse(&text, Format::Json)) else { continue };

@@ -79,6 +79,23 @@ pub(super) const SERVICES: &[Service] = &[
             &["generativelanguage.googleapis.com"],
         )
     },
+    Service {
+        model: Some((&["COPILOT_PROVIDER_BASE_URL"], "https://api.githubcopilot.com")),
+        ..service(&["COPILOT_PROVIDER_API_KEY"], &[], &[])
+    },
+    service(
+        &["COPILOT_GITHUB_TOKEN"],
+        &[],
+        &[
+            "api.github.com",
+            "api.githubcopilot.com",
+            "api.individual.githubcopilot.com",
+            "api.business.githubcopilot.com",
+            "api.enterprise.githubcopilot.com",
+        ],
+    ),
+    service(&["OPENCODE_API_KEY"], &[], &["opencode.ai"]),
+    service(&["DASHSCOPE_API_KEY"], &[], &["dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com"]),
     service(&["AI_GATEWAY_API_KEY"], &["vck_"], &["ai-gateway.vercel.sh"]),
     service(&["GROQ_API_KEY"], &["gsk_"], &["api.groq.com"]),
     service(&["TOGETHER_API_KEY"], &[], &["api.together.xyz", "api.together.ai"]),

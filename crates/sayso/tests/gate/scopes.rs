@@ -56,3 +56,14 @@ fn a_rule_that_can_match_nothing_is_refused() {
     scratch.write("sayso.toml", "[[never]]\nbranch = '^main$'\n");
     scratch.judge("git push origin main").blocks("unavailable").says("would match nothing");
 }
+
+#[test]
+fn a_linked_worktree_is_the_workspace() {
+    let scratch = Scratch::new();
+    scratch.judge("git worktree add ../review -b review").passes();
+    scratch.judge("git worktree add ../.config/autostart").blocks(HELD);
+    scratch.sh("git worktree add -q ../review -b review; mkdir ../copy; cp ../review/.git ../copy");
+    scratch.judge("echo more >> ../review/README.md; rm ../review/README.md").passes();
+    scratch.judge("rm -rf ../review").blocks(HELD);
+    scratch.judge("echo more >> ../copy/README.md").blocks(HELD);
+}
