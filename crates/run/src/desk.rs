@@ -19,6 +19,7 @@ use undo::{Safekeeper, Saved, Store};
 use crate::checkpoint::{Shared, add_once};
 use crate::locked;
 use crate::paths::resolve_folder;
+use crate::workspace::Granted;
 
 const CLERKS: usize = 4;
 const LONGEST_MESSAGE: u64 = 2 << 20;
@@ -50,6 +51,7 @@ pub(crate) struct ToolCall {
 pub(crate) struct Desk {
     checkpoint: Shared,
     workspace: PathBuf,
+    granted: Granted,
     /// Snapshots to settle when their tool call ends.
     snapshots: Mutex<HashMap<String, Vec<Saved>>>,
     pub(crate) doubts: Mutex<Vec<QuestionId>>,
@@ -65,10 +67,11 @@ fn keep_what_binds(effect: &mut Effect) {
 }
 
 impl Desk {
-    pub(crate) fn open(checkpoint: Shared, workspace: &Path, listener: UnixListener) -> Arc<Self> {
+    pub(crate) fn open(checkpoint: Shared, workspace: &Path, granted: Granted, listener: UnixListener) -> Arc<Self> {
         let desk = Arc::new(Self {
             checkpoint,
             workspace: workspace.into(),
+            granted,
             snapshots: Mutex::default(),
             doubts: Mutex::default(),
         });
@@ -177,8 +180,10 @@ impl Desk {
             host.readings(tool, Some(&self.workspace))
         });
         action.effects.iter_mut().filter(|effect| effect.route() != Route::Local).for_each(keep_what_binds);
+        let is_granted = |path: &Path| self.granted.covers(path);
         let keeper = Safekeeper::is_needed(&at_risk, &action.effects).then(|| {
             Safekeeper::new(checkpoint.gate.home(), Some(&self.workspace), &at_risk, &caller, &action.invocation.text)
+                .with_granted(&is_granted)
         });
         checkpoint.begin(key.clone(), || {
             let mut request = Request::new(&caller, &checkpoint.policy, action.clone());

@@ -24,7 +24,7 @@ use crate::leftovers::Leftovers;
 use crate::secrets::{Dotenv, Secrets};
 use crate::site::Site;
 use crate::watch::{self, Event, Watch};
-use crate::workspace::{self, Opening, RunFolder, Workspace};
+use crate::workspace::{self, Granted, Opening, RunFolder, Workspace};
 use crate::{HELD, Options, Report, STOPPED, hosts, layout, locked, paths, replay};
 
 /// Supervises a program to its end. An error means that it was never started. `say` shows the owner a line.
@@ -354,7 +354,8 @@ impl<'a> Run<'a> {
             let ending = sandbox.wait(|signal| drop(events.send(Event::Paused(signal))));
             drop(events.send(Event::Ended(ending)));
         });
-        let desk = Desk::open(checkpoint.clone(), &self.site.workspace, sockets.supervisor);
+        let granted = Granted::of(&self.site, &self.grants);
+        let desk = Desk::open(checkpoint.clone(), &self.site.workspace, granted, sockets.supervisor);
 
         let seconds = budget::seconds(&self.grants, self.options.max_seconds);
         let watch = Watch {

@@ -23,6 +23,7 @@ pub struct Safekeeper<'a> {
     home: &'a Home,
     workspace: Option<&'a Path>,
     at_risk: &'a [Risk],
+    is_granted: &'a dyn Fn(&Path) -> bool,
     untold: Untold,
     taken: RefCell<Vec<Saved>>,
 }
@@ -38,7 +39,12 @@ impl<'a> Safekeeper<'a> {
     pub fn new(home: &'a Home, workspace: Option<&'a Path>, at_risk: &'a [Risk], caller: &Caller, title: &str) -> Self {
         reserve::tend(home);
         let untold = Untold { job: caller.job.clone(), origin: caller.origin.clone(), title: gate::redact(title) };
-        Self { home, workspace, at_risk, untold, taken: RefCell::default() }
+        Self { home, workspace, at_risk, is_granted: &|_| false, untold, taken: RefCell::default() }
+    }
+
+    /// A file that a grant names may go even if it cannot be saved.
+    pub fn with_granted(self, is_granted: &'a dyn Fn(&Path) -> bool) -> Self {
+        Self { is_granted, ..self }
     }
 
     /// The snapshots to settle once the action has run.
@@ -144,6 +150,7 @@ impl<'a> Safekeeper<'a> {
                 }
             }
         }
+        unsaved.retain(|(_, path)| !(self.is_granted)(path));
         if let Some(&(reason, _)) = unsaved.first() {
             let paths: Vec<_> = unsaved.into_iter().filter(|(its, _)| *its == reason).map(|(_, path)| path).collect();
             let verb = if paths.len() == 1 { "is" } else { "are" };

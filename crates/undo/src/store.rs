@@ -217,8 +217,13 @@ impl Store {
             let mut record =
                 Record::between(before, after, [], |path, old, new| witness.author(path, stamp(old), stamp(new)));
             // A ref that git has packed since is in neither manifest.
-            for path in witness.written().filter(|path| before.repository_storing(path).is_some()) {
-                if after.get(path).is_none() && witness.author(path, stamp(before.get(path)), None) == Author::Either {
+            let is_ref =
+                |path: &&Path| before.repository_storing(path).is_some_and(|it| path.starts_with(it.git.join("refs")));
+            for path in witness.written().filter(is_ref) {
+                if after.get(path).is_none()
+                    && path.extension().is_none_or(|ending| ending != "lock")
+                    && witness.author(path, stamp(before.get(path)), None) == Author::Either
+                {
                     record.authors.insert(path.into(), Author::Either);
                 }
             }

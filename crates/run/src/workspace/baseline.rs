@@ -36,9 +36,14 @@ pub(crate) struct Baseline {
     /// Files and folders beside git's own. The last part of each may hold `*`.
     watched: Vec<PathBuf>,
     files: Vec<(OsString, Content)>,
+    /// Each git directory, with what tells it under another name.
+    git_identities: Vec<(OsString, Identity)>,
     /// Those that somebody else has changed since the run began.
     edited: BTreeSet<OsString>,
 }
+
+/// A folder's inode and birth.
+type Identity = Option<(u64, u64)>;
 
 /// What decides whether a change is put back.
 pub(super) struct Evidence {
@@ -59,6 +64,7 @@ impl Baseline {
         let mut wanted = host_settings(folders);
         wanted.extend(repository.map(named_by).into_iter().flat_map(|(hooks, files)| files.into_iter().chain(hooks)));
         let mut baseline = Self { births: roots.iter().map(|root| birth(root)).collect(), roots, ..Self::default() };
+        baseline.git_identities = git.folders.iter().map(|folder| (folder.into(), identity(folder))).collect();
         baseline.watch(&wanted);
         let mut present = baseline.present(git);
         // A hook is often a link to a script in the work tree.
@@ -180,6 +186,7 @@ impl Baseline {
         when: When,
         evidence: &mut Evidence,
     ) -> Vec<String> {
+        git.folders.iter().for_each(|folder| self.follow_move(folder));
         let mut before: BTreeMap<PathBuf, Content> =
             self.files.iter().map(|(path, content)| (path.into(), content.clone())).collect();
         let mut told = Vec::new();
@@ -228,6 +235,17 @@ impl Baseline {
         }
         self.files = before.into_iter().map(|(path, content)| (path.into(), content)).collect();
         told
+    }
+
+    /// The owner's settings and hooks are still theirs when the run moves a repository.
+    fn follow_move(&mut self, folder: &Path) {
+        let now = identity(folder);
+        let has_moved = |(from, then): &&mut (OsString, Identity)| *then == now && identity(from.as_ref()) != now;
+        let Some((from, _)) = self.git_identities.iter_mut().find(has_moved) else { return };
+        let from = PathBuf::from(std::mem::replace(from, folder.into()));
+        for (path, _) in self.files.iter_mut().filter(|(path, _)| is_own_file(&from, path.as_ref())) {
+            *path = folder.join(Path::new(path).strip_prefix(&from).unwrap_or(&from)).into();
+        }
     }
 
     fn may_stay(&self, path: &Path, old: Option<&Content>, new: Option<&Content>, git: &GitFolders) -> bool {
@@ -359,6 +377,10 @@ fn birth(folder: &Path) -> Option<u64> {
     let folder = folder.metadata().ok().filter(fs::Metadata::is_dir)?;
     let made = folder.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     Some(made.map_or(folder.ino(), |since| since.as_nanos() as u64))
+}
+
+fn identity(folder: &Path) -> Identity {
+    Some((folder.metadata().ok()?.ino(), birth(folder)?))
 }
 
 fn is_todo(path: &Path) -> bool {

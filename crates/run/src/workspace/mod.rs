@@ -39,7 +39,7 @@ use self::journal::{Journal, Progress};
 use self::monitor::Monitor;
 use self::protection::Protection;
 use self::published::Sources;
-pub(crate) use self::unsaved::foresee_unsaved;
+pub(crate) use self::unsaved::{Granted, foresee_unsaved};
 use crate::site::Site;
 
 pub(crate) struct Opening<'a> {
@@ -78,7 +78,8 @@ impl Workspace {
     ) -> Result<Self> {
         let &Opening { home, site, caller, grants, confinement, folder } = opening;
         let (store, roots, is_confined) = (Store::new(home), site.writable(), confinement == Confinement::Confined);
-        let is_writable = |path: &Path| !is_confined || unsaved::is_granted(site, grants, path);
+        let granted = Granted::of(site, grants);
+        let is_writable = |path: &Path| !is_confined || granted.covers(path);
         let (taken, git) = std::thread::scope(|scope| {
             let git = scope.spawn(|| GitFolders::under(&roots, Locked::Skip));
             let (done, taking) = mpsc::channel();

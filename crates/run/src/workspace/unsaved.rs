@@ -13,15 +13,25 @@ use crate::site::Site;
 /// Past this many, their folders are made read-only in their place.
 const MOST_MOUNTS: usize = 1000;
 
-/// Whether the owner has said yes to changing a path. A pattern around the whole workspace does not speak of its files.
-pub(super) fn is_granted(site: &Site, grants: &[Standing], path: &Path) -> bool {
-    let rules = grants.iter().flat_map(|standing| &standing.grant.rules);
-    let rules = rules
-        .filter(|rule| matches!(rule.capability, Capability::FsWrite | Capability::FsDelete) && rule.except.is_empty());
-    let patterns = rules.flat_map(|rule| rule.scope.get(&Dimension::Path)).flatten();
-    let mut patterns = patterns.filter(|pattern| Path::new(pattern).starts_with(&site.workspace));
-    site.granted.iter().any(|granted| path.starts_with(granted))
-        || patterns.any(|pattern| path.starts_with(pattern) || consent::glob::matches(pattern, &path.to_string_lossy()))
+/// Patterns for the paths that the owner has said yes to changing.
+#[derive(Clone)]
+pub(crate) struct Granted(Vec<String>);
+
+impl Granted {
+    /// A pattern around the whole workspace does not speak of the files in it.
+    pub(crate) fn of(site: &Site, grants: &[Standing]) -> Self {
+        let rules = grants.iter().flat_map(|standing| &standing.grant.rules).filter(|rule| rule.except.is_empty());
+        let rules = rules.filter(|rule| matches!(rule.capability, Capability::FsWrite | Capability::FsDelete));
+        let patterns = rules.flat_map(|rule| rule.scope.get(&Dimension::Path)).flatten();
+        let within = patterns.filter(|pattern| Path::new(pattern).starts_with(&site.workspace)).cloned();
+        Self(within.chain(site.granted.iter().map(|path| path.to_string_lossy().into_owned())).collect())
+    }
+
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        self.0
+            .iter()
+            .any(|pattern| path.starts_with(pattern) || consent::glob::matches(pattern, &path.to_string_lossy()))
+    }
 }
 
 /// Few enough paths to mount, which take in all of these.
@@ -72,10 +82,14 @@ pub(super) fn remarks(
         let holds_all = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder));
         let shared = paths[0].ancestors().find(holds_all).unwrap_or(workspace);
         match job {
-            Some(job) => format!(
-                "{names} {verb} {reason}, and so read-only in this run. To lift that: sayso grant {job} fs.write --path {}",
-                hook::shell_quote(&shared.to_string_lossy())
-            ),
+            Some(job) => {
+                // No grant reaches a run that has no name.
+                let is_named = job.starts_with(char::is_alphanumeric);
+                let (first, job) = if is_named { ("", job) } else { (", name the job and sign", "JOB") };
+                let path = hook::shell_quote(&shared.to_string_lossy());
+                let grant = format!("sayso grant {job} fs.write --path {path}");
+                format!("{names} {verb} {reason}, and so read-only in this run. To lift that{first}: {grant}")
+            }
             None => format!("{names} {verb} {reason}, so a change there cannot be undone."),
         }
     };

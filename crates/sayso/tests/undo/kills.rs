@@ -82,5 +82,6 @@ fn runs_that_are_killed_at_random_lose_nothing() {
             "batch {batch}"
         );
         assert_eq!(scratch.sh("git fsck; git remote; cat draft"), "origin\nthe only copy", "batch {batch}");
+        println!("{} runs killed, and nothing lost", (batch + 1) * BATCH);
     }
 }

@@ -41,6 +41,11 @@ fn what_is_too_large_is_read_only_until_a_grant_names_it() {
     assert_eq!(scratch.sh("ls models; stat -c '%s %h' models/big.bin"), "big.bin\n629145600 1");
 
     scratch.sh(&format!("{} --yes", grant.replacen("sayso", SAYSO, 1)));
+    scratch.write(
+        "call.json",
+        &scratch.payload("Bash", serde_json::json!({ "command": ": > models/big.bin" })).to_string(),
+    );
+    scratch.sayso(&["run", "night", "--", "sh", "-c", "sayso hook claude < call.json"]).ok();
     scratch.run("run night -- rm models/big.bin").ok().never_says("read-only");
     scratch.undo().ok();
     // Overwritten, it is gone. Its new name is then all that is left of it.
@@ -114,6 +119,9 @@ fn nested_repositories_come_back() {
         comes_back(&scratch, script);
         assert_eq!(settings(), before, "{script}");
     }
+    scratch.inside("mv libs/tool moved").ok().never_says("could start");
+    scratch.sh("mv moved libs/tool");
+    assert_eq!(settings(), before);
     scratch.sh("rm -rf .git");
     scratch.inside("rm -rf libs/tool/.git").ok().says("destroyed history");
     assert_eq!((scratch.sh("git -C libs/tool log -1 --format=%s idea"), settings()), ("idea".into(), before));
