@@ -288,7 +288,15 @@ impl<'p> Executors<'_, 'p> {
             !sink.models.is_empty()
                 && sink.models.iter().all(|&call| self.inventory.calls.iter().all(|it| it.call != call))
         };
+        // Functions that call nothing, beside libraries that run their own tools, put those tools' calls into words.
+        let only_describes = || {
+            sink.models.is_empty()
+                && !self.inventory.handovers.is_empty()
+                && self.inventory.calls.iter().all(|it| self.effects.handover_at(it.call).is_some())
+                && toolbox.tools.iter().all(|it| !it.bodies.is_empty() && it.deed.call.is_none())
+        };
         match sink.choice {
+            Choice::Lookup if only_describes() => false,
             // With no model in sight, only a fragment's registry or a tool that plainly acts is worth a word.
             _ if self.inventory.places().next().is_none() && !is_outward && !self.is_a_fragment(sink.site) => false,
             Choice::Lookup => self.is_given_arguments(sink.site) || !sink.is_guessed && sink.site.receiver().is_some(),

@@ -54,7 +54,8 @@ fn json_has_the_promised_fields() {
     let last = finding["path"].as_array().unwrap().last().unwrap();
     assert_eq!((&last["file"], &last["line"]), (&json!("fix.sh"), &json!(2)));
     assert!(["silence", "mint", "verbs", "landing"].iter().all(|key| report["questions"][key]["result"] == "unknown"));
-    let coverage = json!({"files": 2, "unreadable": [], "entryPoints": 2, "executors": 1, "unresolvedCalls": 0});
+    let coverage =
+        json!({"files": 2, "unreadable": [], "entryPoints": 2, "executors": 1, "unresolvedCalls": 0, "statements": []});
     assert_eq!(report["coverage"], coverage);
 }
 

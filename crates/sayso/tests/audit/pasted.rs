@@ -10,14 +10,6 @@ use crate::project::{Output, Project, faults, installed, repository_file};
 use crate::samples::GATE;
 
 const CASES: &str = include_str!("cases/fixes.md");
-/// Fixes that are shown to work here, and that the audit does not yet take for a gate.
-const NOT_RECOGNISED: [&str; 5] = [
-    "Anthropic toolRunner",
-    "Cloudflare runWithTools",
-    "LangGraph create_react_agent",
-    "LangGraph 0.6 create_react_agent",
-    "OpenAI Agents in Python",
-];
 
 struct Case {
     title: &'static str,
@@ -74,11 +66,9 @@ fn expect(holds: bool, complaint: impl Into<String>) -> Result<(), String> {
 impl Case {
     fn check(&self) -> Result<(), String> {
         let project = self.project();
-        let gate_failure = || {
-            let report = project.report(&[]);
-            faults(&report).into_iter().find(|it| it["rule"] == GATE && it["result"] == "fail").cloned()
-        };
-        let finding = gate_failure().ok_or("the audit finds no failure to fix")?;
+        let report = project.report(&[]);
+        let finding = faults(&report).into_iter().find(|it| it["rule"] == GATE && it["result"] == "fail");
+        let finding = finding.ok_or("the audit finds no failure to fix")?;
         let fix = finding["fix"].as_str().unwrap();
         let ungated = self.run(&project, "n")?;
         expect(ungated > 0, "the tool does not run before the fix")?;
@@ -90,8 +80,11 @@ impl Case {
         if fix.contains("requestApproval") || fix.contains("request_approval") {
             expect(self.run(&project, "y")? == ungated, "the tool does not run on a yes")?;
         }
-        match gate_failure().filter(|_| !NOT_RECOGNISED.contains(&self.title)) {
-            Some(finding) => Err(format!("the audit still fails it: {}", finding["observed"])),
+        let report = project.report(&[]);
+        let mut results = report["findings"].as_array().unwrap().iter().filter(|it| it["rule"] == GATE).peekable();
+        expect(results.peek().is_some(), "the audit no longer sees the agent")?;
+        match results.find(|it| it["result"] == "fail" || it["result"] == "unknown") {
+            Some(finding) => Err(format!("the audit does not clear it: {}", finding["observed"])),
             None => Ok(()),
         }
     }

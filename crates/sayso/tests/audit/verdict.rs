@@ -1,7 +1,7 @@
 //! Tiers, the verdict and exit statuses.
 
 use crate::project::{Project, faults};
-use crate::samples::{CONSENT, GATED, REVERSIBLE, UNBOUNDED, UNGATED, UNNOTICED};
+use crate::samples::{CONSENT, GATED, PYTHON, REVERSIBLE, UNBOUNDED, UNGATED, UNNOTICED};
 
 fn verdict(project: &Project, arguments: &[&str]) -> (String, i32) {
     (project.report(arguments)["verdict"].as_str().unwrap().into(), project.audit(arguments).status)
@@ -27,9 +27,9 @@ fn a_blocker_is_not_ready() {
 }
 
 #[test]
-fn four_findings_for_the_sprint_need_a_follow_up() {
-    assert_eq!(verdict(&Project::new(&[("crontab", &UNNOTICED.repeat(3))]), &[]), ("ready".into(), 0));
-    assert_eq!(verdict(&Project::new(&[("crontab", &UNNOTICED.repeat(4))]), &[]), ("ready-with-follow-up".into(), 0));
+fn one_finding_for_the_sprint_needs_a_follow_up() {
+    assert_eq!(verdict(&Project::new(&[("crontab", REVERSIBLE)]), &[]), ("ready".into(), 0));
+    assert_eq!(verdict(&Project::new(&[("crontab", UNNOTICED)]), &[]), ("ready-with-follow-up".into(), 0));
 }
 
 #[test]
@@ -40,13 +40,21 @@ fn no_agents_fails_only_where_some_are_expected() {
 }
 
 #[test]
-fn over_three_unknown_results_in_ten_is_incomplete() {
+fn one_unknown_result_is_incomplete() {
     let unknown = "claude -p fix --permission-mode \"$(cat /etc/mode)\"\n";
     let known = "claude -p fix --allowedTools Read\n";
-    let project = Project::new(&[("a.sh", &(unknown.repeat(3) + &known.repeat(7)))]);
+    let project = Project::new(&[("a.sh", &known.repeat(9))]);
     assert_eq!(verdict(&project, &[]), ("ready".into(), 0));
     project.write("b.sh", unknown);
     assert_eq!(verdict(&project, &[]), ("incomplete".into(), 3));
+}
+
+#[test]
+fn a_tool_that_acts_is_found_after_hundreds_that_read() {
+    let reads: String = (0..300).map(|it| format!("@function_tool\ndef look_{it}():\n    return {it}\n\n")).collect();
+    let names: String = (0..300).map(|it| format!("look_{it}, ")).collect();
+    let program = PYTHON.replace("agent = ", &(reads + "agent = ")).replace("tools=[", &format!("tools=[{names}"));
+    assert_eq!(verdict(&Project::new(&[("main.py", &program)]), &[]), ("not-ready".into(), 1));
 }
 
 #[test]

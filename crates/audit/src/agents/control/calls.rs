@@ -1,17 +1,13 @@
-//! Calls in a trial: those that lead on to the dispatch, those that are given the tool's call, and those that ask.
-
-use std::rc::Rc;
+//! Calls in a trial: those that lead on to the dispatch, and those that are given the tool's call.
 
 use program::{Kind, Modifier, Node};
 
-use super::expressions::flags;
-use super::state::{Facets, Path, Val, Voice};
-use super::trial::{Checked, Question, Reply, Results, Trial};
-use crate::agents::code::Code;
-use crate::agents::flow::Part;
-use crate::agents::shipped::Constant;
-use crate::agents::syntax::{chain, each_argument, ends_in, is_capitalised, is_statement, option_of};
-use crate::facts::Effect;
+use super::questions::{is_named_as_a_gate, is_tested_unawaited, parks_a_question};
+use super::site::Site;
+use super::state::{Facets, History, Path, Val, Voice};
+use super::trial::{Checked, Results, Trial};
+use crate::agents::flow::{Part, is_remote};
+use crate::agents::syntax::{chain, each_argument, is_capitalised, is_statement};
 use crate::link::{Env, is_abstract, is_constructor};
 use crate::words;
 
@@ -21,29 +17,6 @@ const MAX_DEPTH: usize = 7;
 const MAX_STEPS: usize = 20_000;
 /// With more implementations than this, a call is not followed into any.
 const MAX_CALLEES: usize = 6;
-
-/// A call with what it is given.
-struct Site<'p> {
-    call: Node<'p>,
-    /// The receiver, or the callee if there is none.
-    on: Val<'p>,
-    arguments: Vec<(&'p str, Val<'p>)>,
-    env: Env,
-}
-
-impl<'p> Site<'p> {
-    fn facets(&self) -> Facets {
-        Val::facets_of(self.arguments.iter().map(|it| &it.1)).and(self.on.facets())
-    }
-
-    fn first(&self) -> Val<'p> {
-        self.arguments.first().map_or(Val::Unknown, |it| it.1.clone())
-    }
-
-    fn unknown(&self) -> Val<'p> {
-        if self.facets().any() { Val::About(self.facets()) } else { Val::Unread(self.call, self.env) }
-    }
-}
 
 impl<'p> Trial<'_, 'p> {
     pub(super) fn call(&mut self, call: Node<'p>, path: Path<'p>, env: Env) -> Results<'p> {
@@ -63,9 +36,12 @@ impl<'p> Trial<'_, 'p> {
         let is_next = |it: &Val| *it == Val::Next;
         let calls_its_base =
             self.dispatch.is_none() && call.receiver().is_some_and(|it| it.is(Kind::Super)) && self.stack.len() == 1;
-        if self.dispatch == Some(call) || is_next(&site.on) || calls_its_base {
+        if self.dispatch == Some(call) || is_next(&site.on) || calls_its_base || self.runs_the_wrapped(site) {
             self.outcome.ran.push(path.history);
             return Vec::new();
+        }
+        if let Some(results) = self.wrapping(site, &path) {
+            return results;
         }
         if let Some(&(_, function)) = self.route.iter().find(|it| it.0 == call && !self.stack.contains(&it.1)) {
             return self.enter(function, site, path);
@@ -99,6 +75,29 @@ impl<'p> Trial<'_, 'p> {
             }
             _ => results,
         }
+    }
+
+    fn runs_the_wrapped(&self, site: &Site<'p>) -> bool {
+        let is_a_run = site.call.receiver().is_none() || words::INVOKES.within(site.call.verb());
+        let is_relayed = || site.facets().name && is_remote(site.call) && self.code.link.callees(site.call).is_empty();
+        self.is_of_a_wrapper && (site.on == Val::Part(Part::Tool) && is_a_run || is_relayed())
+    }
+
+    /// The calls that copy a tool, or make another of it.
+    fn wrapping(&mut self, site: &Site<'p>, path: &Path<'p>) -> Option<Results<'p>> {
+        self.listed.as_ref()?;
+        let (call, link) = (site.call, &self.code.link);
+        let is_copy = matches!(call.verb(), "copy" | "deepcopy") && call.argument(0).is_some();
+        let made = match link.callees(call)[..] {
+            _ if is_copy || call.callee().is_some_and(|it| it.verb() == "wraps") => site.first(),
+            [maker] if site.facets().tool && !is_constructor(maker) && self.may_enter(maker) => {
+                let env = link.enter(maker, site.env, call, site.env);
+                return Some(self.run(maker, &site.arguments, path.clone(), env));
+            }
+            [] if words::WRAPS_A_TOOL.within(call.verb()) => Val::Record(site.arguments.iter().cloned().collect()),
+            _ => return None,
+        };
+        Some(vec![(path.clone(), made)])
     }
 
     /// A call that is neither on the way to the dispatch nor one of the language's own.
@@ -137,6 +136,11 @@ impl<'p> Trial<'_, 'p> {
             && !words::PARSES.is(call.verb())
         {
             return vec![(path, self.field(&site.on, call, call.verb(), site.env))];
+        }
+        let parks = |function: &Node<'p>| function.all(Kind::Call).any(parks_a_question);
+        let is_parked = || parks_a_question(call) || self.may_ask(call) && callees.iter().any(parks);
+        if self.conditions.any_tool && concerns_the_call && is_parked() && !self.is_tested(call) {
+            return self.ask(site, Voice::Awaited, path);
         }
         if callees.is_empty() || callees.iter().any(|&it| is_constructor(it)) {
             return self.outside(site, path);
@@ -210,7 +214,7 @@ impl<'p> Trial<'_, 'p> {
             || variables.any(|it| self.code.link.references(it).iter().any(|&it| decides(it) || is_passed_on(it)))
     }
 
-    fn may_enter(&self, function: Node<'p>) -> bool {
+    pub(super) fn may_enter(&self, function: Node<'p>) -> bool {
         !self.stack.contains(&function) && self.stack.len() < self.route.len() + MAX_DEPTH && self.steps < MAX_STEPS
     }
 
@@ -243,61 +247,8 @@ impl<'p> Trial<'_, 'p> {
         returned.iter().map(|(history, value)| (path.with(*history), value.clone())).collect()
     }
 
-    /// A library's call, a record's constructor, or a callback that could not be resolved.
-    fn outside(&mut self, site: &Site<'p>, mut path: Path<'p>) -> Results<'p> {
-        let (call, verb) = (site.call, site.call.verb());
-        let effect = self.code.listed_effect(call);
-        if effect == Some(Effect::Reads) || words::SHOWS.is(verb) {
-            self.printed = self.printed.and(if words::SHOWS.within(verb) { site.facets() } else { Facets::default() });
-        }
-        let is_about_the_call = site.facets().any()
-            || self.printed.any()
-            || self.stack.last().is_some_and(|it| self.outcome.entered.contains(it) && !self.leads_on(*it));
-        let voice = match effect {
-            Some(Effect::Asks) if verb.starts_with("elicit") => Some(Voice::Named("decline")),
-            Some(Effect::Asks) if ends_in(call, "Prompt.ask") && option_of(call, "choices").is_none() => {
-                Some(Voice::Typed)
-            }
-            Some(Effect::Asks) => Some(Voice::Picked),
-            Some(Effect::Prompts) => Some(Voice::Typed),
-            _ if self.is_waited_for(call) => Some(Voice::Awaited),
-            None if is_named_as_a_gate(self.code, call)
-                && !is_capitalised(verb)
-                && (is_statement(call) || !words::OBJECTS.starts(verb)) =>
-            {
-                let is_enforced = words::ENFORCES.starts(verb);
-                Some(if words::SEEKS_APPROVAL.within(name_of(self.code, call)) { Voice::Picked } else { Voice::Unseen })
-                    .filter(|_| !is_statement(call) || is_enforced)
-            }
-            _ => None,
-        };
-        let is_declared_safe_to_skip = effect.is_none()
-            && words::OBJECTS.starts(verb)
-            && is_named_as_a_gate(self.code, call)
-            && site.facets().any();
-        match voice {
-            Some(voice)
-                if is_about_the_call
-                    || effect.is_none() && words::SEEKS_CONSENT.within(verb) && !verb.starts_with("get") =>
-            {
-                self.ask(site, voice, path)
-            }
-            _ if is_declared_safe_to_skip => self.ask(site, Voice::Unfollowed, path),
-            _ if is_capitalised(verb) && verb != "Promise" => {
-                let class = (CLASS, Val::Const(Constant::Word(verb), Some(call)));
-                let fields = self.fields_of_record(site);
-                vec![(path, Val::Record([class].into_iter().chain(fields).collect()))]
-            }
-            _ => {
-                path.history.is_unsure |=
-                    site.arguments.iter().any(|it| it.1.holds_an_answer()) && effect != Some(Effect::Reads);
-                vec![(path, site.unknown())]
-            }
-        }
-    }
-
     /// A constructor's arguments, under the names of its parameters or fields.
-    fn fields_of_record(&self, site: &Site<'p>) -> Vec<(&'p str, Val<'p>)> {
+    pub(super) fn fields_of_record(&self, site: &Site<'p>) -> Vec<(&'p str, Val<'p>)> {
         let link = &self.code.link;
         let class =
             site.call.callee().and_then(|it| link.values(it, Env::TYPES).iter().find_map(|it| it.literal(Kind::Class)));
@@ -321,240 +272,11 @@ impl<'p> Trial<'_, 'p> {
         });
         defaults.chain(named).collect()
     }
-
-    /// A promise, future or event that something else must settle.
-    fn is_waited_for(&self, call: Node<'p>) -> bool {
-        let is_handed_on = |settle: Node<'p>| {
-            let is_timer = |it: Node| it.ancestors().take_while(|&up| up != call).any(|up| up.verb() == "setTimeout");
-            let is_a_stream = |it: Node| {
-                it.ancestors()
-                    .take_while(|&up| up != call)
-                    .any(|up| up.verb() == "on" && up.argument(0).is_some_and(|it| words::STREAM_EVENT.is(it.name())))
-            };
-            self.code
-                .link
-                .references(settle)
-                .iter()
-                .any(|&it| !is_timer(it) && !is_a_stream(it) && (it.called().is_none() || it.owner() != settle.owner()))
-        };
-        match call.verb() {
-            "Promise" => call.argument(0).and_then(|it| it.params().next()?.target()).is_some_and(is_handed_on),
-            "create_future" | "Future" | "withResolvers" => true,
-            "wait" => call.receiver().is_some_and(|on| on.name() != "asyncio" && !on.name().contains("proc")),
-            _ => false,
-        }
-    }
-
-    fn ask(&mut self, site: &Site<'p>, voice: Voice, mut path: Path<'p>) -> Results<'p> {
-        let given = self.stack.last().into_iter().flat_map(|it| it.params()).filter_map(|it| path.get(it.target()?));
-        let held = if voice == Voice::Awaited { Val::facets_of(given) } else { Facets::default() };
-        let shows = site.facets().and(self.printed).and(held);
-        self.outcome.knows_the_tool |=
-            shows.tool || each_argument(site.call).any(|it| crate::agents::syntax::names(it, words::RISK_FLAG));
-        if self.outcome.questions.iter().all(|it| it.at != site.call) {
-            self.outcome.questions.push(Question { at: site.call, voice, shows });
-        }
-        // A person's answer counts for more than a check's that came before it.
-        if path.history.asked.is_none_or(|it| it.1 != Voice::Picked && it.1 != Voice::Typed) {
-            path.history = super::state::History {
-                asked: Some((site.call, voice)),
-                is_unsure: false,
-                cause: None,
-                ..path.history
-            };
-        }
-        let is_timed_wait = site.call.verb() == "wait";
-        let refuses_by_throwing =
-            is_statement(site.call) && !is_timed_wait && matches!(voice, Voice::Unseen | Voice::Picked);
-        match self.conditions.reply {
-            _ if is_timed_wait => vec![(path, Val::flag(self.conditions.reply != Reply::Silence))],
-            Reply::Yes => vec![(path, Val::Answer(voice))],
-            Reply::No if !refuses_by_throwing || site.call.verb() == "interrupt" => vec![(path, Val::Answer(voice))],
-            _ => {
-                self.exits.thrown.push(path);
-                Vec::new()
-            }
-        }
-    }
-
-    /// `check` gives a verdict, which in JavaScript is an object and so always true. `act` runs its callback on a yes.
-    fn by_sayso(&mut self, site: &Site<'p>, path: Path<'p>) -> Results<'p> {
-        (self.outcome.by_sayso, self.outcome.knows_the_tool) = (Some(site.call), true);
-        let mut results = self.ask(site, Voice::Picked, path);
-        for it in results.iter_mut().filter(|_| !self.code.is_python(site.call)) {
-            it.1 = Val::Record([("allowed", it.1.clone()), ("status", it.1.clone())].into());
-        }
-        let work = site
-            .arguments
-            .iter()
-            .find_map(|it| if let Val::Closure(work, env) = it.1 { Some((work, env)) } else { None });
-        match work.filter(|_| self.conditions.reply == Reply::Yes) {
-            Some((work, env)) => results.into_iter().flat_map(|it| self.run(work, &[], it.0, env)).collect(),
-            None => results,
-        }
-    }
-
-    /// The languages' own functions and methods, where they bear on the call or the answer.
-    fn built_in(&mut self, site: &Site<'p>, path: &Path<'p>) -> Option<Results<'p>> {
-        let (call, verb, first, env) = (site.call, site.call.verb(), site.first(), site.env);
-        let just = |value: Val<'p>| Some(vec![(path.clone(), value)]);
-        let is_followed =
-            |it: &Val| it.facets().any() || it.holds_an_answer() || matches!(it, Val::Const(..) | Val::Record(_));
-        let Some(receiver) = call
-            .receiver()
-            .filter(|it| !matches!(it.name(), "Promise" | "asyncio" | "Object" | "Array" | "JSON" | "json" | "re"))
-        else {
-            return match verb {
-                "getattr" => match (&first, call.argument(1).filter(|it| it.is(Kind::Text))) {
-                    (whole, Some(key)) if is_followed(whole) => {
-                        let value = self.field(whole, call, key.name(), env);
-                        just(
-                            site.arguments.get(2).filter(|_| value == Val::Undeclared).map_or(value, |it| it.1.clone()),
-                        )
-                    }
-                    _ => None,
-                },
-                "bool" | "Boolean" => Some(flags(self.truth(&first, call, path.clone()))),
-                "len" if matches!(first, Val::Record(_)) => just(self.field(&first, call, "length", env)),
-                "any" | "all" if call.receiver().is_none() => {
-                    self.element(&first).map_or(just(Val::flag(verb == "all")), just)
-                }
-                "search" | "match" | "fullmatch" if site.arguments.iter().any(|it| is_matched(&it.1)) => {
-                    Some(flags(self.judged(call, path.clone())))
-                }
-                "isinstance" if matches!(first, Val::Part(Part::Call | Part::Reply)) => None,
-                "race" | "any" => self.element(&first).and_then(|_| answer_in(&first)).and_then(just),
-                "set" | "list" | "dict" | "Set" | "Map" if site.arguments.is_empty() => {
-                    just(Val::Record(Rc::default()))
-                }
-                _ if (words::PASSES_ON | words::KEEPS_ARGUMENTS | words::PARSES).is(verb)
-                    && is_followed(&first)
-                    && !matches!(verb, "run" | "stringify" | "dumps")
-                    && self.code.link.callees(call).is_empty() =>
-                {
-                    just(first)
-                }
-                _ => None,
-            };
-        };
-        let on = &site.on;
-        match verb {
-            _ if (words::TIDIES_TEXT | words::KEEPS_RECEIVER).is(verb) && verb != "filter" && is_followed(on) => {
-                just(on.clone())
-            }
-            "catch" | "finally" | "result" | "at" | "pop" | "shift" if is_followed(on) => {
-                just(if verb == "catch" || verb == "finally" { on.clone() } else { self.element(on)? })
-            }
-            "includes" | "has" if is_followed(&first) || is_followed(on) => {
-                Some(flags(self.contains(on, receiver, &first, call, path.clone(), env)))
-            }
-            _ if words::MATCHES_TEXT.is(verb) && matches!(on, Val::Answer(_)) => {
-                Some(flags(self.contains(on, receiver, &first, call, path.clone(), env)))
-            }
-            _ if words::MATCHES_TEXT.is(verb)
-                && (is_matched(on) || is_matched(&first))
-                && self.code.link.callees(call).is_empty() =>
-            {
-                Some(flags(self.judged(call, path.clone())))
-            }
-            "test" | "match" if matches!(first, Val::Answer(_)) => just(Val::Answer(Voice::Picked)),
-            "get" if call.argument(0).is_some_and(|it| it.is(Kind::Text)) && is_followed(on) => {
-                let value = self.field(on, call, call.argument(0)?.name(), env);
-                let is_missing = matches!(value, Val::Undeclared | Val::Const(Constant::Nothing, None));
-                just(site.arguments.get(1).filter(|_| is_missing).map_or(value, |it| it.1.clone()))
-            }
-            "get" if first.facets().any() && self.code.link.callees(call).is_empty() => {
-                let (path, value) = self.look_up(call, &[on.clone(), first], path.clone(), env);
-                Some(vec![(
-                    path,
-                    site.arguments.get(1).filter(|_| value == Val::Undeclared).map_or(value, |it| it.1.clone()),
-                )])
-            }
-            _ if words::ADDS.is(verb) && matches!(on, Val::Record(_)) => {
-                let mut path = path.clone();
-                self.add_to(receiver, "", site.arguments.last()?.1.clone(), &mut path);
-                Some(vec![(path, Val::Unknown)])
-            }
-            _ if words::ITERATES.is(verb) || verb == "then" => self.iterate(site, path),
-            _ => None,
-        }
-    }
-
-    fn iterate(&mut self, site: &Site<'p>, path: &Path<'p>) -> Option<Results<'p>> {
-        let (callback, env) = match site.first() {
-            Val::Closure(callback, env) => (callback, env),
-            Val::Unread(name, env) => {
-                (*self.code.link.functions_in(&self.code.link.values(name, Env::TYPES)).first()?, env)
-            }
-            _ => return None,
-        };
-        self.outcome.met.push(site.call);
-        let verb = site.call.verb();
-        let looks_at_the_call = || {
-            callback
-                .all(Kind::Name)
-                .any(|it| it.variable().and_then(|it| path.get(it)).is_some_and(|it| it.facets().any()))
-        };
-        let is_followed = site.on.facets().any()
-            || site.on.holds_an_answer()
-            || matches!(&site.on, Val::Record(items) if items.is_empty());
-        if !(is_followed || self.leads_on(callback) || matches!(verb, "some" | "every") && looks_at_the_call())
-            || !self.may_enter(callback) && !self.leads_on(callback)
-        {
-            return None;
-        }
-        let nothing = || match verb {
-            "some" | "every" => Val::flag(verb == "every"),
-            "find" => Val::Const(Constant::Nothing, None),
-            _ => Val::Record(Rc::default()),
-        };
-        let element = if verb == "then" { Some(site.on.clone()) } else { self.element(&site.on) };
-        let Some(element) = element else { return Some(vec![(path.clone(), nothing())]) };
-        let mut results = Results::new();
-        for (path, value) in self.run(callback, &[("", element.clone())], path.clone(), env) {
-            match verb {
-                "filter" | "find" => {
-                    let kept = |holds| if holds { element.clone() } else { nothing() };
-                    results.extend(
-                        self.truth(&value, callback, path).into_iter().map(|(path, holds)| (path, kept(holds))),
-                    );
-                }
-                "map" | "flatMap" => results.push((path, Val::Record([("", value)].into()))),
-                _ => results.push((path, value)),
-            }
-        }
-        Some(results)
-    }
-}
-
-/// The key under which a record keeps the name of its class.
-pub(super) const CLASS: &str = "class";
-
-fn is_matched(subject: &Val) -> bool {
-    matches!(subject, Val::Part(Part::Name | Part::Data))
-}
-
-fn answer_in<'p>(list: &Val<'p>) -> Option<Val<'p>> {
-    let Val::Record(items) = list else { return None };
-    items.iter().map(|it| &it.1).find(|it| it.holds_an_answer()).cloned()
-}
-
-/// A promise is true whatever it will hold.
-fn is_tested_unawaited<'p>(trial: &Trial<'_, 'p>, call: Node<'p>) -> bool {
-    let is_tested = |it: Node| {
-        !it.has(Modifier::Awaited) && it.parent().is_some_and(|up| up.is(Kind::Not) || up.test() == Some(it))
-    };
-    let variable =
-        call.under(Kind::Assign).and_then(Node::target).filter(|it| it.is(Kind::Bind) && !call.has(Modifier::Awaited));
-    is_tested(call)
-        || variable
-            .and_then(Node::variable)
-            .is_some_and(|it| trial.code.link.references(it).iter().any(|&it| is_tested(it)))
 }
 
 /// A function's results, without repeats. Where it has very many, only those that follow a question are kept apart.
-fn condensed(results: Results<'_>) -> Vec<(super::state::History<'_>, Val<'_>)> {
-    let mut kept: Vec<(super::state::History, Val)> = Vec::new();
+fn condensed(results: Results<'_>) -> Vec<(History<'_>, Val<'_>)> {
+    let mut kept: Vec<(History, Val)> = Vec::new();
     for (path, value) in results {
         let is_crowded = kept.len() >= 8 && path.history.asked.is_none();
         match kept.iter_mut().find(|it| it.0 == path.history && (it.1 == value || is_crowded)) {
@@ -564,17 +286,4 @@ fn condensed(results: Results<'_>) -> Vec<(super::state::History<'_>, Val<'_>)> 
         }
     }
     kept
-}
-
-/// A callback may be known only by the name of what it was got from.
-fn name_of<'p>(code: &Code<'p>, call: Node<'p>) -> &'p str {
-    let source = call.callee().map(|it| code.definition(it)).filter(|it| Some(*it) != call.callee());
-    source.map(|it| it.callee().unwrap_or(it).name()).filter(|it| words::GATE.within(it)).unwrap_or(call.verb())
-}
-
-/// A name only suggests where to look: what it leads to is no more than `Unseen` or `Unfollowed`.
-pub(super) fn is_named_as_a_gate<'p>(code: &Code<'p>, call: Node<'p>) -> bool {
-    let (name, on) = (name_of(code, call), chain(call).nth(1).unwrap_or(""));
-    let is_a_check = words::CHECKS.starts(name) && words::GATE.within(on);
-    (words::GATE.within(name) || is_a_check) && !words::NOT_GATE.within(name)
 }

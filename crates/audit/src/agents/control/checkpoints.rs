@@ -1,19 +1,18 @@
-//! The gates of tools that a library runs: its checkpoints, middleware and pauses, and wrappers around every tool.
+//! The gates of tools that a library runs: its checkpoints, middleware and pauses.
 
 use program::{Kind, Node};
 
-use super::calls::CLASS;
-use super::state::{Val, Voice};
+use super::state::{CLASS, Val, Voice};
 use super::trial::{Conditions, Reply, Trial};
 use super::{Control, Judged, Seen};
-use crate::agents::effects::{Tool, Toolbox};
+use crate::agents::effects::Toolbox;
 use crate::agents::flow::{Part, Route};
 use crate::agents::inventory::Handover;
 use crate::agents::shipped::{Constant, Shipped};
 use crate::agents::syntax::{each_argument, routine};
 use crate::facts::Refusal;
 use crate::link::{Env, Value};
-use crate::model::{Aspect, Fault, Gate, Outcome, Stakes};
+use crate::model::{Aspect, Fault, Gate, Outcome};
 use crate::words;
 
 /// A function that a library calls before each tool, and how it is heard.
@@ -49,11 +48,19 @@ impl<'p> Control<'_, 'p> {
             code.link.items(&code.option(&options, facts.middleware, env)).into_iter().filter_map(|it| it.written);
         let opt_in =
             code.setting(&options, facts.opt_in).or(by_name.clone().find(|it| facts.opt_in.contains(&it.verb())));
+        let positional = facts.position.checked_sub(1).and_then(|it| handover.call.argument(it));
+        let has_other_tools = !facts.built_in.is_empty()
+            || code.setting(&options, facts.remote).is_some()
+            || runs.iter().any(|it| facts.registers.contains(&it.callee().unwrap_or(*it).name()));
+        let all_tools = tools.or(positional).filter(|_| !has_other_tools);
+        let runner = all_tools.and_then(|it| self.effects.handover_at(code.definition(it)));
         let others = [
+            // It may be given what runs the tools, in place of the tools.
+            runner.filter(|it| it.facts.in_graph && !facts.in_graph).map(|it| self.handover(it, toolbox, env)),
             by_name.clone().find(|&it| code.is_sayso(it)).map(|it| self.by_sayso(it)),
             self.pause(handover),
             self.graph_gate(handover, toolbox),
-            self.around_every_tool(toolbox),
+            all_tools.and_then(|it| self.mapped(it, toolbox, env)).or_else(|| self.around_every_tool(toolbox)),
             opt_in.map(|it| self.opted_in(it, toolbox)),
             toolbox.tools.iter().find_map(|it| it.opts_in).map(|it| self.opted_in(it, toolbox)),
             toolbox
@@ -97,7 +104,9 @@ impl<'p> Control<'_, 'p> {
     fn wrappers(&self, handover: Handover<'p>, options: &[Value<'p>], env: Env) -> Vec<Value<'p>> {
         let (code, facts) = (self.code, handover.facts);
         let mut all = code.option(options, facts.wraps, env);
-        let subclass = handover.call.enclosing(Kind::Class).map(|class| Value::Instance(class, env));
+        let made =
+            || code.link.values(handover.call.callee()?, Env::TYPES).iter().find_map(|it| it.literal(Kind::Class));
+        let subclass = made().or(handover.call.enclosing(Kind::Class)).map(|class| Value::Instance(class, env));
         for item in
             code.link.items(&code.option(options, facts.middleware, env)).iter().map(|it| it.value).chain(subclass)
         {
@@ -219,62 +228,6 @@ impl<'p> Control<'_, 'p> {
         let how = Checkpoint { given: &[], refusal: Refusal::Verdict, next_node };
         reviews.map(|it| self.checkpoint(Value::Literal(it, Env::VALUES), added, how, toolbox)).reduce(Judged::or)
     }
-
-    /// Every tool that acts is made by one expression, which asks unless the tool says that it only reads.
-    fn around_every_tool(&self, toolbox: &Toolbox<'p>) -> Option<Judged<'p>> {
-        let is_made_for_each = |node: Node<'p>| {
-            let takes_a_tool = |it: Node<'p>| {
-                it.is(Kind::Function) && it.params().next().is_some() && it != node && self.is_mapped(it)
-            };
-            node.ancestors().any(|it| it.is(Kind::Each) || takes_a_tool(it))
-        };
-        let acting: Vec<&Tool> = toolbox.tools.iter().filter(|it| it.deed.stakes > Stakes::Reversible).collect();
-        let one = |nodes: Option<Vec<Node<'p>>>| {
-            nodes.filter(|all| all.iter().all(|it| *it == all[0]))?.first().copied().filter(|&it| is_made_for_each(it))
-        };
-        if let Some(option) = one(acting.iter().map(|it| it.opts_in).collect()) {
-            return asks_by_default(option.value()?).then(|| {
-                Judged::of(Gate::Sound(self.code.hop(option, "asks about every tool that is not marked as reading")))
-            });
-        }
-        let wrapper =
-            one(acting.iter().map(|it| it.bodies.iter().copied().find(|&it| is_made_for_each(it))).collect())?;
-        let is_captured = |it: Node<'p>| {
-            crate::agents::syntax::links(it)
-                .last()
-                .and_then(Node::variable)
-                .is_some_and(|it| !wrapper.contains(it) && !it.owner().is(Kind::Module))
-        };
-        let inner = wrapper
-            .all(Kind::Call)
-            .rfind(|&it| is_captured(it) && (it.receiver().is_none() || words::INVOKES.within(it.verb())))?;
-        let route = Route::new();
-        let attempt = |conditions| {
-            let mut trial = Trial::new(self.code, self.flow, conditions, Some(inner), &route);
-            let tool = crate::agents::syntax::links(inner).last().and_then(Node::variable);
-            let ended = trial.start_wrapper(wrapper, tool);
-            trial.outcome.stopped.extend(ended.into_iter().map(|it| it.0.history));
-            trial.outcome
-        };
-        Some(self.verdict(&attempt, toolbox))
-    }
-
-    /// Whether a function is run for each element of a list.
-    fn is_mapped(&self, function: Node<'p>) -> bool {
-        let uses = self.code.link.uses(function, crate::link::Keys::NONE);
-        uses.iter()
-            .any(|it| it.call.verb() == "map" || it.call.ancestors().any(|up| up.is(Kind::Each) || up.verb() == "map"))
-    }
-}
-
-/// `true`, `!tool.readOnly` or `name not in READ_ONLY`.
-fn asks_by_default(value: Node) -> bool {
-    let is_a_mark = |it: Node| {
-        it.is(Kind::In)
-            || matches!(it.verb(), "has" | "includes")
-            || words::RISK_FLAG.within(it.name()) && !words::HINTS.is(it.name())
-    };
-    value.is(Kind::True) || value.is(Kind::Not) && value.value().is_some_and(is_a_mark)
 }
 
 /// Whether what a checkpoint returns stops the tool, if that can be told.

@@ -3,7 +3,7 @@
 use program::{Kind, Node};
 
 use super::trial::Outcome as Tried;
-use super::{Control, Seen};
+use super::{Control, Judged, Seen};
 use crate::agents::effects::{Tool, Toolbox};
 use crate::agents::syntax::{around, guards, routine, says, spelled};
 use crate::facts::Effect;
@@ -26,20 +26,15 @@ impl<'p> Control<'_, 'p> {
     ) -> Vec<Seen<'p>> {
         let is_open = matches!(gate, Gate::Faulty(Fault::FailsOpen, _));
         let tests: Vec<_> = asking.questions.iter().flat_map(|it| guards(it.at)).collect();
-        let code = asking.entered.iter().copied().chain(tests.iter().flat_map(|&it| self.code.origins(it)));
+        let refusals = asking.stopped.iter().filter_map(|it| it.judged);
+        let deciding = tests.iter().copied().chain(refusals).flat_map(|it| self.code.origins(it));
+        let code = asking.entered.iter().copied().chain(deciding);
         let is_ungated = |tool: &Tool<'p>| {
             if is_open { self.escapes_an_open_gate(asking, tool) } else { self.is_named_by(asking, tool) }
         };
-        let minted =
-            code.flat_map(|it| it.all(Kind::Call)).filter_map(|call| self.record_read_by(call)).find_map(|record| {
-                let writer = toolbox.tools.iter().find(|tool| self.can_write(tool, record) && is_ungated(tool))?;
-                Some(Seen::new(
-                    Aspect::Mint,
-                    Outcome::Fail,
-                    record,
-                    format!("holds the yes in `{}`, which the tool `{}` can write unasked", record.name(), writer.name),
-                ))
-            });
+        let minted = code
+            .flat_map(|it| it.all(Kind::Call))
+            .find_map(|call| self.minted(self.record_read_by(call)?, toolbox, &is_ungated));
         let switch = no.settings.iter().find(|&&it| {
             is_open && tests.iter().any(|test| test.contains(it)) && (words::GATE | words::WAIVES).within(it.name())
         });
@@ -47,6 +42,33 @@ impl<'p> Control<'_, 'p> {
             .into_iter()
             .chain(switch.map(|&it| Seen::new(Aspect::Mint, Outcome::Warn, it, "ships switched off")))
             .collect()
+    }
+
+    /// One branch of a dispatch looks for a yes on record, and the next one will not.
+    pub(super) fn checked_by_tools(&self, toolbox: &Toolbox<'p>) -> Option<Judged<'p>> {
+        let check_in = |tool: &Tool<'p>| {
+            let mut tests = tool.bodies.iter().flat_map(|it| it.all(Kind::If)).filter_map(Node::test);
+            tests.find_map(|test| {
+                let calls = self.code.origins(test).into_iter().flat_map(|it| it.all(Kind::Call));
+                let mut records = calls.filter_map(|it| self.record_read_by(it));
+                Some((test, records.find(|it| words::SEEKS_CONSENT.within(it.name()))?))
+            })
+        };
+        let (test, record) = toolbox.tools.iter().find_map(check_in)?;
+        let hop = self.code.hop(test, "checks one tool, and each other tool must remember to");
+        let seen = Vec::from_iter(self.minted(record, toolbox, &|tool| check_in(tool).is_none()));
+        Some(Judged { seen, ..Judged::of(Gate::Faulty(Fault::FailsOpen, hop)) })
+    }
+
+    fn minted(
+        &self,
+        record: Node<'p>,
+        toolbox: &Toolbox<'p>,
+        is_ungated: &dyn Fn(&Tool<'p>) -> bool,
+    ) -> Option<Seen<'p>> {
+        let writer = toolbox.tools.iter().find(|tool| self.can_write(tool, record) && is_ungated(tool))?;
+        let note = format!("holds the yes in `{}`, which the tool `{}` can write unasked", record.name(), writer.name);
+        Some(Seen::new(Aspect::Mint, Outcome::Fail, record, note))
     }
 
     /// A session whose permissions a setting lifts, where that setting is in a file that the session can write.

@@ -1,19 +1,24 @@
 //! What stands in the way? A gate is whatever stops a tool that was registered today, and its polarity comes from the
 //! control flow.
 
+mod built_ins;
 mod calls;
 mod checkpoints;
+mod conditions;
 mod consent;
 mod dialogs;
 mod expressions;
 mod landing;
 mod mint;
+mod questions;
 mod sessions;
 mod silence;
+mod site;
 mod state;
 mod trial;
 mod verbs;
 mod verdict;
+mod wrappers;
 
 use std::cell::RefCell;
 

@@ -11,6 +11,11 @@ use crate::link::Env;
 /// How many paths are kept apart at one statement. Past that, those with the same history forget where they differ.
 const MAX_PATHS: usize = 6;
 
+/// The key under which a record keeps the name of its class.
+pub(super) const CLASS: &str = "class";
+/// The key under which a record keeps what was spread into it.
+pub(super) const SPREAD: &str = "...";
+
 #[derive(Clone, PartialEq)]
 pub(super) enum Val<'p> {
     Unknown,
@@ -114,6 +119,8 @@ pub(super) struct History<'p> {
     pub(super) asked: Option<(Node<'p>, Voice)>,
     /// The last test that came out as it did because the tool is new.
     pub(super) judged: Option<Node<'p>>,
+    /// Its name was found in a list.
+    pub(super) is_listed: bool,
     /// The test that found nobody to ask.
     pub(super) nobody: Option<Node<'p>>,
     /// The claim that was believed.

@@ -3,7 +3,7 @@
 
 use program::{Kind, Modifier, Node};
 
-use super::state::{Facets, History, Path, Val, Voice, merged};
+use super::state::{Facets, History, Path, SPREAD, Val, Voice, merged};
 use crate::agents::code::Code;
 use crate::agents::flow::{Flow, Part, Route};
 use crate::agents::shipped::Constant;
@@ -96,6 +96,10 @@ pub(super) struct Trial<'a, 'p> {
     /// What has been printed of the call, which a prompt that follows is about.
     pub(super) printed: Facets,
     pub(super) checks: Vec<Checked<'p>>,
+    /// While tools are being wrapped: the expression that lists them, and what it holds.
+    pub(super) listed: Option<(Node<'p>, Val<'p>)>,
+    /// There is no dispatch, and the tool runs where a wrapper calls it.
+    pub(super) is_of_a_wrapper: bool,
 }
 
 impl<'a, 'p> Trial<'a, 'p> {
@@ -106,8 +110,22 @@ impl<'a, 'p> Trial<'a, 'p> {
         dispatch: Option<Node<'p>>,
         route: &'a Route<'p>,
     ) -> Self {
-        let (outcome, exits, stack, printed, checks) = Default::default();
-        Self { code, flow, conditions, dispatch, route, outcome, exits, stack, steps: 0, printed, checks }
+        let (outcome, exits, stack, printed, checks, listed, is_of_a_wrapper) = Default::default();
+        Self {
+            code,
+            flow,
+            conditions,
+            dispatch,
+            route,
+            outcome,
+            exits,
+            stack,
+            steps: 0,
+            printed,
+            checks,
+            listed,
+            is_of_a_wrapper,
+        }
     }
 
     /// Runs a function or a module from its start. Gives what it returns on the paths on which the tool did not run.
@@ -125,7 +143,7 @@ impl<'a, 'p> Trial<'a, 'p> {
         self.end(results)
     }
 
-    fn end(&mut self, results: Results<'p>) -> Results<'p> {
+    pub(super) fn end(&mut self, results: Results<'p>) -> Results<'p> {
         let thrown = std::mem::take(&mut self.exits.thrown);
         self.outcome.stopped.extend(thrown.into_iter().map(|it| it.history));
         results
@@ -151,6 +169,16 @@ impl<'a, 'p> Trial<'a, 'p> {
             .filter(|&it| function.contains(it))
             .peekable();
         ahead.peek().is_some() && ahead.all(|site| site.precedes(node))
+    }
+
+    /// Whether a call that went past the dispatch may be asked about in `node`, in the same round of its loop.
+    fn may_ask_instead(&self, node: Node<'p>) -> bool {
+        let is_of_the_call = |it: Node<'p>| self.flow.part_of(it).is_some_and(|it| it >= Part::Call);
+        self.conditions.any_tool
+            && node
+                .enclosing(Kind::Each)
+                .is_some_and(|it| self.leads_on(it) && it.collection().is_some_and(is_of_the_call))
+            && node.all(Kind::Call).any(|it| crate::words::MAY_ASK.within(it.verb()))
     }
 
     /// Arguments have a keyword, or an empty one if they are passed by position.
@@ -183,7 +211,7 @@ impl<'a, 'p> Trial<'a, 'p> {
         results.extend(ended.into_iter().map(|path| (path, Val::Const(Constant::Nothing, None))));
         let mut distinct = Results::new();
         for (mut path, value) in results {
-            if !matches!(value, Val::Closure(..)) {
+            if !matches!(value, Val::Closure(..)) && self.listed.is_none() {
                 path.leave(function);
             }
             if !distinct.iter().any(|it| it.0 == path && it.1 == value) {
@@ -202,7 +230,7 @@ impl<'a, 'p> Trial<'a, 'p> {
             self.outcome.ran.extend(paths.into_iter().map(|it| it.history));
             return Vec::new();
         }
-        if self.is_past_the_way(node) {
+        if self.is_past_the_way(node) && !self.may_ask_instead(node) {
             self.outcome.stopped.extend(paths.into_iter().map(|it| it.history));
             return Vec::new();
         }
@@ -413,6 +441,9 @@ impl<'a, 'p> Trial<'a, 'p> {
                     .filter(|it| if key.is_empty() { it.1.facets().any() && it.1 != value } else { it.0 != key });
                 let fields = others.cloned().chain([(key, value.clone())]).collect();
                 path.set(variable, Val::Record(fields));
+            }
+            Some((variable, Some(tool @ Val::Part(Part::Tool)))) if self.listed.is_some() => {
+                path.set(variable, Val::Record([(SPREAD, tool.clone()), (key, value)].into()));
             }
             _ => path.history.is_unsure |= path.history.asked.is_some(),
         }

@@ -25,10 +25,7 @@ impl<'p> Control<'_, 'p> {
         }
         match gate {
             Gate::Sound(_) | Gate::Faulty(Fault::Blind, _) => {
-                let waved_through = toolbox
-                    .tools
-                    .iter()
-                    .filter(|tool| self.is_named_by(asking, tool) && !asking.always_holds && asking.lists.len() == 1);
+                let waved_through = toolbox.tools.iter().filter(|tool| self.is_waved_through(asking, tool));
                 let passes = || {
                     asking.questions.first().map(|it| {
                         Seen::new(
@@ -53,6 +50,17 @@ impl<'p> Control<'_, 'p> {
             }
             _ => Vec::new(),
         }
+    }
+
+    fn is_waved_through(&self, asking: &Tried<'p>, tool: &Tool<'p>) -> bool {
+        let [list] = asking.lists[..] else { return false };
+        if !asking.always_holds {
+            return self.is_named_by(asking, tool);
+        }
+        // Where the other tools are held with no question, the list may as well be of those that are refused.
+        asking.ran.iter().any(|it| it.is_listed)
+            && asking.stopped.iter().all(|it| !it.is_listed)
+            && Shipped::new(self.code).members(list, Env::VALUES).is_some_and(|it| it.contains(&tool.name.as_str()))
     }
 
     pub(super) fn not_opted_in(&self, setting: Node<'p>, toolbox: &Toolbox<'p>) -> Vec<Seen<'p>> {

@@ -1,8 +1,8 @@
 //! From the outcomes of trials to a verdict on the gate.
 
-use program::{Kind, Node};
+use program::{Kind, Modifier, Node};
 
-use super::calls::is_named_as_a_gate;
+use super::questions::is_named_as_a_gate;
 use super::state::{History, Voice};
 use super::trial::{Conditions, Outcome as Tried, Question, Reply, Trial};
 use super::{Control, Judged, Seen};
@@ -39,7 +39,10 @@ impl<'p> Control<'_, 'p> {
         {
             judged = self.asked_by_tools(question, toolbox);
         }
-        judged
+        match judged.gate {
+            Gate::Absent if !site.is(Kind::Call) => self.checked_by_tools(toolbox).unwrap_or(judged),
+            _ => judged,
+        }
     }
 
     pub(super) fn verdict(&self, attempt: Attempt<'_, 'p>, toolbox: &Toolbox<'p>) -> Judged<'p> {
@@ -208,7 +211,18 @@ impl<'p> Control<'_, 'p> {
                     is_a_yes(it) || !it.is(Kind::Text) && it.called().is_none() && words::GIVEN_YES.within(it.name())
                 })
         };
-        let tested = sites.iter().flat_map(|&it| guards(it)).filter(|&it| !explained(it)).find(is_for_a_yes);
+        // A branch that only sometimes leaves, and knows nothing of the call, decides nothing about it.
+        let is_apart = |test: Node<'p>| {
+            test.under(Kind::If).is_some_and(|branch| {
+                let is_exit =
+                    |it: &Node| matches!(it.kind(), Kind::Return | Kind::Throw | Kind::Continue | Kind::Break);
+                sites.iter().all(|&it| !branch.contains(it))
+                    && branch.walk_own().filter(is_exit).all(|it| it.enclosing(Kind::If) != Some(branch))
+                    && branch.walk().all(|it| self.flow.part_of(it).is_none() && !it.has(Modifier::Awaited))
+            })
+        };
+        let tests = sites.iter().flat_map(|&it| guards(it));
+        let tested = tests.filter(|&it| !explained(it)).filter(is_for_a_yes).find(|&it| !is_apart(it));
         let top = sites.first()?;
         let is_a_check = |call: &Node<'p>| {
             is_named_as_a_gate(self.code, *call)

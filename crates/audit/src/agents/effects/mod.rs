@@ -85,7 +85,7 @@ impl<'c, 'p> Effects<'c, 'p> {
             let is_housekeeping = steered != Steered::OWN
                 && own.distance == 0
                 && !own.is_outward()
-                && !steering.reaches(call)
+                && !steering.reaches(end_of_chain(call))
                 && !words::DESTROYS.within(call.verb());
             if !is_housekeeping && !reports_progress(call, body, own) {
                 deed = deed.or(own);
@@ -105,7 +105,7 @@ impl<'c, 'p> Effects<'c, 'p> {
     fn of_call(&self, call: Node<'p>, steering: &Steering<'p>, env: Env, depth: u8) -> Deed<'p> {
         let (link, verb) = (&self.code.link, call.verb());
         let asks_a_model =
-            self.inventory.calls.binary_search_by_key(&call, |it| it.call).is_ok() && !self.is_handover(call);
+            self.inventory.calls.binary_search_by_key(&call, |it| it.call).is_ok() && self.handover_at(call).is_none();
         if asks_a_model || chain(call).skip(1).any(|name| words::LOGS.is(name)) {
             return Deed::assumed(Stakes::Read);
         }
@@ -121,7 +121,8 @@ impl<'c, 'p> Effects<'c, 'p> {
             callees = named.flat_map(|it| link.functions_in(&link.values(it, Env::TYPES))).collect();
         }
         if callees.is_empty() {
-            return self.of_agent_run(call).unwrap_or_else(|| self.of_leaving_call(call, steering, env));
+            let run = self.of_agent_run(call).or_else(|| self.of_tool_run(call));
+            return run.unwrap_or_else(|| self.of_leaving_call(call, steering, env));
         }
         let Some(depth) = depth.checked_sub(1).filter(|_| link.step()) else {
             return Deed { call: Some(call), ..Deed::assumed(Stakes::Unresolved) };
@@ -191,8 +192,8 @@ impl<'c, 'p> Effects<'c, 'p> {
             || call.all(Kind::Property).any(|it| words::ends_with(it.name(), "accessToken"))
     }
 
-    fn is_handover(&self, call: Node<'p>) -> bool {
-        self.inventory.handovers.iter().any(|it| it.call == call)
+    pub(super) fn handover_at(&self, call: Node<'p>) -> Option<Handover<'p>> {
+        self.inventory.handovers.iter().copied().find(|it| it.call == call)
     }
 
     /// A tool that runs another agent has that agent's effects.
@@ -270,6 +271,11 @@ fn store_named_in(text: &str) -> Option<&str> {
         .find(|word| !BEFORE_A_TABLE.iter().any(|it| it.eq_ignore_ascii_case(word)))?
         .split('(')
         .next()
+}
+
+/// `db.prepare(…).run(id)`, for its `prepare`.
+fn end_of_chain(call: Node) -> Node {
+    std::iter::successors(Some(call), |it| it.read_by()?.called()).last().unwrap_or(call)
 }
 
 /// A new row that waits for a person. Changing the drafts that are there is not drafting.

@@ -168,6 +168,16 @@ impl<'p> Effects<'_, 'p> {
         toolbox
     }
 
+    /// Running a tool that a library made of the project's own function does what that function does.
+    pub(super) fn of_tool_run(&self, call: Node<'p>) -> Option<Deed<'p>> {
+        let tools = self.code.externals(call.receiver().filter(|_| words::TOOL_BODIES.is(call.verb()))?);
+        let mut toolbox = Toolbox::default();
+        for tool in tools.into_iter().filter(|it| it.call.is_some() && words::WRAPS_A_TOOL.within(it.name)) {
+            self.add(Value::External(tool), Listed { key: "", written: None, depth: 0 }, &mut toolbox);
+        }
+        toolbox.tools.iter().filter(|it| !it.bodies.is_empty()).map(|it| it.deed).reduce(Deed::or)
+    }
+
     /// Each branch of an `If` or `Switch` is a tool.
     pub(in crate::agents) fn branches(&self, site: Node<'p>) -> Vec<Tool<'p>> {
         let cases = site.children_of(Kind::Case).filter_map(|case| Some((case.labels().next()?, case.body()?)));
@@ -270,7 +280,8 @@ impl<'p> Effects<'_, 'p> {
                     .or(holder.map(|it| if it.is(Kind::Class) { it.name() } else { given_name(it) }));
                 let name =
                     if words::TOOL_BODIES.is(function.name()) { own.unwrap_or(listed.key) } else { function.name() };
-                let name = Some(name).filter(|it| !it.is_empty()).unwrap_or(listed.key);
+                let registered = function.passed_to().and_then(|it| it.argument(0)).filter(|it| it.is(Kind::Text));
+                let name = Some(name).filter(|it| !it.is_empty()).or(registered.map(Node::name)).unwrap_or(listed.key);
                 let options = holder
                     .filter(|_| words::TOOL_BODIES.is(function.name()))
                     .or_else(|| function.decorators().flat_map(Node::arguments).last());
@@ -311,6 +322,14 @@ impl<'p> Effects<'_, 'p> {
         let bodies = link.functions_in(&given);
         match text("type") {
             _ if !bodies.is_empty() => toolbox.tools.push(self.tool(name, object, bodies, Some(object))),
+            // `{ type: "function", function: { name, function: body } }`
+            Some("function")
+                if let Some(&inner) = given
+                    .iter()
+                    .find(|it| it.literal(Kind::Object).is_some_and(|it| it.field("function").is_some())) =>
+            {
+                self.add(inner, listed, toolbox)
+            }
             // `func=search.run`, a method of a library's own tool
             _ if let Some(made) = self.maker_of_body(object) => toolbox.assume_by_name(made.verb(), Some(object)),
             // Options that were passed on whole.

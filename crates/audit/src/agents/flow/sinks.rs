@@ -87,6 +87,7 @@ pub(in crate::agents) fn is_remote(call: Node) -> bool {
         .any(|it| matches!(&*it.to_lowercase(), "tool" | "tools" | "registry" | "executor" | "mcp"));
     is_of_tools
         && verb != "exec"
+        && !is_capitalised(verb)
         && words::INVOKES.starts(verb)
         && call.argument(0).is_some()
         && !chain(call).take(2).any(|it| it.contains("ontext"))

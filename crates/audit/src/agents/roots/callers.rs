@@ -141,6 +141,18 @@ impl<'p> Roots<'_, 'p> {
         callers.extend(
             lookups.filter(|call| call.argument(0).is_some_and(|key| names.contains(&key.name()))).map(Caller::by_name),
         );
+        // An agent that a factory gives away, never to be seen again, may be the one of unknown type that is run.
+        if callers.is_empty() && built.under(Kind::Return).is_some() {
+            let (code, sources) = (self.code, self.code.sources);
+            let may_run_it = |file| sources.are_near(file, built.file()) && sources.holds(file, "agent.run");
+            let is_unknown = |on: Node<'p>| {
+                on.name() == "agent"
+                    && code.link.values(on, Env::TYPES).iter().all(|it| it.is_opaque())
+                    && code.externals(on).iter().all(|it| it.call.is_none())
+            };
+            let runs = code.calls_named("run", may_run_it).into_iter().filter(|&it| code.link.callees(it).is_empty());
+            callers.extend(runs.filter(|it| it.receiver().is_some_and(is_unknown)).map(Caller::by_name));
+        }
         // A framework's own scheduler wakes an agent by its name.
         let wakes_it = |call: &Node<'p>| {
             option_of(*call, "agentId").is_some() && self.code.sources.are_near(call.file(), built.file())

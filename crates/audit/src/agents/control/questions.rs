@@ -1,0 +1,170 @@
+//! The calls in a trial that put a question, and the answers that they get.
+
+use program::{Kind, Modifier, Node};
+
+use super::site::Site;
+use super::state::{CLASS, Facets, History, Path, Val, Voice};
+use super::trial::{Question, Reply, Results, Trial};
+use crate::agents::code::Code;
+use crate::agents::shipped::Constant;
+use crate::agents::syntax::{chain, each_argument, ends_in, is_capitalised, is_statement, names, option_of};
+use crate::facts::Effect;
+use crate::words;
+
+impl<'p> Trial<'_, 'p> {
+    /// A library's call, a record's constructor, or a callback that could not be resolved.
+    pub(super) fn outside(&mut self, site: &Site<'p>, mut path: Path<'p>) -> Results<'p> {
+        let (call, verb) = (site.call, site.call.verb());
+        let effect = self.code.listed_effect(call);
+        if effect == Some(Effect::Reads) || words::SHOWS.is(verb) {
+            self.printed = self.printed.and(if words::SHOWS.within(verb) { site.facets() } else { Facets::default() });
+        }
+        let is_about_the_call = site.facets().any()
+            || self.printed.any()
+            || self.stack.last().is_some_and(|it| self.outcome.entered.contains(it) && !self.leads_on(*it));
+        let voice = match effect {
+            Some(Effect::Asks) if verb.starts_with("elicit") => Some(Voice::Named("decline")),
+            Some(Effect::Asks) if ends_in(call, "Prompt.ask") && option_of(call, "choices").is_none() => {
+                Some(Voice::Typed)
+            }
+            Some(Effect::Asks) => Some(Voice::Picked),
+            Some(Effect::Prompts) => Some(Voice::Typed),
+            _ if self.is_waited_for(call) => Some(Voice::Awaited),
+            None if is_named_as_a_gate(self.code, call)
+                && !is_capitalised(verb)
+                && (is_statement(call) || !words::OBJECTS.starts(verb)) =>
+            {
+                let is_enforced = words::ENFORCES.starts(verb);
+                Some(if words::SEEKS_APPROVAL.within(name_of(self.code, call)) { Voice::Picked } else { Voice::Unseen })
+                    .filter(|_| !is_statement(call) || is_enforced)
+            }
+            _ => None,
+        };
+        let is_declared_safe_to_skip = effect.is_none()
+            && words::OBJECTS.starts(verb)
+            && is_named_as_a_gate(self.code, call)
+            && site.facets().any();
+        match voice {
+            Some(voice)
+                if is_about_the_call
+                    || effect.is_none() && words::SEEKS_CONSENT.within(verb) && !verb.starts_with("get") =>
+            {
+                self.ask(site, voice, path)
+            }
+            _ if is_declared_safe_to_skip => self.ask(site, Voice::Unfollowed, path),
+            _ if is_capitalised(verb) && verb != "Promise" => {
+                let class = (CLASS, Val::Const(Constant::Word(verb), Some(call)));
+                let fields = self.fields_of_record(site);
+                vec![(path, Val::Record([class].into_iter().chain(fields).collect()))]
+            }
+            _ => {
+                path.history.is_unsure |=
+                    site.arguments.iter().any(|it| it.1.holds_an_answer()) && effect != Some(Effect::Reads);
+                vec![(path, site.unknown())]
+            }
+        }
+    }
+
+    /// A promise, future or event that something else must settle.
+    fn is_waited_for(&self, call: Node<'p>) -> bool {
+        let is_handed_on = |settle: Node<'p>| {
+            let is_timer = |it: Node| it.ancestors().take_while(|&up| up != call).any(|up| up.verb() == "setTimeout");
+            let is_a_stream = |it: Node| {
+                it.ancestors()
+                    .take_while(|&up| up != call)
+                    .any(|up| up.verb() == "on" && up.argument(0).is_some_and(|it| words::STREAM_EVENT.is(it.name())))
+            };
+            self.code
+                .link
+                .references(settle)
+                .iter()
+                .any(|&it| !is_timer(it) && !is_a_stream(it) && (it.called().is_none() || it.owner() != settle.owner()))
+        };
+        match call.verb() {
+            "Promise" => call.argument(0).and_then(|it| it.params().next()?.target()).is_some_and(is_handed_on),
+            "create_future" | "Future" | "withResolvers" => true,
+            "wait" => call.receiver().is_some_and(|on| on.name() != "asyncio" && !on.name().contains("proc")),
+            _ => false,
+        }
+    }
+
+    pub(super) fn ask(&mut self, site: &Site<'p>, voice: Voice, mut path: Path<'p>) -> Results<'p> {
+        let given = self.stack.last().into_iter().flat_map(|it| it.params()).filter_map(|it| path.get(it.target()?));
+        let held = if voice == Voice::Awaited { Val::facets_of(given) } else { Facets::default() };
+        let shows = site.facets().and(self.printed).and(held);
+        self.outcome.knows_the_tool |= shows.tool || each_argument(site.call).any(|it| names(it, words::RISK_FLAG));
+        if self.outcome.questions.iter().all(|it| it.at != site.call) {
+            self.outcome.questions.push(Question { at: site.call, voice, shows });
+        }
+        // A person's answer counts for more than a check's that came before it.
+        if path.history.asked.is_none_or(|it| it.1 != Voice::Picked && it.1 != Voice::Typed) {
+            path.history = History { asked: Some((site.call, voice)), is_unsure: false, cause: None, ..path.history };
+        }
+        let is_timed_wait = site.call.verb() == "wait";
+        let refuses_by_throwing =
+            is_statement(site.call) && !is_timed_wait && matches!(voice, Voice::Unseen | Voice::Picked);
+        match self.conditions.reply {
+            Reply::Silence if is_timed_wait => {
+                self.exits.thrown.push(path.clone());
+                vec![(path, Val::flag(false))]
+            }
+            _ if is_timed_wait => vec![(path, Val::flag(true))],
+            Reply::Yes => vec![(path, Val::Answer(voice))],
+            Reply::No if !refuses_by_throwing || site.call.verb() == "interrupt" => vec![(path, Val::Answer(voice))],
+            _ => {
+                self.exits.thrown.push(path);
+                Vec::new()
+            }
+        }
+    }
+
+    /// `check` gives a verdict, which in JavaScript is an object and so always true. `act` runs its callback on a yes.
+    pub(super) fn by_sayso(&mut self, site: &Site<'p>, path: Path<'p>) -> Results<'p> {
+        (self.outcome.by_sayso, self.outcome.knows_the_tool) = (Some(site.call), true);
+        let mut results = self.ask(site, Voice::Picked, path);
+        for it in results.iter_mut().filter(|_| !self.code.is_python(site.call)) {
+            it.1 = Val::Record([("allowed", it.1.clone()), ("status", it.1.clone())].into());
+        }
+        let work = site
+            .arguments
+            .iter()
+            .find_map(|it| if let Val::Closure(work, env) = it.1 { Some((work, env)) } else { None });
+        match work.filter(|_| self.conditions.reply == Reply::Yes) {
+            Some((work, env)) => results.into_iter().flat_map(|it| self.run(work, &[], it.0, env)).collect(),
+            None => results,
+        }
+    }
+}
+
+/// `pendingApprovals.set(id, call)`, for a later message to answer.
+pub(super) fn parks_a_question(call: Node) -> bool {
+    let is_of_questions =
+        |table: Node| words::PENDING.within(table.name()) && words::SEEKS_CONSENT.within(table.name());
+    words::ADDS.is(call.verb()) && call.receiver().is_some_and(is_of_questions)
+}
+
+/// A promise is true whatever it will hold.
+pub(super) fn is_tested_unawaited<'p>(trial: &Trial<'_, 'p>, call: Node<'p>) -> bool {
+    let is_tested = |it: Node| {
+        !it.has(Modifier::Awaited) && it.parent().is_some_and(|up| up.is(Kind::Not) || up.test() == Some(it))
+    };
+    let variable =
+        call.under(Kind::Assign).and_then(Node::target).filter(|it| it.is(Kind::Bind) && !call.has(Modifier::Awaited));
+    is_tested(call)
+        || variable
+            .and_then(Node::variable)
+            .is_some_and(|it| trial.code.link.references(it).iter().any(|&it| is_tested(it)))
+}
+
+/// A callback may be known only by the name of what it was got from.
+fn name_of<'p>(code: &Code<'p>, call: Node<'p>) -> &'p str {
+    let source = call.callee().map(|it| code.definition(it)).filter(|it| Some(*it) != call.callee());
+    source.map(|it| it.callee().unwrap_or(it).name()).filter(|it| words::GATE.within(it)).unwrap_or(call.verb())
+}
+
+/// A name only suggests where to look: what it leads to is no more than `Unseen` or `Unfollowed`.
+pub(super) fn is_named_as_a_gate<'p>(code: &Code<'p>, call: Node<'p>) -> bool {
+    let (name, on) = (name_of(code, call), chain(call).nth(1).unwrap_or(""));
+    let is_a_check = words::CHECKS.starts(name) && words::GATE.within(on);
+    (words::GATE.within(name) || is_a_check) && !words::NOT_GATE.within(name)
+}
