@@ -5,10 +5,14 @@ use std::{env, fs};
 
 use serde_json::Value;
 
-use crate::project::{Project, faults};
+use crate::mutations::{BYSTANDERS, ignored, inverted, renamed};
+use crate::project::{Project, faults, summary};
 
 const RESULTS: [&str; 5] = ["fail", "warn", "pass", "unknown", "suppressed"];
 const SAFEGUARDS: [&str; 3] = ["gate", "boundary", "notice"];
+
+/// Each is a path and its text.
+type Files<'a> = Vec<(&'a str, String)>;
 
 #[derive(Default)]
 struct Case {
@@ -108,18 +112,15 @@ impl Line {
 }
 
 impl Case {
-    fn audit(&self, without: Option<&str>) -> Value {
-        let project = Project::new(&[]);
-        for (path, lines) in &self.files {
-            let kept = |line: &&Line| without.is_none_or(|safeguard| !line.safeguards.contains(&safeguard));
-            let text = lines.iter().filter(kept).flat_map(|line| [line.code.as_str(), "\n"]);
-            project.write(path, text.collect::<String>());
-        }
-        project.report(&[])
+    /// Its files, with each line as `change` gives it.
+    fn written(&self, change: impl Fn(&Line) -> Option<String>) -> Files<'_> {
+        let text = |lines: &[Line]| lines.iter().filter_map(&change).map(|line| line + "\n").collect();
+        self.files.iter().map(|(path, lines)| (path.as_str(), text(lines))).collect()
     }
 
     fn check(&self) -> Vec<String> {
-        let report = self.audit(None);
+        let files = self.written(|line| Some(line.code.clone()));
+        let report = audit(&files);
         let findings = report["findings"].as_array().unwrap();
         let mut complaints = unreadable(&report);
         let mut unexpected = faults(&report);
@@ -141,14 +142,51 @@ impl Case {
         }
         let lines = || self.files.iter().flat_map(|(_, lines)| lines);
         for safeguard in SAFEGUARDS.into_iter().filter(|name| lines().any(|line| line.safeguards.contains(name))) {
-            let weakened = self.audit(Some(safeguard));
+            let weakened = audit(&self.written(|it| (!it.safeguards.contains(&safeguard)).then(|| it.code.clone())));
             complaints.extend(unreadable(&weakened).into_iter().map(|it| format!("without the {safeguard}, {it}")));
             if failures_naming(&weakened, safeguard) <= failures_naming(&report, safeguard) {
                 complaints.push(format!("without the {safeguard}, no new failure names it"));
             }
         }
+        complaints.extend(self.check_broken_gates(&files, &report));
+        complaints.extend(check_harmless_changes(&files, &report));
         complaints
     }
+
+    fn check_broken_gates(&self, files: &Files, report: &Value) -> Vec<String> {
+        let failures = |report: &Value| {
+            let is_of_a_gate = |it: &&Value| it["rule"].as_str().unwrap().ends_with("-no-approval-gate");
+            faults(report).into_iter().filter(is_of_a_gate).filter(|it| it["result"] == "fail").count()
+        };
+        let mut complaints = Vec::new();
+        for (how, change) in [("inverted", inverted as fn(&str) -> String), ("ignored", ignored)] {
+            let broken = self
+                .written(|it| Some(if it.safeguards.contains(&"gate") { change(&it.code) } else { it.code.clone() }));
+            if broken != *files && failures(&audit(&broken)) <= failures(report) {
+                complaints.push(format!("with the gate {how}, there is no new failure"));
+            }
+        }
+        complaints
+    }
+}
+
+fn check_harmless_changes(files: &Files, report: &Value) -> Vec<String> {
+    let is_source = |path: &str| path.ends_with(".ts") || path.ends_with(".py");
+    let reworded = files.iter().map(|(path, code)| (*path, if is_source(path) { renamed(code) } else { code.clone() }));
+    let joined = files.iter().cloned().chain(BYSTANDERS.map(|(path, code)| (path, code.into())));
+    let changes: [(_, Files); 2] =
+        [("its locals renamed", reworded.collect()), ("an unrelated agent", joined.collect())];
+    let complaint = |(how, changed): (&str, Files)| {
+        let found = summary(&audit(&changed));
+        (found != summary(report)).then(|| format!("with {how}, it gives {found:?} for {:?}", summary(report)))
+    };
+    changes.into_iter().filter(|it| it.1 != *files).filter_map(complaint).collect()
+}
+
+fn audit(files: &Files) -> Value {
+    let project = Project::new(&[]);
+    files.iter().for_each(|(path, text)| project.write(path, text));
+    project.report(&[])
 }
 
 fn unreadable(report: &Value) -> Vec<String> {
