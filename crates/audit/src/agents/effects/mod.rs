@@ -186,7 +186,9 @@ impl<'c, 'p> Effects<'c, 'p> {
             .flat_map(|it| [it, self.code.definition(it)])
             .flat_map(Node::walk)
             .filter(|it| matches!(it.kind(), Kind::Text | Kind::Name | Kind::Member));
-        let mut words = texts.flat_map(|it| self.code.link.texts(it, env)).filter_map(store_named_in);
+        // SQLite's `:memory:` says where a database is kept, and not what is in it.
+        let texts = texts.flat_map(|it| self.code.link.texts(it, env)).filter(|it| *it != ":memory:");
+        let mut words = texts.filter_map(store_named_in);
         words.any(|it| (words::MEMORY | words::RECORDS_USE).within(it))
             || chain(call).skip(1).any(|it| (words::MEMORY | words::RECORDS_USE).within(it))
             || call.all(Kind::Property).any(|it| words::ends_with(it.name(), "accessToken"))
