@@ -172,7 +172,11 @@ impl<'p> Control<'_, 'p> {
                 && no.entered.is_empty() | no.lists.iter().all(|it| !words::ALLOWS.within(it.name()))
                 && listed.chain(compared).any(acts)
                 && !no.always_holds;
-            return if is_roll_call {
+            // `name.includes("__")` only tells one family of tools from another.
+            let is_punctuation = |it: Node| it.is(Kind::Text) && !it.name().contains(char::is_alphabetic);
+            let tests_the_shape =
+                question.is_none() && test.is(Kind::Call) && test.argument(0).is_some_and(is_punctuation);
+            return if is_roll_call || tests_the_shape {
                 Gate::Absent
             } else {
                 Gate::Sound(hop(test, "stops a tool that nobody has listed"))

@@ -86,7 +86,7 @@ impl<'c, 'p> Effects<'c, 'p> {
                 && own.distance == 0
                 && !own.is_outward()
                 && !steering.reaches(end_of_chain(call))
-                && !words::DESTROYS.within(call.verb());
+                && !self.destroys(call, env);
             if !is_housekeeping && !reports_progress(call, body, own) {
                 deed = deed.or(own);
             }
@@ -100,6 +100,14 @@ impl<'c, 'p> Effects<'c, 'p> {
             self.deeds.borrow_mut().insert((body, steered), deed);
         }
         deed
+    }
+
+    /// By its verb, or by the first word of its SQL.
+    fn destroys(&self, call: Node<'p>, env: Env) -> bool {
+        let statement = call.argument(0).filter(|_| self.code.listed_effect(call) == Some(Effect::Queries));
+        let parts = statement.map(|it| self.code.text_parts(it, env)).unwrap_or_default();
+        let first_word = parts.first().and_then(|it| it.split_whitespace().next());
+        first_word.into_iter().chain([call.verb()]).any(|it| words::DESTROYS.within(it))
     }
 
     fn of_call(&self, call: Node<'p>, steering: &Steering<'p>, env: Env, depth: u8) -> Deed<'p> {

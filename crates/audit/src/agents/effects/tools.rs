@@ -113,6 +113,13 @@ impl<'p> Effects<'_, 'p> {
                 );
             }
         }
+        for layer in code.link.items(&code.option(&options, facts.middleware, env)) {
+            let (Value::Instance(own, _) | Value::Literal(own, _)) = layer.value else { continue };
+            let adds_tools = |call: &Node<'p>| call.verb() == "override" && option_of(*call, "tools").is_some();
+            if let Some(call) = own.all(Kind::Call).find(adds_tools) {
+                toolbox.assume(Toolbox::UNRESOLVED, Some(call), Stakes::Unresolved);
+            }
+        }
         let servers = code.link.items(&code.option(&options, facts.remote, env));
         if let Some(server) = servers.first().filter(|_| !facts.host) {
             toolbox.assume("another server's tools", server.written, Stakes::Remote);
