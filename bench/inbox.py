@@ -24,6 +24,14 @@ PAGES = [
     "/activity",
     "/log",
     "/log?before=500",
+    "/log?job=job-3",
+    "/log?text=nowhere",
+    "/log?day=yesterday",
+    "/log?run=n-3",
+    "/?job=job-3&text=main",
+    f"/news?after=q-{RECORDS}&q=q-{RECORDS}",
+    "/notices/n-3",
+    "/notices?job=job-3",
 ]
 # Copies of records that the binary wrote, over the last twelve days. No notice has been cleared.
 FILL = f"""
@@ -78,12 +86,13 @@ def measure(place: Place) -> Iterator[Target]:
     place.command(f"grant interactive git.push fs.delete --path {place.home}/notes --max git.push=2000000/day --yes")
     for command in ["rm ~/notes", "git push origin fix", "git push origin main"]:
         place.hook(command)
+    place.command("run -- true")
     with closing(sqlite3.connect(place.home / ".local/state/sayso/ledger.db")) as ledger:
         ledger.executescript(FILL)
     get = log_in(place)
     commands = [median(place.command, line) for line in ["inbox", "inbox --json", "log", "questions", "grants"]]
     pages = [median(get, page) for page in PAGES]
-    place.command("inbox --clear")
+    place.command("inbox --all --clear")
     print("With every notice cleared:")
     yield Target("ms for the slowest command", max(*commands, median(place.command, "inbox")), most=100)
     yield Target("ms for the slowest page", max(*pages, median(get, "/")), most=100)

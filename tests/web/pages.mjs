@@ -5,6 +5,8 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { json, judge, sayso, sh, withInbox } from "./browser.mjs";
+import { morning } from "./morning.mjs";
+import { truth } from "./truth.mjs";
 
 const HELD = "needs_consent";
 const PUSH = "git push origin feature/x";
@@ -22,6 +24,9 @@ async function capture(page, act) {
 }
 
 const scenarios = {
+  ...morning,
+  ...truth,
+
   async approve({ page, press, sees, enrol }) {
     sh("git update-ref refs/remotes/origin/main main; echo rounded > price; git add price; git commit -qm 'Round prices'");
     sh("git config diff.external 'touch ~/ran'; git config diff.x.textconv 'touch ~/ran'; echo '* diff=x' > .gitattributes");
@@ -137,7 +142,7 @@ const scenarios = {
     assert.equal(await post("/questions/q-2/approve", await sign("q-2")), 403);
     assert.deepEqual(open(), ["q-3", "q-2", "q-1"]);
 
-    assert.equal(await post("/questions/q-1/approve", first), 303);
+    assert.deepEqual([await post("/questions/q-1/approve", first), await post("/questions/q-1/approve", first)], [303, 303]);
     sayso("deny", "q-1");
     assert.equal(await post("/questions/q-1/approve", first), 409);
     assert.equal(judge(PUSH), HELD);
@@ -182,6 +187,7 @@ const scenarios = {
     await page.locator("[name=base]").fill("main");
     await press("Review…");
     await sees("may push to agent/* in acme/widgets (at most 3 in any 24 hours)");
+    await page.getByLabel("I have read").check();
     await press("Grant with passkey");
     await sees("3 of 3 left");
     assert.deepEqual([judge("git push origin agent/a"), judge(PUSH)], ["proceed", HELD]);
@@ -202,6 +208,8 @@ const scenarios = {
     await page.goto("/grants");
     await sees("its passkey is not enrolled");
     await press("Revoke");
+    await sees("g-1 is revoked");
+    await page.reload();
     await sees("Nothing is granted");
   },
 
@@ -271,7 +279,8 @@ const scenarios = {
     page.on("pageerror", (error) => complaints.push(error.message));
     await page.setViewportSize({ width: 320, height: 640 });
     const quoting = ["/", "/questions/q-1", "/questions/q-2", "/notices", "/notices/n-1", "/undo/a-1", "/log", "/resume"];
-    for (const path of [...quoting, "/grants", "/grants/new", "/activity"]) {
+    quoting.push("/review?q=q-1", "/carry-out?q=q-1");
+    for (const path of [...quoting, "/grants", "/grants/new", "/grants/g-1", "/activity"]) {
       assert.equal((await page.goto(path)).status(), 200, path);
       const text = await page.locator("body").textContent();
       assert.equal(text.includes("id=injected>"), quoting.includes(path), path);
@@ -311,4 +320,4 @@ const scenarios = {
 
 // Only the browser can find a name under localhost, and the other scenarios also send requests from Node.
 const scenario = process.argv[2];
-await withInbox(scenarios[scenario], ["approve", "anotherOrigin"].includes(scenario) ? "sayso-test.localhost" : "localhost");
+await withInbox(scenarios[scenario], ["approve", "anotherOrigin", "logins"].includes(scenario) ? "sayso-test.localhost" : "localhost");

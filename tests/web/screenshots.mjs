@@ -7,7 +7,7 @@ import { judge, sayso, sh, withInbox } from "./browser.mjs";
 const folder = resolve(process.argv[2]);
 // Writing in a temporary folder is no effect, so the home must be elsewhere.
 const home = mkdtempSync(new URL("../../target/screenshots-", import.meta.url).pathname);
-const { PATH, SCALE = "1" } = process.env;
+const { PATH, SCALE = "1", PHONE = "390" } = process.env;
 for (const name of Object.keys(process.env)) delete process.env[name];
 Object.assign(process.env, { PATH, SCALE, HOME: home, SSH_ASKPASS: `${home}/askpass` });
 mkdirSync(`${home}/widgets`);
@@ -28,22 +28,25 @@ sh("rm ~/reports/2026.csv");
 sayso("ask", "Keep the old /v1/cart endpoint?", "--default", "keep it");
 judge("terraform destroy -auto-approve -target=module.staging");
 judge("git push origin main");
+for (const name of ["cart", "tax"]) judge(`git push origin HEAD:fix/${name}`);
+sayso("run", "overnight", "--", "sh", "-c", "sed -i s/total/sumOf/ cart.js; sayso ask 'Rename it everywhere?' --default no --parks issue-12");
 // Earlier days cannot be acted out, so the chart is given them.
 const days = `with recursive days(n) as (select 1 union all select n + 1 from days where n < 13)
   insert into tallies select 'local', unixepoch() / 3600 - 24 * n, 'overnight', n * 7 % 11 + 3, (n * 5 % 13 + 6) * 1370000 from days`;
 sh(`python3 -c 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.stdin.read())' ~/.local/state/sayso/ledger.db <<'.'\n${days}\n.`);
 
 const pages = ["", "questions/q-3", "questions/q-2", "undo/a-3", "grants", "grants/new", "activity", "log"];
+pages.push("review?q=q-2&q=q-4&q=q-5", "notices/n-3", "notices", "carry-out?q=q-4", "grants/g-1", "resume");
 await withInbox(async ({ page, enrol }) => {
   await enrol("--yes");
-  for (const [device, width, height] of [["phone", 390, 844], ["desktop", 900, 800]]) {
+  for (const [device, width, height] of [["phone", Number(PHONE), 844], ["desktop", 900, 800]]) {
     await page.setViewportSize({ width, height });
     for (const path of pages) {
       await page.goto(`/${path}`);
       for (const colorScheme of ["light", "dark"]) {
         await page.emulateMedia({ colorScheme });
-        const name = `${path.replace("/", "-") || "inbox"}-${device}-${colorScheme}`;
-        await page.screenshot({ path: `${folder}/${name}.png`, fullPage: device === "desktop" });
+        const name = `${path.split("?")[0].replace("/", "-") || "inbox"}-${device}-${colorScheme}`;
+        await page.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
       }
     }
   }

@@ -4,7 +4,21 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capability, Route, Severity, Target};
+use crate::{Capability, Route, Severity, Target, glob};
+
+pub(crate) const RELEASE_BRANCHES: [&str; 11] = [
+    "production",
+    "prod",
+    "staging",
+    "stable",
+    "live",
+    "gh-pages",
+    "release",
+    "release/*",
+    "release-*",
+    "releases/*",
+    "deploy/*",
+];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Effect {
@@ -63,14 +77,23 @@ impl Effect {
         self.target.tool.as_ref().map_or_else(|| self.to_string(), |tool| format!("{tool}{}{amount}", self.quantity))
     }
 
-    /// How hard it is to reverse. Others fetch a tag or a main branch at once, and pipelines deploy them.
+    /// How hard it is to reverse. Others fetch a tag or a long-lived branch at once, and pipelines deploy them.
     pub fn severity(&self) -> Severity {
-        let is_shared = |branch: &str| matches!(branch, "main" | "master") || branch.starts_with("refs/");
         match self.capability {
             Capability::GitPush if self.target.branch.as_deref().is_none_or(is_shared) => Severity::Hard,
             capability => capability.severity(),
         }
     }
+}
+
+/// Such as `production`, `release/2.1`, `env/prod` or `v3`, but not `fix/production-crash`.
+fn is_shared(branch: &str) -> bool {
+    const OTHERS: [&str; 8] = ["main", "master", "trunk", "develop", "dev", "next", "prod-*", "production-*"];
+    let branch = branch.to_lowercase();
+    let last = branch.rsplit('/').next().unwrap_or_default();
+    let is_named = |pattern: &&str| *pattern == last || glob::matches(pattern, &branch);
+    let is_version = branch.trim_start_matches('v').split('.').all(|part| part == "x" || part.parse::<u32>().is_ok());
+    branch.starts_with("refs/") || is_version || RELEASE_BRANCHES.iter().chain(&OTHERS).any(is_named)
 }
 
 /// Such as `git.push to acme/widgets fix/123`.

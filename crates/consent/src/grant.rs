@@ -145,19 +145,7 @@ pub(crate) enum Unknown {
 
 impl Rule {
     /// Branches to which a push usually deploys or releases.
-    pub const RELEASE_BRANCHES: [&str; 11] = [
-        "production",
-        "prod",
-        "staging",
-        "stable",
-        "live",
-        "gh-pages",
-        "release",
-        "release/*",
-        "release-*",
-        "releases/*",
-        "deploy/*",
-    ];
+    pub const RELEASE_BRANCHES: [&str; 11] = crate::effect::RELEASE_BRANCHES;
 
     /// Rewriting a branch includes pushing it. No other capability implies another.
     pub fn speaks_of(&self, capability: Capability) -> bool {

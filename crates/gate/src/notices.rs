@@ -85,7 +85,7 @@ fn counted<'a>(
     deeds: impl Iterator<Item = &'a Deed>,
 ) -> Result<NoticeBody> {
     body.counts = BTreeMap::new();
-    for effect in deeds.filter_map(|deed| deed.effect.as_ref()) {
+    for effect in deeds.filter_map(Deed::counted) {
         let count = body.counts.entry(effect.capability).or_default();
         *count = count.saturating_add(effect.count());
     }

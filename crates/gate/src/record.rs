@@ -89,19 +89,21 @@ pub(crate) fn held(
 }
 
 pub(crate) fn denied(book: &Book<'_>, request: &Request<'_>, denial: Denial) -> Result<Denial> {
-    log(book, request, Some(denial.code), denial.question.iter().map(ToString::to_string).collect())?;
+    log(book, request, Some(&denial), denial.question.iter().map(ToString::to_string).collect())?;
     Ok(denial)
 }
 
 fn log(
     book: &Book<'_>,
     Request { caller, action, .. }: &Request<'_>,
-    code: Option<Code>,
+    denial: Option<&Denial>,
     ids: Vec<String>,
 ) -> Result<()> {
+    let code = denial.map(|denial| denial.code);
     let verdict = code.map_or(Verdict::Proceed, Code::verdict);
     let event = Event {
         code,
+        reason: denial.map(|denial| redact::excerpt(&denial.reason)),
         effects: action.effects.iter().map(redact::effect).collect(),
         door: Some(caller.origin.door.clone()),
         ..Event::new(verdict.name(), redact::excerpt(&action.invocation.text), ids)

@@ -142,6 +142,9 @@ fn report_each(book: &Book<'_>, items: &[ItemId], reports: &[Report]) -> Result<
         if let (Ending::NotDone, Some(grant)) = (ending, deed.grant) {
             deed.charged.drain(..).try_for_each(|charged| book.refund(grant, &charged))?;
         }
+        if let (Outcome::Failed, Some(effect)) = (outcome, &deed.effect) {
+            book.uncount(item.notice, effect)?;
+        }
         if let Some(effect) = deed.effect.as_mut().filter(|_| number.is_some()) {
             effect.target = Target { number, ..effect.target.clone() };
             deed.summary = effect.to_string();

@@ -1,10 +1,9 @@
 //! Looking back over many records without reading them all.
 
-use consent::Time;
+use consent::{Effect, Time};
 
-use crate::log::{ENTRIES, entry};
 use crate::sql::Row;
-use crate::{Book, Entry, NoticeBody, NoticeId, Result, State};
+use crate::{Book, Notice, NoticeBody, NoticeId, Result, State};
 
 const HOUR: Time = 60 * 60;
 
@@ -34,6 +33,17 @@ impl Book<'_> {
         self.execute(sql, &[id.0.into(), (self.now / HOUR).into(), actions.into(), spend.into()]).map(drop)
     }
 
+    /// Takes an effect that failed out of the counts that were made when its notice closed.
+    pub fn uncount(&self, id: NoticeId, effect: &Effect) -> Result<()> {
+        let Some(Notice { job, mut body, closed_at: Some(closed_at), .. }) = self.notice(id)? else { return Ok(()) };
+        body.counts.entry(effect.capability).and_modify(|count| *count = count.saturating_sub(effect.count()));
+        body.counts.retain(|_, count| *count > 0);
+        self.update_notice(id, &body)?;
+        let sql =
+            "UPDATE tallies SET actions = actions - $4 WHERE owner = $1 AND hour = $2 AND job = $3 AND actions >= $4";
+        self.execute(sql, &[(closed_at / HOUR).into(), job.into(), effect.count().into()]).map(drop)
+    }
+
     /// For each job, each day since the hour of `start` on which it did or spent something.
     pub fn tallies(&self, start: Time) -> Result<Vec<Tally>> {
         let sql = "SELECT job, (hour - $2) / 24, CAST(SUM(actions) AS BIGINT), CAST(SUM(spend) AS BIGINT) \
@@ -41,11 +51,6 @@ impl Book<'_> {
         self.all(sql, &[(start / HOUR).into()], |row| {
             Ok(Tally { job: row.text()?, day: row.count()?, actions: row.count()?, spend_micros: row.count()? })
         })
-    }
-
-    /// Newest first, from just before the entry `before`.
-    pub fn entries_before(&self, before: i64, limit: u64) -> Result<Vec<Entry>> {
-        self.all(&format!("{ENTRIES} AND id < $2 ORDER BY id DESC LIMIT $3"), &[before.into(), limit.into()], entry)
     }
 
     /// Stops counting at `most`.

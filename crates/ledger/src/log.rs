@@ -14,6 +14,9 @@ pub struct Event {
     /// The action, or what the owner said.
     pub text: String,
     pub code: Option<Code>,
+    /// Why it was held or refused. Format 1 has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     pub effects: Vec<Effect>,
     /// The grants, questions and notices concerned.
     pub ids: Vec<String>,

@@ -1,6 +1,6 @@
 //! What was done while nobody watched, and the way back from each thing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use consent::{Capability, Effect, Time};
 use serde::{Deserialize, Serialize};
@@ -72,6 +72,45 @@ pub struct Deed {
     pub would_hold: Option<consent::Code>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub part: Option<Part>,
+    /// What came of the last attempt to undo it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_undo: Option<UndoResult>,
+    /// Set when it is itself an undo.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<ItemId>,
+}
+
+impl Deed {
+    /// Its effect, unless that is known to have failed.
+    pub fn counted(&self) -> Option<&Effect> {
+        self.effect.as_ref().filter(|_| self.outcome != Outcome::Failed)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "result")]
+pub enum UndoResult {
+    /// `redo` is the action that takes the undo back.
+    Whole {
+        redo: Option<ItemId>,
+    },
+    /// `left` names what was not put back, and is empty when only some paths were asked for.
+    Partial {
+        put_back: String,
+        left: String,
+        redo: Option<ItemId>,
+    },
+    /// It opened a pull request, which undoes nothing until it is merged.
+    Proposed {
+        url: String,
+    },
+    Failed {
+        why: String,
+    },
+    /// The undo was itself undone.
+    TakenBack {
+        is_whole: bool,
+    },
 }
 
 /// One item of an application's batch, which has a way back of its own.
@@ -164,6 +203,13 @@ impl Book<'_> {
         self.execute(sql, &[job.into(), newest.0.into()])
     }
 
+    /// Takes one closed notice out of the inbox. False if it was not there.
+    pub fn clear_notice(&self, id: NoticeId) -> Result<bool> {
+        let sql =
+            "UPDATE notices SET cleared = 1 WHERE owner = $1 AND id = $2 AND cleared = 0 AND closed_at IS NOT NULL";
+        Ok(self.execute(sql, &[id.0.into()])? > 0)
+    }
+
     pub fn notice(&self, id: NoticeId) -> Result<Option<Notice>> {
         self.first(&format!("{NOTICES} AND id = $2"), &[id.0.into()], notice)
     }
@@ -182,9 +228,9 @@ impl Book<'_> {
         self.newest_notices(&[UNCLEARED, CLEARED], job, i64::MAX, limit)
     }
 
-    /// The same for every job, from just before the notice `before`.
-    pub fn notices_before(&self, before: NoticeId, limit: u64) -> Result<Vec<Notice>> {
-        self.newest_notices(&[UNCLEARED, CLEARED], None, before.0, limit)
+    /// The same, from just before the notice `before`.
+    pub fn notices_before(&self, job: Option<&str>, before: NoticeId, limit: u64) -> Result<Vec<Notice>> {
+        self.newest_notices(&[UNCLEARED, CLEARED], job, before.0, limit)
     }
 
     /// Newest first.
@@ -192,16 +238,28 @@ impl Book<'_> {
         self.newest_notices(&[UNCLEARED], job, i64::MAX, limit)
     }
 
+    /// Every job that has a notice.
+    pub fn jobs(&self) -> Result<BTreeSet<String>> {
+        Ok(self.jobs_in(UNCLEARED)?.into_iter().chain(self.jobs_in(CLEARED)?).collect())
+    }
+
+    /// Steps through the index, so that it reads one row for each job.
+    fn jobs_in(&self, state: i64) -> Result<Vec<String>> {
+        let sql = "SELECT job FROM notices WHERE owner = $1 AND cleared = $2 AND job > $3 ORDER BY job LIMIT 1";
+        let mut jobs: Vec<String> = Vec::new();
+        while let Some(job) =
+            self.first(sql, &[state.into(), jobs.last().map_or("", String::as_str).into()], Row::text)?
+        {
+            jobs.push(job);
+        }
+        Ok(jobs)
+    }
+
     /// The one index is in order only within a state and a job, so this merges the newest of each.
     fn newest_notices(&self, states: &[i64], job: Option<&str>, before: i64, limit: u64) -> Result<Vec<Notice>> {
         let (mut ids, most) = (Vec::new(), usize::try_from(limit).unwrap_or(usize::MAX));
         for &state in states {
-            let job_after = |job: &str| {
-                let sql = "SELECT job FROM notices WHERE owner = $1 AND cleared = $2 AND job > $3 ORDER BY job LIMIT 1";
-                self.first(sql, &[state.into(), job.into()], Row::text)
-            };
-            let mut next = job.map_or_else(|| job_after(""), |job| Ok(Some(job.to_owned())))?;
-            while let Some(one) = next {
+            for one in job.map_or_else(|| self.jobs_in(state), |job| Ok(vec![job.to_owned()]))? {
                 let sql = "SELECT id FROM notices WHERE owner = $1 AND cleared = $2 AND job = $3 AND id < $4 \
                     ORDER BY id DESC LIMIT $5";
                 ids.extend(self.all(
@@ -209,7 +267,6 @@ impl Book<'_> {
                     &[state.into(), one.as_str().into(), before.into(), limit.into()],
                     Row::integer,
                 )?);
-                next = if job.is_some() { None } else { job_after(&one)? };
             }
         }
         ids.sort_unstable_by_key(|&id| std::cmp::Reverse(id));
@@ -229,6 +286,10 @@ impl Book<'_> {
     pub fn mark_undone(&self, id: ItemId) -> Result<()> {
         let sql = "UPDATE items SET undone_at = $3 WHERE owner = $1 AND id = $2";
         self.execute(sql, &[id.0.into(), self.now.into()]).map(drop)
+    }
+
+    pub fn mark_not_undone(&self, id: ItemId) -> Result<()> {
+        self.execute("UPDATE items SET undone_at = NULL WHERE owner = $1 AND id = $2", &[id.0.into()]).map(drop)
     }
 
     pub fn item(&self, id: ItemId) -> Result<Option<Item>> {

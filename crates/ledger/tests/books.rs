@@ -108,7 +108,7 @@ fn notices_list_newest_first_across_jobs_and_never_across_owners(ledger: &Ledger
         assert_eq!(book.clear_notices(Some("x"), d)?, 1);
         assert_eq!(ids(book.notices(None, 9)?), [e, d, c, b, a]);
         assert_eq!(ids(book.notices(Some("x"), 9)?), [e, b]);
-        assert_eq!(ids(book.notices_before(d, 2)?), [c, b]);
+        assert_eq!(ids(book.notices_before(None, d, 2)?), [c, b]);
         assert_eq!(ids(book.uncleared_notices(None, u64::MAX)?), [e, d, c, a]);
         assert_eq!((book.notice(foreign)?, book.peek_outbox(9)?), (None, Vec::new()));
         Ok(())
@@ -183,7 +183,7 @@ fn notices(book: &Book<'_>) -> Result<()> {
     let lists =
         [book.runs(9)?, book.notices(None, 9)?, book.notices(Some("job"), 9)?, book.uncleared_notices(None, 9)?];
     assert_eq!(lists.map(|list| list.len()), [1; 4]);
-    assert_eq!((book.notices_before(NoticeId(2), 9)?.len(), book.tallies(0)?[0].actions), (1, 2));
+    assert_eq!((book.notices_before(None, NoticeId(2), 9)?.len(), book.tallies(0)?[0].actions), (1, 2));
     assert_eq!([book.clear_notices(None, id)?, book.clear_notices(Some("job"), id)?], [1, 0]);
     assert_eq!(book.notice(book.add_closed_notice("job", &NoticeBody::default())?)?.unwrap().closed_at, Some(DAY));
     Ok(())
@@ -195,7 +195,7 @@ fn log(book: &Book<'_>) -> Result<()> {
         book.entries(None, 9)?,
         book.entries(Some("other"), 9)?,
         book.entries_of_run("run")?,
-        book.entries_before(2, 9)?,
+        book.sift_entries(&sayso_ledger::Sieve { word: "event", ..Default::default() }, 0..2, 9)?,
     ];
     assert_eq!(lists.map(|list| list.len()), [2, 1, 1, 1]);
     Ok(())

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use consent::{Capability, Dimension, Effect, Grant, Limit, Meter, Period, Rule, Scope, Time, Verdict, glob};
 use effects::World;
-use gate::{Error, Gate, INTERACTIVE, Result, SERVED, time};
-use ledger::{Event, Notice, NoticeId, Question, QuestionId, State};
+use gate::{Error, Gate, GrantState, Listed, Result, SERVED, time};
+use ledger::{Event, GrantId, Notice, NoticeId, Question, QuestionId, State};
 
 use crate::ensure;
 use crate::terms::{self, Terms};
@@ -69,26 +69,6 @@ fn reviewer(command: String, world: &dyn World) -> Result<String> {
         );
     }
     Ok(command)
-}
-
-/// Ways in which a grant will reach less than its owner is likely to think.
-pub fn warnings(grant: &Grant) -> Vec<&'static str> {
-    let needs_look_up = |rule: &Rule| {
-        let is_narrowed = |dimension| rule.scope.get(&dimension).is_some_and(|patterns| patterns != &["*"]);
-        is_narrowed(Dimension::Author) || is_narrowed(Dimension::Base) && rule.capability != Capability::PullCreate
-    };
-    let warnings = [
-        (
-            grant.repository.is_none(),
-            "This folder is no workspace, so the grant holds only for agents started in such a folder.",
-        ),
-        (
-            grant.job == INTERACTIVE && grant.rules.iter().any(needs_look_up),
-            "The hook cannot see the base or author of `gh pr merge 12`, and will still hold it. Give '*' for those, or \
-             grant a named job and use `sayso run`, which looks them up.",
-        ),
-    ];
-    warnings.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect()
 }
 
 /// One grant for each job and repository, reaching exactly the targets that were held.
@@ -169,6 +149,24 @@ pub fn propose(gate: &Gate, id: NoticeId) -> Result<Proposal> {
     let limit = |(counted, max)| Limit { meter: Meter::Count(counted), max, per: Period::Run };
     terms.limits = counts.into_iter().map(limit).collect();
     Ok(Proposal { terms, run, left_out })
+}
+
+/// Returns the grant as it stood. One that has ended is left as it is.
+pub fn revoke(gate: &Gate, id: GrantId) -> Result<Listed> {
+    let listed = gate.grant(id)?;
+    if !matches!(listed.state, GrantState::Revoked | GrantState::Expired) {
+        gate.revoke(id)?;
+    }
+    Ok(listed)
+}
+
+/// The same terms, for as long again.
+pub fn renewal(Listed { id, grant, issued, state, .. }: Listed) -> Result<Grant> {
+    // Only a grant that verifies has the time of its signing.
+    let verifies = issued > 0 && !matches!(state, GrantState::Ignored(_));
+    ensure!(verifies, "{id} does not verify, so it cannot be renewed; make a new grant");
+    ensure!(grant.run.is_none(), "{id} was for one run only");
+    Ok(Grant { expires: time::now() + (grant.expires - issued), ..grant })
 }
 
 /// Ends everything signed. Returns the ids of the grants and approvals that were in force.

@@ -1,4 +1,4 @@
-//! Links and sessions of the web inbox, each under the hash of its secret. None of them is consent.
+//! Links and sessions of the web inbox, each under the hash of its secret, and its receipts. None of them is consent.
 
 use consent::Time;
 use gate::{Gate, Result};

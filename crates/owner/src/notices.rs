@@ -1,10 +1,10 @@
 //! What was done, and whether there is a way back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use consent::Capability;
-use gate::{Error, Gate, Result, Told};
-use ledger::{Book, Item, ItemId, Notice, NoticeId};
+use consent::{Capability, dollars};
+use gate::{Error, Gate, Result, Told, text};
+use ledger::{Book, Item, ItemId, Notice, NoticeId, Outcome};
 use undo::{Saved, Store};
 
 fn with_items(gate: &Gate, choose: impl FnOnce(&Book<'_>) -> ledger::Result<Vec<Notice>>) -> Result<Vec<Told>> {
@@ -24,8 +24,8 @@ pub fn unread(gate: &Gate, job: Option<&str>, most: u64) -> Result<Vec<Told>> {
 }
 
 /// Newest first, from just before `before`.
-pub fn before(gate: &Gate, before: NoticeId, most: u64) -> Result<Vec<Told>> {
-    with_items(gate, |book| book.notices_before(before, most))
+pub fn before(gate: &Gate, job: Option<&str>, before: NoticeId, most: u64) -> Result<Vec<Told>> {
+    with_items(gate, |book| book.notices_before(job, before, most))
 }
 
 pub fn find(gate: &Gate, id: NoticeId) -> Result<Told> {
@@ -53,19 +53,35 @@ pub fn named(gate: &Gate, id: &str) -> Result<Told> {
     }
 }
 
-/// Takes closed notices out of the inbox, up to one that the owner has seen. Returns how many.
-pub fn clear(gate: &Gate, job: Option<&str>, newest: NoticeId) -> Result<u64> {
+/// Every job that has a notice.
+pub fn jobs(gate: &Gate) -> Result<BTreeSet<String>> {
+    gate.read(|book| Ok(book.jobs()?))
+}
+
+/// Takes these out of the inbox, if they are closed. Returns how many were in it.
+pub fn clear(gate: &Gate, shown: &[NoticeId]) -> Result<u64> {
+    gate.write(|book| shown.iter().map(|&id| Ok(u64::from(book.clear_notice(id)?))).sum())
+}
+
+/// The same for every notice up to `newest`, shown or not.
+pub fn clear_all(gate: &Gate, job: Option<&str>, newest: NoticeId) -> Result<u64> {
     gate.write(|book| Ok(book.clear_notices(job, newest)?))
 }
 
-/// How many things of each capability these notices tell of.
-pub fn counts<'a>(told: impl IntoIterator<Item = &'a Told>) -> BTreeMap<Capability, u64> {
-    let mut counts = BTreeMap::<_, u64>::new();
-    for effect in told.into_iter().flat_map(|told| &told.items).filter_map(|item| item.deed.effect.as_ref()) {
+/// Such as `6 pull requests opened`, `1 failed action` and `$23`. What failed is not counted as done.
+pub fn totals(told: &[&Told]) -> Vec<String> {
+    let deeds = || told.iter().flat_map(|told| &told.items).map(|item| &item.deed);
+    let mut counts = BTreeMap::<Capability, u64>::new();
+    for effect in deeds().filter_map(ledger::Deed::counted) {
         let count = counts.entry(effect.capability).or_default();
         *count = count.saturating_add(effect.count());
     }
-    counts
+    let failed = deeds().filter(|deed| deed.effect.is_some() && deed.outcome == Outcome::Failed).count();
+    let spend = told.iter().filter_map(|told| told.notice.body.spend_micros).fold(0, u64::saturating_add);
+    let mut parts: Vec<_> = counts.into_iter().map(|(capability, count)| capability.tally(count)).collect();
+    parts.extend((failed > 0).then(|| text::count(failed, "failed action")));
+    parts.extend((spend > 0).then(|| dollars(spend)));
+    parts
 }
 
 /// Why an action has no way back.

@@ -2,16 +2,18 @@
 
 use std::path::Path;
 
-use consent::{Capability, Effect, Pending, Pin, Push, Severity, Source, Target, Time};
+use consent::{Effect, Pending, Pin, Push, Source, Target, Time};
 pub use gate::Asked;
 use gate::time::{self, DAY};
 use gate::{Approval, Claim, Error, Gate, Result, Statement, find_question, text, too_late};
-use ledger::{Event, GrantId, Question, QuestionId, State};
-
+use ledger::{Event, GrantId, Invocation, Question, QuestionBody, QuestionId, State};
+use serde_json::Value;
 use undo::Outgoing;
 
 /// Long enough for a weekly job to come round again.
 const APPROVAL_LIFE: Time = 8 * DAY;
+/// Fields that people will read, in the order that they are shown.
+const PROSE_FIELDS: [&str; 8] = ["title", "subject", "summary", "body", "description", "message", "text", "content"];
 
 /// Newest first, of one job or of all.
 pub fn list(gate: &Gate, states: &[State], job: Option<&str>, most: u64) -> Result<Vec<Asked>> {
@@ -36,10 +38,30 @@ pub fn held(gate: &Gate, id: QuestionId) -> Result<Question> {
     gate.read(|book| gate::approvable(book, id))
 }
 
-/// The effect that is hardest to reverse, which sets how much is asked before a yes.
-pub fn gravest(effects: &[Effect]) -> (Severity, Capability) {
-    let weighed = effects.iter().map(|effect| (effect.severity(), effect.capability));
-    weighed.max().unwrap_or((Severity::Final, Capability::Opaque))
+/// What it is about, on one line.
+pub fn subject(Question { body, .. }: &Question) -> String {
+    let mut needs: Vec<_> = body.effects.iter().map(ToString::to_string).collect();
+    needs.dedup();
+    if body.action.is_some() { text::list(needs, 3) } else { format!("“{}”", text::line(&body.text, 120)) }
+}
+
+/// The named texts that a request or a tool call carries as JSON, such as a pull request's title and body.
+pub fn fields(action: &Invocation) -> Vec<(String, String)> {
+    fn gather(name: &str, value: &Value, found: &mut Vec<(String, String)>) {
+        match value {
+            Value::Object(fields) => fields.iter().for_each(|(name, value)| gather(name, value, found)),
+            Value::Array(values) => values.iter().for_each(|value| gather(name, value, found)),
+            Value::String(text) if PROSE_FIELDS.contains(&name) => found.push((name.into(), text.clone())),
+            _ => {}
+        }
+    }
+    let json = action.text.find('{').filter(|_| action.tool != Invocation::SHELL).map(|start| &action.text[start..]);
+    let value = json.and_then(|json| serde_json::Deserializer::from_str(json).into_iter::<Value>().next()?.ok());
+    let mut found = Vec::new();
+    gather("", &value.unwrap_or_default(), &mut found);
+    found.retain(|(_, text)| !text.trim().is_empty());
+    found.sort_by_key(|(name, _)| PROSE_FIELDS.iter().position(|known| known == name));
+    found
 }
 
 /// What a held push would send to one ref.
@@ -80,13 +102,9 @@ pub fn pushes(question: &Question) -> impl ExactSizeIterator<Item = (&Target, Se
 
 /// A warning that names the files to which these commits add what looks like a secret. Code is shown as it is.
 pub fn secret_warning(outgoing: &Outgoing) -> Option<String> {
-    let (mut file, mut files) = ("", std::collections::BTreeSet::new());
-    for line in outgoing.diff.lines() {
-        match line.strip_prefix("+++ b/") {
-            Some(name) => file = name,
-            None => files.extend(line.strip_prefix('+').is_some_and(secrets::holds_a_secret).then_some(file)),
-        }
-    }
+    let adds_one = |patch: &str| patch.lines().any(|line| line.strip_prefix('+').is_some_and(secrets::holds_a_secret));
+    let files: std::collections::BTreeSet<_> =
+        outgoing.files.iter().filter(|file| adds_one(&file.patch)).map(|file| &file.name).collect();
     (!files.is_empty()).then(|| format!("It would send what looks like a secret, in {}.", text::list(files, 10)))
 }
 
@@ -131,7 +149,7 @@ pub fn deny(gate: &Gate, id: QuestionId, reason: Option<&str>, seen: Option<Stat
     gate.write(|book| {
         let question = find_question(book, id)?;
         match question.state {
-            State::Denied if seen.is_none() && question.reply.as_deref() == reason => return Ok(()),
+            State::Denied if question.reply.as_deref() == reason => return Ok(()),
             State::Open | State::Approved if seen.is_none_or(|seen| seen == question.state) => {}
             _ => return Err(too_late(&question)),
         }
@@ -159,6 +177,14 @@ pub fn answer(gate: &Gate, id: QuestionId, answer: &str) -> Result<Vec<String>> 
         book.log(Some(&question.job), None, &Event::new("answer", answer, [id]))?;
         Ok(book.parked_by(id)?)
     })
+}
+
+/// Settles an open question as it was assumed: an agent's own takes its default, and a held action is not done.
+pub fn accept_default(gate: &Gate, id: QuestionId) -> Result<()> {
+    match find(gate, id)?.question.body {
+        QuestionBody { action: Some(_), .. } => deny(gate, id, None, Some(State::Open)),
+        QuestionBody { default, .. } => answer(gate, id, &default).map(drop),
+    }
 }
 
 /// Closes held actions for which the owner has signed `grant`. It is the grant that allows them.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use gate::{Error, Gate, Result, Told, text};
-use ledger::{Event, Item, ItemId, Notice, Origin};
+use ledger::{Deed, Event, Item, ItemId, Notice, Origin, UndoResult};
 use run::RemoteUndo;
 use undo::{LeftAlone, Patch, Plan, Saved, Store};
 
@@ -62,6 +62,10 @@ pub enum Undone {
 
 fn snapshot_of(item: &Item) -> Option<Saved> {
     Saved::of(item.deed.inverse.as_ref()?)
+}
+
+pub fn has_snapshot(item: &Item) -> bool {
+    snapshot_of(item).is_some()
 }
 
 /// A run's own snapshot takes in those of the calls that were made in it.
@@ -138,11 +142,23 @@ impl Undo {
         gate.write(|book| Ok(book.log(Some(&self.notice.job), None, &Event::new("undo", text, [id]))?))
     }
 
+    fn record(&self, gate: &Gate, id: ItemId, result: UndoResult) -> Result<()> {
+        gate.write(|book| crate::undone::record(book, &self.notice.job, id, result))
+    }
+
+    fn fail(&self, gate: &Gate, id: ItemId, why: String) -> Result<Undone> {
+        self.record(gate, id, UndoResult::Failed { why: gate::redact(&why) }).map(|()| Undone::Failed(why))
+    }
+
     fn undo_remote(&self, gate: &Gate, id: ItemId, remote: &RemoteUndo) -> Result<Undone> {
         self.log(gate, id, &remote.to_string())?;
         match run::undo_remote(remote, self.notice.body.origin.repository.as_deref().map(Path::new)) {
-            Ok(opened) => gate.write(|book| Ok(book.mark_undone(id)?)).map(|()| Undone::Remote { opened }),
-            Err(cause) => Ok(Undone::Failed(format!("Could not {remote}: {cause:#}"))),
+            Ok(opened) => {
+                let result =
+                    opened.clone().map_or(UndoResult::Whole { redo: None }, |url| UndoResult::Proposed { url });
+                self.record(gate, id, result).map(|()| Undone::Remote { opened })
+            }
+            Err(cause) => self.fail(gate, id, format!("Could not {remote}: {cause:#}")),
         }
     }
 
@@ -150,19 +166,24 @@ impl Undo {
         self.log(gate, *id, &deed.summary)?;
         let applied = match Store::new(gate.home()).apply(plan) {
             Ok(applied) => applied,
-            Err(cause) => return Ok(Undone::Failed(format!("{id} could not be undone: {cause}"))),
+            Err(cause) => return self.fail(gate, *id, format!("{id} could not be undone: {cause}")),
         };
-        if !self.is_partial && plan.left_alone.is_empty() && applied.failed.is_empty() {
-            gate.write(|book| Ok(book.mark_undone(*id)?))?;
-        }
         let counts = [(applied.refs, "ref"), (applied.files, "file"), (applied.staged, "staged version")];
         let counts: Vec<_> =
             counts.iter().filter(|(count, _)| *count > 0).map(|&(n, noun)| text::count(n, noun)).collect();
         let put_back = if counts.is_empty() { "no files".into() } else { text::list(counts, 3) };
         let repository = self.notice.body.origin.repository.clone();
         let origin = Origin { door: ledger::Door::Undo, repository, ..Origin::default() };
-        let deeds: Vec<_> = applied.saved.iter().map(|saved| saved.deed(format!("put back {put_back}"))).collect();
+        let deed = |saved: &Saved| Deed { undoes: Some(*id), ..saved.deed(format!("put back {put_back}")) };
+        let deeds: Vec<_> = applied.saved.iter().map(deed).collect();
         let redo = gate.tell(&self.notice.job, &origin, &format!("sayso undo {id}"), &deeds)?.first().copied();
+        let left = plan.left_alone.iter().chain(&applied.failed);
+        let left = gate::redact(&text::list(left.map(|left| format!("{} ({})", left.name.display(), left.why)), 5));
+        let result = match self.is_partial || !left.is_empty() {
+            true => UndoResult::Partial { put_back: put_back.clone(), left, redo },
+            false => UndoResult::Whole { redo },
+        };
+        self.record(gate, *id, result)?;
         Ok(Undone::Files { put_back, kept: applied.kept, failed: applied.failed, redo })
     }
 }

@@ -19,6 +19,7 @@ mod inverse;
 mod login;
 mod mcp;
 mod meter;
+mod multipart;
 mod names;
 mod offline;
 mod outgoing;

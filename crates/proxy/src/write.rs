@@ -2,6 +2,7 @@
 
 use consent::{Capability, Effect};
 use http_body_util::BodyExt;
+use hyper::header::CONTENT_TYPE;
 use hyper::{Response, StatusCode};
 use ring::digest::{SHA256, digest};
 
@@ -9,10 +10,10 @@ use crate::body::{Body, Held};
 use crate::refusal::Rejection;
 use crate::route::Exchange;
 use crate::upstream::Link;
-use crate::{Action, Outcome, Permit, Proxy, hex, locked};
+use crate::{Action, Outcome, Permit, Proxy, hex, locked, multipart};
 
 /// How much of a request's body a question shows.
-const MOST_SHOWN: usize = 2000;
+const MOST_SHOWN: usize = 16_000;
 
 impl Proxy {
     pub(crate) async fn write(
@@ -30,6 +31,10 @@ impl Proxy {
         if exchange.head.uri.query().is_some() || !text.as_bytes().ends_with(content.trim_ascii_end()) {
             let whole = [request.url.as_bytes(), b" ", content].concat();
             text += &format!(" [{:.24}]", hex(digest(&SHA256, &whole)));
+        }
+        let kind = exchange.head.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+        if let Some(parts) = kind.and_then(|kind| multipart::describe(kind, request.url, content)) {
+            text = format!("{} {parts}", exchange.summary());
         }
         let mcp = crate::Mcp::of(&exchange.head, request.url, content, &effects);
         let mut action = Action { text, effects, mcp, ..Action::default() };

@@ -41,7 +41,7 @@ pub use remote::{RemoteUndo, undo_remote};
 pub use replay::check_replayable;
 pub use sandbox::{CONTAINER_APPARMOR_PROFILE, CONTAINER_SECCOMP_PROFILE, Confinement, apparmor_profile};
 pub use start::{can_confine, run};
-pub use watch::stop_run;
+pub use watch::{has_folder, stop_run};
 pub use workspace::finish_abandoned_runs;
 
 /// Stopped at a limit.

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use consent::{Capability, Pin, Route};
 use effects::{Classifier, Disk, Push, Source, World};
 use gate::{Action, Door, Request};
@@ -25,44 +25,49 @@ cd "./$below"
 exec bash -c "$3""#;
 
 /// The action that a question holds, if it is one that can be carried out as it was recorded.
-pub fn check_replayable(question: &Question) -> Result<&Invocation> {
+pub fn check_replayable(question: &Question) -> gate::Result<&Invocation> {
+    const PLAINLY: &str = "approve it without --run";
+    const AGAIN: &str = "let the agent ask again";
     let id = question.id;
-    let action = question.body.action.as_ref().filter(|action| action.tool == Invocation::SHELL);
-    let action = action.with_context(|| {
-        format!("{id} is not a shell command; approve it without --run, and its retry will go through")
-    })?;
-    ensure!(!action.altered, "{id} was stored without a secret or cut short; approve it without --run");
-    ensure!(
-        action.cwd.as_ref().is_some_and(|folder| Path::new(folder).is_dir()),
-        "the folder that {id} ran in is gone; approve it without --run"
-    );
-    let place = action.cwd.as_ref().and_then(|folder| gate::repository_of(&Disk::new(folder)));
-    ensure!(place == question.body.origin.repository, "{id} ran outside its own repository; approve it without --run");
-    // What was checked out is put back in a copy, so it alone may have moved.
-    let stands = |push: Push| {
-        push.folder.is_none() && push.pending.is_none() && push.source == Source::Revision("HEAD".into())
-            || action.cwd.as_ref().is_some_and(|cwd| undo::pinned(Path::new(cwd), push.clone()) == push)
+    let refuse = |why: String, hint: &str| Err(gate::Error::conflict(why).hint(hint));
+    let Some(action) = question.body.action.as_ref().filter(|action| action.tool == Invocation::SHELL) else {
+        return refuse(format!("{id} is not a shell command"), &format!("{PLAINLY}, and its retry will go through"));
     };
-    ensure!(
-        action.pushes.iter().cloned().all(stands),
-        "what {id} would push has moved since it was asked; let the agent ask again"
-    );
-    if let (Some(package), Some(cwd)) = (action.pins.iter().find(|(pin, _)| *pin == Pin::Package), &action.cwd) {
-        let is_as_shown = undo::head_commit(Path::new(cwd)) == action.commit
-            && Classifier::new(&Disk::new(cwd)).shell(&action.text).pins.contains(package);
-        ensure!(is_as_shown, "the package that {id} publishes has changed since it was asked; let the agent ask again");
+    if action.altered {
+        return refuse(format!("{id} was stored without a secret or cut short"), PLAINLY);
+    }
+    let Some(cwd) = action.cwd.as_deref().map(Path::new).filter(|folder| folder.is_dir()) else {
+        return refuse(format!("the folder that {id} ran in is gone"), PLAINLY);
+    };
+    if gate::repository_of(&Disk::new(cwd)) != question.body.origin.repository {
+        return refuse(format!("{id} ran outside its own repository"), PLAINLY);
+    }
+    // What was checked out is put back in a copy, so it alone may have moved.
+    let stands = |push: &Push| {
+        push.folder.is_none() && push.pending.is_none() && push.source == Source::Revision("HEAD".into())
+            || undo::pinned(cwd, push.clone()) == *push
+    };
+    if !action.pushes.iter().all(stands) {
+        return refuse(format!("what {id} would push has moved since it was asked"), AGAIN);
+    }
+    let is_as_shown = |package| {
+        undo::head_commit(cwd) == action.commit
+            && Classifier::new(&Disk::new(cwd)).shell(&action.text).pins.contains(package)
+    };
+    if !action.pins.iter().find(|(pin, _)| *pin == Pin::Package).is_none_or(is_as_shown) {
+        return refuse(format!("the package that {id} publishes has changed since it was asked"), AGAIN);
     }
     if let Some(file) = action.files.iter().find(|file| file.text.is_none()) {
-        bail!("{id} needs {}, which could not be kept; approve it without --run", file.path);
+        return refuse(format!("{id} needs {}, which could not be kept", file.path), PLAINLY);
     }
     let mut local = question.body.effects.iter().filter(|effect| effect.route() == Route::Local);
-    if let Some(effect) = local.find(|effect| !matches!(effect.capability, Capability::GitDiscard | Capability::Opaque))
-    {
-        bail!(
-            "{id} needs {effect}, which cannot be done from confinement; approve it without --run, or run it yourself"
-        );
+    match local.find(|effect| !matches!(effect.capability, Capability::GitDiscard | Capability::Opaque)) {
+        Some(effect) => refuse(
+            format!("{id} needs {effect}, which cannot be done from confinement"),
+            &format!("{PLAINLY}, or run it yourself"),
+        ),
+        None => Ok(action),
     }
-    Ok(action)
 }
 
 pub(crate) fn command(action: &Invocation, folder: &Path) -> Vec<OsString> {

@@ -221,6 +221,11 @@ pub(crate) fn stop_file(home: &Home, run: &str) -> PathBuf {
     home.state.join("runs").join(run).join("stop")
 }
 
+/// A run's folder is there from before its notice opens until after it closes, but only on its own machine.
+pub fn has_folder(home: &Home, run: &str) -> bool {
+    stop_file(home, run).parent().is_some_and(std::path::Path::exists)
+}
+
 /// Ends one run within a second, and leaves its job as it is. `run` is its key.
 pub fn stop_run(home: &Home, run: &str, reason: &str) -> std::io::Result<()> {
     let file = stop_file(home, run);

@@ -74,7 +74,7 @@ pub fn serve(home: Home, listener: TcpListener, options: Options, ready: impl Fn
         if let Some(webhook) = webhook {
             webhook::start(api.clone(), webhook).await.map_err(|fault| io::Error::other(fault.to_string()))?;
         }
-        let router = api::routes(api).merge(web::routes(gate.clone()));
+        let router = api::routes(api).merge(web::routes(gate.clone(), address));
         listener.set_nonblocking(true)?;
         let listener = tokio::net::TcpListener::from_std(listener)?;
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use consent::{Capability, Grant, Limit, Time};
-use gate::{Gate, GrantState, INTERACTIVE, Key, Listed, time};
+use gate::{Gate, INTERACTIVE, Key, time};
 use ledger::{GrantId, NoticeId};
+use owner::warnings::Warning;
 
 use super::signing::{say_granted, sign_grant};
 use super::terms::{self, Expiry, ScopeArgs, Terms, Wanted};
@@ -129,13 +130,29 @@ pub(super) fn grant(mut args: GrantArgs) -> Result<()> {
         None => gate::repository_of(&world),
     };
     let grant = owner::grants::draft(job, repository, args.limits.add_to(terms), &world)?;
-    owner::grants::warnings(&grant).iter().for_each(|warning| remark!(notable(warning)));
+    owner::warnings::of(&grant).into_iter().for_each(|warning| remark!(notable(words(warning))));
     let id = sign_grant(&gate, grant, None, args.confirm)?;
     announce(&gate, id, args.format)?;
     if job != INTERACTIVE && !args.server {
         remark!("It is for programs started with ", typed(format!("sayso run {job} -- COMMAND")));
     }
     Ok(())
+}
+
+fn words(warning: Warning) -> String {
+    match warning {
+        Warning::NoWorkspace => {
+            "This folder is no workspace, so the grant holds only for agents started in such a folder.".into()
+        }
+        Warning::NeedsLookUp => {
+            "The hook cannot see the base or author of `gh pr merge 12`, and will still hold it. Give \
+            '*' for those, or grant a named job and use `sayso run`, which looks them up."
+                .into()
+        }
+        Warning::Unlimited(capability) => {
+            format!("There is no limit on how often it may {}; --max {capability}=N sets one.", capability.phrase())
+        }
+    }
 }
 
 fn announce(gate: &Gate, id: GrantId, format: Format) -> Result<()> {
@@ -161,13 +178,7 @@ pub(crate) struct RenewArgs {
 
 pub(super) fn renew(args: &RenewArgs) -> Result<()> {
     let gate = super::open_gate()?;
-    let Listed { id, grant, issued, state, .. } = gate.grant(args.grant)?;
-    // Only a grant that verifies has the time of its signing.
-    ensure!(
-        issued > 0 && !matches!(state, GrantState::Ignored(_)),
-        "{id} does not verify, so it cannot be renewed; make a new grant"
-    );
-    ensure!(grant.run.is_none(), "{id} was for one run only");
-    let renewed = Grant { expires: args.expiry.or_after(grant.expires - issued)?, ..grant };
-    announce(&gate, sign_grant(&gate, renewed, Some(id), args.confirm)?, args.format)
+    let grant = owner::grants::renewal(gate.grant(args.grant)?)?;
+    let renewed = Grant { expires: args.expiry.or_after(grant.expires - time::now())?, ..grant };
+    announce(&gate, sign_grant(&gate, renewed, Some(args.grant), args.confirm)?, args.format)
 }

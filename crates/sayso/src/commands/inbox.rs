@@ -27,7 +27,7 @@ pub(crate) struct InboxArgs {
     /// Leave nothing out, and include notices that you have cleared
     #[arg(long)]
     all: bool,
-    /// Afterwards, take the notices out of the inbox. Questions stay, and undo still works
+    /// Afterwards, take the notices that were shown out of the inbox. Questions stay, and undo still works
     #[arg(long)]
     clear: bool,
     /// Read at most this many notices
@@ -52,8 +52,14 @@ pub(super) fn inbox(args: &InboxArgs) -> Result<()> {
         show(&asked, &told, &gate, args);
     }
     if let Some(newest) = told.first().filter(|_| args.clear) {
-        let cleared = notices::clear(&gate, job, newest.notice.id)?;
-        terminal::remark!(dim(format!("Cleared {}.", text::count(cleared, "notice"))));
+        // Snapshots are only counted, so seeing the count is reading them.
+        let (snapshots, done): (Vec<_>, Vec<_>) = told.iter().partition(|told| told.is_snapshot());
+        let unseen = if args.all || args.format.json { 0 } else { done.len().saturating_sub(NOTICES) };
+        let shown: Vec<_> = done[..done.len() - unseen].iter().chain(&snapshots).map(|told| told.notice.id).collect();
+        let cleared =
+            if args.all { notices::clear_all(&gate, job, newest.notice.id)? } else { notices::clear(&gate, &shown)? };
+        let rest = (unseen > 0).then(|| format!(" The {unseen} not shown stay; --all --clear takes every one."));
+        terminal::remark!(dim(format!("Cleared {}.{}", text::count(cleared, "notice"), rest.unwrap_or_default())));
     }
     Ok(())
 }
@@ -100,6 +106,7 @@ fn show(asked: &[Asked], told: &[Told], gate: &Gate, args: &InboxArgs) {
         questions::show(question, parks, most(LINES_OF_AN_ACTION));
         questions::show_next_step(question);
     });
+    questions::show_shortcuts(asked);
     section("Done", &done, most(NOTICES), |told| {
         say!();
         show_notice(told, gate, most(ITEMS));
@@ -132,11 +139,8 @@ fn section<T>(title: &str, entries: &[T], most: usize, show: impl Fn(&T)) {
 
 /// Such as `1 question waits for you. 6 pull requests opened, 2 pushes, $23.`
 fn headline(questions: usize, done: &[&Told], snapshots: usize) -> String {
-    let counts = notices::counts(done.iter().copied());
-    let mut parts: Vec<_> = counts.into_iter().map(|(capability, count)| capability.tally(count)).collect();
+    let mut parts = notices::totals(done);
     parts.extend((snapshots > 0).then(|| text::count(snapshots, "snapshot")));
-    let spend = done.iter().filter_map(|told| told.notice.body.spend_micros).fold(0, u64::saturating_add);
-    parts.extend((spend > 0).then(|| dollars(spend)));
     let waiting = match questions {
         0 => "Nothing waits for you.".into(),
         1 => "1 question waits for you.".into(),
@@ -146,11 +150,8 @@ fn headline(questions: usize, done: &[&Told], snapshots: usize) -> String {
 }
 
 fn show_notice(Told { notice, items }: &Told, gate: &Gate, most_items: usize) {
-    let Notice { id, job, body, created_at, closed_at, run } = notice;
-    let ending = match closed_at {
-        None => Some("still running".into()),
-        Some(_) => notify::ending(body.exit_status).filter(|_| run.is_some()),
-    };
+    let Notice { id, job, body, created_at, run, .. } = notice;
+    let ending = owner::runs::ending(gate, notice);
     let about =
         [body.origin.repository.as_ref().map(place), Some(ago(*created_at)), body.spend_micros.map(dollars), ending];
     let about: Vec<_> = about.into_iter().flatten().collect();
@@ -176,10 +177,12 @@ fn show_item(item: &Item, gate: &Gate) {
     let authority = item.deed.grant.map(|grant| format!("under {grant} · "));
     let authority = authority.or(item.deed.question.map(|question| format!("your yes to {question} · ")));
     let outcome = if item.deed.outcome == Outcome::Failed { "the command failed · " } else { "" };
-    let about = authority.unwrap_or_default() + outcome;
+    let undone = owner::undone::describe(item).map(|words| text::line(&terminal::with_tildes(&words), 400));
+    let tried = undone.as_ref().filter(|_| item.undone_at.is_none()).map(|words| format!("{words} · "));
+    let about = authority.unwrap_or_default() + outcome + &tried.unwrap_or_default();
     let (back, style): (String, fn(String) -> Span) = match way_back(gate, item) {
         Ok(()) => (format!("sayso undo {}", item.id), typed),
-        Err(why) => (why.to_string(), dim),
+        Err(why) => (undone.filter(|_| item.undone_at.is_some()).unwrap_or(why.to_string()), dim),
     };
     if format!("{INDENT}{summary} · {about}{back}").chars().count() <= terminal::width() {
         say!(INDENT, summary, dim(format!(" · {about}")), style(back));

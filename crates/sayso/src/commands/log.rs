@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use gate::{text, time};
-use ledger::Entry;
+use ledger::{Entry, NoticeId};
+use owner::history::{self, Filter};
 
 use crate::terminal::{self, Format, Span, bad, dim, good, notable, say};
 
@@ -11,6 +12,15 @@ use crate::terminal::{self, Format, Span, bad, dim, good, notable, say};
 pub(crate) struct LogArgs {
     /// Only this job's
     job: Option<String>,
+    /// Only this run's, such as n-4
+    #[arg(long, conflicts_with = "owner")]
+    run: Option<NoticeId>,
+    /// Only this day's: a date such as 2027-03-01, today or yesterday
+    #[arg(long, conflicts_with = "owner")]
+    day: Option<String>,
+    /// Only those that hold this text, in any letter case
+    #[arg(long, conflicts_with = "owner")]
+    text: Option<String>,
     /// How many of the latest entries [default: 50, or all with --json]
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<u64>,
@@ -26,19 +36,22 @@ pub(crate) struct LogArgs {
 
 pub(super) fn log(args: &LogArgs) -> Result<()> {
     let limit = args.limit.unwrap_or(if args.format.json { u64::MAX } else { 50 });
-    let (gate, job) = (super::open_gate()?, args.job.as_deref());
+    let gate = super::open_gate()?;
+    let [job, day, text] = [&args.job, &args.day, &args.text].map(Option::as_deref);
+    let filter = Filter { job, run: args.run, day, text, before: None };
     let entries = match args.owner.as_ref().map(|owner| gate.for_owner(owner)) {
         Some(theirs) if args.export => {
             return terminal::json(&serde_json::json!(owner::customers::export(&theirs)?));
         }
         Some(theirs) if theirs.owner() != gate::LOCAL_OWNER => owner::customers::log(&theirs, job, limit)?,
-        _ => owner::history::log(&gate, job, limit)?,
+        _ => history::search(&gate, &filter, limit, std::time::Duration::MAX)?.entries,
     };
     if args.format.json {
         return terminal::json(&serde_json::json!({ "entries": entries }));
     }
     if entries.is_empty() {
-        say!("Nothing has been recorded yet.");
+        let is_filtered = args.run.is_some() || day.or(text).is_some();
+        say!(if is_filtered { "No entry matches." } else { "Nothing has been recorded yet." });
     }
     let job_width =
         entries.iter().filter_map(|entry| entry.job.as_ref()).map(|job| job.chars().count()).max().unwrap_or(0);
@@ -56,6 +69,9 @@ pub(super) fn log(args: &LogArgs) -> Result<()> {
         let tail = text::line(&code.iter().chain(&event.ids).cloned().collect::<Vec<_>>().join(" "), 40);
         let room = terminal::width().saturating_sub(lead.len() + tail.len() + 11).clamp(20, 400);
         say!(dim(lead), name, text::line(&event.text, room), dim(format!("  {tail}")));
+        if let Some(reason) = history::reason(event) {
+            terminal::paragraph(" ".repeat(job_width + 23), &text::line(&terminal::with_tildes(&reason), 400));
+        }
     }
     Ok(())
 }

@@ -8,11 +8,13 @@ use consent::Code;
 use gate::text;
 use ledger::{Invocation, Question, QuestionId, State};
 use owner::questions::{Asked, Sent};
+use owner::triage;
 
 use crate::terminal::{self, Format, ago, bold, dim, notable, place, say, typed};
 
 const INDENT: &str = "      ";
 const MOST_PUSHES_READ: usize = 10;
+const MOST_GROUPS: usize = 10;
 const MIRROR_HEAD: &str =
     "<!-- Written by `sayso questions --write`. Editing it answers nothing, and it is never read as consent. -->";
 
@@ -69,6 +71,9 @@ pub(super) fn questions(args: &QuestionsArgs) -> Result<()> {
         show(question, parks, usize::MAX);
         show_next_step(question);
     }
+    if run::inside::supervisor().is_none() {
+        show_shortcuts(&asked);
+    }
     Ok(())
 }
 
@@ -100,6 +105,11 @@ pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
         }
         Some(Invocation { text: action, files, .. }) => {
             quote(action);
+            let fields = body.action.iter().flat_map(owner::questions::fields);
+            for (name, text) in fields.filter(|_| most_lines == usize::MAX) {
+                say!(INDENT, dim(name));
+                quote(&text);
+            }
             for file in files {
                 field("with", &file.path);
                 file.text.iter().filter(|_| most_lines == usize::MAX).for_each(|contents| quote(contents));
@@ -138,6 +148,37 @@ pub(super) fn show_next_step(Question { id, body, state, .. }: &Question) {
         (State::Open, None) => say!(INDENT, typed(format!("sayso answer {id} \"…\""))),
         _ => {}
     }
+}
+
+/// As they are typed in a command.
+pub(super) fn spaced<'a>(ids: impl IntoIterator<Item = &'a QuestionId>) -> String {
+    ids.into_iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+}
+
+/// The commands that deal with several open questions at once, and the one that carries an action out.
+pub(super) fn show_shortcuts(asked: &[Asked]) {
+    let open: Vec<_> = asked.iter().filter(|asked| asked.question.state == State::Open).collect();
+    let (held, own): (Vec<&Asked>, Vec<_>) = open.iter().partition(|asked| asked.question.body.action.is_some());
+    let mut hints = Vec::new();
+    let approvable = held.iter().copied().filter(|asked| gate::Approval::of(&asked.question).is_ok());
+    for group in triage::groups(approvable.clone()).iter().filter(|group| group.asked.len() > 1).take(MOST_GROUPS) {
+        let ids = spaced(group.asked.iter().rev().map(|asked| &asked.question.id));
+        hints.push((
+            format!("{} alike in {} ({})", group.asked.len(), group.job, group.likeness),
+            format!("approve {ids}"),
+        ));
+    }
+    // Checking starts git, so only the latest few are tried.
+    let ready = approvable.take(3).find(|asked| owner::carry_out::check(&asked.question).is_ok());
+    hints.extend(
+        ready.map(|asked| ("To approve and carry out now".into(), format!("approve {} --run", asked.question.id))),
+    );
+    hints.extend((own.len() > 1).then(|| ("To accept every default".into(), "answer --defaults".into())));
+    hints.extend((held.len() > 1).then(|| ("To deny all that is open".into(), "deny --all".into())));
+    if !hints.is_empty() {
+        say!();
+    }
+    hints.into_iter().for_each(|(what, command)| say!(dim(format!("{what}: ")), typed(format!("sayso {command}"))));
 }
 
 fn mirror(file: &Path, asked: &[Asked]) -> Result<()> {

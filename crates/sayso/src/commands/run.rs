@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use consent::{Capability, Grant, Limit, Meter, Period, Time};
@@ -222,15 +222,9 @@ fn wanted_grant(args: RunArgs, options: &Options) -> Result<Grant> {
 }
 
 /// Each approved action gets a supervisor of its own. One that fails stops the rest, which may build on it.
-pub(super) fn carry_out(approved: &[Question]) -> Result<ExitCode> {
+pub(super) fn carry_out(gate: &Gate, approved: &[Question]) -> Result<ExitCode> {
     for question in approved {
-        let (id, folder) = (question.id, run::check_replayable(question)?.cwd.as_deref().unwrap_or("."));
-        let mut supervisor = Command::new(std::env::current_exe()?);
-        // The state's folder may have been given relative to this one.
-        if std::env::var_os("SAYSO_HOME").is_some_and(|home| !home.is_empty()) {
-            supervisor.env("SAYSO_HOME", gate::Home::from_env()?.state);
-        }
-        let status = supervisor.args(["run", "--approved", &id.to_string()]).current_dir(folder).status()?;
+        let (id, status) = (question.id, owner::carry_out::supervisor(gate, question)?.status()?);
         if !status.success() {
             remark!(notable(format!("{id} did not succeed ({status}), so nothing after it was run.")));
             return Ok(ExitCode::from(status.code().unwrap_or(1) as u8));

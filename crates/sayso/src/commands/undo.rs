@@ -86,7 +86,10 @@ pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
 fn report(id: ItemId, undone: Undone, here: &Path) -> Vec<serde_json::Value> {
     match undone {
         Undone::Remote { opened } => {
-            say!(good(format!("Undid {id}")), opened.map_or(".".into(), |url| format!(" by opening {url}")));
+            match opened {
+                Some(url) => say!(notable(format!("{id} stands until you merge its revert: ")), url),
+                None => say!(good(format!("Undid {id}."))),
+            }
             Vec::new()
         }
         Undone::Files { put_back, kept, failed, redo } => {

@@ -6,20 +6,20 @@ use crate::cluster::Cluster;
 use crate::common::{Done, SAYSO, Scratch};
 use crate::night::{Night, in_repository};
 
-fn drive(mut node: Command, scenario: &str) {
+pub(crate) fn drive(mut node: Command, scenario: &str) {
     assert!(in_repository("target/web-tools/node_modules").exists(), "run tests/web/setup first");
     Done::of(node.arg(in_repository("tests/web/pages.mjs")).arg(scenario).env("SAYSO_BIN", SAYSO)).ok();
 }
 
 /// The real program, since a version manager's shim needs the real home folder.
-fn node() -> String {
+pub(crate) fn node() -> String {
     String::from_utf8(Command::new("node").args(["-p", "process.execPath"]).output().unwrap().stdout)
         .unwrap()
         .trim()
         .into()
 }
 
-fn play(scenario: &str) {
+pub(crate) fn play(scenario: &str) {
     let scratch = Scratch::new();
     drive(scratch.command(node()), scenario);
 }

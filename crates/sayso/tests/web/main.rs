@@ -1,4 +1,4 @@
-//! The web inbox, through the real binary: in real Chromium, and by requests that no browser of the owner's would make.
+//! The web inbox, through the real binary: in real Chromium and Firefox, and by requests that no browser of the owner's would make.
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
@@ -11,4 +11,5 @@ mod common;
 mod night;
 
 mod browser;
+mod morning;
 mod strangers;

@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use crate::common::{SAYSO, Scratch};
 
-const PAGES: &str = "/ /questions/q-1 /notices /notices/n-1 /undo/a-1 /grants /grants/new /activity /log /resume";
+const PAGES: &str = "/ /questions/q-1 /notices /notices/n-1 /undo/a-1 /grants /grants/new /activity /log /resume \
+    /news /review?q=q-1 /carry-out?q=q-1 /notices/n-1/diff /grants/g-1";
 const CHANGES: &str = "/stop /resume /logout /questions/q-1/deny /questions/q-1/approve /questions/q-2/answer \
-    /notices/n-1/clear /undo/a-1 /grants /grants/new /grants/g-1/revoke /login /enrol";
+    /clear /approve /deny /defaults /carry-out /notices/n-1/stop /undo/a-1 /grants /grants/new /grants/g-1/revoke /login /enrol";
 /// As behind a proxy that ends TLS. The name is only ever a header.
 const HOST: &str = "inbox.test";
 const ORIGIN: &str = "https://inbox.test";

@@ -1,61 +1,113 @@
-//! Looking back: a chart of actions and spend for each job, and the log.
+//! What each job did and spent, day by day, and its latest runs.
 
 use std::collections::BTreeMap;
 
 use consent::{Time, dollars};
-use gate::text;
 use gate::time::{self, DAY, HOUR};
-use ledger::{Entry, Tally};
+use gate::{Told, text};
+use ledger::Tally;
 use maud::{Markup, html};
 
-use super::layout::{self, empty, plain, with_tildes};
+use super::layout;
+use super::markup::{ago, capitalized, empty, href, linked, plain, with_tildes};
 use super::visit::{Reply, Visit};
 
 const DAYS: usize = 14;
 const MOST_JOBS: usize = 30;
-const LOG_PAGE: u64 = 50;
+const LATEST: u64 = 4;
 
 /// The chart's own units. It is stretched to fit.
 const BAR: usize = 10;
 const HEIGHT: u64 = 100;
 
 #[derive(Default)]
-struct Series {
+struct Job {
     actions: [u64; DAYS],
     spend: [u64; DAYS],
+    /// Newest first.
+    latest: Vec<Told>,
 }
 
-pub(super) fn charts(visit: &Visit) -> Reply {
+pub(super) fn page(visit: &Visit) -> Reply {
     let this_hour = time::now() / HOUR * HOUR;
     let midnight = this_hour - time::local(this_hour, "%H").parse().unwrap_or(0) * HOUR;
     let start = midnight - (DAYS as Time - 1) * DAY;
-    let mut jobs: BTreeMap<String, Series> = BTreeMap::new();
+    let mut jobs: BTreeMap<String, Job> = BTreeMap::new();
     for Tally { job, day, actions, spend_micros } in owner::history::tallies(&visit.gate, start)? {
-        let (series, day) = (jobs.entry(job).or_default(), (day as usize).min(DAYS - 1));
-        series.actions[day] += actions;
-        series.spend[day] += spend_micros;
+        let (job, day) = (jobs.entry(job).or_default(), (day as usize).min(DAYS - 1));
+        job.actions[day] += actions;
+        job.spend[day] += spend_micros;
+    }
+    for name in owner::notices::jobs(&visit.gate)? {
+        let mut latest = owner::notices::all(&visit.gate, Some(&name), LATEST)?;
+        latest.retain(|told| told.notice.created_at >= start);
+        if !latest.is_empty() {
+            jobs.entry(name).or_default().latest = latest;
+        }
     }
     let mut jobs: Vec<_> = jobs.into_iter().collect();
-    jobs.sort_by_key(|(_, series)| std::cmp::Reverse(series.actions.iter().sum::<u64>()));
-    let days: Vec<_> = (0..DAYS as Time).map(|day| time::local(start + day * DAY + DAY / 2, "%-d %b")).collect();
+    jobs.sort_by_key(|(_, job)| std::cmp::Reverse(job.latest.first().map(|told| told.notice.id)));
+    let noons: Vec<_> = (0..DAYS as Time).map(|day| start + day * DAY + DAY / 2).collect();
+    let days: Vec<_> = noons.iter().map(|&noon| time::local(noon, "%-d %b")).collect();
     let content = html! {
         h1 { "The last " (DAYS) " days" }
-        @for (job, Series { actions, spend }) in jobs.iter().take(MOST_JOBS) {
-            section.card {
+        @for (name, job) in jobs.iter().take(MOST_JOBS) {
+            section.card aria-label={ "Job " (plain(name)) } {
                 div.top {
-                    h2 { (plain(job)) }
-                    form method="post" action="/stop" { button.small name="job" value=(job) { "Stop this job" } }
+                    h2 { (plain(name)) }
+                    form method="post" action="/stop" { button.small name="job" value=(name) { "Stop this job" } }
                 }
-                div.columns {
-                    (chart("deeds", actions, &days, |count| text::count(count, "action")))
-                    (chart("spend", spend, &days, dollars))
+                @if job.actions.iter().chain(&job.spend).any(|&value| value > 0) {
+                    div.columns {
+                        (chart("deeds", &job.actions, &days, |count| text::count(count, "action")))
+                        (chart("spend", &job.spend, &days, dollars))
+                    }
+                    (figures(name, job, &noons))
+                } @else { p.quiet { "It has finished nothing that needed a yes, and spent nothing." } }
+                ul.items { @for told in &job.latest { (row(visit, told)) } }
+                p.about {
+                    span { a href=(href("/notices", [("job", Some(name))])) { "All its runs and notices" } }
+                    span { a href=(href("/log", [("job", Some(name))])) { "Its log" } }
                 }
             }
         }
-        @if jobs.len() > MOST_JOBS { p.quiet { "Only the " (MOST_JOBS) " busiest jobs are shown." } }
-        @if jobs.is_empty() { (empty("Nothing yet", "Each job's actions and spend appear here, day by day.")) }
+        @if jobs.len() > MOST_JOBS { p.quiet { "Only the " (MOST_JOBS) " latest of " (jobs.len()) " jobs are shown." } }
+        @if jobs.is_empty() { (empty("Nothing yet", "Each job's runs, actions and spend appear here, day by day.")) }
     };
     layout::page(visit, "Activity", &content)
+}
+
+/// The days on which it did or spent something, the latest first.
+fn figures(name: &str, Job { actions, spend, .. }: &Job, noons: &[Time]) -> Markup {
+    html! {
+        details.fold {
+            summary { "Day by day" }
+            table {
+                tr { th { "Day" } th { "Actions" } th { "Spent" } }
+                @for day in (0..DAYS).rev().filter(|&day| actions[day] > 0 || spend[day] > 0) {
+                    @let log = href("/log", [("job", Some(name)), ("day", Some(time::local(noons[day], "%F").as_str()))]);
+                    tr { td { a href=(log) { (time::local(noons[day], "%a %-d %b")) } } td { (actions[day]) } td { (dollars(spend[day])) } }
+                }
+            }
+        }
+    }
+}
+
+fn row(visit: &Visit, told: &Told) -> Markup {
+    let Told { notice, items } = told;
+    let mut did = owner::notices::totals(&[told]);
+    did.extend(items.iter().filter(|item| item.deed.effect.is_none()).take(2).map(|item| item.deed.summary.clone()));
+    let did = if did.is_empty() { notice.body.title.clone() } else { did.join(", ") };
+    html! {
+        li { div {
+            (text::line(&with_tildes(did), 200))
+            p.about {
+                span { @if notice.run.is_some() { "run " } (linked(notice.id)) }
+                span { (ago(notice.created_at)) }
+                @if let Some(ending) = owner::runs::ending(&visit.gate, notice) { span { (capitalized(&ending)) } }
+            }
+        } }
+    }
 }
 
 fn chart(class: &str, values: &[u64; DAYS], days: &[String], show: fn(u64) -> String) -> Markup {
@@ -73,48 +125,7 @@ fn chart(class: &str, values: &[u64; DAYS], days: &[String], show: fn(u64) -> St
                     rect.none[value == 0] x=(day * BAR + 1) y=(HEIGHT - height) width=(BAR - 2) height=(height) { title { (label) } }
                 }
             }
-            div.axis { span { (days[0]) } span { "today" } }
-        }
-    }
-}
-
-pub(super) fn log(visit: &Visit) -> Reply {
-    let before = visit.field("before").and_then(|id| id.parse().ok()).unwrap_or(i64::MAX);
-    let entries = owner::history::log_before(&visit.gate, before, LOG_PAGE)?;
-    let content = html! {
-        h1 { "Every decision" }
-        @if entries.is_empty() { (empty("Nothing yet", "Each verdict, and each yes and no of yours, appears here.")) } @else {
-            ol.card.log { @for entry in &entries { (line(entry)) } }
-        }
-        @if let Some(last) = entries.get(LOG_PAGE as usize - 1) { p.more { a href={ "/log?before=" (last.id) } { "Earlier" } } }
-    };
-    layout::page(visit, "Log", &content)
-}
-
-fn line(Entry { at, job, event, .. }: &Entry) -> Markup {
-    let class = match event.event.as_str() {
-        "proceed" | "approve" | "grant" | "resume" => "easy",
-        "hold" => "hard",
-        "refuse" | "deny" | "stop" | "revoke" => "final",
-        _ => "",
-    };
-    let page = |id: &str| {
-        let question = id.parse::<ledger::QuestionId>().ok().map(|id| format!("/questions/{id}"));
-        question.or_else(|| id.parse::<ledger::NoticeId>().ok().map(|id| format!("/notices/{id}")))
-    };
-    html! {
-        li {
-            span.tag.(class) { (plain(&event.event)) }
-            div {
-                @if !event.text.is_empty() { code { (text::line(&with_tildes(&event.text), 400)) } }
-                p.about {
-                    span { time title=(time::moment(*at)) { (time::local(*at, "%-d %b %H:%M")) } }
-                    @if let Some(job) = job { span { (plain(job)) } }
-                    @for id in event.ids.iter().take(6) {
-                        span { @if let Some(page) = page(id) { a href=(page) { (id) } } @else { (plain(id)) } }
-                    }
-                }
-            }
+            div.axis { span { (days[0]) } span { "yesterday " (show(values[DAYS - 2])) ", today " (show(values[DAYS - 1])) } }
         }
     }
 }

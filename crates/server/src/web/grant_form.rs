@@ -8,10 +8,14 @@ use effects::Disk;
 use gate::{Claim, Error, time};
 use maud::{Markup, html};
 use owner::terms::{self, Terms, Wanted};
+use owner::warnings::Warning;
 
-use super::layout::{self, place, prose};
-use super::visit::{Reply, Visit, back_to};
-use super::{ceremony, yes};
+use super::ceremony::{self, Ceremony};
+use super::markup::{place, plain, prose};
+use super::receipt::{Line, Receipt};
+use super::visit::{Fault, Reply, Visit};
+use super::yes::{self, Accepted, Yes};
+use super::{grants, layout};
 
 const LIVES: [(&str, &str); 5] =
     [("1h", "1 hour"), ("8h", "8 hours"), ("24h", "24 hours"), ("7d", "7 days"), ("30d", "30 days")];
@@ -60,8 +64,13 @@ fn form(visit: &Visit, problem: Option<&str>) -> Reply {
         h1 { "New grant" }
         @if let Some(problem) = problem { p.banner.final role="alert" { span { (prose(problem)) } } }
         form #grant method="post" action="/grants/new" autocapitalize="none" spellcheck="false" {
+            p.quiet {
+                "A job is a line of work, with grants of its own. Agents that you start yourself are the job "
+                code { (gate::INTERACTIVE) } ". Any other name is for programs started with "
+                code { "sayso run NAME -- COMMAND" } "."
+            }
             div.card.columns {
-                label.field { span { "Job" } input name="job" required list="jobs" value=[visit.field("job")] placeholder="overnight"; }
+                label.field { span { "Job" } input name="job" required list="jobs" value=[visit.field("job")] placeholder="interactive, or a run’s job"; }
                 label.field {
                     span { "Project folder" @if folders.iter().any(|it| it == gate::SERVED) { ", or “sayso serve” for runners" } }
                     input name="folder" required list="folders" value=[visit.field("folder").or(folders.first().map(String::as_str))];
@@ -113,6 +122,9 @@ fn draft(visit: &Visit) -> gate::Result<Grant> {
     let required = |name, problem| visit.field(name).ok_or_else(|| Error::invalid(problem));
     let (ticked, job) = (ticked(visit), required("job", "name a job")?);
     let job: consent::Job = job.parse().map_err(Error::invalid)?;
+    if job.contains('.') && Capability::from_name(&job).is_some() {
+        return Err(Error::invalid("that job is a capability's name; tick it below, and name the line of work here"));
+    }
     if ticked.is_empty() && visit.field("spend").is_none() {
         return Err(Error::invalid("tick at least one thing to allow"));
     }
@@ -142,22 +154,76 @@ fn draft(visit: &Visit) -> gate::Result<Grant> {
     owner::grants::draft(&job, repository, terms, &world)
 }
 
+fn words(warning: Warning) -> String {
+    match warning {
+        Warning::NoWorkspace => {
+            "That folder is no project, so this holds only for agents that are started outside any".into()
+        }
+        Warning::NeedsLookUp => {
+            "An agent that you start yourself does not show the base or author of `gh pr merge 12`, so \
+            that would still be held. Put `*` in those two fields, or name another job: its runs look them up"
+                .into()
+        }
+        Warning::Unlimited(capability) => {
+            format!(
+                "There is no limit on how often it may {}. To set one, fill in “At most” under `{capability}`",
+                capability.phrase()
+            )
+        }
+    }
+}
+
+/// The warnings, the sentence, and as much ceremony as the gravest action that it allows would ask.
+pub(super) fn to_sign(visit: &Visit, grant: Grant) -> Result<Markup, Fault> {
+    let (ceremony, warnings) = (Ceremony::of_grant(&grant), owner::warnings::of(&grant));
+    let is_for_runs = grant.job != gate::INTERACTIVE && grant.repository.as_deref() != Some(gate::SERVED);
+    let job = plain(&grant.job);
+    let controls = html! { (ceremony.fields()) (yes::button("Grant")) };
+    Ok(html! {
+        @for warning in warnings { p.banner.hard { span { (prose(&words(warning))) } } }
+        section.card {
+            div.top { (ceremony::tag(ceremony.severity)) }
+            @if is_for_runs {
+                p.quiet {
+                    "It is only for programs started with " code { "sayso run " (job) " -- COMMAND" }
+                    ", and not for agents that you start yourself."
+                }
+            }
+            (yes::form(visit, "/grants", &visit.gate.grant_statement(grant, None), &controls)?)
+        }
+    })
+}
+
 pub(super) fn review(visit: &Visit) -> Reply {
     let grant = match draft(visit) {
+        Ok(_) if visit.field("change").is_some() => return form(visit, None),
         Ok(grant) => grant,
         Err(problem) => return form(visit, Some(&problem.to_string())),
     };
-    let warnings = owner::grants::warnings(&grant);
-    let yes = yes::form(visit, "/grants", &visit.gate.grant_statement(grant, None), "Grant", &html! {})?;
     let content = html! {
         h1 { "Read this, then sign it" }
-        @for warning in warnings { p.banner.hard { span { (prose(warning)) } } }
-        section.card { (yes) }
+        (to_sign(visit, grant)?)
+        form.more method="post" action="/grants/new" {
+            @for (name, value) in visit.fields() { input type="hidden" name=(name) value=(value); }
+            button.link name="change" value="yes" { "Change it" }
+        }
     };
     layout::page(visit, "New grant", &content)
 }
 
 pub(super) fn sign(visit: &Visit) -> Reply {
-    yes::accept(visit, |claim| matches!(claim, Claim::Grant { .. }))?;
-    back_to("/grants", "granted")
+    let yes = Yes::posted(visit)?;
+    let Claim::Grant { terms, .. } = &yes.claim else { return Err(yes::for_something_else()) };
+    Ceremony::of_grant(terms).check(visit)?;
+    let what = grants::summary(terms);
+    let receipt = match yes.accept(visit)? {
+        Accepted::Now(Some(id)) => {
+            let line = Line::new(format!("{id}: {what}.")).linked("See or revoke it", format!("/grants/{id}"));
+            Receipt::new("Granted.", vec![line])
+        }
+        _ => {
+            Receipt::new("No second grant was made.", vec![Line::new(format!("You had already signed this: {what}."))])
+        }
+    };
+    receipt.send(visit, "/grants")
 }

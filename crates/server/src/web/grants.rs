@@ -1,11 +1,13 @@
 //! The grants in force, what is left of their limits, and when they end.
 
-use consent::{Limit, Period};
-use gate::{GrantState, Listed, time};
+use consent::{Grant, Limit, Period};
+use gate::{GrantState, Listed, text, time};
 use maud::{Markup, html};
 
-use super::layout::{self, empty, place, plain, with_tildes};
-use super::visit::{Reply, Visit, back_to};
+use super::layout;
+use super::markup::{empty, linked, place, plain, prose, with_tildes};
+use super::receipt::{Line, Receipt};
+use super::visit::{Reply, Visit};
 
 pub(super) fn page(visit: &Visit) -> Reply {
     let grants = visit.gate.current_grants()?;
@@ -17,16 +19,38 @@ pub(super) fn page(visit: &Visit) -> Reply {
     layout::page(visit, "Grants", &content)
 }
 
+/// Also one that has ended, with the way to make it again.
+pub(super) fn one(visit: &Visit) -> Reply {
+    let listed = visit.gate.grant(visit.id()?)?;
+    let content = html! {
+        h1 { "The grant " (listed.id) }
+        (card(&listed))
+        @if matches!(listed.state, GrantState::Revoked | GrantState::Expired) {
+            h2 { "Grant it again" }
+            @match owner::grants::renewal(listed.clone()) {
+                Ok(grant) => (super::grant_form::to_sign(visit, grant)?),
+                Err(why) => p.quiet { (prose(&why.to_string())) },
+            }
+        }
+    };
+    layout::page(visit, &listed.id.to_string(), &content)
+}
+
 fn card(Listed { id, state, grant, used, .. }: &Listed) -> Markup {
-    let left = grant.expires - time::now();
+    let (left, has_ended) = (grant.expires - time::now(), matches!(state, GrantState::Revoked | GrantState::Expired));
     html! {
         article.card id=(id) aria-label={ "Grant " (id) } {
             div.top {
                 p.about {
-                    strong { (plain(&grant.job)) } span { (id) }
+                    strong { (plain(&grant.job)) } span { (linked(id)) }
                     @if let Some(repository) = &grant.repository { span { (place(repository)) } }
                 }
-                @if *state == GrantState::Active { span.tag.hard[left < time::HOUR] { "Ends in " (time::span(left)) } }
+                @match state {
+                    GrantState::Active => span.tag.hard[left < time::HOUR] { "Ends in " (time::span(left)) },
+                    GrantState::Expired => span.tag { "Expired" },
+                    GrantState::Revoked => span.tag.final { "Revoked" },
+                    GrantState::Ignored(_) => {},
+                }
             }
             @if let GrantState::Ignored(cause) = state { p.banner.final { "It is ignored, because " (plain(cause)) "." } }
             ul.clauses {
@@ -34,12 +58,12 @@ fn card(Listed { id, state, grant, used, .. }: &Listed) -> Markup {
                 @if let Some(command) = &grant.command { li { "Only when it runs " code { (plain(command.join(" "))) } } }
                 @if let Some(reviewer) = &grant.review { li { "Reviewed by " code { (plain(reviewer)) } } }
             }
-            @for (limit, &used) in grant.limits.iter().zip(used).filter(|(limit, _)| limit.per != Period::Run) {
+            @for (limit, &used) in grant.limits.iter().zip(used).filter(|(limit, _)| limit.per != Period::Run && !has_ended) {
                 (gauge(limit, used))
             }
-            div.actions {
-                form method="post" action={ "/grants/" (id) "/revoke" } { button { "Revoke" } }
-                @if *state == GrantState::Active { span.quiet { "Until " (time::moment(grant.expires)) } }
+            @if *state == GrantState::Active { p.quiet { "Until " (time::moment(grant.expires)) } }
+            @if !has_ended {
+                div.actions { form method="post" action={ "/grants/" (id) "/revoke" } data-in-place { button { "Revoke" } } }
             }
         }
     }
@@ -57,6 +81,17 @@ fn gauge(Limit { meter, max, per }: &Limit, used: u64) -> Markup {
 }
 
 pub(super) fn revoke(visit: &Visit) -> Reply {
-    visit.gate.revoke(visit.id()?)?;
-    back_to("/grants", "revoked")
+    let Listed { id, grant, state, .. } = owner::grants::revoke(&visit.gate, visit.id()?)?;
+    let how = if state == GrantState::Expired { "had already expired" } else { "is revoked" };
+    let line = Line { settles: Some(id.to_string()), ..Line::new(format!("{id} {how}: {}.", summary(&grant))) };
+    let line = line.linked("Grant it again…", format!("/grants/{id}"));
+    let line = if state == GrantState::Expired { line.amiss() } else { line };
+    Receipt::of_each("revoked", "Revoked.", vec![line]).send(visit, "/grants")
+}
+
+/// Such as `git.push and pull.create for overnight`.
+pub(super) fn summary(grant: &Grant) -> String {
+    let capabilities: std::collections::BTreeSet<_> = grant.rules.iter().map(|rule| rule.capability).collect();
+    let what = if capabilities.is_empty() { "a grant".into() } else { text::list(capabilities, 4) };
+    format!("{what} for {}", grant.job)
 }

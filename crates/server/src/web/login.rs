@@ -2,9 +2,9 @@
 
 use std::str::FromStr;
 
-use axum::http::header::{COOKIE, HOST, SET_COOKIE};
+use axum::http::header::{COOKIE, HOST, HeaderName, SET_COOKIE};
 use axum::http::{StatusCode, Uri};
-use axum::response::{IntoResponse, Redirect};
+use axum::response::{AppendHeaders, IntoResponse, IntoResponseParts, Redirect};
 use consent::Time;
 use gate::{Error, Gate, Passkey, digest, time};
 use maud::html;
@@ -16,6 +16,8 @@ use super::visit::{Fault, Reply, Visit};
 
 const LINK_LIFE: Time = 10 * 60;
 const SESSION_LIFE: Time = 30 * time::DAY;
+/// Ends the name of the cookie that holds the page which was wanted.
+const WANTED: &str = "-wanted";
 
 /// An origin at which browsers offer passkeys: `localhost` or a name under it, or a name over HTTPS.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -121,9 +123,40 @@ impl Link {
     }
 }
 
+fn cookie<'a>(visit: &'a Visit, suffix: &str) -> Option<&'a str> {
+    let start = format!("{}{suffix}=", cookie_name(visit.header(HOST)?));
+    visit.header(COOKIE)?.split(';').find_map(|cookie| cookie.trim().strip_prefix(&start))
+}
+
 fn session_digest(visit: &Visit) -> Option<String> {
-    let start = cookie_name(visit.header(HOST)?) + "=";
-    visit.header(COOKIE)?.split(';').find_map(|cookie| cookie.trim().strip_prefix(&start)).map(digest)
+    cookie(visit, "").map(digest)
+}
+
+/// A path that is safe in a cookie, and cannot lead to another site.
+fn is_own_page(path: &&str) -> bool {
+    let is_plain = path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-".contains(&byte));
+    is_plain && path.starts_with('/') && !path.starts_with("//")
+}
+
+fn wanted_cookie(visit: &Visit, path: &str, life: Time) -> Option<(HeaderName, String)> {
+    let name = cookie_name(visit.header(HOST)?);
+    Some((SET_COOKIE, format!("{name}{WANTED}={path}; Path=/login; Max-Age={life}; HttpOnly; SameSite=Lax")))
+}
+
+/// Has the browser remember the page that a person tried to open, for the next login to go to.
+pub(super) fn way_back(visit: &Visit) -> impl IntoResponseParts + use<> {
+    let is_opened = !visit.is_change() && visit.header("sec-fetch-dest") == Some("document");
+    let path = Some(visit.path()).filter(is_own_page).filter(|_| is_opened);
+    AppendHeaders(path.and_then(|path| wanted_cookie(visit, path, time::HOUR)))
+}
+
+/// A link to `path` by way of the address that `sayso serve` prints, where the script notes this one. A redirect from
+/// there would instead tell the unshared name to any program that asked.
+fn by_way_of_printed(visit: &Visit, address: &InboxAddress, path: &str) -> Option<String> {
+    let listening = visit.site.listening;
+    let is_same_server = address.0.starts_with("http:") && address.0.ends_with(&format!(":{}", listening.port()));
+    let is_reachable = listening.ip() == std::net::Ipv4Addr::LOCALHOST;
+    (is_same_server && is_reachable).then(|| format!("http://{listening}/login#{}{path}", address.0))
 }
 
 pub(super) fn session(visit: &Visit) -> Result<InboxAddress, Fault> {
@@ -133,7 +166,10 @@ pub(super) fn session(visit: &Visit) -> Result<InboxAddress, Fault> {
     match found.flatten() {
         Some(Login::Session(address)) if visit.is_at(&address) => Ok(address),
         Some(Login::Session(_)) => Err(Fault::refused("this request came from another site")),
-        _ => Err(Fault(StatusCode::UNAUTHORIZED, "run `sayso login`, and open the link that it prints".into())),
+        _ => Err(Fault(
+            StatusCode::UNAUTHORIZED,
+            "to log in, run `sayso login`, and open the link that it prints".into(),
+        )),
     }
 }
 
@@ -144,7 +180,7 @@ fn spent_link() -> Fault {
 
 fn start_session(gate: &Gate, address: &InboxAddress, page: impl IntoResponse) -> Reply {
     let secret = store(gate, &Login::Session(address.clone()), SESSION_LIFE)?;
-    Ok(([(SET_COOKIE, address.cookie(&secret, SESSION_LIFE))], page).into_response())
+    Ok((AppendHeaders([(SET_COOKIE, address.cookie(&secret, SESSION_LIFE))]), page).into_response())
 }
 
 fn use_link<T>(visit: &Visit, read: impl Fn(Login) -> Option<(T, Option<Login>)>) -> Result<T, Fault> {
@@ -152,10 +188,11 @@ fn use_link<T>(visit: &Visit, read: impl Fn(Login) -> Option<(T, Option<Login>)>
     logins::redeem(&visit.gate, &link, LINK_LIFE, read)?.ok_or_else(spent_link)
 }
 
+/// Both forms post to an address with a query, so that a fresh link opened over the reply loads a page.
 pub(super) fn login_page(_: &Visit) -> Reply {
     let content = html! {
         p { "Run " code { "sayso login" } ", and open the link that it prints." }
-        form #login method="post" action="/login" { input type="hidden" name="secret"; }
+        form #login method="post" action="/login?sent" { input type="hidden" name="secret"; }
     };
     Ok(bare("Log in", &content).into_response())
 }
@@ -165,7 +202,13 @@ pub(super) fn log_in(visit: &Visit) -> Reply {
         Login::Link(address) if visit.is_at(&address) => Some((address, None)),
         _ => None,
     })?;
-    start_session(&visit.gate, &address, Redirect::to("/"))
+    let wanted = cookie(visit, WANTED).filter(is_own_page);
+    let (path, forget) = (wanted.unwrap_or("/"), AppendHeaders(wanted.and_then(|_| wanted_cookie(visit, "", 0))));
+    let page = match by_way_of_printed(visit, &address, path) {
+        Some(link) => bare("Logged in", &html! { a #onward.button href=(link) { "Go on" } }).into_response(),
+        None => Redirect::to(path).into_response(),
+    };
+    start_session(&visit.gate, &address, (forget, page))
 }
 
 pub(super) fn log_out(visit: &Visit) -> Reply {
@@ -176,7 +219,7 @@ pub(super) fn log_out(visit: &Visit) -> Reply {
 pub(super) fn enrol_page(_: &Visit) -> Reply {
     let content = html! {
         p { "A passkey lets you approve, grant and resume from this browser. It stays on your device." }
-        form #enrol method="post" action="/enrol" {
+        form #enrol method="post" action="/enrol?sent" {
             @for name in ["secret", "credential", "algorithm", "public_key"] { input type="hidden" name=(name); }
             button.primary { "Create a passkey" }
             p.problem role="alert" {}
@@ -207,7 +250,7 @@ pub(super) fn offer_passkey(visit: &Visit) -> Reply {
     let content = html! {
         p { "If the terminal shows this code, sign there. Until then the passkey counts for nothing." }
         p.pairing { (unnamed.code()) }
-        a.button href="/" { "Go to the inbox" }
+        a.button href=(by_way_of_printed(visit, &address, "/").unwrap_or("/".into())) { "Go to the inbox" }
     };
     start_session(&visit.gate, &address, bare("Finish in the terminal", &content))
 }

@@ -4,15 +4,22 @@
 //! [`gate::Gate::accept`] like any other. No `GET` changes anything.
 
 mod activity;
+mod carry_out;
 mod ceremony;
-
+mod changes;
 mod grant_form;
 mod grants;
 mod inbox;
 mod layout;
+mod log;
 mod login;
+mod markup;
 mod notices;
 mod questions;
+mod receipt;
+mod replies;
+mod review;
+mod run;
 mod stops;
 mod undo;
 mod visit;
@@ -24,38 +31,51 @@ use axum::http::header::CONTENT_TYPE;
 use axum::routing::{MethodRouter, get, post};
 
 pub use self::login::{InboxAddress, Link};
-use self::visit::{astray, open, private};
+use self::visit::{Site, astray, open, private};
+
+/// One request, made of three files that share no name.
+const SCRIPT: &str =
+    concat!(include_str!("assets/login.js"), include_str!("assets/passkey.js"), include_str!("assets/lists.js"));
 
 /// Every path but the API's. `gate` is the operator's.
-pub(crate) fn routes(gate: gate::Gate) -> Router {
+pub(crate) fn routes(gate: gate::Gate, listening: std::net::SocketAddr) -> Router {
     Router::new()
         .route("/login", get(open(login::login_page)).post(open(login::log_in)))
         .route("/enrol", get(open(login::enrol_page)).post(open(login::offer_passkey)))
         .route("/logout", post(private(login::log_out)))
         .route("/", get(private(inbox::page)))
-        .route("/questions/{id}", get(private(questions::page)))
-        .route("/questions/{id}/approve", post(private(questions::approve)))
-        .route("/questions/{id}/deny", post(private(questions::deny)))
-        .route("/questions/{id}/answer", post(private(questions::answer)))
+        .route("/news", get(private(inbox::news)))
+        .route("/questions/{id}", get(private(review::one)))
+        .route("/questions/{id}/approve", post(private(replies::approve)))
+        .route("/questions/{id}/deny", post(private(replies::deny)))
+        .route("/questions/{id}/answer", post(private(replies::answer)))
+        .route("/review", get(private(review::several)))
+        .route("/approve", post(private(replies::approve)))
+        .route("/deny", post(private(replies::deny)))
+        .route("/defaults", post(private(replies::accept_defaults)))
+        .route("/carry-out", get(private(carry_out::page)).post(private(carry_out::start)))
         .route("/notices", get(private(notices::history)))
-        .route("/notices/{id}", get(private(notices::page)))
-        .route("/notices/{id}/clear", post(private(notices::clear)))
-        .route("/undo/{id}", get(private(undo::preview)).post(private(undo::apply)))
+        .route("/notices/{id}", get(private(run::page)))
+        .route("/notices/{id}/diff", get(private(run::diff)))
+        .route("/notices/{id}/stop", post(private(stops::stop_run)))
+        .route("/clear", post(private(notices::clear)))
+        .route("/undo/{id}", get(private(undo::page)).post(private(undo::apply)))
         .route("/grants", get(private(grants::page)).post(private(grant_form::sign)))
         .route("/grants/new", get(private(grant_form::page)).post(private(grant_form::review)))
+        .route("/grants/{id}", get(private(grants::one)))
         .route("/grants/{id}/revoke", post(private(grants::revoke)))
-        .route("/activity", get(private(activity::charts)))
-        .route("/log", get(private(activity::log)))
+        .route("/activity", get(private(activity::page)))
+        .route("/log", get(private(log::page)))
         .route("/stop", post(private(stops::stop)))
         .route("/resume", get(private(stops::page)).post(private(stops::resume)))
         .route("/inbox.css", asset("text/css; charset=utf-8", include_str!("assets/inbox.css")))
-        .route("/inbox.js", asset("text/javascript; charset=utf-8", include_str!("assets/inbox.js")))
+        .route("/inbox.js", asset("text/javascript; charset=utf-8", SCRIPT))
         .route("/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
         .method_not_allowed_fallback(astray(StatusCode::METHOD_NOT_ALLOWED))
         .fallback(astray(StatusCode::NOT_FOUND))
-        .with_state(gate)
+        .with_state(Site { gate, listening, queue: Default::default(), undoing: Default::default() })
 }
 
-fn asset(kind: &'static str, text: &'static str) -> MethodRouter<gate::Gate> {
+fn asset(kind: &'static str, text: &'static str) -> MethodRouter<Site> {
     get(move || async move { ([(CONTENT_TYPE, kind)], text) })
 }

@@ -2,103 +2,135 @@
 
 use consent::dollars;
 use gate::{Gate, Told, text};
-use ledger::{Item, Notice, NoticeId, Outcome, Unusual};
+use ledger::{Item, Notice, NoticeId, Outcome, UndoResult, Unusual};
 use maud::{Markup, html};
 use owner::notices::NoWayBack;
+use owner::undone;
 
-use super::layout::{self, ago, empty, place, plain, with_tildes};
-use super::visit::{Reply, Visit, back_to};
+use super::layout;
+use super::markup::{ago, capitalized, empty, href, linked, place, plain, prose, with_tildes};
+use super::questions::filters;
+use super::receipt::{Line, Receipt};
+use super::visit::{Reply, Visit};
 
-/// How many a list shows of each notice.
-pub(super) const ITEMS: usize = 8;
+/// How many a card shows.
+const ITEMS: usize = 8;
 const PAGE: u64 = 30;
 
-/// Why there is none, if there is none.
-fn way_back(gate: &Gate, item: &Item) -> Result<(), &'static str> {
+/// Why there is none, if there is none and that needs saying.
+fn way_back(gate: &Gate, item: &Item) -> Result<(), Option<&'static str>> {
     match owner::notices::way_back(gate, item) {
-        Ok(()) if owner::application::undo_token(item).is_some() => Err("Undo it in the terminal"),
+        Ok(()) if owner::application::undo_token(item).is_some() => Err(Some("Undo it in the terminal")),
         Ok(()) => Ok(()),
-        Err(NoWayBack::Undone) => Err("Undone"),
-        Err(NoWayBack::NeverHadOne | NoWayBack::Pruned) => Err("Cannot be undone"),
+        Err(NoWayBack::Undone) => Err(None),
+        Err(NoWayBack::NeverHadOne | NoWayBack::Pruned) => Err(Some("Cannot be undone")),
     }
 }
 
-pub(super) fn card(visit: &Visit, Told { notice, items }: &Told, most_items: usize) -> Markup {
-    let Notice { id, job, body, created_at, closed_at, run } = notice;
+/// How many of its actions can be undone from here.
+pub(super) fn undoable(gate: &Gate, items: &[Item]) -> usize {
+    items.iter().filter(|item| way_back(gate, item).is_ok()).count()
+}
 
-    let ending = match (closed_at, body.exit_status) {
-        (None, _) => Some("Still running".into()),
-        (Some(_), None) => run.as_ref().map(|_| "Cut short".into()),
-        (Some(_), Some(0)) => None,
-        (Some(_), Some(75)) => Some("Stopped at a limit".into()),
-        (Some(_), Some(76)) => Some("Some actions held".into()),
-        (Some(_), Some(status)) => Some(format!("Exit status {status}")),
-    };
+/// Whose it is, how it ended, its command, and what stands out.
+pub(super) fn summary(visit: &Visit, Told { notice, items }: &Told, width: usize) -> Markup {
+    let Notice { id, job, body, created_at, run, .. } = notice;
+    html! {
+        div.top {
+            p.about {
+                strong { (plain(job)) } span { @if run.is_some() { "run " } (linked(id)) } span { (ago(*created_at)) }
+                @if let Some(repository) = &body.origin.repository { span { (place(repository)) } }
+                @if let Some(spend) = body.spend_micros { span { (dollars(spend)) } }
+            }
+            @if let Some(ending) = owner::runs::ending(&visit.gate, notice) { span.tag.wraps { (capitalized(&ending)) } }
+        }
+        @if items.is_empty() && run.is_none() { p { (plain(&body.title)) } } @else { pre.quote { (text::line(&body.title, width)) } }
+        @for Unusual { capability, count, median } in &body.unusual {
+            p.banner.hard { "Unusual: " (count) " × " (capability) ", where this job's median is " (median) "." }
+        }
+        @for remark in &body.remarks { p.quiet { (with_tildes(remark)) } }
+    }
+}
+
+pub(super) fn card(visit: &Visit, told: &Told) -> Markup {
+    let (id, items) = (told.notice.id, &told.items);
+    let can_undo_all = undoable(&visit.gate, items) > 1;
     html! {
         article.card id=(id) aria-label={ "Notice " (id) } {
-            div.top {
-                p.about {
-                    strong { (plain(job)) } span { (id) } span { (ago(*created_at)) }
-                    @if let Some(repository) = &body.origin.repository { span { (place(repository)) } }
-                    @if let Some(spend) = body.spend_micros { span { (dollars(spend)) } }
+            (summary(visit, told, 300))
+            @if !items.is_empty() { ul.items { @for item in items.iter().take(ITEMS) { (row(&visit.gate, item)) } } }
+            @if items.len() > ITEMS { p { a href={ "/notices/" (id) } { "See all " (items.len()) " actions" } } }
+            @if can_undo_all || told.notice.run.is_some() {
+                div.actions {
+                    @if told.notice.run.is_some() { a.button href={ "/notices/" (id) } { "See the run" } }
+                    @if can_undo_all { a.button href={ "/undo/" (id) } { "Undo all…" } }
                 }
-                @if let Some(ending) = ending { span.tag { (ending) } }
-            }
-            @if items.is_empty() && run.is_none() { p { (plain(&body.title)) } } @else {
-                pre.quote { (text::line(&body.title, 300)) }
-            }
-            @for Unusual { capability, count, median } in &body.unusual {
-                p.banner.hard { "Unusual: " (count) " × " (capability) ", where this job's median is " (median) "." }
-            }
-            @if !items.is_empty() { ul.items { @for item in items.iter().take(most_items) { (row(&visit.gate, item)) } } }
-            @if items.len() > most_items { p { a href={ "/notices/" (id) } { "See all " (items.len()) " actions" } } }
-            @for remark in &body.remarks { p.quiet { (plain(remark)) } }
-            @if items.iter().filter(|item| way_back(&visit.gate, item).is_ok()).nth(1).is_some() {
-                div.actions { a.button href={ "/undo/" (id) } { "Undo all…" } }
             }
         }
     }
 }
 
-fn row(gate: &Gate, item: &Item) -> Markup {
+pub(super) fn row(gate: &Gate, item: &Item) -> Markup {
     let Item { id, deed, .. } = item;
     html! {
-        li {
+        li id=(id) {
             div {
+                @if deed.outcome == Outcome::Failed { span.tag.final { "Failed" } " " }
                 (text::line(&with_tildes(&deed.summary), 300))
                 p.about {
-                    span { (id) }
-                    @if let Some(grant) = deed.grant { span { "under " (grant) } }
-                    @if let Some(question) = deed.question { span { "your yes to " (question) } }
-                    @if deed.outcome == Outcome::Failed { span { "it failed" } }
+                    span { (linked(id)) }
+                    @if let Some(grant) = deed.grant { span { "under " (linked(grant)) } }
+                    @if let Some(question) = deed.question { span { "your yes to " (linked(question)) } }
+                    @if let Some(undone) = deed.undoes { span { "your undo of " (linked(undone)) } }
                 }
+                (undo_state(item))
             }
             @match way_back(gate, item) {
                 Ok(()) => a.button.small href={ "/undo/" (id) } aria-label={ "Undo " (id) } { "Undo…" },
-                Err(why) => span.quiet { (why) },
+                Err(Some(why)) if deed.outcome != Outcome::Failed => span.quiet { (why) },
+                Err(_) => {},
             }
         }
     }
 }
 
-pub(super) fn page(visit: &Visit) -> Reply {
-    let told = owner::notices::find(&visit.gate, visit.id()?)?;
-    layout::page(visit, &told.notice.id.to_string(), &html! { h1 { "What was done" } (card(visit, &told, usize::MAX)) })
+/// What came of undoing it, if that was tried.
+pub(super) fn undo_state(item: &Item) -> Markup {
+    let Some(words) = undone::describe(item) else { return html! {} };
+    let (tone, url) = match &item.deed.last_undo {
+        Some(UndoResult::Failed { .. }) => ("final", None),
+        Some(UndoResult::Proposed { url }) => ("hard", Some(url).filter(|url| url.starts_with("https://"))),
+        _ => (if undone::is_whole(item) { "easy" } else { "hard" }, None),
+    };
+    html! {
+        p.state.(tone) {
+            (prose(&with_tildes(words)))
+            @if let Some(url) = url { " " a href=(url) rel="noreferrer" { "Open the pull request" } }
+            @if let Some(redo) = undone::redo(item) { " " a href={ "/undo/" (redo) } { "Take that back…" } }
+        }
+    }
 }
 
 pub(super) fn history(visit: &Visit) -> Reply {
     let before = visit.field("before").and_then(|id| id.parse().ok()).unwrap_or(NoticeId(i64::MAX));
-    let told = owner::notices::before(&visit.gate, before, PAGE)?;
+    let job = visit.field("job");
+    let told = owner::notices::before(&visit.gate, job, before, PAGE)?;
     let content = html! {
-        h1 { "All notices" }
-        @for told in &told { (card(visit, told, ITEMS)) }
+        h1 { "All notices" @if let Some(job) = job { " of " (plain(job)) } }
+        @for told in &told { (card(visit, told)) }
         @if told.is_empty() { (empty("No notices", "What agents do under a grant appears here.")) }
-        @if let Some(last) = told.get(PAGE as usize - 1) { p.more { a href={ "/notices?before=" (last.notice.id) } { "Earlier" } } }
+        @if let Some(last) = told.get(PAGE as usize - 1) {
+            p.more { a href=(href(&format!("/notices?before={}", last.notice.id), [("job", job)])) { "Earlier" } }
+        }
     };
     layout::page(visit, "Notices", &content)
 }
 
+/// Only those that were shown.
 pub(super) fn clear(visit: &Visit) -> Reply {
-    owner::notices::clear(&visit.gate, None, visit.id()?)?;
-    back_to("/", "cleared")
+    let shown: Vec<NoticeId> = visit.ids("n")?;
+    owner::notices::clear(&visit.gate, &shown)?;
+    let line = Line::new(format!("{}: {}.", text::count(shown.len(), "notice"), text::list(&shown, 5)));
+    let receipt = Receipt::new("Marked as read. Undo still works.", vec![line.linked("See all notices", "/notices")]);
+    receipt.send(visit, &href("/", filters(visit)))
 }

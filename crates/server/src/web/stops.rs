@@ -1,39 +1,83 @@
 //! Stopping, which is free, and resuming, which is signed.
 
-use axum::response::{IntoResponse, Redirect};
 use consent::Stop;
 use gate::Claim;
+use ledger::StopRow;
 use maud::html;
 
-use super::layout::{self, ago, empty, plain};
-use super::visit::{Reply, Visit, back_to};
-use super::yes;
+use super::layout;
+use super::markup::{ago, empty, plain};
+use super::receipt::{Line, Receipt};
+use super::visit::{Reply, Visit};
+use super::yes::{self, Yes};
 
+const REASON: &str = "the owner pressed stop in the web inbox";
+
+/// Each press is a stop of its own, so that a page which was opened before it cannot lift it.
 pub(super) fn stop(visit: &Visit) -> Reply {
-    let job = visit.field("job").map(str::to_owned);
-    let stop = Stop { job, target: None, reason: "the owner pressed stop in the web inbox".into() };
-    if !visit.gate.marked_stops().is_ok_and(|stops| stops.iter().any(|row| row.stop == stop)) {
-        visit.gate.stop(stop)?;
+    let stop = Stop { job: visit.field("job").map(str::to_owned), target: None, reason: REASON.into() };
+    let line = Line::new(format!("You stopped {}.", stop.covers()));
+    visit.gate.stop(stop)?;
+    Receipt::new("Stopped.", vec![line]).send(visit, "/")
+}
+
+pub(super) fn stop_run(visit: &Visit) -> Reply {
+    let id = visit.id()?;
+    let receipt = match owner::stops::stop_run(&visit.gate, id, REASON) {
+        Ok(()) => {
+            Receipt::new("Stopping.", vec![Line::new(format!("The run {id} is told to end. Its job is not stopped."))])
+        }
+        Err(why) => Receipt::new("Nothing was stopped.", vec![Line::new(format!("{why}.")).amiss()]),
+    };
+    receipt.send(visit, &format!("/notices/{id}"))
+}
+
+/// Those that differ only in when they were given are lifted together.
+fn alike(stops: Vec<StopRow>) -> Vec<Vec<StopRow>> {
+    let mut groups: Vec<Vec<StopRow>> = Vec::new();
+    for row in stops {
+        match groups.iter_mut().find(|group| group[0].stop == row.stop) {
+            Some(group) => group.push(row),
+            None => groups.push(vec![row]),
+        }
     }
-    Ok(Redirect::to("/").into_response())
+    groups
 }
 
 pub(super) fn page(visit: &Visit) -> Reply {
-    let stops = visit.gate.stops()?;
+    let groups = alike(visit.gate.stops()?);
     let content = html! {
         h1 { "Resume" }
-        @for row in &stops {
+        @for rows in &groups {
             section.card {
-                p.about { strong { "Stopped: " (plain(row.stop.covers())) } span { (ago(row.created_at)) } }
-                (yes::form(visit, "/resume", &owner::stops::resume_statement(&visit.gate, std::slice::from_ref(row)), "Resume", &html! {})?)
+                p.about {
+                    strong { "Stopped: " (plain(rows[0].stop.covers())) }
+                    span { (ago(rows.iter().map(|row| row.created_at).max().unwrap_or_default())) }
+                }
+                (yes::form(visit, "/resume", &owner::stops::resume_statement(&visit.gate, rows), &yes::button("Resume"))?)
             }
         }
-        @if stops.is_empty() { (empty("Nothing is stopped", "Agents are working under their grants.")) }
+        @if groups.is_empty() { (empty("Nothing is stopped", "Agents are working under their grants.")) }
     };
     layout::page(visit, "Resume", &content)
 }
 
 pub(super) fn resume(visit: &Visit) -> Reply {
-    yes::accept(visit, |claim| matches!(claim, Claim::Resume { .. }))?;
-    back_to("/", "resumed")
+    let yes = Yes::posted(visit)?;
+    let Claim::Resume { stops } = &yes.claim else { return Err(yes::for_something_else()) };
+    let mut lifted = visit.gate.stops()?;
+    lifted.retain(|row| stops.contains(&row.id));
+    yes.accept(visit)?;
+    let lifted =
+        alike(lifted).into_iter().map(|rows| Line::new(format!("You lifted a stop of {}.", rows[0].stop.covers())));
+    let mut lines: Vec<_> = lifted.collect();
+    if lines.is_empty() {
+        lines.push(Line::new("That stop had already been lifted."));
+    }
+    let others = alike(visit.gate.stops()?);
+    for stop in others.iter().map(|rows| &rows[0].stop) {
+        let line = Line::new(format!("Another stop still holds for {}, because: {}.", stop.covers(), stop.reason));
+        lines.push(line.amiss().linked("See it", "/resume"));
+    }
+    Receipt::new(if others.is_empty() { "Resumed." } else { "Still stopped." }, lines).send(visit, "/")
 }

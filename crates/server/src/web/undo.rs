@@ -1,23 +1,27 @@
 //! Previewing an undo, and carrying it out. Putting back a snapshot needs a login; anything else needs the passkey.
 
-use gate::{Claim, Error, text};
-use ledger::ItemId;
+use axum::response::{IntoResponse, Redirect};
+use gate::{Claim, text};
+use ledger::{Item, ItemId, UndoResult};
 use maud::{Markup, html};
-use owner::undo::{Options, Step, Undo, Undone};
+use owner::undo::{Options, Step, Undo};
+use owner::undone;
 use undo::LeftAlone;
 
-use super::layout::{self, place, plain, prose, with_tildes};
+use super::markup::{capitalized, linked, place, plain, with_tildes};
 use super::visit::{Fault, Reply, Visit};
-use super::yes;
+use super::yes::{self, Accepted, Yes};
+use super::{layout, notices};
 
 const MOST_FILES: usize = 200;
 
-/// Of what the path names, the steps that can be taken.
 fn plan(visit: &Visit) -> Result<Undo, Fault> {
     let told = owner::notices::named(&visit.gate, &visit.id::<String>()?)?;
-    let mut undo = Undo::plan(&visit.gate, told, &Options::default())?;
-    undo.steps.retain(|(_, step)| step.is_possible());
-    if undo.steps.is_empty() { Err(Error::conflict("nothing there can be undone").into()) } else { Ok(undo) }
+    Ok(Undo::plan(&visit.gate, told, &Options::default())?)
+}
+
+fn would_change(step: &Step) -> bool {
+    matches!(step, Step::Remote(_)) || matches!(step, Step::Files(plan) if !plan.is_empty())
 }
 
 fn changes(step: &Step) -> Markup {
@@ -39,75 +43,94 @@ fn changes(step: &Step) -> Markup {
     }
 }
 
-pub(super) fn preview(visit: &Visit) -> Reply {
-    let undo = plan(visit)?;
-    let items: Vec<_> = undo.steps.iter().map(|(item, _)| item.id).collect();
-    let confirm = if undo.writes_to_a_remote() {
-        let each = undo.steps.iter().map(|(item, step)| match step {
-            Step::Remote(remote) => format!("{} ({remote})", item.id),
-            _ => format!("{} (put back files)", item.id),
-        });
-        let sentence = format!("Undo {}, with your credentials.", text::list(each, usize::MAX));
-        yes::form(visit, visit.path(), &visit.gate.statement(sentence, Claim::Undo { items }), "Undo", &html! {})?
+/// How the actions stand, by the record and not by what was asked for.
+fn headline(undo: &Undo) -> &'static str {
+    let items = || undo.steps.iter().map(|(item, _)| item);
+    let is_proposed = |item: &Item| matches!(item.deed.last_undo, Some(UndoResult::Proposed { .. }));
+    let has_changed =
+        |item: &Item| item.undone_at.is_some() || matches!(item.deed.last_undo, Some(UndoResult::Partial { .. }));
+    let has_failed = |item: &Item| matches!(item.deed.last_undo, Some(UndoResult::Failed { .. }));
+    if items().any(has_changed) {
+        match (items().all(undone::is_whole), items().all(|item| undone::is_whole(item) || is_proposed(item))) {
+            (true, _) => "Undone",
+            (_, true) => "A revert waits to be merged",
+            _ => "Not everything was undone",
+        }
+    } else if items().any(has_failed) {
+        "The undo failed"
+    } else if undo.changes_nothing() {
+        "There is nothing to undo"
     } else {
-        html! {
+        "What undoing would change"
+    }
+}
+
+fn confirm(visit: &Visit, undo: &Undo) -> Result<Markup, Fault> {
+    let steps = || undo.steps.iter().filter(|(_, step)| would_change(step));
+    let items: Vec<_> = steps().map(|(item, _)| item.id).collect();
+    if !undo.writes_to_a_remote() {
+        return Ok(html! {
             p.quiet { "Later work is left alone, and this can itself be undone." }
             form method="post" action=(visit.path()) {
                 @for id in items { input type="hidden" name="item" value=(id); }
                 button.primary { "Undo" }
             }
-        }
-    };
+        });
+    }
+    let each = steps().map(|(item, step)| match step {
+        Step::Remote(remote) => format!("{} ({remote})", item.id),
+        _ => format!("{} (put back files)", item.id),
+    });
+    let sentence = format!("Undo {}, with your credentials.", text::list(each, usize::MAX));
+    yes::form(visit, visit.path(), &visit.gate.statement(sentence, Claim::Undo { items }), &yes::button("Undo"))
+}
+
+/// What earlier undos came to, and what one would change now. It is the preview and the result alike.
+pub(super) fn page(visit: &Visit) -> Reply {
+    let undo = plan(visit)?;
     let content = html! {
-        h1 { "What undoing would change" }
-        @for (item, step) in &undo.steps { section.card { h2 { (with_tildes(&item.deed.summary)) } (changes(step)) } }
-        section.card { (confirm) }
+        h1 { (headline(&undo)) }
+        @for (item, step) in &undo.steps {
+            section.card {
+                h2 { (with_tildes(&item.deed.summary)) }
+                p.about { span { (linked(item.id)) } span { "in " (linked(item.notice)) } }
+                (notices::undo_state(item))
+                @match step {
+                    Step::Files(_) | Step::Remote(_) => (changes(step)),
+                    Step::Impossible(_) if item.undone_at.is_some() => {},
+                    Step::Impossible(why) => p.quiet { (capitalized(&why.to_string())) "." },
+                    Step::NoFile | Step::Foreign => p.quiet { "It cannot be undone from here. Try " code { "sayso undo " (item.id) } "." },
+                }
+            }
+        }
+        @if !undo.changes_nothing() { section.card { (confirm(visit, &undo)?) } }
+        p.more { a href="/" { "Go to the inbox" } }
     };
     layout::page(visit, "Undo", &content)
 }
 
 /// Only what was previewed is undone, though a run may have added to its notice since.
 pub(super) fn apply(visit: &Visit) -> Reply {
+    let _turn = visit.site.undoing.lock();
     let mut undo = plan(visit)?;
-    if visit.field("statement").is_some() {
-        let is_here = |id: &ItemId| undo.steps.iter().any(|(item, _)| item.id == *id);
-        let claim = yes::accept(visit, |claim| matches!(claim, Claim::Undo { items } if items.iter().all(is_here)))?;
-        undo.steps.retain(|(item, _)| matches!(&claim, Claim::Undo { items } if items.contains(&item.id)));
-    } else {
-        undo.steps.retain(|(item, _)| visit.all("item").any(|id| id.parse() == Ok(item.id)));
-        if undo.steps.is_empty() || undo.writes_to_a_remote() {
-            return Err(Fault::refused("an undo that writes to a remote needs your passkey"));
-        }
-    }
-    let outcomes = undo.apply(&visit.gate)?;
-    let went_well = |(_, undone): &(ItemId, Undone)| match undone {
-        Undone::Remote { .. } => true,
-        Undone::Files { failed, .. } => failed.is_empty(),
-        Undone::Failed(_) => false,
-    };
-    let is_whole = outcomes.iter().all(went_well) && undo.plans().all(|(_, plan)| plan.left_alone.is_empty());
-    let content = html! {
-        h1 { @if is_whole { "Undone" } @else { "Not everything was undone" } }
-        @for (item, step) in &undo.steps {
-            section.card {
-                h2 { (with_tildes(&item.deed.summary)) }
-                (changes(step))
-                @for (_, undone) in outcomes.iter().filter(|(id, _)| *id == item.id) { (outcome(undone)) }
-            }
-        }
-        p.more { a href="/" { "Go to the inbox" } }
-    };
-    layout::page(visit, "Undo", &content)
-}
-
-fn outcome(undone: &Undone) -> Markup {
-    html! {
-        @match undone {
-            Undone::Remote { opened } => { @if let Some(url) = opened { p { "It opened " code { (plain(url)) } } } },
-            Undone::Files { failed, .. } => {
-                @for LeftAlone { name, why } in failed { p.banner.final { (place(&name.to_string_lossy())) " failed: " (plain(why)) } }
+    let is_here = |id: &ItemId| undo.steps.iter().any(|(item, _)| item.id == *id);
+    let is_signed = visit.field("statement").is_some();
+    let chosen = if is_signed {
+        let yes = Yes::posted(visit)?;
+        match &yes.claim {
+            Claim::Undo { items } if items.iter().all(is_here) => match yes.accept(visit)? {
+                Accepted::Now(_) => items.clone(),
+                Accepted::Earlier => Vec::new(),
             },
-            Undone::Failed(why) => p.banner.final { span { (prose(why)) } },
+            _ => return Err(yes::for_something_else()),
         }
+    } else {
+        visit.ids("item")?
+    };
+    undo.steps.retain(|(item, _)| chosen.contains(&item.id));
+    if undo.writes_to_a_remote() && !is_signed {
+        return Err(Fault::refused("an undo that writes to a remote needs your passkey"));
     }
+    undo.apply(&visit.gate)?;
+    Ok(Redirect::to(visit.path()).into_response())
 }

@@ -1,4 +1,4 @@
-// The pages are plain forms. This adds what only a script can do: reading a link's secret, and asking for a passkey.
+// Making a passkey, and asking it to sign.
 
 const toBytes = (text) => Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (c) => c.charCodeAt(0));
 const toText = (bytes) =>
@@ -9,24 +9,23 @@ const random = () => crypto.getRandomValues(new Uint8Array(32));
 function beforeSubmit(form, ask) {
   form?.addEventListener("submit", async (event) => {
     event.preventDefault();
+    if (form.ariaBusy) return;
+    form.ariaBusy = "true";
     try {
       for (const [name, value] of Object.entries(await ask())) form.elements[name].value = value;
+      // A script's submission leaves out the button that was pressed.
+      const { name, value } = event.submitter ?? {};
+      const pressed = Object.assign(document.createElement("input"), { type: "hidden", name, value, disabled: !name });
+      form.append(pressed);
       form.submit();
+      pressed.remove();
     } catch (error) {
       const cause = error.name === "NotAllowedError" ? "the passkey was cancelled, or is not on this device" : error.message;
       form.querySelector(".problem").textContent = `Nothing was changed: ${cause}.`;
     }
+    form.ariaBusy = null;
   });
 }
-
-const secret = location.hash.slice(1);
-const login = document.querySelector("form#login");
-if (login && secret) {
-  history.replaceState(null, "", location.pathname);
-  login.elements.secret.value = secret;
-  login.submit();
-}
-if (login) addEventListener("hashchange", () => location.reload());
 
 beforeSubmit(document.querySelector("form#enrol"), async () => {
   const { id, response } = await navigator.credentials.create({
@@ -60,15 +59,4 @@ for (const form of document.querySelectorAll("form[data-challenge]")) {
     };
     return { assertion: JSON.stringify(assertion) };
   });
-}
-
-// The grant form shows only the scopes that narrow something ticked.
-const grant = document.querySelector("form#grant");
-function showScopes() {
-  const wanted = [...grant.querySelectorAll("[data-scope]:checked")].flatMap((box) => box.dataset.scope.split(" "));
-  for (const field of grant.querySelectorAll("[data-dimension]")) field.hidden = !wanted.includes(field.dataset.dimension);
-}
-if (grant) {
-  grant.addEventListener("change", showScopes);
-  addEventListener("pageshow", showScopes);
 }

@@ -1,0 +1,100 @@
+//! What came of a change. It names each thing that was acted on, and is stored so that reloading repeats nothing.
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Redirect};
+use gate::time::HOUR;
+use maud::{Markup, html};
+use owner::logins;
+use serde::{Deserialize, Serialize};
+
+use super::layout;
+use super::markup::{href, with_tildes};
+use super::visit::{Reply, Visit};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Receipt {
+    headline: String,
+    lines: Vec<Line>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Line {
+    pub(super) text: String,
+    /// It is not what was asked for.
+    pub(super) is_amiss: bool,
+    /// The id of the card whose place it takes.
+    pub(super) settles: Option<String>,
+    /// The way back or on: words, and a path.
+    pub(super) link: Option<(String, String)>,
+}
+
+impl Line {
+    pub(super) fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub(super) fn amiss(self) -> Self {
+        Self { is_amiss: true, ..self }
+    }
+
+    pub(super) fn linked(self, words: &str, path: impl Into<String>) -> Self {
+        Self { link: Some((words.into(), path.into())), ..self }
+    }
+
+    pub(super) fn item(&self) -> Markup {
+        html! {
+            li.amiss[self.is_amiss] data-settles=[&self.settles] {
+                (with_tildes(&self.text))
+                @if let Some((words, path)) = &self.link { " " a href=(path) { (words) } }
+            }
+        }
+    }
+}
+
+impl Receipt {
+    pub(super) fn new(headline: impl Into<String>, lines: Vec<Line>) -> Self {
+        Self { headline: headline.into(), lines }
+    }
+
+    /// One line for each thing that was to be `verb`, such as `denied`. `success` is said only if all were.
+    pub(super) fn of_each(verb: &str, success: &str, lines: Vec<Line>) -> Self {
+        let headline = match lines.iter().filter(|line| !line.is_amiss).count() {
+            0 => format!("Nothing was {verb}."),
+            done if done == lines.len() => success.into(),
+            done => format!("Only {done} of {} could be {verb}.", lines.len()),
+        };
+        Self { headline, lines }
+    }
+
+    /// The one that the address names. Its words are stored, so a link cannot put any in sayso's mouth.
+    pub(super) fn asked_for(visit: &Visit) -> Option<Self> {
+        logins::find(&visit.gate, &key(visit.field("done")?)).ok()?
+    }
+
+    pub(super) fn show(&self) -> Markup {
+        let tone = if self.lines.iter().any(|line| line.is_amiss) { "hard" } else { "easy" };
+        html! {
+            div #receipt.receipt.(tone) role="status" {
+                strong { (self.headline) }
+                ul { @for line in &self.lines { (line.item()) } }
+            }
+        }
+    }
+
+    /// Goes back to `path`, which shows it.
+    pub(super) fn send(self, visit: &Visit, path: &str) -> Reply {
+        let (id, did_nothing) = (gate::unique_id(), self.lines.iter().all(|line| line.is_amiss));
+        // A stop works when the ledger cannot be written, and must still say so.
+        if !did_nothing && logins::store(&visit.gate, &key(&id), &self, HOUR).is_ok() {
+            return Ok(Redirect::to(&href(path, [("done", Some(id))])).into_response());
+        }
+        let page =
+            layout::page(visit, &self.headline, &html! { (self.show()) p.more { a href=(path) { "Go back" } } })?;
+        Ok((if did_nothing { StatusCode::CONFLICT } else { StatusCode::OK }, page).into_response())
+    }
+}
+
+/// No login's digest starts like this.
+fn key(id: &str) -> String {
+    format!("receipt:{id}")
+}
