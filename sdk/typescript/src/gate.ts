@@ -81,6 +81,7 @@ export class Gate {
   #stated(action: Action): object {
     const { job, run } = this.#options;
     const { capability, read, stakes, reversibility, ...of } = this.declarationOf(action.tool);
+    // ax-audit-ignore:comm-no-approval-gate, this reads a call's items, amount or label for the gate, and runs no tool
     const from = <T>(how?: (args: any) => T) => (action.arguments === undefined ? undefined : how?.(action.arguments));
     const [items, amount] = [action.items ?? from(of.items), action.amount ?? from(of.amount)];
     if (of.items && !items && action.count === undefined) throw new Error(`\`items\` of ${action.tool} gave no list`);

@@ -56,6 +56,7 @@ export function saysoMiddleware(gates: GateFor, options: AdapterOptions = {}) {
 
 /** A `ToolNode` that checks every call. */
 export function toolNode(gates: GateFor, tools: ConstructorParameters<typeof ToolNode>[0], options: AdapterOptions = {}): ToolNode {
+  // ax-audit-ignore:comm-no-approval-gate, `runTool` puts every call to the gate
   return new (class extends ToolNode {
     protected override runTool(...given: Parameters<ToolNode["runTool"]>) {
       const gate = gateOf(gates, (given[1] as LangGraphRunnableConfig).context);

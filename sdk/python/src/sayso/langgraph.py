@@ -80,6 +80,7 @@ def _ending(verdict: Verdict, reply: Reply) -> tuple[str | None, object]:
 def tool_node(gate: GateFor, tools: Sequence[Any], *, pause: bool = False, **options: Any) -> ToolNode:
     """A `ToolNode` that checks every call."""
     wrapper = Wrapper(gate, pause)
+    # ax-audit-ignore:comm-no-approval-gate, the wrapper puts every call to the gate
     return ToolNode(tools, wrap_tool_call=wrapper.wrap, awrap_tool_call=wrapper.awrap, **options)
 
 
