@@ -59,7 +59,8 @@ pub(super) fn places(mut paths: Vec<PathBuf>, roots: &[PathBuf]) -> Vec<PathBuf>
 /// What a confined run would say of the files that it leaves read-only.
 pub(crate) fn foresee_unsaved(home: &Home, site: &Site, grants: &[Standing], job: &str) -> io::Result<Vec<String>> {
     let mut unsaved = Store::new(home).unsaveable(&site.writable())?;
-    unsaved.retain(|(path, _)| !is_granted(site, grants, path));
+    let granted = Granted::of(site, grants);
+    unsaved.retain(|(path, _)| !granted.covers(path));
     Ok(remarks(&unsaved, &[], &site.workspace, Some(job)))
 }
 
