@@ -14,7 +14,8 @@ pub(crate) fn check(input: &[u8]) {
         Ok(payload) => payload,
         Err(denial) => return blocks(named, denial.into()),
     };
-    let with_mark = Payload::parse(named, &[b"\r\n", input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input)].concat());
+    let with_mark =
+        Payload::parse(named, &[b"\r\n", input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input)].concat());
     assert_eq!(with_mark.ok().map(|same| same.call_key()), Some(payload.call_key()));
     if payload.event() != Event::BeforeTool || payload.call_folder().is_err() {
         return;
@@ -24,10 +25,16 @@ pub(crate) fn check(input: &[u8]) {
         Ok(call) => call,
         Err(denial) => return blocks(payload.host, denial.into()),
     };
-    assert!(call.action.effects.is_empty() || !call.action.invocation.text.is_empty(), "the owner would be asked about nothing");
+    assert!(
+        call.action.effects.is_empty() || !call.action.invocation.text.is_empty(),
+        "the owner would be asked about nothing"
+    );
     if call.action.invocation.tool == "shell" {
         let shown = Classifier::new(&project).shell(&call.action.invocation.text).effects;
-        assert!(shown.iter().all(|effect| call.action.effects.contains(effect)), "what is recorded is not what was judged");
+        assert!(
+            shown.iter().all(|effect| call.action.effects.contains(effect)),
+            "what is recorded is not what was judged"
+        );
     }
 }
 
