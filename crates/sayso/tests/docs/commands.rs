@@ -71,12 +71,12 @@ fn every_command_and_flag_in_the_prose_exists() {
     assert_eq!(unknown, [""; 0]);
 }
 
-/// What has happened before a page's examples. `None` for one whose output takes an agent's host and a model.
+/// What has happened before a page's examples. `None` for one whose output takes an agent.
 fn scene(page: &str) -> Option<Scratch> {
     let scratch = Scratch::new();
     scratch.sh(&format!("mkdir examples src; cp -r '{}/examples/helpdesk' examples", repository().display()));
     match page {
-        "docs/run.md" => return None,
+        "docs/drill.md" | "docs/run.md" => return None,
         "docs/questions.md" => {
             scratch.grant("git.push --branch agent/*");
             scratch.judge("git push origin agent/fix-login").passes();

@@ -106,7 +106,8 @@ fn a_full_disk_refuses_what_cannot_be_recorded_or_saved() {
     let on_a_full_disk = |command: &str| {
         scratch.write("../payload", &scratch.payload("Bash", json!({ "command": command })).to_string());
         let script = format!(
-            "state=../.local/state/sayso; cp -r $state $TMPDIR/; mount -t tmpfs -o size=2m none $state
+            "state=../.local/state/sayso; rm -f $state/reserve; cp -r $state $TMPDIR/
+             mount -t tmpfs -o size=2m none $state
              cp -r $TMPDIR/sayso/. $state; cat /dev/zero > $state/filler 2>/dev/null; exec {SAYSO} hook claude < ../payload"
         );
         Done::of(scratch.command("unshare").args(["--map-root-user", "--mount", "sh", "-c", &script]))
