@@ -144,15 +144,17 @@ fn ordinary_work_passes_in_silence_and_opens_no_database() {
     let scratch = Scratch::bare();
     scratch.write("node_modules/left-pad/index.js", "");
     scratch.write("notes.txt", "");
-    for command in ["ls -la", "cargo test", "git commit -am 'git push --force'", "rm -rf node_modules", "rm README.md"]
-    {
+    for command in ["ls -la", "cargo test", "git commit -am 'git push --force'"] {
+        scratch.judge(command).passes();
+    }
+    assert!(!scratch.state().exists());
+    // What is deleted or overwritten is saved first, which takes no ledger.
+    for command in ["rm -rf node_modules", "rm README.md", "rm notes.txt"] {
         scratch.judge(command).passes();
     }
     scratch
         .hook("claude", &scratch.payload("Write", json!({ "file_path": scratch.project.join("notes.txt") })))
         .passes();
-    assert!(!scratch.state().exists());
-    scratch.judge("rm notes.txt").passes();
     assert!(!scratch.state().join("ledger.db").exists());
 }
 
