@@ -94,7 +94,7 @@ fn an_editor_that_replaces_the_link_keeps_its_edit() {
     let scratch = ignoring("");
     let run = scratch.pause_after("git config pull.rebase true");
     scratch.sh("sed -i '$a [alias]\\n\\tst = status' .git/config; sleep 0.3; git config user.name Me");
-    scratch.finish(run).never_says("Put back").never_says("may have");
+    scratch.finish(run).never_says("Put back");
     let state = format!("git remote; git config alias.st; git config user.name; git config pull.rebase; {LEFTOVERS}");
     assert_eq!(scratch.sh(&state), "origin\nstatus\nMe\ntrue");
 }

@@ -190,7 +190,8 @@ fn whatever_is_dropped_is_named() {
 fn one_file_that_fails_does_not_stop_the_rest() {
     let scratch = ignoring("");
     scratch.sh("echo first > a; echo second > b");
-    scratch.inside("mv a moved; rm b").ok();
+    // A file that has only just changed is copied again by undo, which would mend the damage.
+    scratch.inside("mv a moved; rm b; sleep 0.2").ok();
     scratch.sh("echo damaged > ~/.local/state/sayso/snapshots/.shared/contents/$(git hash-object moved)");
     scratch.undo().fails("a: its saved copy is damaged").says("moved: it is the only copy");
     assert_eq!(scratch.sh("cat moved b"), "first\nsecond");
