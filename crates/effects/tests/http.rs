@@ -2,7 +2,7 @@
 
 mod common;
 
-use sayso_effects::http::{Traffic, needs_body, traffic};
+use sayso_effects::http::{Traffic, body_may_hide_effects, needs_body, traffic};
 use sayso_effects::{Classifier, Request, github};
 use serde_json::json;
 
@@ -49,6 +49,7 @@ fn harmless_posts_are_told_from_writes() {
         assert_eq!(traffic(&request("POST", url, body)), wanted, "{url} {body}");
     }
     assert!(needs_body("POST", GRAPHQL) && !needs_body("PUT", "https://files.example.com/a"));
+    assert!(body_may_hide_effects("POST", GRAPHQL) && !body_may_hide_effects("POST", "https://files.example.com/a"));
 }
 
 #[test]

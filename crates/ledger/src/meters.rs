@@ -101,7 +101,7 @@ impl Book<'_> {
             Period::Grant => (since, Time::MIN.into()),
             Period::Day => (since, (self.now - DAY + DAYS_GRACE).into()),
             Period::Week => (since, (self.now - 7 * DAY + LONGER_GRACE).into()),
-            Period::Month => (since, (month_before(self.now) + LONGER_GRACE).into()),
+            Period::Month => (since, month_before(self.now + LONGER_GRACE).into()),
             Period::Run => (in_run, run.into()),
         };
         Ok(self.first(sql, &[grant.0.into(), meter.name().into(), extent], Row::count)?.unwrap_or(0))

@@ -64,7 +64,7 @@ fn a_failed_transaction_leaves_nothing_and_a_key_works_once(ledger: &Ledger) {
 }
 
 fn each_period_counts_its_own_charges_even_if_the_clock_steps_back(ledger: &Ledger) {
-    for (at, amount, run) in [(DAY, 1, "a"), (5 * DAY, 20, "a"), (10 * DAY, 300, "b"), (2 * DAY, 4000, "b")] {
+    for (at, amount, run) in [(DAY, 1, "a"), (5 * DAY, 20, "a"), (10 * DAY, 300, "b"), (10 * DAY - 1800, 4000, "b")] {
         ledger.write("one", at, |book| book.charge(GrantId(1), Meter::Spend, amount, Some(run))).unwrap();
     }
     let used = |period| ledger.read("one", 10 * DAY, |book| book.used(GrantId(1), Meter::Spend, period, "a")).unwrap();

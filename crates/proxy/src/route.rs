@@ -109,7 +109,8 @@ impl Proxy {
         let most = if is_model_call { MOST_OF_MODEL_CALL } else { MOST_READ };
         if is_model_call || (!is_push && effects::http::needs_body(method.as_str(), &url)) {
             exchange.body.read_until(&self.memory, |head| head.len() > most).await?;
-            if exchange.body.complete().is_none() {
+            let must_be_whole = is_model_call || effects::http::body_may_hide_effects(method.as_str(), &url);
+            if must_be_whole && exchange.body.complete().is_none() {
                 return Err(too_large(most));
             }
         }

@@ -86,6 +86,15 @@ pub fn hosted_tools(call: &[u8]) -> Vec<Effect> {
 
 /// Whether the body can change how a request is classified. If not, a proxy can stream it unread.
 pub fn needs_body(method: &str, url: &str) -> bool {
+    is_judged_by_body(method, url, |_| true)
+}
+
+/// Whether a body that is too large to read could hide an effect. One that could only make the request free cannot.
+pub fn body_may_hide_effects(method: &str, url: &str) -> bool {
+    is_judged_by_body(method, url, |rule| !rule.actions.iter().all(|action| matches!(action.verb, Verb::Free)))
+}
+
+fn is_judged_by_body(method: &str, url: &str, counts: fn(&Rule) -> bool) -> bool {
     let url = Url::parse(url);
     let reads_body = |rule: Rule| {
         rule.pattern.contains(['+', '!'])
@@ -94,7 +103,7 @@ pub fn needs_body(method: &str, url: &str) -> bool {
     !is_read(method)
         && (github::api_path(&url).is_some() && !url.host.starts_with("uploads.")
             || gitlab::takes_quick_actions(&url)
-            || rules(method, &url).any(reads_body))
+            || rules(method, &url).filter(counts).any(reads_body))
 }
 
 pub(crate) fn is_read(method: &str) -> bool {

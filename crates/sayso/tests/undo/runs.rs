@@ -41,11 +41,12 @@ fn what_is_too_large_is_read_only_until_a_grant_names_it() {
     assert_eq!(scratch.sh("ls models; stat -c '%s %h' models/big.bin"), "big.bin\n629145600 1");
 
     scratch.sh(&format!("{} --yes", grant.replacen("sayso", SAYSO, 1)));
-    scratch.write(
-        "call.json",
-        &scratch.payload("Bash", serde_json::json!({ "command": ": > models/big.bin" })).to_string(),
-    );
-    scratch.sayso(&["run", "night", "--", "sh", "-c", "sayso hook claude < call.json"]).ok();
+    let mut call = scratch.payload("Bash", serde_json::json!({ "command": ": > models/big.bin" }));
+    scratch.write("before.json", &call.to_string());
+    call["hook_event_name"] = "PostToolUse".into();
+    scratch.write("after.json", &call.to_string());
+    let hooks = "for event in before after; do sayso hook claude --state $SAYSO_RUN < $event.json; done";
+    scratch.sayso(&["run", "night", "--", "sh", "-ec", hooks]).ok();
     scratch.run("run night -- rm models/big.bin").ok().never_says("read-only");
     scratch.undo().ok();
     // Overwritten, it is gone. Its new name is then all that is left of it.
