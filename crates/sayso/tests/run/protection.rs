@@ -126,7 +126,9 @@ fn a_grant_to_push_to_a_folder_says_why_that_fails() {
 #[test]
 fn what_has_lost_its_pin_is_put_back_at_once() {
     let night = Night::new();
-    let plant = format!("(until [ -e go ]; do sleep 0.05; done; git config core.fsmonitor '{RAN}'; touch planted) &");
+    let plant = format!(
+        "(until [ -e go ]; do sleep 0.05; done; until git config core.fsmonitor '{RAN}'; do :; done; touch planted) &"
+    );
     let run = pause_after(&night, &plant);
     // A mount goes when its file is replaced from outside.
     night.sh("sed -i s/widgets/widgets/ .git/config; touch go");
