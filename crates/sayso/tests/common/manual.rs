@@ -1,4 +1,4 @@
-//! The README and the pages under `docs/`, as text and fenced samples.
+//! The README, CONTRIBUTING.md and the pages under `docs/`, as text and fenced samples.
 
 // Each test target uses a part of this.
 #![allow(dead_code, unreachable_pub)]
@@ -25,7 +25,10 @@ pub fn pages() -> Vec<Page> {
         entries.map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
     };
     let examples = names("examples").map(|folder| format!("{folder}/README.md"));
-    let all = names("docs").chain(names("docs/rules")).chain(examples).chain(["README.md".into()]);
+    let all = names("docs")
+        .chain(names("docs/rules"))
+        .chain(examples)
+        .chain(["README.md", "CONTRIBUTING.md"].map(String::from));
     all.filter(|name| name.ends_with(".md") && repository().join(name).exists()).map(|name| Page::read(&name)).collect()
 }
 

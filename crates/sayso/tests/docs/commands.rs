@@ -76,7 +76,7 @@ fn scene(page: &str) -> Option<Scratch> {
     let scratch = Scratch::new();
     scratch.sh(&format!("mkdir examples src; cp -r '{}/examples/helpdesk' examples", repository().display()));
     match page {
-        "docs/drill.md" | "docs/run.md" => return None,
+        "docs/drill.md" | "docs/run.md" | "docs/tutorial.md" => return None,
         "docs/questions.md" => {
             scratch.grant("git.push --branch agent/*");
             scratch.judge("git push origin agent/fix-login").passes();
@@ -105,6 +105,17 @@ fn gist(text: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
+/// The first part of `shown` that was not printed, in that order. `…` stands for any text, and prompts are skipped.
+pub(crate) fn first_missing<'a>(shown: impl Iterator<Item = &'a str>, printed: &str) -> Option<String> {
+    let printed = gist(printed);
+    let mut rest = printed.as_str();
+    for part in shown.filter(|line| !line.contains("[y/N]")).flat_map(|line| line.split('…')).map(gist) {
+        let Some((_, after)) = rest.split_once(&part) else { return Some(part) };
+        rest = after;
+    }
+    None
+}
+
 #[test]
 fn commands_run_and_print_what_is_shown() {
     for page in pages().iter().filter(|page| !examples(page).is_empty()) {
@@ -120,14 +131,9 @@ fn commands_run_and_print_what_is_shown() {
             let yes = (!words.iter().any(|word| word == "--" || word == "--yes")).then_some("--yes");
             let done = Done::of(scratch.command(SAYSO).args(&words).args(yes));
             assert!(matches!(done.status, Some(0 | 1)), "{}: {words:?}: {}", page.name, done.stderr);
-            let printed = gist(&format!("{}\n{}", done.stderr, done.stdout));
-            let mut rest = printed.as_str();
-            for part in shown.iter().filter(|line| !line.contains("[y/N]")).flat_map(|line| line.split('…')).map(gist)
-            {
-                let missing =
-                    || panic!("{}: {words:?} does not print {part:?}:\n{}{}", page.name, done.stderr, done.stdout);
-                rest = rest.split_once(&part).unwrap_or_else(missing).1;
-            }
+            let printed = format!("{}\n{}", done.stderr, done.stdout);
+            let missing = first_missing(shown.iter().map(String::as_str), &printed);
+            assert_eq!(missing, None, "{}: {words:?} printed:\n{printed}", page.name);
         }
     }
 }

@@ -8,6 +8,7 @@ mod common;
 mod manual;
 
 mod commands;
+mod tutorial;
 
 use common::Scratch;
 use manual::{Page, pages, repository};
