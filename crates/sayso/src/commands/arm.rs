@@ -11,7 +11,7 @@ use crate::terminal::{Confirm, bold, dim, good, place, say, typed};
 const EXAMPLE: &str = "\
 Example:
   sayso grant train pull.merge issue.close checks.rerun --base main --max pull.merge=10/day
-  sayso arm train --cron '0 2 * * 1-5' --for 30d -- ./merge-train.sh
+  sayso arm train --cron '0 2 * * 1-5' --for 30d -- ~/bin/train.sh
 
 The job's grants are signed again, for that command alone. Scheduled runs have no terminal, and none of the tokens in
 your shell's variables: they use what `gh auth login` and your agent's login have stored.";
@@ -92,6 +92,7 @@ pub(super) fn arm(args: ArmArgs) -> Result<()> {
 #[derive(clap::Args)]
 #[command(after_help = "It needs no signature. A run that has already started goes on with nothing granted.")]
 pub(crate) struct DisarmArgs {
+    /// A job that `sayso arm` has scheduled
     job: String,
 }
 

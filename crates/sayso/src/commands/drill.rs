@@ -31,7 +31,7 @@ pub(crate) struct DrillArgs {
     /// The program and its arguments, after `--`
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
-    /// Shell text that starts a turn in a server. It is tried until it succeeds
+    /// A shell command that makes a server start an agent's turn. It is tried until it succeeds
     #[arg(long, value_name = "COMMAND")]
     trigger: Option<String>,
     /// How long to watch a call that waits

@@ -13,7 +13,7 @@ use crate::terminal::{self, Format, bad, bold, dim, good, notable, say};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sayso explain -- 'npm test && git push --force'")]
 pub(crate) struct ExplainArgs {
-    /// Shell text, quoted as one argument
+    /// A shell command, quoted as one argument
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<String>,
     /// Judge it as if it ran in this folder

@@ -130,7 +130,7 @@ enum Command {
     Questions(questions::QuestionsArgs),
     /// Show every decision
     Log(log::LogArgs),
-    /// Record a doubt, and go on with a default
+    /// Ask the owner a question, and go on with a default
     Ask(ask::AskArgs),
     /// Record that one task comes after another
     Task(ask::TaskArgs),

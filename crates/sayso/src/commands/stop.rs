@@ -16,7 +16,7 @@ pub(crate) struct StopArgs {
     /// What each agent is told
     #[arg(long, value_name = "TEXT", default_value = "no reason was given")]
     reason: String,
-    /// Stop work on one thread, host or branch alone, such as 'acme/widgets#12' or 'release/*'
+    /// Stop work on one issue, pull request, host or branch alone, such as 'acme/widgets#12' or 'release/*'
     #[arg(long, value_name = "GLOB", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     target: Option<String>,
     #[command(flatten)]
