@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Action, Caller, Denial, Keeper, Kept, Policy, Relayed, Report, Request, Result, Ticket, redact};
+use crate::{Action, Backup, Caller, Denial, McpCall, Policy, Report, Request, Result, Saver, Ticket, redact};
 
 /// This machine's ledger, the server in `SAYSO_SERVER`, or the supervisor of the run that this process is in.
 pub trait Checkpoint: Send + Sync {
@@ -26,7 +26,7 @@ pub trait Checkpoint: Send + Sync {
 pub enum Message {
     Check(Caller, Box<SentRequest>),
     Standing(Caller),
-    Ask(Caller, Doubt),
+    Ask(Caller, NewQuestion),
     Order(Caller, String, Vec<String>),
     WaitsOn(Caller, Vec<String>),
     Spend(Caller, GrantId, u32),
@@ -58,7 +58,7 @@ impl Message {
 
 /// An agent's own question.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Doubt {
+pub struct NewQuestion {
     pub text: String,
     /// What the agent goes on with.
     pub default: String,
@@ -67,7 +67,7 @@ pub struct Doubt {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Asked {
+pub struct FullQuestion {
     #[serde(flatten)]
     pub question: Question,
     /// The tasks that wait for it.
@@ -87,15 +87,15 @@ pub struct SentRequest {
     key: Option<String>,
     fingerprint: String,
     snapshotted: bool,
-    relayed: Option<Relayed>,
+    relayed: Option<McpCall>,
 }
 
 /// The snapshot is taken elsewhere.
-pub(crate) struct KeptThere;
+pub(crate) struct SavedElsewhere;
 
-impl Keeper for KeptThere {
-    fn keep(&self, _: &[Effect]) -> Kept {
-        Kept::default()
+impl Saver for SavedElsewhere {
+    fn save(&self, _: &[Effect]) -> Backup {
+        Backup::default()
     }
 }
 
@@ -108,17 +108,17 @@ impl SentRequest {
             defers: request.defers,
             key: Some(key),
             fingerprint,
-            snapshotted: request.kept.is_some() && request.unsaved().is_none(),
+            snapshotted: request.backup.is_some() && request.unsaved().is_none(),
             ..Self::default()
         }
     }
 
-    pub(crate) fn of_relayed(call: Relayed) -> Self {
+    pub(crate) fn of_relayed(call: McpCall) -> Self {
         Self { relayed: Some(call), ..Self::default() }
     }
 
     /// The MCP door's call, if that is what this is.
-    pub fn into_relayed(self) -> Option<Relayed> {
+    pub fn into_relayed(self) -> Option<McpCall> {
         self.relayed
     }
 
@@ -127,7 +127,7 @@ impl SentRequest {
         let action = Action { effects: [self.effects, self.deferred].concat(), invocation: self.action };
         let mut request = Request::new(caller, policy, action);
         request.defers = defers;
-        request.keeper = self.snapshotted.then_some(&KeptThere);
+        request.saver = self.snapshotted.then_some(&SavedElsewhere);
         request.salts = Some([self.key.unwrap_or_else(|| self.fingerprint.clone()), self.fingerprint]);
         request
     }
@@ -150,9 +150,9 @@ impl dyn Checkpoint + '_ {
     }
 
     /// Asking the same again gives the same question, with its answer if it has a recent one.
-    pub fn ask(&self, caller: &Caller, doubt: &Doubt) -> Result<Question> {
-        let (text, default) = (redact::excerpt(&doubt.text), redact::excerpt(&doubt.default));
-        self.call(Message::Ask(caller.clone(), Doubt { text, default, parks: doubt.parks.clone() }))
+    pub fn ask(&self, caller: &Caller, new: &NewQuestion) -> Result<Question> {
+        let (text, default) = (redact::excerpt(&new.text), redact::excerpt(&new.default));
+        self.call(Message::Ask(caller.clone(), NewQuestion { text, default, parks: new.parks.clone() }))
     }
 
     pub fn order_task(&self, caller: &Caller, task: &str, after: &[String]) -> Result<()> {
@@ -165,7 +165,7 @@ impl dyn Checkpoint + '_ {
     }
 
     /// The questions of the caller's job and repository that are open or were lately dealt with, newest first.
-    pub fn questions(&self, caller: &Caller) -> Result<Vec<Asked>> {
+    pub fn questions(&self, caller: &Caller) -> Result<Vec<FullQuestion>> {
         self.call(Message::Questions(caller.clone()))
     }
 

@@ -4,7 +4,7 @@ use consent::{Charge, Code, Decision, Effect, Facts, Standing, Stop, decide};
 use ledger::{Book, StopRow};
 
 use crate::grants::standing;
-use crate::request::Leave;
+use crate::request::Redemption;
 use crate::ticket::Authority;
 use crate::{
     Action, Caller, Checkpoint, Denial, Gate, Policy, Request, Result, SERVED, Signers, Ticket, record, time, words,
@@ -14,7 +14,7 @@ const MAX_EFFECTS: usize = 2000;
 
 /// What the decision needs to know, beyond the request.
 #[derive(Default)]
-pub(crate) struct Known {
+pub(crate) struct LedgerFacts {
     pub(crate) grants: Vec<Standing>,
     /// A sentence on each grant that does not verify.
     pub(crate) ignored: Vec<String>,
@@ -43,7 +43,7 @@ impl From<Obstacle> for Denial {
     }
 }
 
-impl Known {
+impl LedgerFacts {
     pub(crate) fn read(book: &Book<'_>, signers: &Signers, owner: &str, request: &Request<'_>) -> Result<Self> {
         let effects = &request.action.effects;
         let is_relevant = |grant: &consent::Grant| {
@@ -76,7 +76,7 @@ impl Known {
             created: &self.created,
             approved: self.is_approved,
             // Until the snapshot is taken this is a hope, and the decision is made again after it.
-            snapshotted: request.keeper.is_some() && request.unsaved().is_none(),
+            snapshotted: request.saver.is_some() && request.unsaved().is_none(),
             ..request.caller.facts(time::now())
         });
         let code = decision.code().unwrap_or(Code::NeedsConsent);
@@ -95,13 +95,13 @@ impl Known {
 
 /// Fails if one of these stops, or a `never` rule, speaks against the request. No yes could change that.
 pub(crate) fn ensure_not_forbidden(request: &Request<'_>, stops: Vec<StopRow>) -> Result<(), Denial> {
-    Ok(Known { is_approved: true, ..Known::default() }.with(stops).judge(request).map(drop)?)
+    Ok(LedgerFacts { is_approved: true, ..LedgerFacts::default() }.with(stops).judge(request).map(drop)?)
 }
 
 /// Whether `grants` would let these effects through. It is for a door that cannot wait, and permits nothing.
 pub fn would_proceed(caller: &Caller, policy: &Policy, grants: Vec<Standing>, effects: Vec<Effect>) -> bool {
     let request = Request::new(caller, policy, Action { effects, ..Action::default() });
-    Known { grants, ..Known::default() }.judge(&request).is_ok()
+    LedgerFacts { grants, ..LedgerFacts::default() }.judge(&request).is_ok()
 }
 
 impl Gate {
@@ -119,7 +119,7 @@ impl Gate {
             return Err(self.refuse(&request, Denial::from(&row.stop)));
         }
         if !is_recorded {
-            request.keep();
+            request.save();
             if request.unsaved().is_none() {
                 return self.spool(request).map(|()| Ticket::free()).map_err(Denial::unavailable);
             }
@@ -130,10 +130,10 @@ impl Gate {
         if request.action.effects.len() > MAX_EFFECTS {
             return Err(Denial::unavailable(format!("one action may have at most {MAX_EFFECTS} effects")));
         }
-        let Some(leave) = request.leave else { return decide(request).map_err(Denial::unavailable)? };
+        let Some(redemption) = request.redemption else { return decide(request).map_err(Denial::unavailable)? };
         let stops = checkpoint.stops().map_err(Denial::unavailable)?;
         ensure_not_forbidden(&request, stops).map_err(|denial| self.refuse(&request, denial))?;
-        let approval = if let Leave::Approved(question) = leave { Some(question) } else { None };
+        let approval = if let Redemption::Approved(question) = redemption { Some(question) } else { None };
         let authority = Authority { approval, grants: Vec::new() };
         self.write(|book| record::allowed(book, &request, authority, Vec::new())).map_err(Denial::unavailable)
     }
@@ -154,13 +154,13 @@ impl Gate {
             caller.origin.repository = Some(SERVED.into());
         }
         let mut request = Request::new(&caller, policy, Action { effects: effects.into(), ..Action::default() });
-        request.keeper = Some(&crate::checkpoint::KeptThere);
+        request.saver = Some(&crate::checkpoint::SavedElsewhere);
         let read = || match self.checkpoint() {
-            _ if effects.is_empty() || !(self.is_remote() || self.has_ledger()) => Ok(Known::default()),
+            _ if effects.is_empty() || !(self.is_remote() || self.has_ledger()) => Ok(LedgerFacts::default()),
             server if self.is_remote() => {
-                Ok(Known { grants: server.standing(&caller)?, ..Known::default() }.with(server.stops()?))
+                Ok(LedgerFacts { grants: server.standing(&caller)?, ..LedgerFacts::default() }.with(server.stops()?))
             }
-            _ => self.read(|book| Known::read(book, &*self.signers()?, &self.owner, &request)),
+            _ => self.read(|book| LedgerFacts::read(book, &*self.signers()?, &self.owner, &request)),
         };
         let known = read().and_then(|known| Ok(known.with(self.marked_stops()?))).map_err(Denial::unavailable)?;
         match (known.judge(&request).map_err(Denial::from), policy.fault.as_ref().filter(|_| !effects.is_empty())) {

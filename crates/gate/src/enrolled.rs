@@ -8,7 +8,8 @@ use ledger::{Book, Event, NoticeBody, Signed};
 use crate::home::json_files;
 use crate::passkey::{Enrolment, file, folder};
 use crate::{
-    Claim, Credential, Enrolled, Error, Gate, LOCAL_OWNER, Passkey, Result, Signers, Statement, time, write_atomically,
+    Claim, Credential, EnrolledPasskey, Error, Gate, LOCAL_OWNER, Passkey, Result, Signers, Statement, time,
+    write_atomically,
 };
 
 /// How long before a credential expires the operator is told.
@@ -104,7 +105,7 @@ impl Gate {
     }
 
     /// Those whose enrolment verifies.
-    pub fn passkeys(&self) -> Result<Vec<Enrolled>> {
+    pub fn passkeys(&self) -> Result<Vec<EnrolledPasskey>> {
         let signers = Signers::load(&self.home)?;
         Ok(json_files(&signers.passkeys)?.iter().filter_map(|file| signers.enrolled(file, &self.owner)).collect())
     }

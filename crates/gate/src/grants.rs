@@ -22,7 +22,7 @@ pub enum GrantState {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Listed {
+pub struct ListedGrant {
     pub id: GrantId,
     #[serde(flatten)]
     pub state: GrantState,
@@ -109,21 +109,21 @@ impl Gate {
     }
 
     /// Every grant, ended ones included, oldest first.
-    pub fn grants(&self) -> Result<Vec<Listed>> {
+    pub fn grants(&self) -> Result<Vec<ListedGrant>> {
         self.list(|book| book.grants())
     }
 
     /// Those neither expired nor revoked, oldest first.
-    pub fn current_grants(&self) -> Result<Vec<Listed>> {
+    pub fn current_grants(&self) -> Result<Vec<ListedGrant>> {
         self.list(|book| book.unended_grants())
     }
 
-    pub fn grant(&self, id: GrantId) -> Result<Listed> {
+    pub fn grant(&self, id: GrantId) -> Result<ListedGrant> {
         let found = self.list(|book| Ok(book.grant(id)?.into_iter().collect()))?.pop();
         found.ok_or_else(|| Error::missing(format!("grant {id}")).hint("`sayso grants --all` lists them"))
     }
 
-    fn list(&self, rows: impl FnOnce(&Book<'_>) -> ledger::Result<Vec<GrantRow>>) -> Result<Vec<Listed>> {
+    fn list(&self, rows: impl FnOnce(&Book<'_>) -> ledger::Result<Vec<GrantRow>>) -> Result<Vec<ListedGrant>> {
         let signers = self.signers()?;
         self.read(|book| {
             let listed = |GrantRow { id, job, signed, revoked_at }| {
@@ -136,7 +136,7 @@ impl Gate {
                     Err(cause) => (Grant { job, ..Grant::default() }, 0, GrantState::Ignored(cause)),
                 };
                 let state = if revoked_at.is_some() { GrantState::Revoked } else { state };
-                Ok(Listed { id, state, used: used(book, id, &grant, "")?, grant, issued, signed_sentence, by })
+                Ok(ListedGrant { id, state, used: used(book, id, &grant, "")?, grant, issued, signed_sentence, by })
             };
             rows(book)?.into_iter().map(listed).collect()
         })
@@ -154,7 +154,7 @@ impl Gate {
 
     /// Leaves one notice for each long grant that is about to end.
     pub fn remind_of_expiry(&self) -> Result<()> {
-        for Listed { id, grant, issued, state, .. } in self.current_grants()? {
+        for ListedGrant { id, grant, issued, state, .. } in self.current_grants()? {
             if state != GrantState::Active
                 || grant.expires - issued < LONG_GRANT
                 || grant.expires - time::now() > REMINDER

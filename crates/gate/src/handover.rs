@@ -8,7 +8,7 @@ use consent::{Capability, Confinement, Dimension, Effect, Quantity, Route};
 use ledger::{Invocation, QuestionId, State};
 use serde_json::Value;
 
-use crate::request::Leave;
+use crate::request::Redemption;
 use crate::{Action, Caller, Denial, Gate, Request, Result, Ticket, locked, ticket};
 
 const MOST_CALLS: usize = 1000;
@@ -17,10 +17,10 @@ const CALL_LIFE: Duration = Duration::from_hours(2);
 
 /// Each under the name by which its door will end it.
 #[derive(Default)]
-pub struct Tickets(Mutex<Vec<(String, Arc<Mutex<Call>>)>>);
+pub struct Tickets(Mutex<Vec<(String, Arc<Mutex<OpenCall>>)>>);
 
 /// What is left of one tool call's ticket.
-struct Call {
+struct OpenCall {
     approval: Option<QuestionId>,
     invocation: Invocation,
     /// Something went ahead that was not redeemed here, and that may be its doing.
@@ -61,7 +61,7 @@ impl Tickets {
             return;
         }
         let may_have_acted = unseen.iter().any(|effect| effect.capability != Capability::Opaque);
-        let call = Call { approval, invocation, may_have_acted, since: Instant::now(), state };
+        let call = OpenCall { approval, invocation, may_have_acted, since: Instant::now(), state };
         let mut calls = locked(&self.0);
         calls.insert(0, (name, Arc::new(Mutex::new(call))));
         calls.truncate(MOST_CALLS);
@@ -72,7 +72,7 @@ impl Tickets {
         self.calls().iter().any(|call| !locked(call).state.owed.is_empty())
     }
 
-    fn calls(&self) -> Vec<Arc<Mutex<Call>>> {
+    fn calls(&self) -> Vec<Arc<Mutex<OpenCall>>> {
         locked(&self.0).iter().map(|(_, call)| call.clone()).collect()
     }
 
@@ -121,7 +121,7 @@ impl Tickets {
     }
 }
 
-impl Call {
+impl OpenCall {
     /// Takes back the latest request, unless there has been another since.
     fn restore(&mut self, before: Redeemed) -> bool {
         let is_latest = self.state.requests == before.requests + 1;
@@ -140,7 +140,7 @@ impl Call {
         }
         let is_plain = matches!(&seen[..], [only] if is_plain_write(only));
         if after.owes_tool_call && is_plain && tool.is_some_and(|tool| self.is_tool_call(tool)) {
-            (after.owes_tool_call, request.leave) = (false, Some(Leave::Continued));
+            (after.owes_tool_call, request.redemption) = (false, Some(Redemption::Continued));
             return Some(after);
         }
         // Only of a command that it started itself does the supervisor know that all the requests are that command's.
@@ -152,7 +152,7 @@ impl Call {
             })
         };
         if seen.iter().all(continues) {
-            request.leave = Some(Leave::Continued);
+            request.redemption = Some(Redemption::Continued);
             return Some(after);
         }
         if let Some(question) = self.approval {
@@ -160,7 +160,7 @@ impl Call {
                 return None;
             }
             let named = seen.iter().map(|seen| after.take(seen, host)).collect::<Option<_>>()?;
-            (*seen, request.leave) = (named, Some(Leave::Approved(question)));
+            (*seen, request.redemption) = (named, Some(Redemption::Approved(question)));
         } else if let Some(at) =
             after.owed.iter().position(|owed| seen.iter().any(|seen| seen.capability == owed.capability))
         {

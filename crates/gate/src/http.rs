@@ -72,7 +72,7 @@ impl Http {
     fn decide(&self, mut request: Request<'_>) -> Result<Result<Ticket, Denial>> {
         let decided = match ensure_not_forbidden(&request, Vec::new()) {
             Ok(()) => {
-                request.keep();
+                request.save();
                 let check = Message::Check(request.caller.clone(), Box::new(SentRequest::of(&request)));
                 serde_json::from_value(self.answer(check)?)?
             }

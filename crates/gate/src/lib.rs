@@ -52,22 +52,22 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use ledger::{Access, Book, Ledger};
 
 pub use action::Action;
-pub use checkpoint::{Asked, Checkpoint, Doubt, Message, SentRequest};
+pub use checkpoint::{Checkpoint, FullQuestion, Message, NewQuestion, SentRequest};
 pub use credentials::{application_grant, random};
 pub use decision::would_proceed;
 pub use error::{Error, ErrorKind, Problem, Result};
-pub use grants::{GrantState, Listed};
+pub use grants::{GrantState, ListedGrant};
 pub use handover::{Tickets, ToolCall};
 pub use home::{Home, write_atomically};
 
 pub use key::Key;
 pub use ledger::{Door, LOCAL_OWNER};
-pub use notices::Told;
-pub use passkey::Enrolled;
+pub use notices::FullNotice;
+pub use passkey::EnrolledPasskey;
 pub use policy::{Policy, path_pattern};
 pub use questions::{approvable, find_question, too_late};
 
-pub use request::{Caller, Denial, INTERACTIVE, Keeper, Kept, Relayed, Request, SERVED, repository_of, usual_job};
+pub use request::{Backup, Caller, Denial, INTERACTIVE, McpCall, Request, SERVED, Saver, repository_of, usual_job};
 pub use secrets::redact;
 pub use served::Writer;
 pub use signers::Signers;

@@ -6,13 +6,13 @@ use consent::{Code, Meter, Route};
 use ledger::{Access, Book, Event, GrantId, Outcome, Question, QuestionBody, QuestionId, State};
 use serde_json::{Value, json};
 
-use crate::decision::{Known, Obstacle};
+use crate::decision::{LedgerFacts, Obstacle};
 use crate::grants::{charge, standing};
 use crate::questions::{self, find_question};
 use crate::ticket::Authority;
 use crate::{
-    Asked, Caller, Checkpoint, Denial, Doubt, Error, Gate, Message, Report, Request, Result, Signers, Ticket, digest,
-    record, redact, review, time,
+    Caller, Checkpoint, Denial, Error, FullQuestion, Gate, Message, NewQuestion, Report, Request, Result, Signers,
+    Ticket, digest, record, redact, review, time,
 };
 
 /// For this long a job is told of a reply, which is long enough for a monthly one to come round.
@@ -22,7 +22,7 @@ const MOST_LISTED: u64 = 5000;
 pub(crate) struct Local(pub(crate) Gate);
 
 /// What one look at the ledger came to. The slow work that it may ask for is done outside the ledger's lock.
-enum Step {
+enum Attempt {
     Decided(Result<Ticket, Denial>),
     Review(Vec<String>),
     Keep,
@@ -49,7 +49,7 @@ impl Checkpoint for Local {
                 let (grants, _) = gate.read(|book| standing(book, &signers, &gate.owner, &caller, |_| true))?;
                 grants.into_iter().map(|one| json!((one.id, one.grant, one.used))).collect()
             }
-            Message::Ask(caller, doubt) => json!(gate.write(|book| find_question(book, ask(book, &caller, &doubt)?))?),
+            Message::Ask(caller, new) => json!(gate.write(|book| find_question(book, ask(book, &caller, &new)?))?),
             Message::Order(caller, task, after) => json!(gate.write(|book| {
                 let order = |earlier: &String| {
                     book.order_tasks(place(&caller), &redact::excerpt(&task), &redact::excerpt(earlier))
@@ -70,7 +70,7 @@ impl Checkpoint for Local {
                 recent.retain(|question| question.body.origin.repository == caller.origin.repository);
                 recent
                     .into_iter()
-                    .map(|question| Ok(json!(Asked { parks: book.parked_by(question.id)?, question })))
+                    .map(|question| Ok(json!(FullQuestion { parks: book.parked_by(question.id)?, question })))
                     .collect()
             })?,
             Message::Question(id) => json!(gate.read(|book| find_question(book, id))?),
@@ -88,9 +88,9 @@ impl Local {
         // Each pass takes the snapshot or hears a new reviewer, so this ends.
         loop {
             match gate.change(Access::Record, |book| self.step(book, &signers, &request, &reviews))? {
-                Step::Decided(decided) => return Ok(decided),
-                Step::Keep => request.keep(),
-                Step::Review(commands) => reviews.extend(commands.into_iter().map(|command| {
+                Attempt::Decided(decided) => return Ok(decided),
+                Attempt::Keep => request.save(),
+                Attempt::Review(commands) => reviews.extend(commands.into_iter().map(|command| {
                     let objection = match gate.served {
                         // It would hold up every call that shares this commit.
                         Some(_) => Some("cannot be run by a server".into()),
@@ -102,15 +102,15 @@ impl Local {
         }
     }
 
-    fn step(&self, book: &Book<'_>, signers: &Signers, request: &Request<'_>, reviews: &Reviews) -> Result<Step> {
+    fn step(&self, book: &Book<'_>, signers: &Signers, request: &Request<'_>, reviews: &Reviews) -> Result<Attempt> {
         let (caller, owner) = (request.caller, &self.0.owner);
         if let Some(key) = request.idempotency_key
             && let Some(id) = book.attempt(&caller.job, key)?
-            && let Some(earlier) = book.item(id)?.filter(|item| item.deed.outcome != Outcome::Failed)
+            && let Some(earlier) = book.item(id)?.filter(|item| item.body.outcome != Outcome::Failed)
         {
-            return Ok(Step::Decided(Err(Denial::repeat(&earlier))));
+            return Ok(Attempt::Decided(Err(Denial::repeat(&earlier))));
         }
-        let mut known = Known::read(book, signers, owner, request)?;
+        let mut known = LedgerFacts::read(book, signers, owner, request)?;
         let keys = request.question_keys();
         let mut question = match request.retry_of {
             Some(id) => book.question(id)?.filter(|question| question.state == State::Approved),
@@ -134,15 +134,15 @@ impl Local {
         let hold = |code, needs, remarks| record::held(book, request, key, question.as_ref(), (code, needs, remarks));
         let charges = match known.judge(request) {
             Ok(charges) => charges,
-            Err(Obstacle::Refusal(denial)) => return Ok(Step::Decided(Err(record::denied(book, request, denial)?))),
+            Err(Obstacle::Refusal(denial)) => return Ok(Attempt::Decided(Err(record::denied(book, request, denial)?))),
             Err(obstacle) if request.only_observes => {
-                return Ok(Step::Decided(Ok(record::observed(book, request, obstacle.into())?)));
+                return Ok(Attempt::Decided(Ok(record::observed(book, request, obstacle.into())?)));
             }
             Err(Obstacle::Hold { code, needs, remarks: remedies }) => {
                 if code == Code::OverLimit {
                     known.grants.iter().try_for_each(|standing| book.correct_dates(GrantId(standing.id)).map(drop))?;
                 }
-                return Ok(Step::Decided(Err(hold(code, Some(needs), [remedies, remarks].concat())?)));
+                return Ok(Attempt::Decided(Err(hold(code, Some(needs), [remedies, remarks].concat())?)));
             }
         };
         let charged = known.grants.iter().filter(|standing| charges.iter().any(|charge| charge.grant == standing.id));
@@ -153,16 +153,16 @@ impl Local {
                 Some((_, Some(objection))) => {
                     let why =
                         format!("It is granted only if the owner's reviewer agrees, and the reviewer {objection}");
-                    return Ok(Step::Decided(Err(hold(Code::NeedsConsent, None, vec![why])?)));
+                    return Ok(Attempt::Decided(Err(hold(Code::NeedsConsent, None, vec![why])?)));
                 }
                 None => unheard.push(command.clone()),
             }
         }
         if !unheard.is_empty() {
-            return Ok(Step::Review(unheard));
+            return Ok(Attempt::Review(unheard));
         }
-        if request.keeper.is_some() && request.kept.is_none() {
-            return Ok(Step::Keep);
+        if request.saver.is_some() && request.backup.is_none() {
+            return Ok(Attempt::Keep);
         }
 
         // Records are read before any is written, so that a damaged one fails no other call that shares this commit.
@@ -178,7 +178,7 @@ impl Local {
             }
         }
         charge(book, &charges, &counts)?;
-        Ok(Step::Decided(Ok(ticket)))
+        Ok(Attempt::Decided(Ok(ticket)))
     }
 }
 
@@ -191,9 +191,9 @@ fn place(caller: &Caller) -> &str {
     caller.origin.repository.as_deref().unwrap_or_default()
 }
 
-fn ask(book: &Book<'_>, caller: &Caller, doubt: &Doubt) -> Result<QuestionId> {
-    let key = digest(json!([place(caller), doubt.text.trim(), doubt.parks]).to_string());
-    let (text, default) = (redact::excerpt(&doubt.text), redact::excerpt(&doubt.default));
+fn ask(book: &Book<'_>, caller: &Caller, new: &NewQuestion) -> Result<QuestionId> {
+    let key = digest(json!([place(caller), new.text.trim(), new.parks]).to_string());
+    let (text, default) = (redact::excerpt(&new.text), redact::excerpt(&new.default));
     let body = QuestionBody { text, default, origin: caller.origin.clone(), ..QuestionBody::default() };
     let is_current = |earlier: &Question| match earlier.state {
         State::Open => true,
@@ -205,7 +205,7 @@ fn ask(book: &Book<'_>, caller: &Caller, doubt: &Doubt) -> Result<QuestionId> {
         Some(earlier) => book.repeat_question(earlier.id, &body).map(|()| earlier.id)?,
         None => book.add_question(&caller.job, &key, &body)?,
     };
-    doubt.parks.iter().try_for_each(|task| book.park(place(caller), &redact::excerpt(task), id))?;
+    new.parks.iter().try_for_each(|task| book.park(place(caller), &redact::excerpt(task), id))?;
     book.log(Some(&caller.job), caller.origin.run.as_deref(), &Event::new("ask", &body.text, [id]))?;
     Ok(id)
 }

@@ -4,25 +4,25 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use consent::{Capability, Effect, Time};
-use ledger::{Book, Deed, Event, Item, ItemId, Notice, NoticeBody, NoticeId, Origin, Unusual};
+use ledger::{Book, Event, Item, ItemBody, ItemId, Notice, NoticeBody, NoticeId, Origin, Unusual};
 use serde::{Deserialize, Serialize};
 
 use crate::home::json_files;
-use crate::{Error, Gate, Kept, Request, Result, redact, time, unique_id, write_atomically};
+use crate::{Backup, Error, Gate, Request, Result, redact, time, unique_id, write_atomically};
 
 /// How many of a job's notices its medians look back over.
 const HISTORY: u64 = 20;
 
 #[derive(Clone, Debug)]
-pub struct Told {
+pub struct FullNotice {
     pub notice: Notice,
     pub items: Vec<Item>,
 }
 
-impl Told {
+impl FullNotice {
     /// Whether it tells only of a snapshot, taken before ordinary work.
     pub fn is_snapshot(&self) -> bool {
-        self.notice.run.is_none() && !self.items.is_empty() && self.items.iter().all(|item| item.deed.effect.is_none())
+        self.notice.run.is_none() && !self.items.is_empty() && self.items.iter().all(|item| item.body.effect.is_none())
     }
 }
 
@@ -33,28 +33,39 @@ struct Spooled {
     job: String,
     origin: Origin,
     title: String,
-    deeds: Vec<Deed>,
+    #[serde(rename = "deeds")]
+    bodies: Vec<ItemBody>,
 }
 
-/// One deed for each effect that `authority` accounts for, then those for the workspace.
-pub(crate) fn deeds(effects: &[Effect], mut kept: Kept, authority: impl Fn(usize) -> Option<Deed>) -> Vec<Deed> {
-    let saved = kept.failure.is_none();
+/// One item for each effect that `authority` accounts for, then those for the workspace.
+pub(crate) fn bodies(
+    effects: &[Effect],
+    mut backup: Backup,
+    authority: impl Fn(usize) -> Option<ItemBody>,
+) -> Vec<ItemBody> {
+    let saved = backup.failure.is_none();
     let told = effects.iter().enumerate().filter(|(_, effect)| !(saved && effect.capability == Capability::GitDiscard));
-    let deeds = told.filter_map(|(index, effect)| {
+    let bodies = told.filter_map(|(index, effect)| {
         let effect = redact::effect(effect);
-        Some(Deed {
+        Some(ItemBody {
             summary: effect.to_string(),
             effect: Some(effect),
-            inverse: kept.inverses.remove(&index),
+            inverse: backup.inverses.remove(&index),
             ..authority(index)?
         })
     });
-    deeds.chain(kept.workspace).collect()
+    bodies.chain(backup.workspace).collect()
 }
 
 /// Adds to the run's notice, or outside a run leaves one of their own.
-pub(crate) fn record(book: &Book<'_>, job: &str, origin: &Origin, title: &str, deeds: &[Deed]) -> Result<Vec<ItemId>> {
-    if deeds.is_empty() {
+pub(crate) fn record(
+    book: &Book<'_>,
+    job: &str,
+    origin: &Origin,
+    title: &str,
+    bodies: &[ItemBody],
+) -> Result<Vec<ItemId>> {
+    if bodies.is_empty() {
         return Ok(Vec::new());
     }
     let of_run = origin.run.as_deref().map(|run| book.notice_of_run(run)).transpose()?.flatten();
@@ -62,10 +73,10 @@ pub(crate) fn record(book: &Book<'_>, job: &str, origin: &Origin, title: &str, d
         Some(notice) => notice.id,
         None => {
             let body = NoticeBody { title: redact::excerpt(title), origin: origin.clone(), ..NoticeBody::default() };
-            book.add_closed_notice(job, &counted(book, job, body, deeds.iter())?)?
+            book.add_closed_notice(job, &counted(book, job, body, bodies.iter())?)?
         }
     };
-    deeds.iter().map(|deed| Ok(book.add_item(notice, deed)?)).collect()
+    bodies.iter().map(|body| Ok(book.add_item(notice, body)?)).collect()
 }
 
 pub(crate) fn close<'a>(
@@ -73,19 +84,19 @@ pub(crate) fn close<'a>(
     id: NoticeId,
     job: &str,
     body: NoticeBody,
-    deeds: impl Iterator<Item = &'a Deed>,
+    bodies: impl Iterator<Item = &'a ItemBody>,
 ) -> Result<()> {
-    Ok(book.close_notice(id, &counted(book, job, body, deeds)?)?)
+    Ok(book.close_notice(id, &counted(book, job, body, bodies)?)?)
 }
 
 fn counted<'a>(
     book: &Book<'_>,
     job: &str,
     mut body: NoticeBody,
-    deeds: impl Iterator<Item = &'a Deed>,
+    bodies: impl Iterator<Item = &'a ItemBody>,
 ) -> Result<NoticeBody> {
     body.counts = BTreeMap::new();
-    for effect in deeds.filter_map(Deed::counted) {
+    for effect in bodies.filter_map(ItemBody::counted) {
         let count = body.counts.entry(effect.capability).or_default();
         *count = count.saturating_add(effect.count());
     }
@@ -105,8 +116,8 @@ fn counted<'a>(
 
 impl Gate {
     /// Tells the owner of things that needed no consent, such as an undo, or what a run did to its workspace.
-    pub fn tell(&self, job: &str, origin: &Origin, title: &str, deeds: &[Deed]) -> Result<Vec<ItemId>> {
-        self.write(|book| record(book, job, origin, title, deeds))
+    pub fn tell(&self, job: &str, origin: &Origin, title: &str, bodies: &[ItemBody]) -> Result<Vec<ItemId>> {
+        self.write(|book| record(book, job, origin, title, bodies))
     }
 
     /// Leaves a notice that is only words.
@@ -116,13 +127,13 @@ impl Gate {
     }
 
     pub(crate) fn spool(&self, request: Request<'_>) -> Result<()> {
-        let deeds = request.kept.unwrap_or_default().workspace;
-        if deeds.is_empty() {
+        let bodies = request.backup.unwrap_or_default().workspace;
+        if bodies.is_empty() {
             return Ok(());
         }
         let (job, origin) = (request.caller.job.clone(), request.caller.origin.clone());
         let spooled =
-            Spooled { at: time::now(), job, origin, title: redact::excerpt(&request.action.invocation.text), deeds };
+            Spooled { at: time::now(), job, origin, title: redact::excerpt(&request.action.invocation.text), bodies };
         let file = self.folder("spool").join(unique_id()).with_extension("json");
         write_atomically(&file, &serde_json::to_vec(&spooled)?)
     }
@@ -140,10 +151,10 @@ impl Gate {
             for file in &files {
                 // Another process may have taken it since the folder was listed.
                 let spooled = fs::read(file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-                let Some(Spooled { at, job, origin, title, deeds }) = spooled else { continue };
+                let Some(Spooled { at, job, origin, title, bodies }) = spooled else { continue };
                 let key = format!("spool:{}", file.file_stem().unwrap_or_default().display());
                 if book.at(at).log_once(&job, &key, &Event::new("snapshot", &title, [""; 0]))? {
-                    record(&book.at(at), &job, &origin, &title, &deeds)?;
+                    record(&book.at(at), &job, &origin, &title, &bodies)?;
                 }
                 recorded.push(file);
             }

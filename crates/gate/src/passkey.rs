@@ -17,7 +17,7 @@ pub(crate) const SCHEME: &str = "webauthn";
 const PRESENT_AND_VERIFIED: u8 = 0b101;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Enrolled {
+pub struct EnrolledPasskey {
     pub code: String,
     #[serde(flatten)]
     pub passkey: Passkey,

@@ -25,7 +25,7 @@ pub struct Policy {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct PolicyFile {
     #[serde(default)]
     never: Vec<Spanned<toml::Table>>,
     #[serde(default)]
@@ -72,7 +72,7 @@ impl Policy {
     fn add_text(&mut self, text: &str, path: &Path, workspace: Option<&Path>) -> Result<(), String> {
         let place =
             |at: usize| format!("{} line {}", path.display(), text[..text.floor_char_boundary(at)].split('\n').count());
-        let file: File = toml::from_str(text).map_err(|error| {
+        let file: PolicyFile = toml::from_str(text).map_err(|error| {
             self.labels.extend(text.split(['\n', '\r']).filter_map(salvage_label));
             format!("{}: {}", place(error.span().map_or(0, |span| span.start)), error.message())
         })?;

@@ -1,11 +1,11 @@
 //! Held actions: finding their questions, and whether an approval still holds.
 
 use consent::Push;
-use ledger::{Book, Deed, Event, Invocation, Question, QuestionId, State};
+use ledger::{Book, Event, Invocation, ItemBody, Question, QuestionId, State};
 
 use crate::action::sends;
 use crate::ticket::Authority;
-use crate::{Approval, Claim, Error, Gate, Kept, Message, Request, Result, Signers, Ticket, digest, notices, redact};
+use crate::{Approval, Backup, Claim, Error, Gate, Message, Request, Result, Signers, Ticket, digest, notices, redact};
 
 impl Approval {
     /// A yes to a push is a yes to its commits, so there can be none while they are unknown.
@@ -149,7 +149,7 @@ impl Gate {
 
     /// The one unsigned yes: a person allowed the held action at a live prompt on this machine. A server has only the
     /// runner's word for that, so there the question is merely withdrawn.
-    pub fn answered_at_prompt(&self, id: QuestionId, kept: Kept) -> Result<Ticket> {
+    pub fn answered_at_prompt(&self, id: QuestionId, backup: Backup) -> Result<Ticket> {
         let withdrawn = self.is_remote().then(|| self.checkpoint().call(Message::Withdraw(id))).transpose()?;
         self.write(|book| {
             let Question { job, body, .. } = match withdrawn {
@@ -161,10 +161,12 @@ impl Gate {
                 }
             };
             let action = body.action.unwrap_or_default().text;
-            let deeds = notices::deeds(&body.effects, kept, |_| Some(Deed { question: Some(id), ..Deed::default() }));
+            let bodies = notices::bodies(&body.effects, backup, |_| {
+                Some(ItemBody { question: Some(id), ..ItemBody::default() })
+            });
             let event = Event { effects: body.effects, ..Event::new("prompt", redact::excerpt(&action), [id]) };
             book.log(Some(&job), None, &event)?;
-            let items = notices::record(book, &job, &body.origin, &action, &deeds)?;
+            let items = notices::record(book, &job, &body.origin, &action, &bodies)?;
             Ok(Ticket::new(items, Authority { approval: Some(id), grants: Vec::new() }))
         })
     }

@@ -1,7 +1,7 @@
 //! Writing a decision down: a notice, a question or a refusal, and a line in the log. All of it is redacted here.
 
 use consent::{Code, Verdict};
-use ledger::{Book, Charged, Deed, Event, GrantId, Question, QuestionBody, State};
+use ledger::{Book, Charged, Event, GrantId, ItemBody, Question, QuestionBody, State};
 
 use crate::ticket::Authority;
 use crate::{Denial, Request, Result, Ticket, notices, redact};
@@ -14,22 +14,22 @@ pub(crate) fn allowed(
     counts: Vec<Vec<Charged>>,
 ) -> Result<Ticket> {
     let (caller, invocation, question) = (request.caller, &request.action.invocation, authority.approval);
-    let mut deeds = notices::deeds(&request.action.effects, request.kept.clone().unwrap_or_default(), |index| {
+    let mut bodies = notices::bodies(&request.action.effects, request.backup.clone().unwrap_or_default(), |index| {
         let paid = authority.grants.iter().position(|&(effect, _)| effect == index);
         let grant = paid.map(|at| GrantId(authority.grants[at].1));
         let charged = paid.and_then(|at| counts.get(at).cloned()).unwrap_or_default();
         let is_deferred = request.defers && request.action.effects[index].route() != consent::Route::Local;
-        (grant.is_some() || question.is_some() && !is_deferred).then(|| Deed {
+        (grant.is_some() || question.is_some() && !is_deferred).then(|| ItemBody {
             grant,
             charged,
             question,
-            ..Deed::default()
+            ..ItemBody::default()
         })
     });
-    if request.idempotency_key.is_some() && deeds.is_empty() {
-        deeds.push(Deed { summary: invocation.tool.clone(), ..Deed::default() });
+    if request.idempotency_key.is_some() && bodies.is_empty() {
+        bodies.push(ItemBody { summary: invocation.tool.clone(), ..ItemBody::default() });
     }
-    let items = notices::record(book, &caller.job, &caller.origin, &invocation.text, &deeds)?;
+    let items = notices::record(book, &caller.job, &caller.origin, &invocation.text, &bodies)?;
     if let (Some(key), Some(&item)) = (request.idempotency_key, items.first()) {
         book.set_attempt(&caller.job, key, item)?;
     }
@@ -47,9 +47,9 @@ pub(crate) fn allowed(
 /// Lets through what would have been held, and says so in its notice.
 pub(crate) fn observed(book: &Book<'_>, request: &Request<'_>, denial: Denial) -> Result<Ticket> {
     let (caller, action) = (request.caller, &request.action);
-    let unauthorised = |_| Some(Deed { would_hold: Some(denial.code), ..Deed::default() });
-    let deeds = notices::deeds(&action.effects, crate::Kept::default(), unauthorised);
-    let items = notices::record(book, &caller.job, &caller.origin, &action.invocation.text, &deeds)?;
+    let unauthorised = |_| Some(ItemBody { would_hold: Some(denial.code), ..ItemBody::default() });
+    let bodies = notices::bodies(&action.effects, crate::Backup::default(), unauthorised);
+    let items = notices::record(book, &caller.job, &caller.origin, &action.invocation.text, &bodies)?;
     if let (Some(key), Some(&item)) = (request.idempotency_key, items.first()) {
         book.set_attempt(&caller.job, key, item)?;
     }

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::home::{is_younger, remove_older};
 use crate::trust::plain_name;
-use crate::{Action, Caller, Gate, Policy, Relayed, Request, digest};
+use crate::{Action, Caller, Gate, McpCall, Policy, Request, digest};
 
 const FOLDER: &str = "handed-over";
 /// A person may take a while at the host's prompt. A note with no id names its call less exactly, so it lasts less.
@@ -20,7 +20,7 @@ const LIFE_WITHOUT_ID: Duration = Duration::from_mins(2);
 
 impl<'a> Request<'a> {
     /// For the MCP door.
-    pub fn of_relayed(caller: &'a Caller, policy: &'a Policy, call: Relayed) -> Self {
+    pub fn of_relayed(caller: &'a Caller, policy: &'a Policy, call: McpCall) -> Self {
         let tool = call.name.as_ref().map_or_else(|| call.tool.clone(), |name| format!("mcp__{name}__{}", call.tool));
         let effect =
             Effect::once(Capability::ToolCall, Target { tool: Some(tool.clone()), ..Target::default() }, &tool);
@@ -87,7 +87,7 @@ impl Gate {
     }
 
     /// Uses up the hook's note of this call.
-    fn take_over(&self, caller: &Caller, call: &Relayed, tool: &str) -> bool {
+    fn take_over(&self, caller: &Caller, call: &McpCall, tool: &str) -> bool {
         let ending = plain_name(&if call.name.is_some() { tool.to_owned() } else { format!("__{tool}") });
         let by_id = call.host_id.as_deref().map(|id| (Some(id), LIFE_WITH_ID));
         by_id.into_iter().chain([(None, LIFE_WITHOUT_ID)]).any(|(id, life)| {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use consent::{Capability, Code, Confinement, Effect, Facts, Target, Time};
 use effects::World;
-use ledger::{Deed, Door, Inverse, Item, ItemId, Origin, Outcome, QuestionId};
+use ledger::{Door, Inverse, Item, ItemBody, ItemId, Origin, Outcome, QuestionId};
 use serde::{Deserialize, Serialize};
 
 use crate::home::variable;
@@ -73,26 +73,26 @@ pub struct Request<'a> {
     /// grant could cover them.
     pub defers: bool,
     /// Saves what the action would destroy. Without one, a discard is held.
-    pub keeper: Option<&'a dyn Keeper>,
+    pub saver: Option<&'a dyn Saver>,
     /// A job's key proceeds once, unless that action is reported to have failed.
     pub idempotency_key: Option<&'a str>,
     /// The question whose action this is, when it is carried out elsewhere than where it was held.
     pub retry_of: Option<QuestionId>,
     /// What would be held goes ahead, and is recorded as such.
     pub only_observes: bool,
-    pub(crate) relayed: Option<Relayed>,
+    pub(crate) relayed: Option<McpCall>,
     /// What else tells this action from others, for each of [`Request::keys`].
     pub(crate) salts: Option<[String; 2]>,
-    pub(crate) leave: Option<Leave>,
+    pub(crate) redemption: Option<Redemption>,
     /// What the keeper has saved.
-    pub(crate) kept: Option<Kept>,
+    pub(crate) backup: Option<Backup>,
     /// The keeper failed, and so a discard was added to the effects.
     has_added_discard: bool,
 }
 
 /// A call to an MCP server's tool, as the MCP door sees it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Relayed {
+pub struct McpCall {
     /// Tells this server from others.
     pub server: String,
     /// What the host calls the server, if that is known.
@@ -108,7 +108,7 @@ pub struct Relayed {
 
 /// What an earlier door's ticket gives this request.
 #[derive(Clone, Copy)]
-pub(crate) enum Leave {
+pub(crate) enum Redemption {
     /// It is something that this question's approval covers.
     Approved(QuestionId),
     /// It is one more step of something that is counted and on record.
@@ -122,14 +122,14 @@ impl<'a> Request<'a> {
             policy,
             action,
             defers: false,
-            keeper: None,
+            saver: None,
             idempotency_key: None,
             retry_of: None,
             only_observes: false,
             relayed: None,
             salts: None,
-            leave: None,
-            kept: None,
+            redemption: None,
+            backup: None,
             has_added_discard: false,
         }
     }
@@ -137,8 +137,8 @@ impl<'a> Request<'a> {
     /// For an action that was held as this question, and that a person has just allowed at a live prompt on this
     /// machine. Stops and `never` rules still apply, and the yes does not reach what cannot be saved.
     pub fn allowed_at_prompt(mut self, question: QuestionId) -> Self {
-        self.keep();
-        Self { leave: self.unsaved().is_none().then_some(Leave::Approved(question)), ..self }
+        self.save();
+        Self { redemption: self.unsaved().is_none().then_some(Redemption::Approved(question)), ..self }
     }
 
     /// The key of its question, then the key that format 1 would have given it. Both are as if it had been saved.
@@ -167,15 +167,15 @@ impl<'a> Request<'a> {
 
     /// Why the keeper failed, if it has.
     pub(crate) fn unsaved(&self) -> Option<&str> {
-        self.kept.as_ref()?.failure.as_deref()
+        self.backup.as_ref()?.failure.as_deref()
     }
 
     /// Has the keeper save, once. Deleting what could not be saved is a discard, even inside the workspace.
-    pub(crate) fn keep(&mut self) {
-        let Some(keeper) = self.keeper.filter(|_| self.kept.is_none()) else { return };
+    pub(crate) fn save(&mut self) {
+        let Some(saver) = self.saver.filter(|_| self.backup.is_none()) else { return };
         let Action { effects, invocation } = &mut self.action;
-        let kept = self.kept.insert(keeper.keep(effects));
-        if kept.failure.is_some() && !effects.iter().any(|effect| effect.capability == Capability::GitDiscard) {
+        let backup = self.backup.insert(saver.save(effects));
+        if backup.failure.is_some() && !effects.iter().any(|effect| effect.capability == Capability::GitDiscard) {
             let target = Target { path: invocation.cwd.clone(), ..Target::default() };
             effects.push(Effect::once(Capability::GitDiscard, target, &invocation.text));
             self.has_added_discard = true;
@@ -183,16 +183,16 @@ impl<'a> Request<'a> {
     }
 }
 
-pub trait Keeper {
-    fn keep(&self, effects: &[Effect]) -> Kept;
+pub trait Saver {
+    fn save(&self, effects: &[Effect]) -> Backup;
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Kept {
+pub struct Backup {
     /// The way back from effects, by their index.
     pub inverses: BTreeMap<usize, Inverse>,
     /// What was saved of the workspace, if there was anything that git could not bring back.
-    pub workspace: Vec<Deed>,
+    pub workspace: Vec<ItemBody>,
     /// Why the workspace could not be saved.
     pub failure: Option<String>,
 }
@@ -218,7 +218,7 @@ impl Denial {
     }
 
     pub(crate) fn repeat(earlier: &Item) -> Self {
-        Self { repeats: Some((earlier.id, earlier.deed.outcome)), ..Self::unavailable("it has been done before") }
+        Self { repeats: Some((earlier.id, earlier.body.outcome)), ..Self::unavailable("it has been done before") }
     }
 
     /// For any failure on the way to a decision.

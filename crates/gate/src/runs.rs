@@ -3,7 +3,7 @@
 use consent::Meter;
 use ledger::{Event, GrantId, Notice, NoticeBody, NoticeId};
 
-use crate::{Caller, Denial, Error, Gate, Message, Result, Told, notices, redact};
+use crate::{Caller, Denial, Error, FullNotice, Gate, Message, Result, notices, redact};
 
 fn run_of(caller: &Caller) -> Result<&str> {
     caller.origin.run.as_deref().ok_or_else(|| Error::invalid("the caller is in no run"))
@@ -66,7 +66,7 @@ impl Gate {
     }
 
     /// Closes a run's notice and queues it for the owner. The status is `None` when the supervisor died.
-    pub fn end_run(&self, run: &str, exit_status: Option<i32>) -> Result<Told> {
+    pub fn end_run(&self, run: &str, exit_status: Option<i32>) -> Result<FullNotice> {
         self.write(|book| {
             let Notice { id, job, body, closed_at, .. } = notice_of(book, run)?;
             let items = book.items(id)?;
@@ -76,10 +76,10 @@ impl Gate {
                     id,
                     &job,
                     NoticeBody { exit_status, ..body },
-                    items.iter().map(|item| &item.deed),
+                    items.iter().map(|item| &item.body),
                 )?;
             }
-            Ok(Told { notice: notice_of(book, run)?, items })
+            Ok(FullNotice { notice: notice_of(book, run)?, items })
         })
     }
 }

@@ -14,7 +14,7 @@ use crate::credentials::{self, CONSENT_SCHEME};
 use crate::home::is_absent;
 use crate::passkey::{Assertion, Enrolment, file};
 use crate::statement::NAMESPACE;
-use crate::{Claim, Credential, Enrolled, Error, Home, Result, Statement, digest, locked};
+use crate::{Claim, Credential, EnrolledPasskey, Error, Home, Result, Statement, digest, locked};
 
 pub(crate) const SSH_SCHEME: &str = "ssh";
 
@@ -124,12 +124,12 @@ impl Signers {
 }
 
 impl Signers {
-    pub(crate) fn enrolled(&self, file: &Path, owner: &str) -> Option<Enrolled> {
+    pub(crate) fn enrolled(&self, file: &Path, owner: &str) -> Option<EnrolledPasskey> {
         let Enrolment { body, signature } = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
         let signed = Signed { digest: digest(&body), body, scheme: SSH_SCHEME.into(), signature };
         match self.verify(&signed, owner).ok()? {
             Statement { claim: Claim::AddPasskey { passkey }, issued, .. } => {
-                Some(Enrolled { code: passkey.code(), passkey, since: issued })
+                Some(EnrolledPasskey { code: passkey.code(), passkey, since: issued })
             }
             _ => None,
         }

@@ -111,7 +111,7 @@ impl Gate {
         };
         self.write(|book| {
             for &id in items {
-                if book.item(id)?.and_then(|item| item.deed.effect).as_ref().is_some_and(makes_it) {
+                if book.item(id)?.and_then(|item| item.body.effect).as_ref().is_some_and(makes_it) {
                     report_each(
                         book,
                         &[id],
@@ -132,28 +132,28 @@ fn report_each(book: &Book<'_>, items: &[ItemId], reports: &[Report]) -> Result<
             reports.get(at).or(reports.first().filter(|only| reports.len() == 1 && only.ending != Ending::Done));
         let Report { ending, inverse, created, number } = report.cloned().unwrap_or_default();
         let item = book.item(id)?.ok_or_else(|| Error::missing(format!("action {id}")))?;
-        let (mut deed, outcome) = (item.deed, if ending == Ending::Done { Outcome::Done } else { Outcome::Failed });
-        has_acted |= ending != Ending::NotDone || deed.outcome != Outcome::Allowed;
-        match deed.outcome {
+        let (mut body, outcome) = (item.body, if ending == Ending::Done { Outcome::Done } else { Outcome::Failed });
+        has_acted |= ending != Ending::NotDone || body.outcome != Outcome::Allowed;
+        match body.outcome {
             Outcome::Allowed => {}
             earlier if earlier == outcome => continue,
             _ => return Err(Error::conflict(format!("another outcome has been reported for {id}"))),
         }
-        if let (Ending::NotDone, Some(grant)) = (ending, deed.grant) {
-            deed.charged.drain(..).try_for_each(|charged| book.refund(grant, &charged))?;
+        if let (Ending::NotDone, Some(grant)) = (ending, body.grant) {
+            body.charged.drain(..).try_for_each(|charged| book.refund(grant, &charged))?;
         }
-        if let (Outcome::Failed, Some(effect)) = (outcome, &deed.effect) {
+        if let (Outcome::Failed, Some(effect)) = (outcome, &body.effect) {
             book.uncount(item.notice, effect)?;
         }
-        if let Some(effect) = deed.effect.as_mut().filter(|_| number.is_some()) {
+        if let Some(effect) = body.effect.as_mut().filter(|_| number.is_some()) {
             effect.target = Target { number, ..effect.target.clone() };
-            deed.summary = effect.to_string();
+            body.summary = effect.to_string();
         }
         if let Some(object) = created {
             book.notice(item.notice)?.iter().try_for_each(|notice| book.add_created(&notice.job, &object))?;
         }
-        (approval, deed.outcome, deed.inverse) = (approval.or(deed.question), outcome, deed.inverse.or(inverse));
-        book.update_item(id, &deed)?;
+        (approval, body.outcome, body.inverse) = (approval.or(body.question), outcome, body.inverse.or(inverse));
+        book.update_item(id, &body)?;
         if !book.is_local() {
             let kind = if outcome == Outcome::Done { "action.done" } else { "action.failed" };
             book.notice(item.notice)?.iter().try_for_each(|notice| book.publish(&notice.job, kind, id))?;

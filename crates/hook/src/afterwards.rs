@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use consent::Target;
-use gate::{Ending, Gate, Home, Kept};
+use gate::{Backup, Ending, Gate, Home};
 use ledger::{ItemId, QuestionId};
 use serde::{Deserialize, Serialize};
 use undo::{Saved, Store};
@@ -19,7 +19,7 @@ pub(crate) struct Pending {
     pub(crate) items: Vec<ItemId>,
     pub(crate) snapshots: Vec<Saved>,
     /// The question that was put to the person at the host's prompt.
-    pub(crate) asked: Option<(QuestionId, Kept)>,
+    pub(crate) asked: Option<(QuestionId, Backup)>,
 }
 
 fn file(home: &Home, payload: &Payload) -> PathBuf {

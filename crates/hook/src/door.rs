@@ -1,7 +1,7 @@
 //! An installed hook, outside any run.
 
 use effects::{Disk, World};
-use gate::{Caller, Denial, Door, Gate, Home, Keeper, Policy, Request};
+use gate::{Caller, Denial, Door, Gate, Home, Policy, Request, Saver};
 use undo::{Safekeeper, Store};
 
 use crate::afterwards::{self, Pending};
@@ -67,7 +67,7 @@ fn before_tool(host: Host, payload: &Payload, gate: &Gate) -> Result<Reply, Deni
         may_destroy.then(|| Safekeeper::new(home, world.workspace(), &at_risk, &caller, &action.invocation.text));
 
     let mut request = Request::new(&caller, &policy, action.clone());
-    request.keeper = keeper.as_ref().map(|keeper| keeper as &dyn Keeper);
+    request.saver = keeper.as_ref().map(|keeper| keeper as &dyn Saver);
     let mut pending = Pending::default();
     let reply = match gate.checkpoint().check(request) {
         Ok(ticket) => {
@@ -76,7 +76,7 @@ fn before_tool(host: Host, payload: &Payload, gate: &Gate) -> Result<Reply, Deni
         }
         Err(denial) if denial.question.is_some() && !denial.denied && payload.can_ask() => {
             // The host will not call again before it runs the tool, so whatever it destroys is saved now.
-            let kept = keeper.as_ref().map(|keeper| keeper.keep(effects)).unwrap_or_default();
+            let kept = keeper.as_ref().map(|keeper| keeper.save(effects)).unwrap_or_default();
             let unsaved = kept.failure.as_ref().filter(|cause| !denial.reason.contains(*cause));
             let warning = unsaved.map(|cause| format!(" No snapshot could be taken: {cause}.")).unwrap_or_default();
             pending.asked = denial.question.map(|question| (question, kept));

@@ -38,7 +38,7 @@ pub use grants::{GrantRow, Signed};
 pub use id::{GrantId, ItemId, NoticeId, QuestionId};
 pub use log::{Entry, Event};
 pub use meters::Charged;
-pub use notices::{Deed, Inverse, Item, Notice, NoticeBody, Outcome, Part, UndoResult, Unusual};
+pub use notices::{Inverse, Item, ItemBody, Notice, NoticeBody, Outcome, Part, UndoResult, Unusual};
 pub use outbox::{Batch, ChannelState, Failure};
 pub use owners::Export;
 pub use questions::{ApplicationCall, Attachment, Door, Invocation, Origin, Question, QuestionBody, State};

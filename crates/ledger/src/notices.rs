@@ -54,7 +54,7 @@ pub struct Notice {
 /// One thing done.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Deed {
+pub struct ItemBody {
     pub summary: String,
     /// `None` for a change inside the workspace.
     pub effect: Option<Effect>,
@@ -80,7 +80,7 @@ pub struct Deed {
     pub undoes: Option<ItemId>,
 }
 
-impl Deed {
+impl ItemBody {
     /// Its effect, unless that is known to have failed.
     pub fn counted(&self) -> Option<&Effect> {
         self.effect.as_ref().filter(|_| self.outcome != Outcome::Failed)
@@ -142,7 +142,7 @@ pub struct Item {
     pub id: ItemId,
     pub notice: NoticeId,
     #[serde(flatten)]
-    pub deed: Deed,
+    pub body: ItemBody,
     pub undone_at: Option<Time>,
 }
 
@@ -165,7 +165,7 @@ fn notice(row: &mut Row) -> Result<Notice> {
 
 fn item(row: &mut Row) -> Result<Item> {
     let (id, notice) = (ItemId(row.integer()?), NoticeId(row.integer()?));
-    Ok(Item { id, notice, deed: row.json()?, undone_at: row.optional_integer()? })
+    Ok(Item { id, notice, body: row.json()?, undone_at: row.optional_integer()? })
 }
 
 impl Book<'_> {
@@ -273,14 +273,14 @@ impl Book<'_> {
         ids.into_iter().take(most).filter_map(|id| self.notice(NoticeId(id)).transpose()).collect()
     }
 
-    pub fn add_item(&self, notice: NoticeId, deed: &Deed) -> Result<ItemId> {
+    pub fn add_item(&self, notice: NoticeId, body: &ItemBody) -> Result<ItemId> {
         let sql = "INSERT INTO items (owner, notice, body) VALUES ($1, $2, $3)";
-        self.insert(sql, &[notice.0.into(), Value::json(deed)?]).map(ItemId)
+        self.insert(sql, &[notice.0.into(), Value::json(body)?]).map(ItemId)
     }
 
-    pub fn update_item(&self, id: ItemId, deed: &Deed) -> Result<()> {
+    pub fn update_item(&self, id: ItemId, body: &ItemBody) -> Result<()> {
         let sql = "UPDATE items SET body = $3 WHERE owner = $1 AND id = $2";
-        self.execute(sql, &[id.0.into(), Value::json(deed)?]).map(drop)
+        self.execute(sql, &[id.0.into(), Value::json(body)?]).map(drop)
     }
 
     pub fn mark_undone(&self, id: ItemId) -> Result<()> {

@@ -93,15 +93,15 @@ impl Book<'_> {
     pub fn history(&self, job: Option<&str>, limit: u64) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for Notice { id, job, body, created_at, .. } in self.notices(job, limit)? {
-            let Some(Item { id: action, deed, .. }) = self.items(id)?.into_iter().next() else { continue };
-            let authority = deed.grant.map(String::from).or(deed.question.map(String::from));
-            let name = match deed.outcome {
+            let Some(Item { id: action, body: done, .. }) = self.items(id)?.into_iter().next() else { continue };
+            let authority = done.grant.map(String::from).or(done.question.map(String::from));
+            let name = match done.outcome {
                 Outcome::Failed => "failed",
-                _ if deed.would_hold.is_some() => "observe",
+                _ if done.would_hold.is_some() => "observe",
                 Outcome::Allowed | Outcome::Done => "proceed",
             };
             let event = Event::new(name, body.title, authority.into_iter().chain([action.into()]));
-            let event = Event { code: deed.would_hold, effects: deed.effect.into_iter().collect(), ..event };
+            let event = Event { code: done.would_hold, effects: done.effect.into_iter().collect(), ..event };
             entries.push(Entry { id: 0, at: created_at, job: Some(job), run: body.origin.session, event });
         }
         entries.extend(self.entries(job, limit)?);

@@ -7,7 +7,7 @@ mod cluster;
 
 use consent::{Capability, Meter, Period, Stop};
 use sayso_ledger::{
-    Access, Book, ChannelState, Deed, Error, Event, GrantId, ItemId, LOCAL_OWNER, Ledger, NoticeBody, NoticeId,
+    Access, Book, ChannelState, Error, Event, GrantId, ItemBody, ItemId, LOCAL_OWNER, Ledger, NoticeBody, NoticeId,
     QuestionBody, QuestionId, Result, Signed, State, StopRow, Undoing,
 };
 
@@ -175,9 +175,10 @@ fn questions(book: &Book<'_>) -> Result<()> {
 fn notices(book: &Book<'_>) -> Result<()> {
     let body = NoticeBody { counts: [(Capability::GitPush, 2)].into(), ..NoticeBody::default() };
     let id = book.open_notice("job", Some("run"), &NoticeBody::default())?;
-    let item = book.add_item(id, &Deed::default())?;
-    book.update_item(item, &Deed { summary: "pushed".into(), ..Deed::default() }).and(book.mark_undone(item))?;
-    assert_eq!((book.items(id)?[0].deed.summary.as_str(), book.item(item)?.unwrap().undone_at), ("pushed", Some(DAY)));
+    let item = book.add_item(id, &ItemBody::default())?;
+    book.update_item(item, &ItemBody { summary: "pushed".into(), ..ItemBody::default() })
+        .and(book.mark_undone(item))?;
+    assert_eq!((book.items(id)?[0].body.summary.as_str(), book.item(item)?.unwrap().undone_at), ("pushed", Some(DAY)));
     book.update_notice(id, &body).and(book.close_notice(id, &body))?;
     assert_eq!([book.notice(id)?.unwrap().body, book.notice_of_run("run")?.unwrap().body], [body.clone(), body]);
     let lists =

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use gate::{Caller, Checkpoint, Ending, Policy, Relayed, Request, Ticket};
+use gate::{Caller, Checkpoint, Ending, McpCall, Policy, Request, Ticket};
 use serde_json::{Value, json};
 
 use crate::message::{CALL, INTERNAL_ERROR, LIST, Message, Reply};
@@ -68,7 +68,7 @@ impl Door {
         let call = format!("{} {}", params["name"], gate::digest(&arguments));
         let resumed = self.resume(&call, params);
         let host_id = ["claudecode/toolUseId", "callId"].iter().find_map(|key| params["_meta"][key].as_str());
-        let relayed = Relayed {
+        let relayed = McpCall {
             server: self.server.clone(),
             name: self.name.clone(),
             tool: tool.to_owned(),

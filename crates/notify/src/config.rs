@@ -5,16 +5,16 @@ use gate::Home;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::channels::{Kind, Mail, Webhook, checked_address};
+use crate::channels::{Mail, Transport, Webhook, checked_address};
 
 pub struct Channel {
     /// Its queue goes by this, so mending an address keeps what waits.
     pub name: String,
-    pub(crate) kind: Kind,
+    pub(crate) kind: Transport,
 }
 
 #[derive(Deserialize)]
-struct File {
+struct ConfigFile {
     #[serde(default)]
     notify: Vec<Spanned<Table>>,
 }
@@ -51,7 +51,7 @@ impl Channel {
     pub fn parse(text: &str) -> Result<Vec<Self>> {
         let text = text.trim_start_matches('\u{feff}');
         let line = |at: usize| text[..text.floor_char_boundary(at)].split('\n').count();
-        let file: File = toml::from_str(text)
+        let file: ConfigFile = toml::from_str(text)
             .map_err(|error| anyhow!("line {}: {}", line(error.span().map_or(0, |at| at.start)), error.message()))?;
         let mut channels: Vec<Self> = Vec::new();
         for table in file.notify {
@@ -68,22 +68,22 @@ impl Channel {
 }
 
 impl Table {
-    fn kind(mut self) -> Result<Kind> {
+    fn kind(mut self) -> Result<Transport> {
         let kind = if self.desktop.take() == Some(true) {
-            Kind::Desktop
+            Transport::Desktop
         } else if let Some(url) = self.ntfy.take() {
-            Kind::Ntfy { url: checked_address(url)?, token: self.token.take() }
+            Transport::Ntfy { url: checked_address(url)?, token: self.token.take() }
         } else if let Some(url) = self.slack.take() {
-            Kind::Slack { url: checked_address(url)? }
+            Transport::Slack { url: checked_address(url)? }
         } else if let Some(to) = self.mail.take() {
             let server = self.smtp.take().context("`mail` needs `smtp`, such as \"smtps://mail.example.com\"")?;
             ensure!(self.user.is_some() == self.password.is_some(), "`user` and `password` go together");
-            Kind::Mail(Mail::new(to, self.from.take(), &server, self.user.take().zip(self.password.take()))?)
+            Transport::Mail(Mail::new(to, self.from.take(), &server, self.user.take().zip(self.password.take()))?)
         } else if let Some(url) = self.webhook.take() {
             let secret = self.secret.take().context("`webhook` needs a `secret` to sign with, such as \"whsec_…\"")?;
-            Kind::Webhook(Webhook::new(checked_address(url)?, &secret)?)
+            Transport::Webhook(Webhook::new(checked_address(url)?, &secret)?)
         } else if let Some([program, arguments @ ..]) = self.command.take().as_deref() {
-            Kind::Command { program: program.clone(), arguments: arguments.to_vec() }
+            Transport::Command { program: program.clone(), arguments: arguments.to_vec() }
         } else {
             bail!("a channel needs `desktop = true`, `ntfy`, `slack`, `mail`, `webhook` or `command`");
         };

@@ -9,7 +9,7 @@ use ledger::{Batch, Book, ChannelState, Failure};
 use serde::Serialize;
 
 use crate::channels::{SECONDS_TO_SEND, TurnedDown};
-use crate::message::{Message, Subjects};
+use crate::message::{Notification, Subjects};
 use crate::{Channel, inbox_address};
 
 const MOST_FOLDED: u64 = 500;
@@ -31,7 +31,7 @@ enum Turn {
     Idle,
     /// Another process is sending.
     Taken,
-    Send(Box<Message>),
+    Send(Box<Notification>),
 }
 
 impl Health {
@@ -57,7 +57,7 @@ pub fn health(gate: &Gate, channels: &[Channel]) -> Result<Vec<Health>> {
 /// Sends each channel a test message, and gives each one's fault.
 pub fn test(gate: &Gate, channels: &[Channel]) -> Result<Vec<Option<String>>> {
     each(channels, |channel| {
-        let fault = fault_of(channel.kind.send(&Message::trial(inbox_address(gate.home())), &gate.home().config));
+        let fault = fault_of(channel.kind.send(&Notification::trial(inbox_address(gate.home())), &gate.home().config));
         gate.write(|book| {
             book.forget_backlog(book.now() - time::DAY)?;
             let mut state = book.channel(&channel.name)?;
@@ -155,7 +155,7 @@ fn take_turn(gate: &Gate, book: &Book<'_>, Channel { name, .. }: &Channel) -> Re
         }
         let subjects = Subjects::load(book, &batch.subjects)?;
         if !subjects.is_empty() {
-            let message = Message::new(batch.id.clone(), subjects, inbox_address(gate.home()));
+            let message = Notification::new(batch.id.clone(), subjects, inbox_address(gate.home()));
             book.set_channel(name, &ChannelState { batch: Some(batch), taken_until: book.now() + LEASE, ..state })?;
             return Ok(Turn::Send(Box::new(message)));
         }
@@ -170,8 +170,8 @@ fn batch_of(subjects: Vec<String>) -> Batch {
 
 /// Returns whether to go on sending. A message that is turned down is halved until it holds one thing, and that is then
 /// only named, so that nothing in it can block the channel.
-fn deliver(gate: &Gate, channel: &Channel, message: &Message) -> Result<bool> {
-    let send = |message: &Message| channel.kind.send(message, &gate.home().config);
+fn deliver(gate: &Gate, channel: &Channel, message: &Notification) -> Result<bool> {
+    let send = |message: &Notification| channel.kind.send(message, &gate.home().config);
     let sent = send(message);
     let is_turned_down = sent.as_ref().is_err_and(anyhow::Error::is::<TurnedDown>);
     let fault = fault_of(if is_turned_down && message.count() == 1 { send(&message.shortened()) } else { sent });

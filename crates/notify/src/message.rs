@@ -2,7 +2,7 @@
 //! it cannot pass for sayso's own.
 
 use consent::dollars;
-use gate::{Told, text};
+use gate::{FullNotice, text};
 use ledger::{Book, Item, Notice, Outcome, Question, State, Unusual};
 use serde_json::json;
 
@@ -13,10 +13,10 @@ const MOST_ITEMS: usize = 10;
 #[derive(Default)]
 pub(crate) struct Subjects {
     pub(crate) questions: Vec<Question>,
-    pub(crate) notices: Vec<Told>,
+    pub(crate) notices: Vec<FullNotice>,
 }
 
-pub(crate) struct Message {
+pub(crate) struct Notification {
     /// The same for each retry.
     pub(crate) id: String,
     pub(crate) title: String,
@@ -35,12 +35,12 @@ impl Subjects {
             if let Ok(id) = id.parse() {
                 subjects.questions.extend(book.question(id)?.filter(|question| question.state == State::Open));
             } else if let Some(notice) = id.parse().ok().map(|id| book.notice(id)).transpose()?.flatten() {
-                let told = Told { items: book.items(notice.id)?, notice };
-                subjects.notices.extend((!told.is_snapshot()).then_some(told));
+                let full = FullNotice { items: book.items(notice.id)?, notice };
+                subjects.notices.extend((!full.is_snapshot()).then_some(full));
             }
         }
         subjects.questions.sort_by_key(|question| question.id);
-        subjects.notices.sort_by_key(|told| told.notice.id);
+        subjects.notices.sort_by_key(|full| full.notice.id);
         Ok(subjects)
     }
 
@@ -51,7 +51,7 @@ impl Subjects {
     fn title(&self) -> String {
         let title = match (&self.questions[..], &self.notices[..]) {
             ([question], []) => format!("{} {}", question.job, wants(question)),
-            ([], [told]) => format!("{} {}", told.notice.job, did(told)),
+            ([], [full]) => format!("{} {}", full.notice.job, did(full)),
             (questions, notices) => {
                 let counts = [(questions.len(), "question"), (notices.len(), "notice")];
                 text::list(counts.iter().filter(|(count, _)| *count > 0).map(|&(n, noun)| text::count(n, noun)), 2)
@@ -67,7 +67,7 @@ impl Subjects {
     }
 }
 
-impl Message {
+impl Notification {
     pub(crate) fn new(id: String, subjects: Subjects, inbox: Option<String>) -> Self {
         let page = match (&subjects.questions[..], &subjects.notices[..]) {
             ([question], []) => format!("/questions/{}", question.id),
@@ -90,7 +90,7 @@ impl Message {
     pub(crate) fn shortened(&self) -> Self {
         let Subjects { questions, notices } = &self.subjects;
         let ids = questions.iter().map(|question| question.id.to_string());
-        let ids = text::list(ids.chain(notices.iter().map(|told| told.notice.id.to_string())), MOST_ITEMS);
+        let ids = text::list(ids.chain(notices.iter().map(|full| full.notice.id.to_string())), MOST_ITEMS);
         Self {
             title: format!("sayso: {ids} is in your inbox"),
             link: self.link.clone(),
@@ -128,7 +128,7 @@ impl Message {
 
     /// For programs. `questions` and `notices` are as in `sayso inbox --json`.
     pub(crate) fn json(&self) -> String {
-        let notice = |Told { notice, items }: &Told| {
+        let notice = |FullNotice { notice, items }: &FullNotice| {
             let item = |item: &Item| {
                 let mut value = json!(item);
                 value["undoable"] = is_undoable(item).into();
@@ -155,10 +155,10 @@ impl Message {
 }
 
 /// A run's notice as Markdown. It is one indented code block, which no text inside can end.
-pub fn job_summary(told: &Told, questions: &[Question]) -> String {
-    let subjects = Subjects { questions: questions.to_vec(), notices: vec![told.clone()] };
+pub fn job_summary(full: &FullNotice, questions: &[Question]) -> String {
+    let subjects = Subjects { questions: questions.to_vec(), notices: vec![full.clone()] };
     let block: String = subjects.paragraphs().join("\n").lines().map(|line| format!("    {line}\n")).collect();
-    format!("\n### sayso run {}\n\n{block}\n", told.notice.id)
+    format!("\n### sayso run {}\n\n{block}\n", full.notice.id)
 }
 
 fn quoted(agents_text: &str) -> String {
@@ -166,7 +166,7 @@ fn quoted(agents_text: &str) -> String {
 }
 
 fn is_undoable(item: &Item) -> bool {
-    item.deed.inverse.is_some() && item.undone_at.is_none()
+    item.body.inverse.is_some() && item.undone_at.is_none()
 }
 
 fn wants(Question { body, .. }: &Question) -> String {
@@ -190,10 +190,10 @@ fn question_lines(question: &Question) -> Vec<String> {
     }
 }
 
-fn did(Told { notice: Notice { run, body, .. }, items }: &Told) -> String {
+fn did(FullNotice { notice: Notice { run, body, .. }, items }: &FullNotice) -> String {
     let mut parts = match (run, &items[..]) {
         (None, []) => return "has a notice".into(),
-        (None, [item]) => return text::line(&format!("was allowed {}", item.deed.summary), WIDTH),
+        (None, [item]) => return text::line(&format!("was allowed {}", item.body.summary), WIDTH),
         (None, _) => return format!("was allowed {}", text::count(items.len(), "action")),
         (Some(_), _) => vec![text::count(items.len(), "action")],
     };
@@ -214,17 +214,17 @@ pub fn ending(exit_status: Option<i32>) -> Option<String> {
     })
 }
 
-fn notice_lines(told: &Told) -> Vec<String> {
-    let Told { notice: Notice { id, job, body, .. }, items } = told;
-    let mut lines = vec![format!("{id} · {job} {}", did(told)), quoted(&body.title)];
+fn notice_lines(full: &FullNotice) -> Vec<String> {
+    let FullNotice { notice: Notice { id, job, body, .. }, items } = full;
+    let mut lines = vec![format!("{id} · {job} {}", did(full)), quoted(&body.title)];
     for Unusual { capability, count, median } in &body.unusual {
         lines.push(format!("Unusual: {count} × {capability}, where this job's median is {median}."));
     }
     for item in items.iter().take(MOST_ITEMS) {
-        let mut parts = vec![text::line(&item.deed.summary, WIDTH)];
-        parts.extend(item.deed.grant.map(|grant| format!("under {grant}")));
-        parts.extend(item.deed.question.map(|question| format!("your yes to {question}")));
-        parts.extend((item.deed.outcome == Outcome::Failed).then(|| "it failed".into()));
+        let mut parts = vec![text::line(&item.body.summary, WIDTH)];
+        parts.extend(item.body.grant.map(|grant| format!("under {grant}")));
+        parts.extend(item.body.question.map(|question| format!("your yes to {question}")));
+        parts.extend((item.body.outcome == Outcome::Failed).then(|| "it failed".into()));
         parts.push(match item.undone_at {
             _ if is_undoable(item) => format!("sayso undo {}", item.id),
             Some(_) => "undone".into(),

@@ -2,7 +2,7 @@
 
 use consent::Time;
 use gate::{Gate, Result};
-use ledger::{Deed, Event, Inverse, Item, ItemId, Outcome, Undoing};
+use ledger::{Event, Inverse, Item, ItemBody, ItemId, Outcome, Undoing};
 use serde_json::Value;
 
 use crate::notices::item_in;
@@ -23,8 +23,8 @@ pub struct ClaimedUndo {
 }
 
 /// The application's tool that did it.
-pub fn tool_of(deed: &Deed) -> &str {
-    deed.effect.as_ref().map_or(&deed.summary, |effect| &effect.text)
+pub fn tool_of(body: &ItemBody) -> &str {
+    body.effect.as_ref().map_or(&body.summary, |effect| &effect.text)
 }
 
 pub fn inverse(token: Value) -> Inverse {
@@ -33,7 +33,7 @@ pub fn inverse(token: Value) -> Inverse {
 
 /// What the application's handler needs to undo it, until it has.
 pub fn undo_token(item: &Item) -> Option<&Value> {
-    let inverse = item.deed.inverse.as_ref().filter(|inverse| inverse.kind == APPLICATION_UNDO);
+    let inverse = item.body.inverse.as_ref().filter(|inverse| inverse.kind == APPLICATION_UNDO);
     inverse.filter(|_| item.undone_at.is_none()).map(|inverse| &inverse.data)
 }
 
@@ -41,14 +41,20 @@ pub fn undo_token(item: &Item) -> Option<&Value> {
 pub fn add_parts(gate: &Gate, id: ItemId, tokens: impl IntoIterator<Item = (String, Value)>) -> Result<()> {
     gate.write(|book| {
         let (notice, batch) = item_in(book, id)?;
-        if batch.deed.outcome != Outcome::Allowed || book.items(notice.id)?.iter().any(|item| item.deed.part.is_some())
+        if batch.body.outcome != Outcome::Allowed || book.items(notice.id)?.iter().any(|item| item.body.part.is_some())
         {
             return Ok(());
         }
         for (item, token) in tokens {
-            let (summary, part) = (tool_of(&batch.deed).into(), Some(ledger::Part { of: id, item }));
-            let deed = Deed { summary, part, inverse: Some(inverse(token)), outcome: Outcome::Done, ..Deed::default() };
-            book.add_item(notice.id, &deed)?;
+            let (summary, part) = (tool_of(&batch.body).into(), Some(ledger::Part { of: id, item }));
+            let body = ItemBody {
+                summary,
+                part,
+                inverse: Some(inverse(token)),
+                outcome: Outcome::Done,
+                ..ItemBody::default()
+            };
+            book.add_item(notice.id, &body)?;
         }
         Ok(())
     })
@@ -66,7 +72,7 @@ pub fn request_undo(gate: &Gate, id: ItemId) -> Result<bool> {
         if undo_token(&item).is_none() || book.undoing(id)?.is_some_and(is_under_way) {
             return Ok(false);
         }
-        book.request_undo(id, &notice.job, tool_of(&item.deed))?;
+        book.request_undo(id, &notice.job, tool_of(&item.body))?;
         book.publish(&notice.job, "undo.requested", id)?;
         book.log(Some(&notice.job), None, &Event::new("undo", "requested", [id]))?;
         Ok(true)
@@ -89,7 +95,7 @@ pub fn claim_undo(gate: &Gate, id: ItemId) -> Result<Option<ClaimedUndo>> {
     gate.write(|book| {
         let (notice, item) = item_in(book, id)?;
         let won = book.advance_undo(id, Undoing::REQUESTED, Undoing::CLAIMED)?;
-        let (owner, tool) = (gate.owner().to_owned(), tool_of(&item.deed).to_owned());
+        let (owner, tool) = (gate.owner().to_owned(), tool_of(&item.body).to_owned());
         let token = undo_token(&item).filter(|_| won).cloned();
         Ok(token.map(|token| ClaimedUndo { owner, job: notice.job, action: id, tool, token }))
     })

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use consent::{Capability, Dimension, Effect, Grant, Limit, Meter, Period, Rule, Scope, Time, Verdict, glob};
 use effects::World;
-use gate::{Error, Gate, GrantState, Listed, Result, SERVED, time};
+use gate::{Error, Gate, GrantState, ListedGrant, Result, SERVED, time};
 use ledger::{Event, GrantId, Notice, NoticeId, Question, QuestionId, State};
 
 use crate::ensure;
@@ -152,7 +152,7 @@ pub fn propose(gate: &Gate, id: NoticeId) -> Result<Proposal> {
 }
 
 /// Returns the grant as it stood. One that has ended is left as it is.
-pub fn revoke(gate: &Gate, id: GrantId) -> Result<Listed> {
+pub fn revoke(gate: &Gate, id: GrantId) -> Result<ListedGrant> {
     let listed = gate.grant(id)?;
     if !matches!(listed.state, GrantState::Revoked | GrantState::Expired) {
         gate.revoke(id)?;
@@ -161,7 +161,7 @@ pub fn revoke(gate: &Gate, id: GrantId) -> Result<Listed> {
 }
 
 /// The same terms, for as long again.
-pub fn renewal(Listed { id, grant, issued, state, .. }: Listed) -> Result<Grant> {
+pub fn renewal(ListedGrant { id, grant, issued, state, .. }: ListedGrant) -> Result<Grant> {
     // Only a grant that verifies has the time of its signing.
     let verifies = issued > 0 && !matches!(state, GrantState::Ignored(_));
     ensure!(verifies, "{id} does not verify, so it cannot be renewed; make a new grant");

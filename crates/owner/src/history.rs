@@ -13,7 +13,7 @@ const STRETCH: i64 = 5000;
 const BATCH: u64 = 500;
 
 #[derive(Default)]
-pub struct Filter<'a> {
+pub struct LogFilter<'a> {
     pub job: Option<&'a str>,
     pub run: Option<NoticeId>,
     /// A local date such as `2027-01-02`, or `today` or `yesterday`.
@@ -24,7 +24,7 @@ pub struct Filter<'a> {
     pub before: Option<i64>,
 }
 
-pub struct Found {
+pub struct LogPage {
     /// Newest first.
     pub entries: Vec<Entry>,
     /// Unless it reached the start: the id to go on before, and the time that it had got back to.
@@ -37,7 +37,7 @@ pub fn log(gate: &Gate, job: Option<&str>, most: u64) -> Result<Vec<Entry>> {
 }
 
 /// Stops at `most` entries, or when its `patience` runs out.
-pub fn search(gate: &Gate, filter: &Filter<'_>, most: u64, patience: Duration) -> Result<Found> {
+pub fn search(gate: &Gate, filter: &LogFilter<'_>, most: u64, patience: Duration) -> Result<LogPage> {
     let (began, day) = (Instant::now(), filter.day.map(bounds_of).transpose()?);
     let run = filter.run.map(|id| crate::runs::key_of(gate, id)).transpose()?;
     let text = filter.text.unwrap_or_default().to_lowercase();
@@ -62,7 +62,7 @@ pub fn search(gate: &Gate, filter: &Filter<'_>, most: u64, patience: Duration) -
             }
         }
         let reached = book.time_of_entry(ids.end)?.filter(|_| !ids.is_empty());
-        Ok(Found { entries, rest: reached.map(|time| (ids.end, time)) })
+        Ok(LogPage { entries, rest: reached.map(|time| (ids.end, time)) })
     })
 }
 

@@ -3,32 +3,32 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use consent::{Capability, dollars};
-use gate::{Error, Gate, Result, Told, text};
+use gate::{Error, FullNotice, Gate, Result, text};
 use ledger::{Book, Item, ItemId, Notice, NoticeId, Outcome};
 use undo::{Saved, Store};
 
-fn with_items(gate: &Gate, choose: impl FnOnce(&Book<'_>) -> ledger::Result<Vec<Notice>>) -> Result<Vec<Told>> {
+fn with_items(gate: &Gate, choose: impl FnOnce(&Book<'_>) -> ledger::Result<Vec<Notice>>) -> Result<Vec<FullNotice>> {
     gate.read(|book| {
-        choose(book)?.into_iter().map(|notice| Ok(Told { items: book.items(notice.id)?, notice })).collect()
+        choose(book)?.into_iter().map(|notice| Ok(FullNotice { items: book.items(notice.id)?, notice })).collect()
     })
 }
 
 /// Newest first, of one job or of all.
-pub fn all(gate: &Gate, job: Option<&str>, most: u64) -> Result<Vec<Told>> {
+pub fn all(gate: &Gate, job: Option<&str>, most: u64) -> Result<Vec<FullNotice>> {
     with_items(gate, |book| book.notices(job, most))
 }
 
 /// The same, less those that have been cleared.
-pub fn unread(gate: &Gate, job: Option<&str>, most: u64) -> Result<Vec<Told>> {
+pub fn unread(gate: &Gate, job: Option<&str>, most: u64) -> Result<Vec<FullNotice>> {
     with_items(gate, |book| book.uncleared_notices(job, most))
 }
 
 /// Newest first, from just before `before`.
-pub fn before(gate: &Gate, job: Option<&str>, before: NoticeId, most: u64) -> Result<Vec<Told>> {
+pub fn before(gate: &Gate, job: Option<&str>, before: NoticeId, most: u64) -> Result<Vec<FullNotice>> {
     with_items(gate, |book| book.notices_before(job, before, most))
 }
 
-pub fn find(gate: &Gate, id: NoticeId) -> Result<Told> {
+pub fn find(gate: &Gate, id: NoticeId) -> Result<FullNotice> {
     let found = with_items(gate, |book| Ok(book.notice(id)?.into_iter().collect()))?.pop();
     found.ok_or_else(|| Error::missing(format!("notice {id}")).hint("`sayso inbox --all` lists them"))
 }
@@ -40,12 +40,12 @@ pub(crate) fn item_in(book: &Book<'_>, id: ItemId) -> Result<(Notice, Item)> {
 }
 
 /// An action with its notice.
-pub fn of_item(gate: &Gate, id: ItemId) -> Result<Told> {
-    gate.read(|book| item_in(book, id)).map(|(notice, item)| Told { notice, items: vec![item] })
+pub fn of_item(gate: &Gate, id: ItemId) -> Result<FullNotice> {
+    gate.read(|book| item_in(book, id)).map(|(notice, item)| FullNotice { notice, items: vec![item] })
 }
 
 /// A whole notice such as `n-4`, or one action such as `a-31`.
-pub fn named(gate: &Gate, id: &str) -> Result<Told> {
+pub fn named(gate: &Gate, id: &str) -> Result<FullNotice> {
     match (id.parse(), id.parse()) {
         (Ok(item), _) => of_item(gate, item),
         (_, Ok(notice)) => find(gate, notice),
@@ -69,15 +69,15 @@ pub fn clear_all(gate: &Gate, job: Option<&str>, newest: NoticeId) -> Result<u64
 }
 
 /// Such as `6 pull requests opened`, `1 failed action` and `$23`. What failed is not counted as done.
-pub fn totals(told: &[&Told]) -> Vec<String> {
-    let deeds = || told.iter().flat_map(|told| &told.items).map(|item| &item.deed);
+pub fn totals(full: &[&FullNotice]) -> Vec<String> {
+    let bodies = || full.iter().flat_map(|full| &full.items).map(|item| &item.body);
     let mut counts = BTreeMap::<Capability, u64>::new();
-    for effect in deeds().filter_map(ledger::Deed::counted) {
+    for effect in bodies().filter_map(ledger::ItemBody::counted) {
         let count = counts.entry(effect.capability).or_default();
         *count = count.saturating_add(effect.count());
     }
-    let failed = deeds().filter(|deed| deed.effect.is_some() && deed.outcome == Outcome::Failed).count();
-    let spend = told.iter().filter_map(|told| told.notice.body.spend_micros).fold(0, u64::saturating_add);
+    let failed = bodies().filter(|body| body.effect.is_some() && body.outcome == Outcome::Failed).count();
+    let spend = full.iter().filter_map(|full| full.notice.body.spend_micros).fold(0, u64::saturating_add);
     let mut parts: Vec<_> = counts.into_iter().map(|(capability, count)| capability.tally(count)).collect();
     parts.extend((failed > 0).then(|| text::count(failed, "failed action")));
     parts.extend((spend > 0).then(|| dollars(spend)));
@@ -104,7 +104,7 @@ impl std::fmt::Display for NoWayBack {
 
 pub fn way_back(gate: &Gate, item: &Item) -> Result<(), NoWayBack> {
     let is_pruned = |saved: Saved| !Store::new(gate.home()).holds(&saved);
-    match &item.deed.inverse {
+    match &item.body.inverse {
         _ if item.undone_at.is_some() => Err(NoWayBack::Undone),
         None => Err(NoWayBack::NeverHadOne),
         Some(inverse) if Saved::of(inverse).is_some_and(is_pruned) => Err(NoWayBack::Pruned),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use consent::{Effect, Pending, Pin, Push, Source, Target, Time};
-pub use gate::Asked;
+pub use gate::FullQuestion;
 use gate::time::{self, DAY};
 use gate::{Approval, Claim, Error, Gate, Result, Statement, find_question, text, too_late};
 use ledger::{Event, GrantId, Invocation, Question, QuestionBody, QuestionId, State};
@@ -16,15 +16,15 @@ const APPROVAL_LIFE: Time = 8 * DAY;
 const PROSE_FIELDS: [&str; 8] = ["title", "subject", "summary", "body", "description", "message", "text", "content"];
 
 /// Newest first, of one job or of all.
-pub fn list(gate: &Gate, states: &[State], job: Option<&str>, most: u64) -> Result<Vec<Asked>> {
+pub fn list(gate: &Gate, states: &[State], job: Option<&str>, most: u64) -> Result<Vec<FullQuestion>> {
     gate.read(|book| {
-        let asked = |question: Question| Ok(Asked { parks: book.parked_by(question.id)?, question });
+        let asked = |question: Question| Ok(FullQuestion { parks: book.parked_by(question.id)?, question });
         book.questions(states, job, most)?.into_iter().map(asked).collect()
     })
 }
 
-pub fn find(gate: &Gate, id: QuestionId) -> Result<Asked> {
-    gate.read(|book| Ok(Asked { question: find_question(book, id)?, parks: book.parked_by(id)? }))
+pub fn find(gate: &Gate, id: QuestionId) -> Result<FullQuestion> {
+    gate.read(|book| Ok(FullQuestion { question: find_question(book, id)?, parks: book.parked_by(id)? }))
 }
 
 /// Stops counting at `most`.
@@ -65,7 +65,7 @@ pub fn fields(action: &Invocation) -> Vec<(String, String)> {
 }
 
 /// What a held push would send to one ref.
-pub enum Sent {
+pub enum PushContents {
     /// With the changes that it commits first.
     Commits(Outgoing, Option<Pending>),
     /// They are pinned, and not on this machine.
@@ -74,7 +74,7 @@ pub enum Sent {
 }
 
 /// Each ref that the held action pushes to, but for those that it deletes. Reading one starts git, so that is lazy.
-pub fn pushes(question: &Question) -> impl ExactSizeIterator<Item = (&Target, Sent)> {
+pub fn pushes(question: &Question) -> impl ExactSizeIterator<Item = (&Target, PushContents)> {
     let body = &question.body;
     let mut refs = Vec::new();
     for Effect { target, .. } in body.effects.iter().filter(|effect| effect.capability.is_push()) {
@@ -93,11 +93,12 @@ pub fn pushes(question: &Question) -> impl ExactSizeIterator<Item = (&Target, Se
         Outgoing::of(folder, commit, push.remote.as_deref(), push.branch.as_deref()).ok()
     };
     let sent = move |push: &Push| {
-        push.commit().map_or(Sent::Unknown, |commit| {
-            read(push, commit).map_or(Sent::Elsewhere, |outgoing| Sent::Commits(outgoing, push.pending.clone()))
+        push.commit().map_or(PushContents::Unknown, |commit| {
+            read(push, commit)
+                .map_or(PushContents::Elsewhere, |outgoing| PushContents::Commits(outgoing, push.pending.clone()))
         })
     };
-    refs.into_iter().map(move |(target, push)| (target, push.map_or(Sent::Unknown, sent)))
+    refs.into_iter().map(move |(target, push)| (target, push.map_or(PushContents::Unknown, sent)))
 }
 
 /// A warning that names the files to which these commits add what looks like a secret. Code is shown as it is.

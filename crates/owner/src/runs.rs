@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use gate::{Asked, Error, Gate, Result};
+use gate::{Error, FullQuestion, Gate, Result};
 use ledger::{Notice, NoticeId, QuestionId};
 
 /// Closes the notices of runs whose supervisor has died. Whoever shows runs calls this first.
@@ -37,7 +37,7 @@ pub fn ending(gate: &Gate, notice: &Notice) -> Option<String> {
 }
 
 /// The questions that it raised or met again, oldest first.
-pub fn questions(gate: &Gate, key: &str) -> Result<Vec<Asked>> {
+pub fn questions(gate: &Gate, key: &str) -> Result<Vec<FullQuestion>> {
     gate.read(|book| {
         let entries = book.entries_of_run(key)?;
         let asking = entries.iter().filter(|entry| entry.event.code.is_some() || entry.event.event == "ask");
@@ -46,7 +46,7 @@ pub fn questions(gate: &Gate, key: &str) -> Result<Vec<Asked>> {
         let mut asked = Vec::new();
         for id in ids {
             let parks = book.parked_by(id)?;
-            asked.extend(book.question(id)?.map(|question| Asked { question, parks }));
+            asked.extend(book.question(id)?.map(|question| FullQuestion { question, parks }));
         }
         Ok(asked)
     })

@@ -24,7 +24,7 @@ pub struct Terms {
 
 /// A scope as it was given, before defaults.
 #[derive(Clone, Default)]
-pub struct Wanted {
+pub struct WantedScope {
     pub scope: Scope,
     pub own: bool,
     /// It is for every repository, so nothing defaults to this one's.
@@ -33,7 +33,7 @@ pub struct Wanted {
     pub prefix: &'static str,
 }
 
-impl Wanted {
+impl WantedScope {
     /// A flag that narrows none of the capabilities is an error, since its owner believes that it narrows something.
     pub fn rules(&self, capabilities: &[Capability], world: &dyn World) -> Result<Vec<Rule>> {
         let (listed, prefix) = (gate::text::list(capabilities, usize::MAX), self.prefix);

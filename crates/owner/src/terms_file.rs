@@ -8,11 +8,11 @@ use gate::{Error, Result, time};
 use serde::Deserialize;
 
 use crate::ensure;
-use crate::terms::{Terms, Wanted, capability, count_limit, spend_limit};
+use crate::terms::{Terms, WantedScope, capability, count_limit, spend_limit};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct TermsFile {
     #[serde(rename = "for")]
     life: Option<String>,
     until: Option<toml::Value>,
@@ -39,7 +39,7 @@ pub fn read(path: &Path, world: &dyn World) -> Result<Terms> {
         let line = text[..text.floor_char_boundary(offset)].split('\n').count();
         Error::invalid(format!("{} line {line}: {cause}", path.display()))
     };
-    let file: File =
+    let file: TermsFile =
         toml::from_str(text).map_err(|error| at(error.span().map_or(0, |span| span.start), &error.message()))?;
     let fault =
         |key: &'static str| move |cause: String| Error::invalid(format!("{}: `{key}`: {cause}", path.display()));
@@ -60,7 +60,7 @@ fn allow(terms: &mut Terms, table: &toml::Table, world: &dyn World) -> Result<()
     let names = table.get("capability").map(as_typed).ok_or_else(|| Error::invalid("`capability` is missing"))?;
     let known = |name: &String| capability(name).map_err(|cause| Error::invalid(format!("`{name}`: {cause}")));
     let capabilities = names.iter().map(known).collect::<Result<Vec<_>>>()?;
-    let mut wanted = Wanted { prefix: "--", ..Wanted::default() };
+    let mut wanted = WantedScope { prefix: "--", ..WantedScope::default() };
     for (key, value) in table {
         match (key.as_str(), Dimension::ALL.into_iter().find(|dimension| dimension.name() == key)) {
             (_, Some(dimension)) => drop(wanted.scope.insert(dimension, as_typed(value))),

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use gate::{Asked, Gate, Problem, Result, text};
+use gate::{FullQuestion, Gate, Problem, Result, text};
 use ledger::{Question, QuestionId};
 
 use crate::questions;
 
 #[derive(Clone, Copy, Default)]
-pub struct Filter<'a> {
+pub struct QuestionFilter<'a> {
     pub job: Option<&'a str>,
     /// One that [`kind`] gives.
     pub kind: Option<&'a str>,
@@ -16,8 +16,8 @@ pub struct Filter<'a> {
     pub text: Option<&'a str>,
 }
 
-impl Filter<'_> {
-    pub fn admits(&self, Asked { question, parks }: &Asked) -> bool {
+impl QuestionFilter<'_> {
+    pub fn admits(&self, FullQuestion { question, parks }: &FullQuestion) -> bool {
         let mentions = |text: &str| {
             let Question { id, body, .. } = question;
             let action = body.action.as_ref().map_or(&body.text, |action| &action.text);
@@ -41,12 +41,12 @@ pub struct Group<'a> {
     pub job: &'a str,
     /// Such as `git.push · acme/widgets`.
     pub likeness: String,
-    pub asked: Vec<&'a Asked>,
+    pub asked: Vec<&'a FullQuestion>,
 }
 
 /// A job's groups stand together. Otherwise the order is kept.
-pub fn groups<'a>(asked: impl IntoIterator<Item = &'a Asked>) -> Vec<Group<'a>> {
-    let severity = |asked: &Asked| asked.question.body.effects.iter().map(consent::Effect::severity).max();
+pub fn groups<'a>(asked: impl IntoIterator<Item = &'a FullQuestion>) -> Vec<Group<'a>> {
+    let severity = |asked: &FullQuestion| asked.question.body.effects.iter().map(consent::Effect::severity).max();
     let mut groups: Vec<Group<'a>> = Vec::new();
     for one in asked {
         let (job, likeness) = (one.question.job.as_str(), likeness(&one.question));

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use gate::{Error, Gate, Result, Told, text};
-use ledger::{Deed, Event, Item, ItemId, Notice, Origin, UndoResult};
+use gate::{Error, FullNotice, Gate, Result, text};
+use ledger::{Event, Item, ItemBody, ItemId, Notice, Origin, UndoResult};
 use run::RemoteUndo;
 use undo::{LeftAlone, Patch, Plan, Saved, Store};
 
@@ -61,7 +61,7 @@ pub enum Undone {
 }
 
 fn snapshot_of(item: &Item) -> Option<Saved> {
-    Saved::of(item.deed.inverse.as_ref()?)
+    Saved::of(item.body.inverse.as_ref()?)
 }
 
 pub fn has_snapshot(item: &Item) -> bool {
@@ -75,7 +75,7 @@ fn outermost(items: &[Item]) -> impl DoubleEndedIterator<Item = &Item> {
 }
 
 /// What a notice's actions changed in files, the earliest first.
-pub fn patches(gate: &Gate, Told { notice, items }: &Told, only: &[PathBuf]) -> Result<Vec<Patch>> {
+pub fn patches(gate: &Gate, FullNotice { notice, items }: &FullNotice, only: &[PathBuf]) -> Result<Vec<Patch>> {
     let snapshots: Vec<_> = outermost(items).filter_map(|item| Some((item.id, snapshot_of(item)?))).collect();
     if snapshots.is_empty() && notice.closed_at.is_none() {
         return Err(Error::conflict(format!("{} is still running", notice.id)));
@@ -89,9 +89,9 @@ pub fn patches(gate: &Gate, Told { notice, items }: &Told, only: &[PathBuf]) -> 
 
 impl Undo {
     /// Changes nothing.
-    pub fn plan(gate: &Gate, Told { notice, items }: Told, options: &Options) -> Result<Self> {
+    pub fn plan(gate: &Gate, FullNotice { notice, items }: FullNotice, options: &Options) -> Result<Self> {
         let step = |item: &Item| {
-            let inverse = item.deed.inverse.as_ref();
+            let inverse = item.body.inverse.as_ref();
             Ok(match (way_back(gate, item), inverse.and_then(Saved::of), inverse.and_then(RemoteUndo::of)) {
                 (Err(why), ..) => Step::Impossible(why),
                 (_, Some(saved), _) => {
@@ -162,8 +162,8 @@ impl Undo {
         }
     }
 
-    fn put_back(&self, gate: &Gate, Item { id, deed, .. }: &Item, plan: &Plan) -> Result<Undone> {
-        self.log(gate, *id, &deed.summary)?;
+    fn put_back(&self, gate: &Gate, Item { id, body, .. }: &Item, plan: &Plan) -> Result<Undone> {
+        self.log(gate, *id, &body.summary)?;
         let applied = match Store::new(gate.home()).apply(plan) {
             Ok(applied) => applied,
             Err(cause) => return self.fail(gate, *id, format!("{id} could not be undone: {cause}")),
@@ -174,9 +174,9 @@ impl Undo {
         let put_back = if counts.is_empty() { "no files".into() } else { text::list(counts, 3) };
         let repository = self.notice.body.origin.repository.clone();
         let origin = Origin { door: ledger::Door::Undo, repository, ..Origin::default() };
-        let deed = |saved: &Saved| Deed { undoes: Some(*id), ..saved.deed(format!("put back {put_back}")) };
-        let deeds: Vec<_> = applied.saved.iter().map(deed).collect();
-        let redo = gate.tell(&self.notice.job, &origin, &format!("sayso undo {id}"), &deeds)?.first().copied();
+        let body = |saved: &Saved| ItemBody { undoes: Some(*id), ..saved.deed(format!("put back {put_back}")) };
+        let bodies: Vec<_> = applied.saved.iter().map(body).collect();
+        let redo = gate.tell(&self.notice.job, &origin, &format!("sayso undo {id}"), &bodies)?.first().copied();
         let left = plan.left_alone.iter().chain(&applied.failed);
         let left = gate::redact(&text::list(left.map(|left| format!("{} ({})", left.name.display(), left.why)), 5));
         let result = match self.is_partial || !left.is_empty() {

@@ -5,7 +5,7 @@ use ledger::{Book, Event, Item, ItemId, UndoResult};
 
 /// How an action stands after attempts to undo it. `None` when there has been none.
 pub fn describe(item: &Item) -> Option<String> {
-    Some(match &item.deed.last_undo {
+    Some(match &item.body.last_undo {
         None => item.undone_at.map(|_| "undone")?.into(),
         Some(UndoResult::Whole { .. }) => "undone".into(),
         Some(UndoResult::Partial { put_back, left, .. }) if left.is_empty() => {
@@ -25,12 +25,12 @@ pub fn describe(item: &Item) -> Option<String> {
 
 /// Whether nothing of the action is left.
 pub fn is_whole(item: &Item) -> bool {
-    item.undone_at.is_some() && matches!(item.deed.last_undo, None | Some(UndoResult::Whole { .. }))
+    item.undone_at.is_some() && matches!(item.body.last_undo, None | Some(UndoResult::Whole { .. }))
 }
 
 /// The action that takes its last undo back.
 pub fn redo(item: &Item) -> Option<ItemId> {
-    match item.deed.last_undo {
+    match item.body.last_undo {
         Some(UndoResult::Whole { redo } | UndoResult::Partial { redo, .. }) => redo,
         _ => None,
     }
@@ -44,11 +44,11 @@ pub(crate) fn record(book: &Book<'_>, job: &str, id: ItemId, result: UndoResult)
         book.log(Some(job), None, &Event::new("undo", describe(&item).unwrap_or_default(), [id]))?;
     }
     // Undoing an undo brings back what that undid, which may have been an undo too.
-    let (mut next, mut is_back) = (item.deed.undoes.filter(|_| has_changed), true);
+    let (mut next, mut is_back) = (item.body.undoes.filter(|_| has_changed), true);
     while let Some(earlier) = next {
         let result =
             if is_back || !is_whole { UndoResult::TakenBack { is_whole } } else { UndoResult::Whole { redo: None } };
-        next = set(book, earlier, result)?.and_then(|item| item.deed.undoes);
+        next = set(book, earlier, result)?.and_then(|item| item.body.undoes);
         is_back = !is_back;
     }
     Ok(())
@@ -63,7 +63,7 @@ fn set(book: &Book<'_>, id: ItemId, result: UndoResult) -> Result<Option<Item>> 
         UndoResult::TakenBack { .. } => book.mark_not_undone(id)?,
         UndoResult::Partial { .. } | UndoResult::Failed { .. } => {}
     }
-    item.deed.last_undo = Some(result);
-    book.update_item(id, &item.deed)?;
+    item.body.last_undo = Some(result);
+    book.update_item(id, &item.body)?;
     Ok(Some(item))
 }

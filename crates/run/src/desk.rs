@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use consent::{Capability, Dimension, Effect, Route, Target};
-use gate::{Action, Denial, Door, Error, Keeper, Problem, Request};
+use gate::{Action, Denial, Door, Error, Problem, Request, Saver};
 use hook::Host;
 use ledger::QuestionId;
 use serde::{Deserialize, Serialize};
@@ -187,7 +187,7 @@ impl Desk {
         });
         checkpoint.begin(key.clone(), || {
             let mut request = Request::new(&caller, &checkpoint.policy, action.clone());
-            request.keeper = keeper.as_ref().map(|keeper| keeper as &dyn Keeper);
+            request.saver = keeper.as_ref().map(|keeper| keeper as &dyn Saver);
             request
         })?;
         checkpoint.gate.hand_over(&caller, None, &action.invocation);

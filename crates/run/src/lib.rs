@@ -74,7 +74,7 @@ pub struct Options {
 pub struct Report {
     pub status: u8,
     /// The closing notice, or why it could not be recorded.
-    pub told: gate::Result<gate::Told>,
+    pub told: gate::Result<gate::FullNotice>,
     /// The questions that this run raised and that are still open.
     pub questions: Vec<Question>,
     interrupt: Option<sandbox::Audience>,

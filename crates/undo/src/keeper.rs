@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use consent::{Capability, Effect};
 use effects::{Harm, Risk};
-use gate::{Caller, Home, Keeper, Kept};
-use ledger::Deed;
+use gate::{Backup, Caller, Home, Saver};
+use ledger::ItemBody;
 
 use crate::call::{self, CALL_SUFFIX, UNTOLD, Untold, names};
 use crate::manifest::{Entry, Manifest, Place, StoredPath, Tracking, Unsaved};
@@ -93,7 +93,7 @@ impl<'a> Safekeeper<'a> {
         about
     }
 
-    fn keep_workspace(&self, effects: &[Effect]) -> io::Result<Option<Deed>> {
+    fn keep_workspace(&self, effects: &[Effect]) -> io::Result<Option<ItemBody>> {
         let (store, risks) = (Store::new(self.home), self.risks(effects)?);
         if risks.iter().all(|(_, harm)| *harm == Harm::Create) {
             return Ok(None);
@@ -173,7 +173,7 @@ impl<'a> Safekeeper<'a> {
     }
 
     /// These were granted, so they go ahead even unsaved. Their notice then says that they cannot be undone.
-    fn keep_granted(&self, effects: &[Effect], kept: &mut Kept) -> io::Result<()> {
+    fn keep_granted(&self, effects: &[Effect], kept: &mut Backup) -> io::Result<()> {
         let savable = |(index, effect): (usize, &Effect)| {
             let path = effect.target.path.clone().filter(|_| changes_files(effect))?;
             let is_write = effect.capability == Capability::FsWrite;
@@ -202,16 +202,16 @@ impl<'a> Safekeeper<'a> {
         if !unsaved.is_empty() {
             let paths: Vec<_> = unsaved.into_iter().map(|(path, _)| path).collect();
             let summary = gate::redact(&format!("could not save {}", names(&paths, &about)));
-            kept.workspace.push(Deed { summary, ..Deed::default() });
+            kept.workspace.push(ItemBody { summary, ..ItemBody::default() });
         }
         self.taken.borrow_mut().push(saved);
         Ok(())
     }
 }
 
-impl Keeper for Safekeeper<'_> {
-    fn keep(&self, effects: &[Effect]) -> Kept {
-        let mut kept = Kept::default();
+impl Saver for Safekeeper<'_> {
+    fn save(&self, effects: &[Effect]) -> Backup {
+        let mut kept = Backup::default();
         match self.keep_workspace(effects) {
             Ok(deed) => kept.workspace.extend(deed),
             Err(error) => kept.failure = Some(error.to_string()),

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use effects::Harm;
 use gate::Home;
-use ledger::{Deed, Inverse};
+use ledger::{Inverse, ItemBody};
 use serde::{Deserialize, Serialize};
 
 use crate::capture::{Capture, MOST_COPIED};
@@ -47,8 +47,8 @@ impl Saved {
         Inverse { kind: KIND.into(), data: serde_json::json!(self) }
     }
 
-    pub fn deed(&self, summary: String) -> Deed {
-        Deed { summary: gate::redact(&summary), inverse: Some(self.inverse()), ..Deed::default() }
+    pub fn deed(&self, summary: String) -> ItemBody {
+        ItemBody { summary: gate::redact(&summary), inverse: Some(self.inverse()), ..ItemBody::default() }
     }
 }
 

@@ -7,7 +7,7 @@ use ring::hmac;
 use serde_json::json;
 
 use super::{TurnedDown, header_words};
-use crate::message::Message;
+use crate::message::Notification;
 
 /// ntfy turns a body of over 4,096 bytes into an attachment.
 const NTFY_BYTES: usize = 3800;
@@ -31,7 +31,7 @@ async fn post(url: &str, headers: &[(&str, String)], body: String) -> Result<()>
     Ok(())
 }
 
-pub(super) async fn ntfy(url: &str, token: Option<&str>, message: &Message) -> Result<()> {
+pub(super) async fn ntfy(url: &str, token: Option<&str>, message: &Notification) -> Result<()> {
     let mut headers = vec![
         ("content-type", "text/plain; charset=utf-8".to_owned()),
         ("title", header_words(&message.title).join(" ")),
@@ -42,7 +42,7 @@ pub(super) async fn ntfy(url: &str, token: Option<&str>, message: &Message) -> R
     post(url, &headers, message.text(NTFY_BYTES)).await
 }
 
-pub(super) async fn slack(url: &str, message: &Message) -> Result<()> {
+pub(super) async fn slack(url: &str, message: &Notification) -> Result<()> {
     // The joiner is for servers that copy Slack's format but find a mention in any text.
     let inert =
         |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('@', "@\u{2060}");
@@ -80,7 +80,7 @@ impl Webhook {
         format!("v1,{}", BASE64_STANDARD.encode(tag))
     }
 
-    pub(super) async fn send(&self, message: &Message) -> Result<()> {
+    pub(super) async fn send(&self, message: &Notification) -> Result<()> {
         self.post(&message.id, message.json()).await
     }
 

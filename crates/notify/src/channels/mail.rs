@@ -7,7 +7,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWrite
 use tokio::net::TcpStream;
 
 use super::header_words;
-use crate::message::Message;
+use crate::message::Notification;
 
 const MOST_BYTES: usize = 200_000;
 const MOST_REPLY_BYTES: u64 = 16_384;
@@ -21,7 +21,7 @@ pub(crate) struct Mail {
     account: Option<(String, String)>,
 }
 
-struct Session<S>(BufReader<S>);
+struct SmtpSession<S>(BufReader<S>);
 
 impl Mail {
     pub(crate) fn new(to: String, from: Option<String>, smtp: &str, account: Option<(String, String)>) -> Result<Self> {
@@ -42,16 +42,16 @@ impl Mail {
         Ok(Self { to, from, server: Origin { tls, host, port }, account })
     }
 
-    pub(super) async fn send(&self, message: &Message) -> Result<()> {
+    pub(super) async fn send(&self, message: &Notification) -> Result<()> {
         let (Origin { tls, host, port }, upstream) = (&self.server, Upstream::from_environment()?);
         let stream = TcpStream::connect((host.as_str(), *port)).await;
         let stream = stream.with_context(|| format!("cannot reach {}", self.server.address()))?;
         if *tls {
-            let mut session = Session(BufReader::new(upstream.secure(host, stream).await?));
+            let mut session = SmtpSession(BufReader::new(upstream.secure(host, stream).await?));
             session.reply("2").await?;
             return self.submit(session, message).await;
         }
-        let mut session = Session(BufReader::new(stream));
+        let mut session = SmtpSession(BufReader::new(stream));
         session.reply("2").await?;
         if self.server.is_loopback() && self.account.is_none() {
             return self.submit(session, message).await;
@@ -59,10 +59,14 @@ impl Mail {
         ensure!(session.say(HELLO, "2").await?.to_uppercase().contains("STARTTLS"), "{host} does not offer TLS");
         session.say("STARTTLS", "2").await?;
         // Dropping the buffer drops anything that was slipped in before TLS began.
-        self.submit(Session(BufReader::new(upstream.secure(host, session.0.into_inner()).await?)), message).await
+        self.submit(SmtpSession(BufReader::new(upstream.secure(host, session.0.into_inner()).await?)), message).await
     }
 
-    async fn submit(&self, mut session: Session<impl AsyncRead + AsyncWrite + Unpin>, message: &Message) -> Result<()> {
+    async fn submit(
+        &self,
+        mut session: SmtpSession<impl AsyncRead + AsyncWrite + Unpin>,
+        message: &Notification,
+    ) -> Result<()> {
         let offered = session.say(HELLO, "2").await?.to_uppercase();
         match &self.account {
             Some((user, password)) if offered.contains("PLAIN") => {
@@ -87,7 +91,7 @@ impl Mail {
     }
 
     /// In base64, no line of the text can end the message or be too long.
-    fn compose(&self, message: &Message) -> String {
+    fn compose(&self, message: &Notification) -> String {
         let mut lines = vec![
             format!("From: sayso <{}>", self.from),
             format!("To: {}", self.to),
@@ -106,7 +110,7 @@ impl Mail {
     }
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
+impl<S: AsyncRead + AsyncWrite + Unpin> SmtpSession<S> {
     async fn say(&mut self, line: &str, wanted: &str) -> Result<String> {
         self.0.write_all(format!("{line}\r\n").as_bytes()).await?;
         self.0.flush().await?;

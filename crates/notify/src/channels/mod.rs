@@ -12,7 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 pub use self::http::{Webhook, checked_address};
 pub(crate) use self::mail::Mail;
-use crate::message::Message;
+use crate::message::Notification;
 
 pub(crate) const SECONDS_TO_SEND: u64 = 20;
 
@@ -28,7 +28,7 @@ impl std::fmt::Display for TurnedDown {
 
 impl std::error::Error for TurnedDown {}
 
-pub(crate) enum Kind {
+pub(crate) enum Transport {
     Desktop,
     Ntfy { url: String, token: Option<String> },
     Slack { url: String },
@@ -37,7 +37,7 @@ pub(crate) enum Kind {
     Command { program: String, arguments: Vec<String> },
 }
 
-impl Kind {
+impl Transport {
     pub(crate) fn name(&self) -> &'static str {
         match self {
             Self::Desktop => "desktop",
@@ -50,7 +50,7 @@ impl Kind {
     }
 
     /// A program starts in `folder`, so that a relative path never names a file of an agent's.
-    pub(crate) fn send(&self, message: &Message, folder: &Path) -> Result<()> {
+    pub(crate) fn send(&self, message: &Notification, folder: &Path) -> Result<()> {
         let send = async {
             match self {
                 Self::Desktop => programs::desktop(message, folder).await,

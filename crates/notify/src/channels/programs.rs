@@ -6,12 +6,12 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::message::Message;
+use crate::message::Notification;
 
 const DESKTOP_BYTES: usize = 600;
 const APPLESCRIPT: &str = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";
 
-pub(super) async fn desktop(message: &Message, folder: &Path) -> Result<()> {
+pub(super) async fn desktop(message: &Notification, folder: &Path) -> Result<()> {
     let (title, text) = (message.title.as_str(), message.text(DESKTOP_BYTES));
     if cfg!(target_os = "macos") {
         return run("osascript", &["-e", APPLESCRIPT, title, &text], folder, String::new()).await;

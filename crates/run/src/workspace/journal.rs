@@ -6,8 +6,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gate::{Gate, Home, Told, text};
-use ledger::{Deed, Origin};
+use gate::{FullNotice, Gate, Home, text};
+use ledger::{ItemBody, Origin};
 use serde::{Deserialize, Serialize};
 use undo::{Plan, Repair, Saved, Store, Why};
 
@@ -102,7 +102,7 @@ impl Progress {
     }
 
     /// After [`Self::collect`]: puts things back, and gives remarks and the deed for the notice.
-    pub(super) fn settle(&mut self) -> (Vec<String>, Option<Deed>) {
+    pub(super) fn settle(&mut self) -> (Vec<String>, Option<ItemBody>) {
         let Self { journal: Journal { baseline, copies, saved, workspace, .. }, evidence, store, .. } = self;
         self.told.extend(baseline.put_back(&GitFolders::under(&baseline.roots, Locked::Open), evidence));
         let mut remarks: Vec<_> = std::mem::take(&mut self.told).into_iter().collect();
@@ -130,9 +130,9 @@ impl Progress {
         &self,
         gate: &Gate,
         mut remarks: Vec<String>,
-        deed: Option<Deed>,
+        deed: Option<ItemBody>,
         status: Option<i32>,
-    ) -> gate::Result<Told> {
+    ) -> gate::Result<FullNotice> {
         let Journal { job, origin, .. } = &self.journal;
         let run = origin.run.as_deref().unwrap_or_default();
         if let Some(deed) = deed {
@@ -206,7 +206,7 @@ fn losses(plan: &Plan, workspace: &Path) -> Vec<String> {
 }
 
 /// Finishes for every supervisor that died.
-pub fn finish_abandoned_runs(gate: &Gate) -> Vec<Told> {
+pub fn finish_abandoned_runs(gate: &Gate) -> Vec<FullNotice> {
     folder::prune_set_aside(gate.home());
     let mut finished = Vec::new();
     for folder in RunFolder::abandoned(gate.home()) {
@@ -230,7 +230,7 @@ pub fn finish_abandoned_runs(gate: &Gate) -> Vec<Told> {
     finished
 }
 
-fn finish_late(gate: &Gate, mut progress: Progress, folder: &RunFolder) -> gate::Result<Told> {
+fn finish_late(gate: &Gate, mut progress: Progress, folder: &RunFolder) -> gate::Result<FullNotice> {
     // The sandbox outlives its supervisor by a moment, to end the program and close the log.
     if let Ok(log) = File::open(folder.write_log()) {
         (0..200).take_while(|_| log.try_lock().is_err()).for_each(|_| std::thread::sleep(Duration::from_millis(10)));
@@ -243,7 +243,7 @@ fn finish_late(gate: &Gate, mut progress: Progress, folder: &RunFolder) -> gate:
 }
 
 /// The journal of 0.1.0 says nothing of whose each change is, so its snapshot is offered as it is.
-fn finish_format_1(gate: &Gate, run: &str, json: &[u8], linked: &mut Vec<PathBuf>) -> gate::Result<Told> {
+fn finish_format_1(gate: &Gate, run: &str, json: &[u8], linked: &mut Vec<PathBuf>) -> gate::Result<FullNotice> {
     let journal: serde_json::Value = serde_json::from_slice(json).unwrap_or_default();
     let configs = journal["guard"]["shield"]["screened"].as_array().into_iter().flatten();
     linked.extend(configs.filter_map(|config| config["file"].as_str().map(PathBuf::from)));

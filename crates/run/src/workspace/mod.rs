@@ -27,7 +27,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use consent::{Capability, Dimension, Standing};
-use gate::{Caller, Gate, Home, Told, text};
+use gate::{Caller, FullNotice, Gate, Home, text};
 use sandbox::{Confinement, Layout};
 use undo::{Store, Taken, Unsaved};
 
@@ -159,7 +159,12 @@ impl Drop for Workspace {
 
 impl Closing {
     /// Puts things back, and closes the run's notice with the `others` that the supervisor has to make.
-    pub(crate) fn tell(mut self, gate: &Gate, others: impl FnOnce() -> Vec<String>, status: u8) -> gate::Result<Told> {
+    pub(crate) fn tell(
+        mut self,
+        gate: &Gate,
+        others: impl FnOnce() -> Vec<String>,
+        status: u8,
+    ) -> gate::Result<FullNotice> {
         let (settled, deed) = self.progress.settle();
         std::thread::scope(|scope| {
             scope.spawn(|| drop(self.protection));

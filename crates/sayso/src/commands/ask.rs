@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use consent::Time;
-use gate::{Door, Doubt, text, time};
+use gate::{Door, NewQuestion, text, time};
 use ledger::State;
 
 use serde_json::json;
@@ -41,8 +41,8 @@ pub(crate) struct AskArgs {
 pub(super) fn ask(args: AskArgs) -> Result<ExitCode> {
     ensure!(!args.question.trim().is_empty(), "the question is empty");
     let (checkpoint, caller) = super::checkpoint(Door::Ask)?;
-    let doubt = Doubt { text: args.question, default: args.default, parks: args.parks };
-    let mut question = checkpoint.ask(&caller, &doubt)?;
+    let new = NewQuestion { text: args.question, default: args.default, parks: args.parks };
+    let mut question = checkpoint.ask(&caller, &new)?;
     let id = question.id;
     if let Some(seconds) = args.wait.filter(|_| question.state == State::Open) {
         remark!(format!("Recorded as {id}. Waiting up to {} for the owner.", time::span(seconds)));
@@ -60,8 +60,8 @@ pub(super) fn ask(args: AskArgs) -> Result<ExitCode> {
         _ if args.wait.is_some() => {
             say!(format!("Nobody answered {id} in time, which is a no. The question stays open."))
         }
-        _ if doubt.parks.is_empty() => say!(format!("Recorded as {id}. Go on, assuming: {}", question.body.default)),
-        _ => say!(format!("Recorded as {id}. It parks {}; go on with other tasks.", text::list(&doubt.parks, 10))),
+        _ if new.parks.is_empty() => say!(format!("Recorded as {id}. Go on, assuming: {}", question.body.default)),
+        _ => say!(format!("Recorded as {id}. It parks {}; go on with other tasks.", text::list(&new.parks, 10))),
     }
     let is_no = question.state == State::Denied || (question.state == State::Open && args.wait.is_some());
     Ok(ExitCode::from(u8::from(is_no)))

@@ -6,13 +6,13 @@ use dialoguer::theme::ColorfulTheme;
 use dialoguer::{Input, MultiSelect};
 use effects::World;
 use gate::time;
-use owner::terms::{self, Terms, Wanted};
+use owner::terms::{self, Terms, WantedScope};
 
 use super::terms::Expiry;
 use crate::terminal;
 
 /// Asks only for what `flags` leave open.
-pub(super) fn fill(job: &str, flags: &Wanted, expiry: Expiry, world: &dyn World) -> Result<Terms> {
+pub(super) fn fill(job: &str, flags: &WantedScope, expiry: Expiry, world: &dyn World) -> Result<Terms> {
     ensure!(
         terminal::is_attended(),
         "name the capabilities, as in `sayso grant {job} git.push`; with none, the form needs a terminal"
@@ -28,7 +28,7 @@ pub(super) fn fill(job: &str, flags: &Wanted, expiry: Expiry, world: &dyn World)
 
     let mut terms = Terms::default();
     for capability in ticked.into_iter().map(|index| capabilities[index]) {
-        let mut wanted = Wanted { own: flags.own && capability.has_creator(), ..flags.clone() };
+        let mut wanted = WantedScope { own: flags.own && capability.has_creator(), ..flags.clone() };
         wanted.scope.retain(|dimension, _| capability.dimensions().contains(dimension));
         for &dimension in capability.dimensions().iter().filter(|dimension| !flags.scope.contains_key(dimension)) {
             let hint = match dimension {

@@ -9,7 +9,7 @@ use ledger::{GrantId, NoticeId};
 use owner::warnings::Warning;
 
 use super::signing::{say_granted, sign_grant};
-use super::terms::{self, Expiry, ScopeArgs, Terms, Wanted};
+use super::terms::{self, Expiry, ScopeArgs, Terms, WantedScope};
 use crate::terminal::{self, Confirm, Format, notable, remark, typed};
 
 const EXAMPLES: &str = "\
@@ -112,7 +112,7 @@ pub(super) fn grant(mut args: GrantArgs) -> Result<()> {
         bail!("name the job first, as in `sayso grant {INTERACTIVE} {job}`");
     }
     Key::of(gate.home())?;
-    let wanted = Wanted { everywhere: args.everywhere, ..Wanted::from(args.scope) };
+    let wanted = WantedScope { everywhere: args.everywhere, ..WantedScope::from(args.scope) };
     args.capabilities.sort();
     args.capabilities.dedup();
     let terms = match (proposed, &args.file) {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use consent::Period;
-use gate::{GrantState, Listed, text, time};
+use gate::{GrantState, ListedGrant, text, time};
 use ledger::GrantId;
 use serde_json::json;
 
@@ -38,7 +38,7 @@ pub(super) fn grants(args: &GrantsArgs) -> Result<()> {
     Ok(())
 }
 
-fn show(Listed { id, state, grant, used, .. }: &Listed) {
+fn show(ListedGrant { id, state, grant, used, .. }: &ListedGrant) {
     let standing = match state {
         GrantState::Active => dim(format!("ends in {}", time::span(grant.expires - time::now()))),
         GrantState::Expired => notable(format!("expired {}", ago(grant.expires))),

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use consent::dollars;
-use gate::{Gate, GrantState, Told, text};
+use gate::{FullNotice, Gate, GrantState, text};
 use ledger::{Item, Notice, Outcome, State, Unusual};
 use owner::notices::{self, way_back};
-use owner::questions::Asked;
+use owner::questions::FullQuestion;
 use serde_json::json;
 
 use super::questions;
@@ -42,20 +42,20 @@ pub(super) fn inbox(args: &InboxArgs) -> Result<()> {
     // The inbox must open even when nothing can be written.
     let _ = gate.remind_of_expiry();
     let asked = owner::questions::list(&gate, &[State::Open], job, u64::MAX)?;
-    let told = if args.all { notices::all(&gate, job, args.limit)? } else { notices::unread(&gate, job, args.limit)? };
+    let full = if args.all { notices::all(&gate, job, args.limit)? } else { notices::unread(&gate, job, args.limit)? };
     if args.format.json {
-        let notices: Vec<_> = told.iter().map(|told| as_json(told, &gate)).collect();
+        let notices: Vec<_> = full.iter().map(|full| as_json(full, &gate)).collect();
         let (stops, channels) = (gate.stops()?, super::notify::health(&gate).ok());
         terminal::json(&json!({ "questions": asked, "notices": notices, "stops": stops, "channels": channels }))?;
     } else {
         warn(&gate)?;
-        show(&asked, &told, &gate, args);
+        show(&asked, &full, &gate, args);
     }
-    if let Some(newest) = told.first().filter(|_| args.clear) {
+    if let Some(newest) = full.first().filter(|_| args.clear) {
         // Snapshots are only counted, so seeing the count is reading them.
-        let (snapshots, done): (Vec<_>, Vec<_>) = told.iter().partition(|told| told.is_snapshot());
+        let (snapshots, done): (Vec<_>, Vec<_>) = full.iter().partition(|full| full.is_snapshot());
         let unseen = if args.all || args.format.json { 0 } else { done.len().saturating_sub(NOTICES) };
-        let shown: Vec<_> = done[..done.len() - unseen].iter().chain(&snapshots).map(|told| told.notice.id).collect();
+        let shown: Vec<_> = done[..done.len() - unseen].iter().chain(&snapshots).map(|full| full.notice.id).collect();
         let cleared =
             if args.all { notices::clear_all(&gate, job, newest.notice.id)? } else { notices::clear(&gate, &shown)? };
         let rest = (unseen > 0).then(|| format!(" The {unseen} not shown stay; --all --clear takes every one."));
@@ -64,7 +64,7 @@ pub(super) fn inbox(args: &InboxArgs) -> Result<()> {
     Ok(())
 }
 
-fn as_json(Told { notice, items }: &Told, gate: &Gate) -> serde_json::Value {
+fn as_json(FullNotice { notice, items }: &FullNotice, gate: &Gate) -> serde_json::Value {
     let item = |item: &Item| {
         let mut value = json!(item);
         value["undoable"] = way_back(gate, item).is_ok().into();
@@ -92,33 +92,33 @@ fn warn(gate: &Gate) -> Result<()> {
     Ok(())
 }
 
-fn show(asked: &[Asked], told: &[Told], gate: &Gate, args: &InboxArgs) {
-    if asked.is_empty() && told.is_empty() {
+fn show(asked: &[FullQuestion], full: &[FullNotice], gate: &Gate, args: &InboxArgs) {
+    if asked.is_empty() && full.is_empty() {
         say!(good("Nothing waits for you"), ", and nothing new was done.");
         return;
     }
     let most = |usual: usize| if args.all { usize::MAX } else { usual };
-    let (snapshots, done): (Vec<_>, Vec<_>) = told.iter().partition(|told| told.is_snapshot());
+    let (snapshots, done): (Vec<_>, Vec<_>) = full.iter().partition(|full| full.is_snapshot());
     terminal::fold(&headline(asked.len(), &done, snapshots.len()), 0).into_iter().for_each(|line| say!(bold(line)));
 
-    section("Waiting for you", asked, most(QUESTIONS), |Asked { question, parks }| {
+    section("Waiting for you", asked, most(QUESTIONS), |FullQuestion { question, parks }| {
         say!();
         questions::show(question, parks, most(LINES_OF_AN_ACTION));
         questions::show_next_step(question);
     });
     questions::show_shortcuts(asked);
-    section("Done", &done, most(NOTICES), |told| {
+    section("Done", &done, most(NOTICES), |full| {
         say!();
-        show_notice(told, gate, most(ITEMS));
+        show_notice(full, gate, most(ITEMS));
     });
-    section("Changed in a workspace", &snapshots, most(SNAPSHOTS), |told| {
+    section("Changed in a workspace", &snapshots, most(SNAPSHOTS), |full| {
         say!();
-        show_notice(told, gate, 1);
+        show_notice(full, gate, 1);
     });
-    if told.len() as u64 == args.limit {
+    if full.len() as u64 == args.limit {
         say!(notable(format!("Only the latest {} were read; --limit reads more.", text::count(args.limit, "notice"))));
     }
-    if !told.is_empty() && !args.clear && !args.all {
+    if !full.is_empty() && !args.clear && !args.all {
         say!();
         say!(dim("When you have read the notices: "), typed("sayso inbox --clear"));
     }
@@ -138,7 +138,7 @@ fn section<T>(title: &str, entries: &[T], most: usize, show: impl Fn(&T)) {
 }
 
 /// Such as `1 question waits for you. 6 pull requests opened, 2 pushes, $23.`
-fn headline(questions: usize, done: &[&Told], snapshots: usize) -> String {
+fn headline(questions: usize, done: &[&FullNotice], snapshots: usize) -> String {
     let mut parts = notices::totals(done);
     parts.extend((snapshots > 0).then(|| text::count(snapshots, "snapshot")));
     let waiting = match questions {
@@ -149,7 +149,7 @@ fn headline(questions: usize, done: &[&Told], snapshots: usize) -> String {
     if parts.is_empty() { waiting } else { format!("{waiting} {}.", parts.join(", ")) }
 }
 
-fn show_notice(Told { notice, items }: &Told, gate: &Gate, most_items: usize) {
+fn show_notice(FullNotice { notice, items }: &FullNotice, gate: &Gate, most_items: usize) {
     let Notice { id, job, body, created_at, run, .. } = notice;
     let ending = owner::runs::ending(gate, notice);
     let about =
@@ -173,10 +173,10 @@ fn show_notice(Told { notice, items }: &Told, gate: &Gate, most_items: usize) {
 }
 
 fn show_item(item: &Item, gate: &Gate) {
-    let summary = text::line(&terminal::with_tildes(&item.deed.summary), 240);
-    let authority = item.deed.grant.map(|grant| format!("under {grant} · "));
-    let authority = authority.or(item.deed.question.map(|question| format!("your yes to {question} · ")));
-    let outcome = if item.deed.outcome == Outcome::Failed { "the command failed · " } else { "" };
+    let summary = text::line(&terminal::with_tildes(&item.body.summary), 240);
+    let authority = item.body.grant.map(|grant| format!("under {grant} · "));
+    let authority = authority.or(item.body.question.map(|question| format!("your yes to {question} · ")));
+    let outcome = if item.body.outcome == Outcome::Failed { "the command failed · " } else { "" };
     let undone = owner::undone::describe(item).map(|words| text::line(&terminal::with_tildes(&words), 400));
     let tried = undone.as_ref().filter(|_| item.undone_at.is_none()).map(|words| format!("{words} · "));
     let about = authority.unwrap_or_default() + outcome + &tried.unwrap_or_default();

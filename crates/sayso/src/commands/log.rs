@@ -3,7 +3,7 @@
 use anyhow::Result;
 use gate::{text, time};
 use ledger::{Entry, NoticeId};
-use owner::history::{self, Filter};
+use owner::history::{self, LogFilter};
 
 use crate::terminal::{self, Format, Span, bad, dim, good, notable, say};
 
@@ -38,7 +38,7 @@ pub(super) fn log(args: &LogArgs) -> Result<()> {
     let limit = args.limit.unwrap_or(if args.format.json { u64::MAX } else { 50 });
     let gate = super::open_gate()?;
     let [job, day, text] = [&args.job, &args.day, &args.text].map(Option::as_deref);
-    let filter = Filter { job, run: args.run, day, text, before: None };
+    let filter = LogFilter { job, run: args.run, day, text, before: None };
     let entries = match args.owner.as_ref().map(|owner| gate.for_owner(owner)) {
         Some(theirs) if args.export => {
             return terminal::json(&serde_json::json!(owner::customers::export(&theirs)?));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use gate::{Gate, Home, Told, text};
+use gate::{FullNotice, Gate, Home, text};
 use ledger::Question;
 use notify::{Channel, Health};
 use serde_json::json;
@@ -18,14 +18,14 @@ pub(super) const NO_CHANNEL: &str = "no channel is set up, so nothing is sent to
 #[command(after_help = "Each channel is a [[notify]] table in config.toml. Exit status: 1 if one is failing, else 0.")]
 pub(crate) struct NotifyArgs {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<NotifyCommand>,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum NotifyCommand {
     /// Show each channel, and how it is doing
     List,
     /// Set up a channel, by answering a few questions
@@ -41,30 +41,30 @@ enum Action {
 
 impl NotifyArgs {
     pub(super) fn is_courier(&self) -> bool {
-        matches!(self.action, Some(Action::Courier { .. }))
+        matches!(self.action, Some(NotifyCommand::Courier { .. }))
     }
 }
 
 pub(super) fn notify(args: NotifyArgs) -> Result<ExitCode> {
     let format = Format { json: args.json };
     format.begin();
-    if let Some(Action::Courier { state, config }) = args.action {
+    if let Some(NotifyCommand::Courier { state, config }) = args.action {
         return notify::courier(&Gate::new(Home { state, config })).map(|()| ExitCode::SUCCESS);
     }
     let gate = super::open_gate()?;
-    if let Some(Action::Add) = args.action {
+    if let Some(NotifyCommand::Add) = args.action {
         return super::notify_add::add(&gate).map(|()| ExitCode::SUCCESS);
     }
     let mut channels = Channel::all(gate.home())?;
     match &args.action {
-        Some(Action::Test { channel: wanted }) => {
+        Some(NotifyCommand::Test { channel: wanted }) => {
             ensure!(!channels.is_empty(), NO_CHANNEL);
             let names = text::list(channels.iter().map(|channel| &channel.name), 10);
             channels.retain(|channel| wanted.as_ref().is_none_or(|name| *name == channel.name));
             ensure!(!channels.is_empty(), "there is no such channel; you have {names}");
             notify::test(&gate, &channels)?;
         }
-        Some(Action::Send) => notify::flush(&gate, &channels)?,
+        Some(NotifyCommand::Send) => notify::flush(&gate, &channels)?,
         _ if channels.is_empty() => say!("No channel is set up. ", typed("sayso notify add"), " sets one up."),
         _ => {}
     }
@@ -124,7 +124,7 @@ pub(super) fn require_working_channel(gate: &Gate) -> Result<()> {
 }
 
 /// A scheduler or a CI runner ends every process with the run, so its notice cannot be left to a courier.
-pub(super) fn after_run(gate: &Gate, told: Option<&Told>, questions: &[Question]) {
+pub(super) fn after_run(gate: &Gate, told: Option<&FullNotice>, questions: &[Question]) {
     if let Some((told, file)) = told.zip(std::env::var_os("GITHUB_STEP_SUMMARY").filter(|file| !file.is_empty())) {
         let file = std::fs::File::options().append(true).create(true).open(file);
         if let Err(error) = file.and_then(|mut file| file.write_all(notify::job_summary(told, questions).as_bytes())) {

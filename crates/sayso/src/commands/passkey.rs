@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use gate::{Enrolled, Key};
+use gate::{EnrolledPasskey, Key};
 use serde_json::json;
 use server::Link;
 
@@ -15,11 +15,11 @@ const POLL: Duration = Duration::from_millis(200);
 #[derive(clap::Args)]
 pub(crate) struct PasskeyArgs {
     #[command(subcommand)]
-    action: Action,
+    action: PasskeyCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum PasskeyCommand {
     /// Make a passkey in a browser, and sign for it here
     Add {
         /// What to call it
@@ -45,7 +45,7 @@ enum Action {
 pub(super) fn passkey(args: PasskeyArgs) -> Result<()> {
     let gate = super::open_gate()?;
     match args.action {
-        Action::Add { name, address, confirm } => {
+        PasskeyCommand::Add { name, address, confirm } => {
             Key::of(gate.home())?.check()?;
             let link = Link::to_enrol(&gate, &address.settle(&gate)?, name)?;
             remark!("While ", typed("sayso serve"), " runs, open this on the device that is to hold the passkey:");
@@ -60,21 +60,21 @@ pub(super) fn passkey(args: PasskeyArgs) -> Result<()> {
             super::signing::sign(&gate, &gate.enrolment_statement(passkey), confirm)?;
             say!(good("The passkey can now say yes in the web inbox."));
         }
-        Action::List { format } if format.json => terminal::json(&json!({ "passkeys": gate.passkeys()? }))?,
-        Action::List { .. } => {
+        PasskeyCommand::List { format } if format.json => terminal::json(&json!({ "passkeys": gate.passkeys()? }))?,
+        PasskeyCommand::List { .. } => {
             let enrolled = gate.passkeys()?;
             if enrolled.is_empty() {
                 say!("There is no passkey. ", typed("sayso passkey add"), " makes one.");
             }
-            for Enrolled { code, passkey, since } in enrolled {
+            for EnrolledPasskey { code, passkey, since } in enrolled {
                 say!(code, "  ", bold(passkey.name), dim(format!(" · {} · added {}", passkey.origin, ago(since))));
             }
         }
-        Action::Remove { passkey: wanted } => {
+        PasskeyCommand::Remove { passkey: wanted } => {
             let mut chosen = gate.passkeys()?;
             chosen.retain(|enrolled| enrolled.code == wanted || enrolled.passkey.name == wanted);
             ensure!(!chosen.is_empty(), "there is no such passkey; `sayso passkey list` shows them");
-            for Enrolled { code, passkey, .. } in chosen {
+            for EnrolledPasskey { code, passkey, .. } in chosen {
                 gate.remove_passkey(&passkey)?;
                 say!("Removed ", bold(passkey.name), format!(" ({code}). What it signed no longer counts."));
             }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use consent::Code;
 use gate::text;
 use ledger::{Invocation, Question, QuestionId, State};
-use owner::questions::{Asked, Sent};
+use owner::questions::{FullQuestion, PushContents};
 use owner::triage;
 
 use crate::terminal::{self, Format, ago, bold, dim, notable, place, say, typed};
@@ -64,7 +64,7 @@ pub(super) fn questions(args: &QuestionsArgs) -> Result<()> {
     if asked.is_empty() {
         say!("No question waits for you.");
     }
-    for (index, Asked { question, parks }) in asked.iter().enumerate() {
+    for (index, FullQuestion { question, parks }) in asked.iter().enumerate() {
         if index > 0 {
             say!();
         }
@@ -123,7 +123,7 @@ pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
             for (_, sent) in
                 owner::questions::pushes(question).take(if most_lines == usize::MAX { MOST_PUSHES_READ } else { 0 })
             {
-                if let Sent::Commits(outgoing, _) = sent {
+                if let PushContents::Commits(outgoing, _) = sent {
                     owner::questions::secret_warning(&outgoing).inspect(|warning| field("warning", warning));
                 }
             }
@@ -156,9 +156,9 @@ pub(super) fn spaced<'a>(ids: impl IntoIterator<Item = &'a QuestionId>) -> Strin
 }
 
 /// The commands that deal with several open questions at once, and the one that carries an action out.
-pub(super) fn show_shortcuts(asked: &[Asked]) {
+pub(super) fn show_shortcuts(asked: &[FullQuestion]) {
     let open: Vec<_> = asked.iter().filter(|asked| asked.question.state == State::Open).collect();
-    let (held, own): (Vec<&Asked>, Vec<_>) = open.iter().partition(|asked| asked.question.body.action.is_some());
+    let (held, own): (Vec<&FullQuestion>, Vec<_>) = open.iter().partition(|asked| asked.question.body.action.is_some());
     let mut hints = Vec::new();
     let approvable = held.iter().copied().filter(|asked| gate::Approval::of(&asked.question).is_ok());
     for group in triage::groups(approvable.clone()).iter().filter(|group| group.asked.len() > 1).take(MOST_GROUPS) {
@@ -181,7 +181,7 @@ pub(super) fn show_shortcuts(asked: &[Asked]) {
     hints.into_iter().for_each(|(what, command)| say!(dim(format!("{what}: ")), typed(format!("sayso {command}"))));
 }
 
-fn mirror(file: &Path, asked: &[Asked]) -> Result<()> {
+fn mirror(file: &Path, asked: &[FullQuestion]) -> Result<()> {
     // Agents may run this, so it must be no way to overwrite anything else.
     let is_ours = |text: String| text.trim().is_empty() || text.trim_start_matches('\u{feff}').starts_with(MIRROR_HEAD);
     let is_free =
@@ -200,7 +200,7 @@ fn mirror(file: &Path, asked: &[Asked]) -> Result<()> {
     let block = |agents_text: &str| {
         text::printable(agents_text.trim()).lines().map(|line| format!("    {line}\n")).collect::<String>()
     };
-    for Asked { question: Question { id, job, body, state, reply, .. }, parks } in asked.iter().rev() {
+    for FullQuestion { question: Question { id, job, body, state, reply, .. }, parks } in asked.iter().rev() {
         let (kind, subject) = body.action.as_ref().map_or(("Asked", &body.text), |action| ("Held", &action.text));
         page += &format!("\n## {id} ({})\n\n{kind} in the job `{job}`:\n\n{}", state.name(), block(subject));
         let parks = (!parks.is_empty()).then(|| parks.join(", "));

@@ -11,7 +11,7 @@ use ledger::{Question, QuestionId, State};
 use run::schedule::Armed;
 use run::{Confinement, Options, Report};
 
-use super::terms::{self, ScopeArgs, Wanted};
+use super::terms::{self, ScopeArgs, WantedScope};
 use crate::terminal::{self, Confirm, bold, dim, good, notable, remark, say, typed};
 
 /// No grant can be made to this name, so a run that names no job borrows nobody's.
@@ -198,7 +198,7 @@ fn take_armed_command(gate: &Gate, options: &mut Options) -> Result<std::fs::Fil
 
 /// What the flags ask for, as a grant for this run alone.
 fn wanted_grant(args: RunArgs, options: &Options) -> Result<Grant> {
-    let (wanted, world) = (Wanted::from(args.scope), super::here()?);
+    let (wanted, world) = (WantedScope::from(args.scope), super::here()?);
     ensure!(
         !args.grant.is_empty() || (wanted.scope.is_empty() && !wanted.own),
         "scope flags narrow only --grant; to narrow a job's grant, make a new one"
@@ -262,12 +262,12 @@ fn show(Report { told, questions, .. }: &Report) {
         if parts.is_empty() { String::new() } else { format!(": {}", parts.join(", ")) }
     );
     for item in items.iter().take(MOST_ITEMS) {
-        let note = match (item.deed.outcome, &item.deed.inverse) {
+        let note = match (item.body.outcome, &item.body.inverse) {
             (ledger::Outcome::Failed, _) => " (it failed)",
             (_, None) => " (cannot be undone)",
             (_, Some(_)) => "",
         };
-        remark!(good(format!("  {:5} ", item.id)), text::line(&item.deed.summary, 200), dim(note));
+        remark!(good(format!("  {:5} ", item.id)), text::line(&item.body.summary, 200), dim(note));
     }
     for question in questions.iter().take(MOST_ITEMS) {
         let held = question.body.action.as_ref().map(|_| format!("held: {}", text::list(&question.body.effects, 3)));
@@ -280,7 +280,7 @@ fn show(Report { told, questions, .. }: &Report) {
     if !questions.is_empty() || items.len() > MOST_ITEMS {
         remark!(dim("  To read it all and answer: "), typed("sayso inbox"));
     }
-    if items.iter().any(|item| item.deed.inverse.is_some()) {
+    if items.iter().any(|item| item.body.inverse.is_some()) {
         remark!(dim("  To take it back: "), typed(format!("sayso undo {}", notice.id)));
     }
 }

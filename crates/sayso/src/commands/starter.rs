@@ -10,7 +10,7 @@ use effects::World;
 use gate::{Claim, Gate, INTERACTIVE, Key, Statement, text, time};
 use hook::ListedServer;
 
-use super::terms::{Terms, Wanted};
+use super::terms::{Terms, WantedScope};
 use crate::terminal::{self, Confirm, bold, good, notable, remark, say};
 
 const LIFE: consent::Time = 90 * time::DAY;
@@ -85,8 +85,8 @@ pub(super) fn offer(gate: &Gate) -> Result<()> {
     Ok(())
 }
 
-fn wanted(dimension: Dimension, pattern: &str) -> Wanted {
-    Wanted { scope: Scope::from([(dimension, vec![pattern.into()])]), everywhere: true, ..Wanted::default() }
+fn wanted(dimension: Dimension, pattern: &str) -> WantedScope {
+    WantedScope { scope: Scope::from([(dimension, vec![pattern.into()])]), everywhere: true, ..WantedScope::default() }
 }
 
 fn own_branches(world: &dyn World) -> Result<Vec<Rule>> {

@@ -2,7 +2,7 @@
 
 use consent::{Dimension, Time};
 use gate::time;
-pub(super) use owner::terms::{Terms, Wanted, capability, count_limit, spend_limit};
+pub(super) use owner::terms::{Terms, WantedScope, capability, count_limit, spend_limit};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Scope (globs; repeat a flag for several)")]
@@ -36,7 +36,7 @@ pub(crate) struct ScopeArgs {
     own: bool,
 }
 
-impl From<ScopeArgs> for Wanted {
+impl From<ScopeArgs> for WantedScope {
     fn from(ScopeArgs { repo, branch, base, author, host, path, name, tool, own }: ScopeArgs) -> Self {
         let given = Dimension::ALL.into_iter().zip([repo, branch, base, author, host, path, name, tool]);
         Self {

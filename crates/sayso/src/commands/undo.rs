@@ -45,7 +45,7 @@ pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
     let undo = Undo::plan(&gate, told, &Options { only, force: args.force })?;
     let mut previewed = Vec::new();
     for (item, step) in &undo.steps {
-        say!(bold(item.id), "  ", with_tildes(&item.deed.summary));
+        say!(bold(item.id), "  ", with_tildes(&item.body.summary));
         match step {
             Step::Files(plan) => {
                 preview(plan, &here);
@@ -111,7 +111,7 @@ fn report(id: ItemId, undone: Undone, here: &Path) -> Vec<serde_json::Value> {
 
 /// Only an application can undo its own actions.
 fn ask_application(gate: &Gate, items: &[Item], args: &UndoArgs) -> Result<ExitCode> {
-    items.iter().for_each(|item| say!(bold(item.id), "  ", &item.deed.summary));
+    items.iter().for_each(|item| say!(bold(item.id), "  ", &item.body.summary));
     let mut requested = Vec::new();
     if !args.dry_run {
         args.confirm.ask("Ask the application to undo this?")?;

@@ -53,7 +53,7 @@ pub(super) fn decide(gate: &Gate, request: Request<'_>) -> Result<Checked, Fault
         }
         Err(Denial { repeats: Some((earlier, outcome)), .. }) => {
             let items = owner::notices::of_item(gate, earlier)?.items;
-            let mut tools = items.iter().map(|item| application::tool_of(&item.deed));
+            let mut tools = items.iter().map(|item| application::tool_of(&item.body));
             if let Some(other) = tools.find(|other| *other != tool && *other != gate::redact(&tool)) {
                 return Err(Fault::conflict(format!("this key was used for {other} ({earlier}); give {tool} its own")));
             }

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use consent::glob;
-use gate::{Doubt, Gate, GrantState, Listed, SERVED};
+use gate::{Gate, GrantState, ListedGrant, NewQuestion, SERVED};
 use ledger::{State, StopRow};
 use owner::customers;
 use serde::Deserialize;
@@ -34,7 +34,7 @@ pub(super) async fn ask(access: Access, Body(Ask { job, text, default, run }): B
         return Err(Fault::invalid("text: the question is empty"));
     }
     let caller = super::call::caller(access.bearer.job(job)?, run);
-    let doubt = Doubt { text, default, parks: Vec::new() };
+    let doubt = NewQuestion { text, default, parks: Vec::new() };
     access.write(move |gate, _| Ok(Json(shown::question(gate, gate.checkpoint().ask(&caller, &doubt)?)?))).await
 }
 
@@ -106,7 +106,7 @@ pub(super) async fn grants(access: Access, Query(WhichGrants { job, capability }
                 .is_none_or(|name| capabilities(grant).iter().any(|granted| glob::matches(granted, &name.0)))
         };
         let (grants, stops) = (gate.current_grants()?, owner::stops::binding(gate)?);
-        let grants = grants.iter().filter(|Listed { state, grant, .. }| {
+        let grants = grants.iter().filter(|ListedGrant { state, grant, .. }| {
             *state == GrantState::Active && grant.repository.as_deref() == Some(SERVED) && is_of_job(&grant.job)
         });
         let grants: Value =

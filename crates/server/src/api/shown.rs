@@ -1,7 +1,7 @@
 //! Questions, notices and grants in the forms that applications show, with words that are fit for customers.
 
 use consent::{Capability, Code, Dimension, Effect, Grant, Limit, Meter, Rule};
-use gate::{Gate, LOCAL_OWNER, Listed, Result, Told, time};
+use gate::{FullNotice, Gate, LOCAL_OWNER, ListedGrant, Result, time};
 use ledger::{ApplicationCall, Item, Notice, Origin, Outcome, Question, QuestionBody, Undoing};
 use owner::application;
 use serde_json::{Value, json};
@@ -48,9 +48,9 @@ fn undo_state(gate: &Gate, item: &Item) -> Result<Option<String>> {
 }
 
 fn item(gate: &Gate, item: &Item, all: &[Item]) -> Result<Value> {
-    let (deed, mut parts) = (&item.deed, Vec::new());
+    let (body, mut parts) = (&item.body, Vec::new());
     for one in all {
-        if let Some(part) = one.deed.part.as_ref().filter(|part| part.of == item.id) {
+        if let Some(part) = one.body.part.as_ref().filter(|part| part.of == item.id) {
             let (undoable, undo) = (application::undo_token(one).is_some(), undo_state(gate, one)?);
             parts.push((json!({ "id": one.id, "item": part.item, "undoable": undoable, "undo": undo }), undoable));
         }
@@ -58,9 +58,9 @@ fn item(gate: &Gate, item: &Item, all: &[Item]) -> Result<Value> {
     let is_part_left = parts.iter().any(|(_, undoable)| *undoable);
     let undo = if parts.is_empty() || is_part_left { undo_state(gate, item)? } else { Some(Undoing::DONE.into()) };
     Ok(json!({
-        "id": item.id, "summary": deed.effect.as_ref().map_or(deed.summary.clone(), Effect::by_tool_name),
-        "tool": application::tool_of(deed), "count": deed.effect.as_ref().map_or(1, Effect::count),
-        "grant": deed.grant, "question": deed.question, "outcome": deed.outcome, "would_hold": deed.would_hold,
+        "id": item.id, "summary": body.effect.as_ref().map_or(body.summary.clone(), Effect::by_tool_name),
+        "tool": application::tool_of(body), "count": body.effect.as_ref().map_or(1, Effect::count),
+        "grant": body.grant, "question": body.question, "outcome": body.outcome, "would_hold": body.would_hold,
         "undoable": is_part_left || application::undo_token(item).is_some(), "undo": undo,
         "parts": parts.into_iter().map(|(part, _)| part).collect::<Value>(),
     }))
@@ -68,17 +68,17 @@ fn item(gate: &Gate, item: &Item, all: &[Item]) -> Result<Value> {
 
 pub(super) fn notice(
     gate: &Gate,
-    Told { notice: Notice { id, job, body, created_at, .. }, items }: Told,
+    FullNotice { notice: Notice { id, job, body, created_at, .. }, items }: FullNotice,
 ) -> Result<Value> {
-    let sentence = items.first().map_or(body.title.clone(), |Item { deed, .. }| {
-        let how = match deed.outcome {
+    let sentence = items.first().map_or(body.title.clone(), |Item { body: done, .. }| {
+        let how = match done.outcome {
             Outcome::Allowed => "Started",
             Outcome::Done => "Done",
             Outcome::Failed => "Failed",
         };
-        format!("{how}: {}.", described(&body.origin, application::tool_of(deed), deed.effect.as_ref()))
+        format!("{how}: {}.", described(&body.origin, application::tool_of(done), done.effect.as_ref()))
     });
-    let whole = items.iter().filter(|one| one.deed.part.is_none());
+    let whole = items.iter().filter(|one| one.body.part.is_none());
     let items = whole.map(|one| item(gate, one, &items)).collect::<Result<Value>>()?;
     let ApplicationCall { trace_id, request_id, .. } = said(&body.origin);
     Ok(json!({
@@ -115,7 +115,7 @@ fn limit((&Limit { meter, max, per }, &used): (&Limit, &u64)) -> Value {
     json!({ "max": max, "per": per, "used": used, "left": left, "unit": unit })
 }
 
-pub(super) fn grant(owner: &str, Listed { id, grant, used, signed_sentence, by, .. }: &Listed) -> Value {
+pub(super) fn grant(owner: &str, ListedGrant { id, grant, used, signed_sentence, by, .. }: &ListedGrant) -> Value {
     let sentence = if owner == LOCAL_OWNER { &grant.sentence(&time::moment(grant.expires)) } else { signed_sentence };
     json!({
         "id": id, "job": grant.job, "capabilities": capabilities(grant), "sentence": sentence, "granted_by": by,

@@ -28,10 +28,10 @@ fn chosen(gate: &Gate, id: &str, wanted: Option<&[String]>) -> Result<Vec<ItemId
     let named = owner::notices::named(gate, id)?;
     let is_named = |id: ItemId| named.items.iter().any(|item| item.id == id);
     let mut all = owner::notices::find(gate, named.notice.id)?.items;
-    all.retain(|item| is_named(item.id) || item.deed.part.as_ref().is_some_and(|part| is_named(part.of)));
+    all.retain(|item| is_named(item.id) || item.body.part.as_ref().is_some_and(|part| is_named(part.of)));
     let Some(wanted) = wanted else { return Ok(all.iter().map(|item| item.id).collect()) };
     let find = |name: &String| {
-        let found = all.iter().find(|item| item.deed.part.as_ref().is_some_and(|part| part.item == *name));
+        let found = all.iter().find(|item| item.body.part.as_ref().is_some_and(|part| part.item == *name));
         found.map(|item| item.id).ok_or_else(|| Fault::conflict(format!("{id} has no undo of its own for {name}")))
     };
     wanted.iter().map(find).collect()

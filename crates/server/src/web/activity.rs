@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use consent::{Time, dollars};
 use gate::time::{self, DAY, HOUR};
-use gate::{Told, text};
+use gate::{FullNotice, text};
 use ledger::Tally;
 use maud::{Markup, html};
 
@@ -21,18 +21,18 @@ const BAR: usize = 10;
 const HEIGHT: u64 = 100;
 
 #[derive(Default)]
-struct Job {
+struct JobActivity {
     actions: [u64; DAYS],
     spend: [u64; DAYS],
     /// Newest first.
-    latest: Vec<Told>,
+    latest: Vec<FullNotice>,
 }
 
 pub(super) fn page(visit: &Visit) -> Reply {
     let this_hour = time::now() / HOUR * HOUR;
     let midnight = this_hour - time::local(this_hour, "%H").parse().unwrap_or(0) * HOUR;
     let start = midnight - (DAYS as Time - 1) * DAY;
-    let mut jobs: BTreeMap<String, Job> = BTreeMap::new();
+    let mut jobs: BTreeMap<String, JobActivity> = BTreeMap::new();
     for Tally { job, day, actions, spend_micros } in owner::history::tallies(&visit.gate, start)? {
         let (job, day) = (jobs.entry(job).or_default(), (day as usize).min(DAYS - 1));
         job.actions[day] += actions;
@@ -40,13 +40,13 @@ pub(super) fn page(visit: &Visit) -> Reply {
     }
     for name in owner::notices::jobs(&visit.gate)? {
         let mut latest = owner::notices::all(&visit.gate, Some(&name), LATEST)?;
-        latest.retain(|told| told.notice.created_at >= start);
+        latest.retain(|full| full.notice.created_at >= start);
         if !latest.is_empty() {
             jobs.entry(name).or_default().latest = latest;
         }
     }
     let mut jobs: Vec<_> = jobs.into_iter().collect();
-    jobs.sort_by_key(|(_, job)| std::cmp::Reverse(job.latest.first().map(|told| told.notice.id)));
+    jobs.sort_by_key(|(_, job)| std::cmp::Reverse(job.latest.first().map(|full| full.notice.id)));
     let noons: Vec<_> = (0..DAYS as Time).map(|day| start + day * DAY + DAY / 2).collect();
     let days: Vec<_> = noons.iter().map(|&noon| time::local(noon, "%-d %b")).collect();
     let content = html! {
@@ -64,7 +64,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
                     }
                     (figures(name, job, &noons))
                 } @else { p.quiet { "It has finished nothing that needed a yes, and spent nothing." } }
-                ul.items { @for told in &job.latest { (row(visit, told)) } }
+                ul.items { @for full in &job.latest { (row(visit, full)) } }
                 p.about {
                     span { a href=(href("/notices", [("job", Some(name))])) { "All its runs and notices" } }
                     span { a href=(href("/log", [("job", Some(name))])) { "Its log" } }
@@ -78,7 +78,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
 }
 
 /// The days on which it did or spent something, the latest first.
-fn figures(name: &str, Job { actions, spend, .. }: &Job, noons: &[Time]) -> Markup {
+fn figures(name: &str, JobActivity { actions, spend, .. }: &JobActivity, noons: &[Time]) -> Markup {
     html! {
         details.fold {
             summary { "Day by day" }
@@ -93,10 +93,10 @@ fn figures(name: &str, Job { actions, spend, .. }: &Job, noons: &[Time]) -> Mark
     }
 }
 
-fn row(visit: &Visit, told: &Told) -> Markup {
-    let Told { notice, items } = told;
-    let mut did = owner::notices::totals(&[told]);
-    did.extend(items.iter().filter(|item| item.deed.effect.is_none()).take(2).map(|item| item.deed.summary.clone()));
+fn row(visit: &Visit, full: &FullNotice) -> Markup {
+    let FullNotice { notice, items } = full;
+    let mut did = owner::notices::totals(&[full]);
+    did.extend(items.iter().filter(|item| item.body.effect.is_none()).take(2).map(|item| item.body.summary.clone()));
     let did = if did.is_empty() { notice.body.title.clone() } else { did.join(", ") };
     html! {
         li { div {

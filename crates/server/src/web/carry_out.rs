@@ -11,12 +11,12 @@ use super::layout;
 use super::markup::{href, linked, quote, with_tildes};
 use super::questions::line;
 use super::review::chosen;
-use super::visit::{Fault, Reply, Visit};
+use super::visit::{PageError, Reply, Visit};
 
 /// How many of a job's notices are looked through for the run that carried an action out.
 const LATEST: u64 = 50;
 
-fn find(visit: &Visit, ids: &BTreeSet<QuestionId>) -> Result<Vec<Question>, Fault> {
+fn find(visit: &Visit, ids: &BTreeSet<QuestionId>) -> Result<Vec<Question>, PageError> {
     ids.iter().map(|&id| Ok(owner::questions::find(&visit.gate, id)?.question)).collect()
 }
 
@@ -50,10 +50,10 @@ pub(super) fn page(visit: &Visit) -> Reply {
     layout::page(visit, "Carrying out", &content)
 }
 
-fn run_of(visit: &Visit, question: &Question) -> Result<Option<NoticeId>, Fault> {
-    let told = owner::notices::all(&visit.gate, Some(&question.job), LATEST)?;
-    let mut items = told.iter().flat_map(|told| &told.items);
-    Ok(items.find(|item| item.deed.question == Some(question.id)).map(|item| item.notice))
+fn run_of(visit: &Visit, question: &Question) -> Result<Option<NoticeId>, PageError> {
+    let full = owner::notices::all(&visit.gate, Some(&question.job), LATEST)?;
+    let mut items = full.iter().flat_map(|full| &full.items);
+    Ok(items.find(|item| item.body.question == Some(question.id)).map(|item| item.notice))
 }
 
 fn card(question: &Question, progress: Option<&Progress>, run: Option<NoticeId>) -> Markup {

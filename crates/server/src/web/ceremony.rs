@@ -6,7 +6,7 @@ use consent::{Capability, Grant, Severity};
 use ledger::Question;
 use maud::{Markup, html};
 
-use super::visit::{Fault, Visit};
+use super::visit::{PageError, Visit};
 
 pub(super) fn tag(severity: Severity) -> Markup {
     match severity {
@@ -58,10 +58,10 @@ impl Ceremony {
         }
     }
 
-    pub(super) fn check(&self, visit: &Visit) -> Result<(), Fault> {
+    pub(super) fn check(&self, visit: &Visit) -> Result<(), PageError> {
         let is_kept = (self.severity < Severity::Hard || visit.field("read").is_some())
             && self.typed.iter().all(|capability| visit.all("typed").any(|typed| typed == capability.name()));
         let why = "this is not easy to reverse, so it needs the confirmation above the button";
-        if is_kept { Ok(()) } else { Err(Fault::refused(why)) }
+        if is_kept { Ok(()) } else { Err(PageError::refused(why)) }
     }
 }

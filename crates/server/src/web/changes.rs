@@ -3,7 +3,7 @@
 use gate::text;
 use ledger::Question;
 use maud::{Markup, html};
-use owner::questions::{self, Sent};
+use owner::questions::{self, PushContents};
 use undo::Outgoing;
 
 use super::markup::plain;
@@ -20,7 +20,7 @@ pub(super) enum Detail {
     Patches,
 }
 
-pub(super) struct File<'a> {
+pub(super) struct FileChange<'a> {
     pub(super) name: String,
     /// Such as the commit that changes it.
     pub(super) note: String,
@@ -30,22 +30,22 @@ pub(super) struct File<'a> {
     pub(super) is_cut: bool,
 }
 
-fn label(File { name, note, added, removed, .. }: &File<'_>) -> Markup {
+fn label(FileChange { name, note, added, removed, .. }: &FileChange<'_>) -> Markup {
     html! {
         code { (plain(name)) }
         span.sizes { @if !note.is_empty() { span.quiet { (note) } " " } ins { "+" (added) } " " del { "−" (removed) } }
     }
 }
 
-pub(super) fn files(files: &[File<'_>], detail: Detail) -> Markup {
+pub(super) fn files(files: &[FileChange<'_>], detail: Detail) -> Markup {
     let mut room = LINES_UNFOLDED;
-    let mut is_unfolded = |file: &File<'_>| {
+    let mut is_unfolded = |file: &FileChange<'_>| {
         let lines = file.patch.lines().count();
         let fits = lines <= LINES_OF_A_FILE.min(room) && file.patch.len() <= 200 * LINES_OF_A_FILE && !file.is_cut;
         room -= if fits { lines } else { 0 };
         fits
     };
-    let names = |files: &[File<'_>]| html! { ul.files { @for file in files { li { (label(file)) } } } };
+    let names = |files: &[FileChange<'_>]| html! { ul.files { @for file in files { li { (label(file)) } } } };
     let (first, rest) = files.split_at(files.len().min(NAMES_UNFOLDED));
     html! {
         @if files.len() > 1 || detail == Detail::Names { (names(first)) }
@@ -85,7 +85,7 @@ pub(super) fn pushes(question: &Question, detail: Detail) -> Markup {
         @for (target, sent) in pushes.take(MOST_PUSHES) {
             h2.sent { "What it would send to " (plain(target)) }
             @match sent {
-                Sent::Commits(found, pending) => {
+                PushContents::Commits(found, pending) => {
                     @if let Some(pending) = pending {
                         p { "First it commits, from uncommitted changes to " (text::count(pending.count, "file")) "." }
                         ul.commits { @for file in &pending.files { li { code { (plain(file)) } } } }
@@ -94,8 +94,8 @@ pub(super) fn pushes(question: &Question, detail: Detail) -> Markup {
                     (outgoing(&found, detail))
                     @if detail == Detail::Names { p.quiet { a href={ "/questions/" (question.id) } { "Read its changes" } } }
                 },
-                Sent::Elsewhere => p.quiet { "The commits cannot be read on this machine." },
-                Sent::Unknown => p.banner.hard { "sayso cannot tell which commits this would send." },
+                PushContents::Elsewhere => p.quiet { "The commits cannot be read on this machine." },
+                PushContents::Unknown => p.banner.hard { "sayso cannot tell which commits this would send." },
             }
         }
         @if is_cut { p.banner.hard { "It pushes more refs than are shown here." } }
@@ -103,7 +103,7 @@ pub(super) fn pushes(question: &Question, detail: Detail) -> Markup {
 }
 
 fn outgoing(Outgoing { base, commits, dropped, files: sent, is_cut }: &Outgoing, detail: Detail) -> Markup {
-    let changed = sent.iter().map(|file| File {
+    let changed = sent.iter().map(|file| FileChange {
         name: file.name.clone(),
         note: if commits.len() > 1 { format!("{:.7}", file.commit) } else { String::new() },
         added: file.added,

@@ -7,13 +7,13 @@ use consent::{Capability, Dimension, Grant, Severity};
 use effects::Disk;
 use gate::{Claim, Error, time};
 use maud::{Markup, html};
-use owner::terms::{self, Terms, Wanted};
+use owner::terms::{self, Terms, WantedScope};
 use owner::warnings::Warning;
 
 use super::ceremony::{self, Ceremony};
 use super::markup::{place, plain, prose};
-use super::receipt::{Line, Receipt};
-use super::visit::{Fault, Reply, Visit};
+use super::receipt::{Receipt, ReceiptLine};
+use super::visit::{PageError, Reply, Visit};
 use super::yes::{self, Accepted, Yes};
 use super::{grants, layout};
 
@@ -56,7 +56,7 @@ fn form(visit: &Visit, problem: Option<&str>) -> Reply {
     let questions = owner::questions::list(&visit.gate, &[ledger::State::Open], None, 100)?;
     let asked = questions.iter().map(|asked| (&asked.question.job, &asked.question.body.origin.repository));
     let seen: Vec<_> =
-        asked.chain(notices.iter().map(|told| (&told.notice.job, &told.notice.body.origin.repository))).collect();
+        asked.chain(notices.iter().map(|full| (&full.notice.job, &full.notice.body.origin.repository))).collect();
     let jobs: BTreeSet<_> = seen.iter().map(|(job, _)| job.as_str()).chain([gate::INTERACTIVE]).collect();
     let folders: Vec<_> = seen.iter().filter_map(|(_, repository)| repository.as_deref().map(place)).collect();
     let ticked = ticked(visit);
@@ -139,7 +139,8 @@ fn draft(visit: &Visit) -> gate::Result<Grant> {
         Some((dimension, visit.field(dimension.name())?.split(',').map(str::to_owned).collect()))
     };
     let scope = ticked.iter().flat_map(|capability| capability.dimensions()).filter_map(patterns).collect();
-    let (world, wanted) = (Disk::new(folder), Wanted { scope, own: visit.field("own").is_some(), ..Wanted::default() });
+    let (world, wanted) =
+        (Disk::new(folder), WantedScope { scope, own: visit.field("own").is_some(), ..WantedScope::default() });
     let max =
         |capability| Some(terms::count_limit(&format!("{capability}={}", visit.field(&format!("max-{capability}"))?)));
     let limits = ticked.iter().filter_map(max).chain(visit.field("spend").map(terms::spend_limit));
@@ -174,7 +175,7 @@ fn words(warning: Warning) -> String {
 }
 
 /// The warnings, the sentence, and as much ceremony as the gravest action that it allows would ask.
-pub(super) fn to_sign(visit: &Visit, grant: Grant) -> Result<Markup, Fault> {
+pub(super) fn to_sign(visit: &Visit, grant: Grant) -> Result<Markup, PageError> {
     let (ceremony, warnings) = (Ceremony::of_grant(&grant), owner::warnings::of(&grant));
     let is_for_runs = grant.job != gate::INTERACTIVE && grant.repository.as_deref() != Some(gate::SERVED);
     let job = plain(&grant.job);
@@ -218,12 +219,13 @@ pub(super) fn sign(visit: &Visit) -> Reply {
     let what = grants::summary(terms);
     let receipt = match yes.accept(visit)? {
         Accepted::Now(Some(id)) => {
-            let line = Line::new(format!("{id}: {what}.")).linked("See or revoke it", format!("/grants/{id}"));
+            let line = ReceiptLine::new(format!("{id}: {what}.")).linked("See or revoke it", format!("/grants/{id}"));
             Receipt::new("Granted.", vec![line])
         }
-        _ => {
-            Receipt::new("No second grant was made.", vec![Line::new(format!("You had already signed this: {what}."))])
-        }
+        _ => Receipt::new(
+            "No second grant was made.",
+            vec![ReceiptLine::new(format!("You had already signed this: {what}."))],
+        ),
     };
     receipt.send(visit, "/grants")
 }

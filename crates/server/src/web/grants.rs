@@ -1,12 +1,12 @@
 //! The grants in force, what is left of their limits, and when they end.
 
 use consent::{Grant, Limit, Period};
-use gate::{GrantState, Listed, text, time};
+use gate::{GrantState, ListedGrant, text, time};
 use maud::{Markup, html};
 
 use super::layout;
 use super::markup::{empty, linked, place, plain, prose, with_tildes};
-use super::receipt::{Line, Receipt};
+use super::receipt::{Receipt, ReceiptLine};
 use super::visit::{Reply, Visit};
 
 pub(super) fn page(visit: &Visit) -> Reply {
@@ -36,7 +36,7 @@ pub(super) fn one(visit: &Visit) -> Reply {
     layout::page(visit, &listed.id.to_string(), &content)
 }
 
-fn card(Listed { id, state, grant, used, .. }: &Listed) -> Markup {
+fn card(ListedGrant { id, state, grant, used, .. }: &ListedGrant) -> Markup {
     let (left, has_ended) = (grant.expires - time::now(), matches!(state, GrantState::Revoked | GrantState::Expired));
     html! {
         article.card id=(id) aria-label={ "Grant " (id) } {
@@ -81,9 +81,10 @@ fn gauge(Limit { meter, max, per }: &Limit, used: u64) -> Markup {
 }
 
 pub(super) fn revoke(visit: &Visit) -> Reply {
-    let Listed { id, grant, state, .. } = owner::grants::revoke(&visit.gate, visit.id()?)?;
+    let ListedGrant { id, grant, state, .. } = owner::grants::revoke(&visit.gate, visit.id()?)?;
     let how = if state == GrantState::Expired { "had already expired" } else { "is revoked" };
-    let line = Line { settles: Some(id.to_string()), ..Line::new(format!("{id} {how}: {}.", summary(&grant))) };
+    let line =
+        ReceiptLine { settles: Some(id.to_string()), ..ReceiptLine::new(format!("{id} {how}: {}.", summary(&grant))) };
     let line = line.linked("Grant it again…", format!("/grants/{id}"));
     let line = if state == GrantState::Expired { line.amiss() } else { line };
     Receipt::of_each("revoked", "Revoked.", vec![line]).send(visit, "/grants")

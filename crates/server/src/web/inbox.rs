@@ -1,15 +1,15 @@
 //! The first page: what waits for the owner, then what was done.
 
 use axum::response::{Html, IntoResponse};
-use gate::{Asked, Told, text};
+use gate::{FullNotice, FullQuestion, text};
 use ledger::{QuestionId, State};
 use maud::{Markup, html};
-use owner::triage::{self, Filter, Group};
+use owner::triage::{self, Group, QuestionFilter};
 
 use super::markup::{choices, empty, href, plain, prose};
 use super::questions::{self, filter_fields, filters};
 use super::review::MOST_AT_ONCE;
-use super::visit::{Fault, Reply, Visit};
+use super::visit::{PageError, Reply, Visit};
 use super::{layout, notices};
 
 const QUESTIONS: usize = 100;
@@ -21,9 +21,9 @@ const NOTICES: usize = 20;
 /// Enough that a day's snapshots do not hide what was done before them.
 const NOTICES_READ: u64 = 500;
 
-fn filter(visit: &Visit) -> Filter<'_> {
+fn filter(visit: &Visit) -> QuestionFilter<'_> {
     let [job, kind, text] = filters(visit).map(|(_, value)| value);
-    Filter { job, kind, text }
+    QuestionFilter { job, kind, text }
 }
 
 pub(super) fn page(visit: &Visit) -> Reply {
@@ -40,7 +40,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
     layout::page(visit, "Inbox", &content)
 }
 
-fn waiting(visit: &Visit) -> Result<Markup, Fault> {
+fn waiting(visit: &Visit) -> Result<Markup, PageError> {
     let filter = filter(visit);
     let open = owner::questions::list(&visit.gate, &[State::Open], filter.job, QUESTIONS_READ)?;
     let matching: Vec<_> = open.iter().filter(|asked| filter.admits(asked)).collect();
@@ -110,11 +110,12 @@ pub(super) fn news(visit: &Visit) -> Reply {
     let (shown, after): (Vec<QuestionId>, Vec<QuestionId>) = (visit.ids("q")?, visit.ids("after")?);
     let mut settled = Vec::new();
     for &id in shown.iter().take(2 * MOST_AT_ONCE) {
-        let Asked { question, .. } = owner::questions::find(&visit.gate, id)?;
+        let FullQuestion { question, .. } = owner::questions::find(&visit.gate, id)?;
         settled.extend((question.state != State::Open).then(|| questions::line(&question)));
     }
     let open = owner::questions::list(&visit.gate, &[State::Open], filter(visit).job, QUESTIONS as u64)?;
-    let is_new = |asked: &&Asked| !shown.contains(&asked.question.id) && after.iter().all(|&id| asked.question.id > id);
+    let is_new =
+        |asked: &&FullQuestion| !shown.contains(&asked.question.id) && after.iter().all(|&id| asked.question.id > id);
     let news = html! {
         (layout::badge(visit))
         ul { @for line in settled { (line.item()) } }
@@ -123,7 +124,7 @@ pub(super) fn news(visit: &Visit) -> Reply {
     Ok(Html(news.into_string()).into_response())
 }
 
-fn approved(visit: &Visit) -> Result<Markup, Fault> {
+fn approved(visit: &Visit) -> Result<Markup, PageError> {
     let approved = owner::questions::list(&visit.gate, &[State::Approved], filter(visit).job, APPROVED)?;
     Ok(html! {
         @if !approved.is_empty() {
@@ -132,7 +133,7 @@ fn approved(visit: &Visit) -> Result<Markup, Fault> {
                 a.button.small href=(href("/review", approved.iter().map(|asked| ("q", Some(asked.question.id))))) { "Carry out…" }
             }
             ul.card.lines {
-                @for Asked { question, .. } in &approved {
+                @for FullQuestion { question, .. } in &approved {
                     li { (super::markup::linked(question.id)) " " (super::markup::with_tildes(owner::questions::subject(question))) }
                 }
                 @if approved.len() as u64 == APPROVED { li.quiet { "These are the latest " (APPROVED) "." } }
@@ -141,14 +142,14 @@ fn approved(visit: &Visit) -> Result<Markup, Fault> {
     })
 }
 
-fn done(visit: &Visit) -> Result<Markup, Fault> {
+fn done(visit: &Visit) -> Result<Markup, PageError> {
     let job = filter(visit).job;
-    let told = owner::notices::unread(&visit.gate, job, NOTICES_READ)?;
-    let (snapshots, done): (Vec<_>, Vec<_>) = told.iter().partition(|told| told.is_snapshot());
-    let shown: Vec<&Told> = done.iter().take(NOTICES).chain(snapshots.iter().take(NOTICES)).copied().collect();
+    let full = owner::notices::unread(&visit.gate, job, NOTICES_READ)?;
+    let (snapshots, done): (Vec<_>, Vec<_>) = full.iter().partition(|full| full.is_snapshot());
+    let shown: Vec<&FullNotice> = done.iter().take(NOTICES).chain(snapshots.iter().take(NOTICES)).copied().collect();
     let closed: Vec<_> =
-        shown.iter().filter(|told| told.notice.closed_at.is_some()).map(|told| told.notice.id.to_string()).collect();
-    let (totals, is_all_read) = (owner::notices::totals(&done), (told.len() as u64) < NOTICES_READ);
+        shown.iter().filter(|full| full.notice.closed_at.is_some()).map(|full| full.notice.id.to_string()).collect();
+    let (totals, is_all_read) = (owner::notices::totals(&done), (full.len() as u64) < NOTICES_READ);
     Ok(html! {
         div.heading {
             h2 { "Done while you were away" }
@@ -156,22 +157,22 @@ fn done(visit: &Visit) -> Result<Markup, Fault> {
                 form method="post" action="/clear" {
                     (filter_fields(visit))
                     button.link name="n" value=(closed.join(" ")) {
-                        @if shown.len() == told.len() { "Mark all as read" } @else { "Mark these " (closed.len()) " as read" }
+                        @if shown.len() == full.len() { "Mark all as read" } @else { "Mark these " (closed.len()) " as read" }
                     }
                 }
             }
         }
         @if !totals.is_empty() { p.quiet { @if !is_all_read { "In the latest " (NOTICES_READ) " notices: " } (totals.join(", ")) "." } }
-        @for told in done.iter().take(NOTICES) { (notices::card(visit, told)) }
+        @for full in done.iter().take(NOTICES) { (notices::card(visit, full)) }
         @if done.is_empty() { (empty("Nothing new", "What agents do under a grant appears here, with the way back.")) }
         @if !snapshots.is_empty() {
             details.fold {
                 summary { (text::count(snapshots.len().min(NOTICES), "snapshot")) " of ordinary work" }
-                @for told in snapshots.iter().take(NOTICES) { (notices::card(visit, told)) }
+                @for full in snapshots.iter().take(NOTICES) { (notices::card(visit, full)) }
             }
         }
         p.more {
-            @if shown.len() < told.len() { @if !is_all_read { "At least " } (told.len() - shown.len()) " more unread. " }
+            @if shown.len() < full.len() { @if !is_all_read { "At least " } (full.len() - shown.len()) " more unread. " }
             a href=(href("/notices", [("job", job)])) { "See all notices" }
         }
     })

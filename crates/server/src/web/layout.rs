@@ -7,7 +7,7 @@ use maud::{DOCTYPE, Markup, html};
 
 use super::markup::{plain, prose};
 use super::receipt::Receipt;
-use super::visit::{Fault, Reply, Visit};
+use super::visit::{PageError, Reply, Visit};
 
 const MOST_COUNTED: u64 = 999;
 const TABS: [(&str, &str); 4] = [("/", "Inbox"), ("/grants", "Grants"), ("/activity", "Activity"), ("/log", "Log")];
@@ -89,7 +89,7 @@ pub(super) fn page(visit: &Visit, title: &str, content: &Markup) -> Reply {
     Ok(framed(visit, title, content).into_response())
 }
 
-pub(super) fn fault(visit: &Visit, Fault(status, why): &Fault) -> Response {
+pub(super) fn fault(visit: &Visit, PageError(status, why): &PageError) -> Response {
     let is_shut_out = visit.address.is_none() && visit.is_change();
     let (title, advice) = match (*status, visit.path()) {
         (StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED, _) => ("Not found", None),

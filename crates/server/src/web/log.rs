@@ -6,11 +6,11 @@ use std::time::Duration;
 use gate::{text, time};
 use ledger::{Entry, NoticeId};
 use maud::{Markup, html};
-use owner::history::{self, Filter, Found};
+use owner::history::{self, LogFilter, LogPage};
 
 use super::layout;
 use super::markup::{choices, empty, href, linked, plain, with_tildes};
-use super::visit::{Fault, Reply, Visit};
+use super::visit::{PageError, Reply, Visit};
 
 const PAGE: u64 = 50;
 const MOST_IDS: usize = 12;
@@ -21,9 +21,14 @@ const FILTERS: [&str; 4] = ["job", "run", "day", "text"];
 pub(super) fn page(visit: &Visit) -> Reply {
     let [job, run, day, text] = FILTERS.map(|name| visit.field(name));
     let before = visit.field("before").and_then(|id| id.parse().ok());
-    let filter =
-        Filter { job, run: run.map(str::parse::<NoticeId>).transpose().map_err(Fault::invalid)?, day, text, before };
-    let Found { entries, rest } = history::search(&visit.gate, &filter, PAGE, PATIENCE)?;
+    let filter = LogFilter {
+        job,
+        run: run.map(str::parse::<NoticeId>).transpose().map_err(PageError::invalid)?,
+        day,
+        text,
+        before,
+    };
+    let LogPage { entries, rest } = history::search(&visit.gate, &filter, PAGE, PATIENCE)?;
     let mut runs = BTreeMap::new();
     for key in entries.iter().filter_map(|entry| entry.run.as_ref()) {
         runs.insert(key, owner::runs::id_of(&visit.gate, key)?);

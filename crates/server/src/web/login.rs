@@ -12,7 +12,7 @@ use owner::logins;
 use serde::{Deserialize, Serialize};
 
 use super::layout::bare;
-use super::visit::{Fault, Reply, Visit};
+use super::visit::{PageError, Reply, Visit};
 
 const LINK_LIFE: Time = 10 * 60;
 const SESSION_LIFE: Time = 30 * time::DAY;
@@ -159,23 +159,24 @@ fn by_way_of_printed(visit: &Visit, address: &InboxAddress, path: &str) -> Optio
     (is_same_server && is_reachable).then(|| format!("http://{listening}/login#{}{path}", address.0))
 }
 
-pub(super) fn session(visit: &Visit) -> Result<InboxAddress, Fault> {
+pub(super) fn session(visit: &Visit) -> Result<InboxAddress, PageError> {
     let found = session_digest(visit).map(|digest| logins::find(&visit.gate, &digest));
     // A stranger is not told what is wrong with the ledger.
-    let found = found.transpose().map_err(|_| Fault(StatusCode::SERVICE_UNAVAILABLE, "run `sayso doctor`".into()))?;
+    let found =
+        found.transpose().map_err(|_| PageError(StatusCode::SERVICE_UNAVAILABLE, "run `sayso doctor`".into()))?;
     match found.flatten() {
         Some(Login::Session(address)) if visit.is_at(&address) => Ok(address),
-        Some(Login::Session(_)) => Err(Fault::refused("this request came from another site")),
-        _ => Err(Fault(
+        Some(Login::Session(_)) => Err(PageError::refused("this request came from another site")),
+        _ => Err(PageError(
             StatusCode::UNAUTHORIZED,
             "to log in, run `sayso login`, and open the link that it prints".into(),
         )),
     }
 }
 
-fn spent_link() -> Fault {
+fn spent_link() -> PageError {
     let why = "this link has been used, has expired, or is for another address; the same command prints a new one";
-    Fault(StatusCode::UNAUTHORIZED, why.into())
+    PageError(StatusCode::UNAUTHORIZED, why.into())
 }
 
 fn start_session(gate: &Gate, address: &InboxAddress, page: impl IntoResponse) -> Reply {
@@ -183,7 +184,7 @@ fn start_session(gate: &Gate, address: &InboxAddress, page: impl IntoResponse) -
     Ok((AppendHeaders([(SET_COOKIE, address.cookie(&secret, SESSION_LIFE))]), page).into_response())
 }
 
-fn use_link<T>(visit: &Visit, read: impl Fn(Login) -> Option<(T, Option<Login>)>) -> Result<T, Fault> {
+fn use_link<T>(visit: &Visit, read: impl Fn(Login) -> Option<(T, Option<Login>)>) -> Result<T, PageError> {
     let link = digest(visit.field("secret").unwrap_or_default());
     logins::redeem(&visit.gate, &link, LINK_LIFE, read)?.ok_or_else(spent_link)
 }
@@ -239,7 +240,7 @@ pub(super) fn offer_passkey(visit: &Visit) -> Reply {
     };
     let unnamed = passkey("", String::new());
     if !unnamed.is_usable() {
-        return Err(Fault::invalid("the browser made a kind of passkey that sayso cannot check"));
+        return Err(PageError::invalid("the browser made a kind of passkey that sayso cannot check"));
     }
     let address = use_link(visit, |login| match login {
         Login::Enrolling { address, name } if visit.is_at(&address) => {

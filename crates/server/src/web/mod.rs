@@ -31,7 +31,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::routing::{MethodRouter, get, post};
 
 pub use self::login::{InboxAddress, Link};
-use self::visit::{Site, astray, open, private};
+use self::visit::{Shared, astray, open, private};
 
 /// One request, made of three files that share no name.
 const SCRIPT: &str =
@@ -73,9 +73,9 @@ pub(crate) fn routes(gate: gate::Gate, listening: std::net::SocketAddr) -> Route
         .route("/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
         .method_not_allowed_fallback(astray(StatusCode::METHOD_NOT_ALLOWED))
         .fallback(astray(StatusCode::NOT_FOUND))
-        .with_state(Site { gate, listening, queue: Default::default(), undoing: Default::default() })
+        .with_state(Shared { gate, listening, queue: Default::default(), undoing: Default::default() })
 }
 
-fn asset(kind: &'static str, text: &'static str) -> MethodRouter<Site> {
+fn asset(kind: &'static str, text: &'static str) -> MethodRouter<Shared> {
     get(move || async move { ([(CONTENT_TYPE, kind)], text) })
 }

@@ -1,7 +1,7 @@
 //! What was done, under which yes, and the way back.
 
 use consent::dollars;
-use gate::{Gate, Told, text};
+use gate::{FullNotice, Gate, text};
 use ledger::{Item, Notice, NoticeId, Outcome, UndoResult, Unusual};
 use maud::{Markup, html};
 use owner::notices::NoWayBack;
@@ -10,7 +10,7 @@ use owner::undone;
 use super::layout;
 use super::markup::{ago, capitalized, empty, href, linked, place, plain, prose, with_tildes};
 use super::questions::filters;
-use super::receipt::{Line, Receipt};
+use super::receipt::{Receipt, ReceiptLine};
 use super::visit::{Reply, Visit};
 
 /// How many a card shows.
@@ -33,7 +33,7 @@ pub(super) fn undoable(gate: &Gate, items: &[Item]) -> usize {
 }
 
 /// Whose it is, how it ended, its command, and what stands out.
-pub(super) fn summary(visit: &Visit, Told { notice, items }: &Told, width: usize) -> Markup {
+pub(super) fn summary(visit: &Visit, FullNotice { notice, items }: &FullNotice, width: usize) -> Markup {
     let Notice { id, job, body, created_at, run, .. } = notice;
     html! {
         div.top {
@@ -52,17 +52,17 @@ pub(super) fn summary(visit: &Visit, Told { notice, items }: &Told, width: usize
     }
 }
 
-pub(super) fn card(visit: &Visit, told: &Told) -> Markup {
-    let (id, items) = (told.notice.id, &told.items);
+pub(super) fn card(visit: &Visit, full: &FullNotice) -> Markup {
+    let (id, items) = (full.notice.id, &full.items);
     let can_undo_all = undoable(&visit.gate, items) > 1;
     html! {
         article.card id=(id) aria-label={ "Notice " (id) } {
-            (summary(visit, told, 300))
+            (summary(visit, full, 300))
             @if !items.is_empty() { ul.items { @for item in items.iter().take(ITEMS) { (row(&visit.gate, item)) } } }
             @if items.len() > ITEMS { p { a href={ "/notices/" (id) } { "See all " (items.len()) " actions" } } }
-            @if can_undo_all || told.notice.run.is_some() {
+            @if can_undo_all || full.notice.run.is_some() {
                 div.actions {
-                    @if told.notice.run.is_some() { a.button href={ "/notices/" (id) } { "See the run" } }
+                    @if full.notice.run.is_some() { a.button href={ "/notices/" (id) } { "See the run" } }
                     @if can_undo_all { a.button href={ "/undo/" (id) } { "Undo all…" } }
                 }
             }
@@ -71,23 +71,23 @@ pub(super) fn card(visit: &Visit, told: &Told) -> Markup {
 }
 
 pub(super) fn row(gate: &Gate, item: &Item) -> Markup {
-    let Item { id, deed, .. } = item;
+    let Item { id, body, .. } = item;
     html! {
         li id=(id) {
             div {
-                @if deed.outcome == Outcome::Failed { span.tag.final { "Failed" } " " }
-                (text::line(&with_tildes(&deed.summary), 300))
+                @if body.outcome == Outcome::Failed { span.tag.final { "Failed" } " " }
+                (text::line(&with_tildes(&body.summary), 300))
                 p.about {
                     span { (linked(id)) }
-                    @if let Some(grant) = deed.grant { span { "under " (linked(grant)) } }
-                    @if let Some(question) = deed.question { span { "your yes to " (linked(question)) } }
-                    @if let Some(undone) = deed.undoes { span { "your undo of " (linked(undone)) } }
+                    @if let Some(grant) = body.grant { span { "under " (linked(grant)) } }
+                    @if let Some(question) = body.question { span { "your yes to " (linked(question)) } }
+                    @if let Some(undone) = body.undoes { span { "your undo of " (linked(undone)) } }
                 }
                 (undo_state(item))
             }
             @match way_back(gate, item) {
                 Ok(()) => a.button.small href={ "/undo/" (id) } aria-label={ "Undo " (id) } { "Undo…" },
-                Err(Some(why)) if deed.outcome != Outcome::Failed => span.quiet { (why) },
+                Err(Some(why)) if body.outcome != Outcome::Failed => span.quiet { (why) },
                 Err(_) => {},
             }
         }
@@ -97,7 +97,7 @@ pub(super) fn row(gate: &Gate, item: &Item) -> Markup {
 /// What came of undoing it, if that was tried.
 pub(super) fn undo_state(item: &Item) -> Markup {
     let Some(words) = undone::describe(item) else { return html! {} };
-    let (tone, url) = match &item.deed.last_undo {
+    let (tone, url) = match &item.body.last_undo {
         Some(UndoResult::Failed { .. }) => ("final", None),
         Some(UndoResult::Proposed { url }) => ("hard", Some(url).filter(|url| url.starts_with("https://"))),
         _ => (if undone::is_whole(item) { "easy" } else { "hard" }, None),
@@ -114,12 +114,12 @@ pub(super) fn undo_state(item: &Item) -> Markup {
 pub(super) fn history(visit: &Visit) -> Reply {
     let before = visit.field("before").and_then(|id| id.parse().ok()).unwrap_or(NoticeId(i64::MAX));
     let job = visit.field("job");
-    let told = owner::notices::before(&visit.gate, job, before, PAGE)?;
+    let full = owner::notices::before(&visit.gate, job, before, PAGE)?;
     let content = html! {
         h1 { "All notices" @if let Some(job) = job { " of " (plain(job)) } }
-        @for told in &told { (card(visit, told)) }
-        @if told.is_empty() { (empty("No notices", "What agents do under a grant appears here.")) }
-        @if let Some(last) = told.get(PAGE as usize - 1) {
+        @for full in &full { (card(visit, full)) }
+        @if full.is_empty() { (empty("No notices", "What agents do under a grant appears here.")) }
+        @if let Some(last) = full.get(PAGE as usize - 1) {
             p.more { a href=(href(&format!("/notices?before={}", last.notice.id), [("job", job)])) { "Earlier" } }
         }
     };
@@ -130,7 +130,7 @@ pub(super) fn history(visit: &Visit) -> Reply {
 pub(super) fn clear(visit: &Visit) -> Reply {
     let shown: Vec<NoticeId> = visit.ids("n")?;
     owner::notices::clear(&visit.gate, &shown)?;
-    let line = Line::new(format!("{}: {}.", text::count(shown.len(), "notice"), text::list(&shown, 5)));
+    let line = ReceiptLine::new(format!("{}: {}.", text::count(shown.len(), "notice"), text::list(&shown, 5)));
     let receipt = Receipt::new("Marked as read. Undo still works.", vec![line.linked("See all notices", "/notices")]);
     receipt.send(visit, &href("/", filters(visit)))
 }

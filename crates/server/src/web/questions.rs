@@ -1,14 +1,14 @@
 //! How a question is shown: as a card in a list, in full, and on one line once it is settled.
 
 use consent::{Code, Effect};
-use gate::{Asked, text};
+use gate::{FullQuestion, text};
 use ledger::{Invocation, Question, State};
 use maud::{Markup, html};
 use owner::questions;
 
 use super::ceremony::{self, Ceremony};
 use super::markup::{ago, capitalized, href, place, plain, quote, with_tildes};
-use super::receipt::Line;
+use super::receipt::ReceiptLine;
 use super::visit::Visit;
 
 const GLANCE_LINES: usize = 6;
@@ -51,7 +51,7 @@ fn needs(effects: &[Effect], most: usize) -> Markup {
     }
 }
 
-fn parks(Asked { question, parks }: &Asked, most: usize) -> Markup {
+fn parks(FullQuestion { question, parks }: &FullQuestion, most: usize) -> Markup {
     html! {
         @if !parks.is_empty() && question.state == State::Open {
             p.quiet { "Parked until you reply: " strong { (plain(text::list(parks, most))) } }
@@ -71,7 +71,7 @@ fn answer_form(visit: &Visit, Question { id, body, .. }: &Question) -> Markup {
 }
 
 /// An open question in the inbox. Its box belongs to the form `chosen`.
-pub(super) fn card(visit: &Visit, asked: &Asked) -> Markup {
+pub(super) fn card(visit: &Visit, asked: &FullQuestion) -> Markup {
     let question @ Question { id, body, .. } = &asked.question;
     let fields = body.action.as_ref().map(questions::fields).unwrap_or_default();
     let whole = match (&body.action, fields.is_empty()) {
@@ -110,7 +110,7 @@ pub(super) fn card(visit: &Visit, asked: &Asked) -> Markup {
 }
 
 /// All that is recorded of it.
-pub(super) fn in_full(visit: &Visit, asked: &Asked) -> Markup {
+pub(super) fn in_full(visit: &Visit, asked: &FullQuestion) -> Markup {
     let question @ Question { id, body, state, .. } = &asked.question;
     html! {
         (heading(question, &html! { strong { (id) } }))
@@ -141,7 +141,7 @@ fn exactly(action: &Invocation) -> Markup {
 }
 
 /// How it stands, what it is about, and the way to change that.
-pub(super) fn line(question: &Question) -> Line {
+pub(super) fn line(question: &Question) -> ReceiptLine {
     let Question { id, state, reply, body, .. } = question;
     let stands = match state {
         State::Done => "has gone ahead".into(),
@@ -154,6 +154,7 @@ pub(super) fn line(question: &Question) -> Line {
         State::Approved => "Carry it out or take it back…",
         _ => "See it",
     };
-    let line = Line::new(format!("{id} {stands}{reply}: {}.", questions::subject(question)));
-    Line { settles: (*state != State::Open).then(|| id.to_string()), ..line }.linked(words, format!("/questions/{id}"))
+    let line = ReceiptLine::new(format!("{id} {stands}{reply}: {}.", questions::subject(question)));
+    ReceiptLine { settles: (*state != State::Open).then(|| id.to_string()), ..line }
+        .linked(words, format!("/questions/{id}"))
 }

@@ -14,11 +14,11 @@ use super::visit::{Reply, Visit};
 #[derive(Serialize, Deserialize)]
 pub(super) struct Receipt {
     headline: String,
-    lines: Vec<Line>,
+    lines: Vec<ReceiptLine>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Line {
+pub(super) struct ReceiptLine {
     pub(super) text: String,
     /// It is not what was asked for.
     pub(super) is_amiss: bool,
@@ -28,7 +28,7 @@ pub(super) struct Line {
     pub(super) link: Option<(String, String)>,
 }
 
-impl Line {
+impl ReceiptLine {
     pub(super) fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
@@ -52,12 +52,12 @@ impl Line {
 }
 
 impl Receipt {
-    pub(super) fn new(headline: impl Into<String>, lines: Vec<Line>) -> Self {
+    pub(super) fn new(headline: impl Into<String>, lines: Vec<ReceiptLine>) -> Self {
         Self { headline: headline.into(), lines }
     }
 
     /// One line for each thing that was to be `verb`, such as `denied`. `success` is said only if all were.
-    pub(super) fn of_each(verb: &str, success: &str, lines: Vec<Line>) -> Self {
+    pub(super) fn of_each(verb: &str, success: &str, lines: Vec<ReceiptLine>) -> Self {
         let headline = match lines.iter().filter(|line| !line.is_amiss).count() {
             0 => format!("Nothing was {verb}."),
             done if done == lines.len() => success.into(),

@@ -7,9 +7,9 @@ use owner::questions;
 use super::ceremony::Ceremony;
 use super::markup::{capitalized, href};
 use super::questions::{filters, line};
-use super::receipt::{Line, Receipt};
+use super::receipt::{Receipt, ReceiptLine};
 use super::review::chosen;
-use super::visit::{Fault, Reply, Visit};
+use super::visit::{PageError, Reply, Visit};
 use super::yes::{self, Yes};
 
 /// A question that has changed since its page was shown is left as it is, and does not hold up the others.
@@ -21,7 +21,7 @@ fn reply_to_each(visit: &Visit, verb: &str, success: &str, reply: impl Fn(Questi
             (Ok(line), None) => line,
             (Ok(line), Some(Problem { kind: ErrorKind::Conflict, .. })) if line.settles.is_some() => line.amiss(),
             (Err(error), None) => return Err(error.into()),
-            (_, Some(problem)) => Line::new(format!("{id} was not {verb}: {problem}.")).amiss(),
+            (_, Some(problem)) => ReceiptLine::new(format!("{id} was not {verb}: {problem}.")).amiss(),
         });
     }
     Receipt::of_each(verb, success, lines).send(visit, &href("/", filters(visit)))
@@ -52,12 +52,13 @@ pub(super) fn approve(visit: &Visit) -> Reply {
         return Err(yes::for_something_else());
     }
     let as_they_stand =
-        || ids.iter().map(|&id| Ok(questions::find(&visit.gate, id)?.question)).collect::<Result<Vec<_>, Fault>>();
+        || ids.iter().map(|&id| Ok(questions::find(&visit.gate, id)?.question)).collect::<Result<Vec<_>, PageError>>();
     Ceremony::of(&as_they_stand()?).check(visit)?;
     let inbox = href("/", filters(visit));
     if let Err(error) = yes.accept(visit) {
         let again = href("/review", ids.iter().map(|id| ("q", Some(id))));
-        let line = Line::new(format!("{}.", capitalized(&error.to_string()))).amiss().linked("Review again", again);
+        let line =
+            ReceiptLine::new(format!("{}.", capitalized(&error.to_string()))).amiss().linked("Review again", again);
         return Receipt::new("Nothing was approved.", vec![line]).send(visit, &inbox);
     }
     let questions = as_they_stand()?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use gate::{Asked, text};
+use gate::{FullQuestion, text};
 use ledger::{QuestionId, State};
 use maud::{Markup, html};
 use owner::triage::Selection;
@@ -11,20 +11,20 @@ use super::ceremony::Ceremony;
 use super::changes::{self, Detail};
 use super::markup::{linked, plain, prose};
 use super::questions::{filter_fields, in_full};
-use super::visit::{Fault, Reply, Visit};
+use super::visit::{PageError, Reply, Visit};
 use super::{layout, yes};
 
 pub(super) const MOST_AT_ONCE: usize = 200;
 const THREADS: usize = 8;
 
 /// The one that the path names, or else those that were selected.
-pub(super) fn chosen(visit: &Visit) -> Result<BTreeSet<QuestionId>, Fault> {
+pub(super) fn chosen(visit: &Visit) -> Result<BTreeSet<QuestionId>, PageError> {
     let ids: BTreeSet<_> =
         if visit.path().starts_with("/questions/") { [visit.id()?].into() } else { visit.ids("q")? };
     match ids.len() {
-        0 => Err(Fault::invalid("no question was selected")),
+        0 => Err(PageError::invalid("no question was selected")),
         1..=MOST_AT_ONCE => Ok(ids),
-        _ => Err(Fault::invalid(format!("select at most {MOST_AT_ONCE} questions at once"))),
+        _ => Err(PageError::invalid(format!("select at most {MOST_AT_ONCE} questions at once"))),
     }
 }
 
@@ -70,7 +70,7 @@ pub(super) fn several(visit: &Visit) -> Reply {
         html! {
             article.card id=(question.id) {
                 @if question.state != State::Open { p.banner { "This is " (question.state.name()) "." } }
-                (in_full(visit, &Asked { question: question.clone(), parks: Vec::new() }))
+                (in_full(visit, &FullQuestion { question: question.clone(), parks: Vec::new() }))
                 (changes::pushes(question, Detail::Names))
             }
         }
@@ -103,7 +103,7 @@ fn in_parallel<T: Sync, V: Send>(all: &[T], work: impl Fn(&T) -> V + Sync) -> Ve
     })
 }
 
-fn say_yes(visit: &Visit, action: &str, Selection { unsigned, approved, .. }: &Selection) -> Result<Markup, Fault> {
+fn say_yes(visit: &Visit, action: &str, Selection { unsigned, approved, .. }: &Selection) -> Result<Markup, PageError> {
     let held: Vec<_> = unsigned.iter().chain(approved).collect();
     let checks = in_parallel(&held, |question| owner::carry_out::check(question).map(|()| question.id.to_string()));
     let (ready, waiting): (Vec<_>, Vec<_>) = checks.into_iter().partition(Result::is_ok);

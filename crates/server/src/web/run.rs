@@ -1,13 +1,13 @@
 //! The page of one run, or of any other notice: what it did, changed, asked and spent.
 
 use consent::dollars;
-use gate::{Told, text, time};
+use gate::{FullNotice, text, time};
 use ledger::{ItemId, Notice};
 use maud::{Markup, html};
 
-use super::changes::{self, Detail, File};
+use super::changes::{self, Detail, FileChange};
 use super::markup::{href, linked, place, plain};
-use super::visit::{Fault, Reply, Visit};
+use super::visit::{PageError, Reply, Visit};
 use super::{layout, notices, questions};
 
 const MOST_FILES: usize = 300;
@@ -15,7 +15,7 @@ const MOST_FILE_BYTES: usize = 40_000;
 const MOST_BYTES: usize = 600_000;
 
 /// An action's id leads to its whole notice.
-fn told(visit: &Visit) -> Result<Told, Fault> {
+fn full(visit: &Visit) -> Result<FullNotice, PageError> {
     let id = match visit.id::<ItemId>() {
         Ok(item) => owner::notices::of_item(&visit.gate, item)?.notice.id,
         Err(_) => visit.id()?,
@@ -24,15 +24,15 @@ fn told(visit: &Visit) -> Result<Told, Fault> {
 }
 
 pub(super) fn page(visit: &Visit) -> Reply {
-    let (gate, told) = (&visit.gate, told(visit)?);
-    let Told { notice: notice @ Notice { id, run, .. }, items } = &told;
-    let (did, changed): (Vec<_>, Vec<_>) = items.iter().partition(|item| item.deed.effect.is_some());
+    let (gate, full) = (&visit.gate, full(visit)?);
+    let FullNotice { notice: notice @ Notice { id, run, .. }, items } = &full;
+    let (did, changed): (Vec<_>, Vec<_>) = items.iter().partition(|item| item.body.effect.is_some());
     let asked = run.as_ref().map(|key| owner::runs::questions(gate, key)).transpose()?.unwrap_or_default();
     let is_running = owner::runs::is_running(gate, notice);
     let content = html! { div #run.stack data-live[is_running] {
         h1 { @if run.is_some() { "The run " (id) } @else { "What was done" } }
         article.card {
-            (notices::summary(visit, &told, usize::MAX))
+            (notices::summary(visit, &full, usize::MAX))
             @if run.is_some() { (facts(notice)) }
             div.actions {
                 @if is_running { form method="post" action={ "/notices/" (id) "/stop" } { button.stop { "Stop this run" } } }
@@ -63,7 +63,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
                 @if notice.closed_at.is_none() { p.quiet { "Its changes to files are known when it ends." } }
                 // Comparing many files can take seconds, so the rest of the page does not wait for it.
                 @else if items.iter().any(owner::undo::has_snapshot) { p { a href={ "/notices/" (id) "/diff" } data-load="diff" { "See the diff" } } }
-                @else if items.iter().all(|item| item.deed.effect.is_some()) { p.quiet { "No change to files is on record." } }
+                @else if items.iter().all(|item| item.body.effect.is_some()) { p.quiet { "No change to files is on record." } }
             }
         }
     } };
@@ -83,10 +83,10 @@ fn facts(Notice { body, created_at, closed_at, .. }: &Notice) -> Markup {
 }
 
 pub(super) fn diff(visit: &Visit) -> Reply {
-    let told = told(visit)?;
-    let (id, patches) = (told.notice.id, owner::undo::patches(&visit.gate, &told, &[])?);
+    let full = full(visit)?;
+    let (id, patches) = (full.notice.id, owner::undo::patches(&visit.gate, &full, &[])?);
     let changed: Vec<_> = patches.iter().flat_map(|patch| &patch.files).collect();
-    let workspace = told.notice.body.origin.repository.as_deref().map(|path| path.trim_end_matches("/.git"));
+    let workspace = full.notice.body.origin.repository.as_deref().map(|path| path.trim_end_matches("/.git"));
     let (mut files, mut room) = (Vec::new(), MOST_BYTES);
     for file in changed.iter().take(MOST_FILES) {
         let hunks = || file.text.lines().skip_while(|line| !line.starts_with("@@"));
@@ -95,7 +95,7 @@ pub(super) fn diff(visit: &Visit) -> Reply {
         room -= patch.len();
         let path = workspace.and_then(|workspace| file.path.strip_prefix(workspace).ok()).unwrap_or(&file.path);
         let note = if file.may_be_yours { "may be yours" } else { "" }.into();
-        files.push(File {
+        files.push(FileChange {
             name: place(&path.to_string_lossy()),
             note,
             added,

@@ -7,7 +7,7 @@ use maud::html;
 
 use super::layout;
 use super::markup::{ago, empty, plain};
-use super::receipt::{Line, Receipt};
+use super::receipt::{Receipt, ReceiptLine};
 use super::visit::{Reply, Visit};
 use super::yes::{self, Yes};
 
@@ -16,7 +16,7 @@ const REASON: &str = "the owner pressed stop in the web inbox";
 /// Each press is a stop of its own, so that a page which was opened before it cannot lift it.
 pub(super) fn stop(visit: &Visit) -> Reply {
     let stop = Stop { job: visit.field("job").map(str::to_owned), target: None, reason: REASON.into() };
-    let line = Line::new(format!("You stopped {}.", stop.covers()));
+    let line = ReceiptLine::new(format!("You stopped {}.", stop.covers()));
     visit.gate.stop(stop)?;
     Receipt::new("Stopped.", vec![line]).send(visit, "/")
 }
@@ -24,10 +24,11 @@ pub(super) fn stop(visit: &Visit) -> Reply {
 pub(super) fn stop_run(visit: &Visit) -> Reply {
     let id = visit.id()?;
     let receipt = match owner::stops::stop_run(&visit.gate, id, REASON) {
-        Ok(()) => {
-            Receipt::new("Stopping.", vec![Line::new(format!("The run {id} is told to end. Its job is not stopped."))])
-        }
-        Err(why) => Receipt::new("Nothing was stopped.", vec![Line::new(format!("{why}.")).amiss()]),
+        Ok(()) => Receipt::new(
+            "Stopping.",
+            vec![ReceiptLine::new(format!("The run {id} is told to end. Its job is not stopped."))],
+        ),
+        Err(why) => Receipt::new("Nothing was stopped.", vec![ReceiptLine::new(format!("{why}.")).amiss()]),
     };
     receipt.send(visit, &format!("/notices/{id}"))
 }
@@ -68,15 +69,17 @@ pub(super) fn resume(visit: &Visit) -> Reply {
     let mut lifted = visit.gate.stops()?;
     lifted.retain(|row| stops.contains(&row.id));
     yes.accept(visit)?;
-    let lifted =
-        alike(lifted).into_iter().map(|rows| Line::new(format!("You lifted a stop of {}.", rows[0].stop.covers())));
+    let lifted = alike(lifted)
+        .into_iter()
+        .map(|rows| ReceiptLine::new(format!("You lifted a stop of {}.", rows[0].stop.covers())));
     let mut lines: Vec<_> = lifted.collect();
     if lines.is_empty() {
-        lines.push(Line::new("That stop had already been lifted."));
+        lines.push(ReceiptLine::new("That stop had already been lifted."));
     }
     let others = alike(visit.gate.stops()?);
     for stop in others.iter().map(|rows| &rows[0].stop) {
-        let line = Line::new(format!("Another stop still holds for {}, because: {}.", stop.covers(), stop.reason));
+        let line =
+            ReceiptLine::new(format!("Another stop still holds for {}, because: {}.", stop.covers(), stop.reason));
         lines.push(line.amiss().linked("See it", "/resume"));
     }
     Receipt::new(if others.is_empty() { "Resumed." } else { "Still stopped." }, lines).send(visit, "/")

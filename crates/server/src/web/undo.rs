@@ -9,15 +9,15 @@ use owner::undone;
 use undo::LeftAlone;
 
 use super::markup::{capitalized, linked, place, plain, with_tildes};
-use super::visit::{Fault, Reply, Visit};
+use super::visit::{PageError, Reply, Visit};
 use super::yes::{self, Accepted, Yes};
 use super::{layout, notices};
 
 const MOST_FILES: usize = 200;
 
-fn plan(visit: &Visit) -> Result<Undo, Fault> {
-    let told = owner::notices::named(&visit.gate, &visit.id::<String>()?)?;
-    Ok(Undo::plan(&visit.gate, told, &Options::default())?)
+fn plan(visit: &Visit) -> Result<Undo, PageError> {
+    let full = owner::notices::named(&visit.gate, &visit.id::<String>()?)?;
+    Ok(Undo::plan(&visit.gate, full, &Options::default())?)
 }
 
 fn would_change(step: &Step) -> bool {
@@ -46,10 +46,10 @@ fn changes(step: &Step) -> Markup {
 /// How the actions stand, by the record and not by what was asked for.
 fn headline(undo: &Undo) -> &'static str {
     let items = || undo.steps.iter().map(|(item, _)| item);
-    let is_proposed = |item: &Item| matches!(item.deed.last_undo, Some(UndoResult::Proposed { .. }));
+    let is_proposed = |item: &Item| matches!(item.body.last_undo, Some(UndoResult::Proposed { .. }));
     let has_changed =
-        |item: &Item| item.undone_at.is_some() || matches!(item.deed.last_undo, Some(UndoResult::Partial { .. }));
-    let has_failed = |item: &Item| matches!(item.deed.last_undo, Some(UndoResult::Failed { .. }));
+        |item: &Item| item.undone_at.is_some() || matches!(item.body.last_undo, Some(UndoResult::Partial { .. }));
+    let has_failed = |item: &Item| matches!(item.body.last_undo, Some(UndoResult::Failed { .. }));
     if items().any(has_changed) {
         match (items().all(undone::is_whole), items().all(|item| undone::is_whole(item) || is_proposed(item))) {
             (true, _) => "Undone",
@@ -65,7 +65,7 @@ fn headline(undo: &Undo) -> &'static str {
     }
 }
 
-fn confirm(visit: &Visit, undo: &Undo) -> Result<Markup, Fault> {
+fn confirm(visit: &Visit, undo: &Undo) -> Result<Markup, PageError> {
     let steps = || undo.steps.iter().filter(|(_, step)| would_change(step));
     let items: Vec<_> = steps().map(|(item, _)| item.id).collect();
     if !undo.writes_to_a_remote() {
@@ -92,7 +92,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
         h1 { (headline(&undo)) }
         @for (item, step) in &undo.steps {
             section.card {
-                h2 { (with_tildes(&item.deed.summary)) }
+                h2 { (with_tildes(&item.body.summary)) }
                 p.about { span { (linked(item.id)) } span { "in " (linked(item.notice)) } }
                 (notices::undo_state(item))
                 @match step {
@@ -129,7 +129,7 @@ pub(super) fn apply(visit: &Visit) -> Reply {
     };
     undo.steps.retain(|(item, _)| chosen.contains(&item.id));
     if undo.writes_to_a_remote() && !is_signed {
-        return Err(Fault::refused("an undo that writes to a remote needs your passkey"));
+        return Err(PageError::refused("an undo that writes to a remote needs your passkey"));
     }
     undo.apply(&visit.gate)?;
     Ok(Redirect::to(visit.path()).into_response())

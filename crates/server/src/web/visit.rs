@@ -35,7 +35,7 @@ const HEADERS: [(&str, &str); 6] = [
 
 /// What all visits share.
 #[derive(Clone)]
-pub(super) struct Site {
+pub(super) struct Shared {
     pub(super) gate: Gate,
     pub(super) listening: SocketAddr,
     pub(super) queue: owner::carry_out::Queue,
@@ -45,7 +45,7 @@ pub(super) struct Site {
 
 pub(super) struct Visit {
     pub(super) gate: Gate,
-    pub(super) site: Site,
+    pub(super) site: Shared,
     /// Where the login was made for. `None` on a page that needs none.
     pub(super) address: Option<InboxAddress>,
     head: Parts,
@@ -53,13 +53,13 @@ pub(super) struct Visit {
     fields: Vec<(String, String)>,
 }
 
-pub(super) struct Fault(pub(super) StatusCode, pub(super) String);
+pub(super) struct PageError(pub(super) StatusCode, pub(super) String);
 
-pub(super) type Reply = Result<Response, Fault>;
+pub(super) type Reply = Result<Response, PageError>;
 type Page = fn(&Visit) -> Reply;
 type Replying = Pin<Box<dyn Future<Output = Response> + Send>>;
 
-impl Fault {
+impl PageError {
     pub(super) fn refused(why: impl Into<String>) -> Self {
         Self(StatusCode::FORBIDDEN, why.into())
     }
@@ -69,7 +69,7 @@ impl Fault {
     }
 }
 
-impl From<gate::Error> for Fault {
+impl From<gate::Error> for PageError {
     fn from(error: gate::Error) -> Self {
         let problem = gate::Problem::from(error);
         Self(crate::fault::status_of(problem.kind), problem.to_string())
@@ -90,9 +90,9 @@ impl Visit {
     }
 
     /// The second part of the path, such as `q-17`.
-    pub(super) fn id<T: FromStr>(&self) -> Result<T, Fault> {
+    pub(super) fn id<T: FromStr>(&self) -> Result<T, PageError> {
         let id = self.path().split('/').nth(2).and_then(|id| id.parse().ok());
-        id.ok_or_else(|| Fault(StatusCode::NOT_FOUND, NO_PAGE.into()))
+        id.ok_or_else(|| PageError(StatusCode::NOT_FOUND, NO_PAGE.into()))
     }
 
     pub(super) fn all(&self, name: &str) -> impl Iterator<Item = &str> {
@@ -109,8 +109,8 @@ impl Visit {
     }
 
     /// Every value of a field, each of which must be an id.
-    pub(super) fn ids<T: FromStr<Err = String>, C: FromIterator<T>>(&self, name: &str) -> Result<C, Fault> {
-        self.all(name).flat_map(str::split_whitespace).map(|id| id.parse::<T>().map_err(Fault::invalid)).collect()
+    pub(super) fn ids<T: FromStr<Err = String>, C: FromIterator<T>>(&self, name: &str) -> Result<C, PageError> {
+        self.all(name).flat_map(str::split_whitespace).map(|id| id.parse::<T>().map_err(PageError::invalid)).collect()
     }
 
     /// Whether it names `address` as its host and, unless a person is opening a page, comes from a page there.
@@ -126,7 +126,7 @@ impl Visit {
 }
 
 /// A page for whoever holds a login.
-pub(super) fn private(page: Page) -> impl Fn(State<Site>, Request) -> Replying + Clone {
+pub(super) fn private(page: Page) -> impl Fn(State<Shared>, Request) -> Replying + Clone {
     handler(move |visit| {
         match login::session(visit) {
             Ok(address) => visit.address = Some(address),
@@ -140,21 +140,21 @@ pub(super) fn private(page: Page) -> impl Fn(State<Site>, Request) -> Replying +
 }
 
 /// A page that shows no record, and checks a link's secret for itself.
-pub(super) fn open(page: Page) -> impl Fn(State<Site>, Request) -> Replying + Clone {
+pub(super) fn open(page: Page) -> impl Fn(State<Shared>, Request) -> Replying + Clone {
     handler(move |visit| page(visit))
 }
 
 /// For an address that has no page.
-pub(super) fn astray(status: StatusCode) -> impl Fn(State<Site>, Request) -> Replying + Clone {
+pub(super) fn astray(status: StatusCode) -> impl Fn(State<Shared>, Request) -> Replying + Clone {
     handler(move |visit| {
         visit.address = login::session(visit).ok();
-        Err(Fault(status, NO_PAGE.into()))
+        Err(PageError(status, NO_PAGE.into()))
     })
 }
 
 fn handler(
     page: impl Fn(&mut Visit) -> Reply + Copy + Send + 'static,
-) -> impl Fn(State<Site>, Request) -> Replying + Clone {
+) -> impl Fn(State<Shared>, Request) -> Replying + Clone {
     move |State(site), request| {
         Box::pin(async move {
             let (head, body) = request.into_parts();

@@ -5,7 +5,7 @@ use ledger::{GrantId, Signed};
 use maud::{Markup, html};
 
 use super::markup::plain;
-use super::visit::{Fault, Visit};
+use super::visit::{PageError, Visit};
 
 /// A signature that was held back for longer than this no longer says what its owner wants.
 const STATEMENT_LIFE: consent::Time = time::HOUR;
@@ -15,7 +15,7 @@ pub(super) fn button(verb: &str) -> Markup {
 }
 
 /// `controls` are whatever the form must ask first, and its [`button`].
-pub(super) fn form(visit: &Visit, action: &str, statement: &Statement, controls: &Markup) -> Result<Markup, Fault> {
+pub(super) fn form(visit: &Visit, action: &str, statement: &Statement, controls: &Markup) -> Result<Markup, PageError> {
     let (text, origin) =
         (statement.text()?, visit.address.as_ref().map(|address| address.origin()).unwrap_or_default());
     let passkeys = visit.gate.passkeys()?.into_iter().map(|enrolled| enrolled.passkey);
@@ -50,14 +50,14 @@ pub(super) enum Accepted {
     Earlier,
 }
 
-pub(super) fn for_something_else() -> Fault {
-    Fault::refused("that signature is for something else")
+pub(super) fn for_something_else() -> PageError {
+    PageError::refused("that signature is for something else")
 }
 
 impl Yes {
-    pub(super) fn posted(visit: &Visit) -> Result<Self, Fault> {
+    pub(super) fn posted(visit: &Visit) -> Result<Self, PageError> {
         let posted = visit.field("statement").zip(visit.field("assertion"));
-        let (text, assertion) = posted.ok_or_else(|| Fault::refused("a yes needs your passkey"))?;
+        let (text, assertion) = posted.ok_or_else(|| PageError::refused("a yes needs your passkey"))?;
         let signed = Passkey::signed(text.into(), assertion.into());
         let Statement { claim, issued, .. } = visit.gate.verify(&signed)?;
         Ok(Self { claim, signed, issued })
