@@ -8,9 +8,21 @@ import { startModel } from "../hosts/model.mjs";
 
 if (Object.keys(os.networkInterfaces()).join() !== "lo") throw new Error("this needs a network of loopback alone");
 
+// The mock internet ends with its input, and a run with its supervisor.
+let child;
+let output = "";
+setTimeout(() => {
+  child?.kill("SIGKILL");
+  console.error(`the run did not end in four minutes:\n${output}`);
+  process.exit(1);
+}, 240_000);
+
 const [sayso, outside, script, runFlags, host, ...flags] = process.argv.slice(2);
 const { url, turns } = await startModel(JSON.parse(script));
 const internet = spawn("python3", ["-B", `${import.meta.dirname}/internet.py`, outside]);
+internet.on("exit", (code) => {
+  throw new Error(`the mock internet ended with ${code}`);
+});
 const [port] = await once(internet.stdout, "data");
 const proxy = `http://127.0.0.1:${String(port).trim()}`;
 
@@ -33,11 +45,10 @@ const { command, env } = {
 // With no script, the host uses its stored login and the provider's own address.
 const usesLogin = script === "[]";
 const words = usesLogin && host === "codex" ? ["codex", "exec", ...flags, "go"] : command;
-const child = spawn(sayso, ["run", "night", ...runFlags.split(" "), "--", ...words], {
+child = spawn(sayso, ["run", "night", ...runFlags.split(" "), "--", ...words], {
   env: { ...process.env, ...(!usesLogin && env), PATH: `${modules}/.bin:${process.env.PATH}`, SHELL: "/bin/bash", HTTPS_PROXY: proxy, HTTP_PROXY: proxy },
   stdio: ["ignore", "pipe", "pipe"],
 });
-let output = "";
 for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
 const [status] = await once(child, "close");
 process.stdout.write(JSON.stringify({ status, output, turns }), () => process.exit(0));

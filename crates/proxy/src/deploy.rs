@@ -8,9 +8,9 @@ use hyper::Method;
 use hyper::header::AUTHORIZATION;
 use serde_json::Value;
 
-use crate::github::api::Api;
+use crate::api::Api;
+use crate::exchange::Exchange;
 use crate::refusal::Rejection;
-use crate::route::Exchange;
 use crate::upstream::Link;
 use crate::{Proxy, locked};
 
@@ -33,7 +33,7 @@ fn name(project: &str, is_preview: bool) -> String {
 
 impl Proxy {
     /// Names the deployment among `effects`, or takes it out if this request is covered as a step of one.
-    pub(crate) async fn study_deployment(
+    pub(crate) async fn inspect_deployment(
         &self,
         exchange: &mut Exchange,
         link: &mut Link,

@@ -10,7 +10,7 @@ use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Mutex, OwnedSemaphorePermit};
 use tokio::time::{sleep, timeout};
@@ -20,7 +20,8 @@ use crate::address::{self, Origin, clean_host};
 use crate::body::{Body, whole};
 use crate::git::ssh;
 use crate::refusal::{Form, Rejection};
-use crate::upstream::{Link, Way};
+use crate::route::Session;
+use crate::upstream::{Stream, Way};
 
 /// Further connections wait.
 pub(crate) const MOST_CONNECTIONS: usize = 512;
@@ -39,17 +40,6 @@ pub enum Entrance {
     Port(Origin),
 }
 
-pub(crate) trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
-impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
-
-/// One client connection.
-pub(crate) struct Session {
-    /// Where all of its requests go. `None` lets each name its own address.
-    pub(crate) origin: Option<Origin>,
-    pub(crate) link: Mutex<Option<Link>>,
-    pub(crate) seat: Arc<OwnedSemaphorePermit>,
-}
-
 impl Proxy {
     pub async fn serve(self: Arc<Self>, listener: std::net::TcpListener, entrance: Entrance) -> anyhow::Result<()> {
         listener.set_nonblocking(true)?;
@@ -62,37 +52,45 @@ impl Proxy {
             if !self.supervisor.is_from_run(client.port(), listener.local_addr()?.port()) {
                 continue;
             }
-            let seat = Arc::new(self.connections.clone().acquire_owned().await?);
-            tokio::spawn(self.clone().enter(stream, entrance.clone(), seat));
+            let connection_slot = Arc::new(self.connections.clone().acquire_owned().await?);
+            tokio::spawn(self.clone().enter(stream, entrance.clone(), connection_slot));
         }
     }
 
-    async fn enter(self: Arc<Self>, mut stream: TcpStream, entrance: Entrance, seat: Arc<OwnedSemaphorePermit>) {
+    async fn enter(
+        self: Arc<Self>,
+        mut stream: TcpStream,
+        entrance: Entrance,
+        connection_slot: Arc<OwnedSemaphorePermit>,
+    ) {
         let _ = stream.set_nodelay(true);
         match entrance {
-            Entrance::Proxy => self.serve_proxy_client(stream, seat).await,
-            Entrance::Port(origin) => self.tunnel(Box::new(stream), origin, seat).await,
+            Entrance::Proxy => self.serve_proxy_client(stream, connection_slot).await,
+            Entrance::Port(origin) => self.tunnel(Box::new(stream), origin, connection_slot).await,
             Entrance::Direct => {
                 let mut bytes = [0; 6];
                 if let Ok(Ok(_)) = timeout(HEADER_TIME, stream.read_exact(&mut bytes)).await {
                     let [a, b, c, d, high, low] = bytes;
                     let host = self.names.host_at(Ipv4Addr::new(a, b, c, d));
                     let origin = Origin { tls: true, host, port: u16::from_be_bytes([high, low]) };
-                    self.tunnel(Box::new(stream), origin, seat).await;
+                    self.tunnel(Box::new(stream), origin, connection_slot).await;
                 }
             }
         }
     }
 
-    async fn serve_proxy_client(self: Arc<Self>, stream: TcpStream, seat: Arc<OwnedSemaphorePermit>) {
-        let session = Arc::new(Session { origin: None, link: Mutex::default(), seat });
+    async fn serve_proxy_client(self: Arc<Self>, stream: TcpStream, connection_slot: Arc<OwnedSemaphorePermit>) {
+        let session = Arc::new(Session { origin: None, link: Mutex::default(), connection_slot });
         serve_http(Box::new(stream), move |request| {
             let (proxy, session) = (self.clone(), session.clone());
             async move {
                 if request.method() != Method::CONNECT {
                     return proxy.route(request, session).await;
                 }
-                proxy.accept_connect(request, session.seat.clone()).await.unwrap_or_else(|no| no.response(Form::Text))
+                proxy
+                    .accept_connect(request, session.connection_slot.clone())
+                    .await
+                    .unwrap_or_else(|no| no.response(Form::Text))
             }
         })
         .await;
@@ -102,7 +100,7 @@ impl Proxy {
     async fn accept_connect(
         self: Arc<Self>,
         request: Request<Incoming>,
-        seat: Arc<OwnedSemaphorePermit>,
+        connection_slot: Arc<OwnedSemaphorePermit>,
     ) -> Result<Response<Body>, Rejection> {
         let host = request.uri().host().and_then(clean_host);
         let (host, port) =
@@ -112,13 +110,18 @@ impl Proxy {
             if host == ssh::RELAY_HOST {
                 self.relay_ssh(stream).await;
             } else {
-                self.tunnel(Box::new(stream), Origin { tls: true, host, port }, seat).await;
+                self.tunnel(Box::new(stream), Origin { tls: true, host, port }, connection_slot).await;
             }
         });
         Ok(Response::new(whole("")))
     }
 
-    async fn tunnel(self: Arc<Self>, stream: Box<dyn Stream>, mut origin: Origin, seat: Arc<OwnedSemaphorePermit>) {
+    async fn tunnel(
+        self: Arc<Self>,
+        stream: Box<dyn Stream>,
+        mut origin: Origin,
+        connection_slot: Arc<OwnedSemaphorePermit>,
+    ) {
         if self.supervisor.may_connect(&origin.address()) && !self.must_read(&origin) {
             return self.pass_unread(stream, &origin).await;
         }
@@ -149,7 +152,7 @@ impl Proxy {
             }
             _ => return self.pass_unread(Box::new(stream), &origin).await,
         };
-        let session = Arc::new(Session { origin: Some(origin), link: Mutex::default(), seat });
+        let session = Arc::new(Session { origin: Some(origin), link: Mutex::default(), connection_slot });
         serve_http(stream, move |request| self.clone().route(request, session.clone())).await;
     }
 

@@ -9,7 +9,7 @@ use hyper::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::github::api::Api;
+use crate::api::Api;
 use crate::upstream::Link;
 use crate::{Credentials, Origin, Upstream};
 

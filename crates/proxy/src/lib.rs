@@ -6,13 +6,16 @@
 //! ```
 
 mod address;
+mod api;
 mod authority;
 mod body;
+mod buffered;
 mod client;
 mod credentials;
 mod deploy;
+mod direct;
 mod door;
-mod errand;
+mod exchange;
 mod git;
 mod github;
 mod inverse;
@@ -49,7 +52,8 @@ pub use meter::Guesses;
 pub use offline::{Answer, Intercepted, Outside};
 pub use outgoing::{READ_BUDGET, Sent};
 pub use price::{Guess, Price};
-pub use supervisor::{Action, Done, Outcome, Permit, Refusal, Spend, Supervisor};
+pub use refusal::Refusal;
+pub use supervisor::{Action, Done, Outcome, Permit, Spend, Supervisor};
 pub use upstream::{Upstream, system_roots};
 
 /// A server that the owner's environment names as a provider's, such as `ANTHROPIC_BASE_URL`.

@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use crate::Proxy;
 use crate::body::{Body, collect, whole};
+use crate::exchange::Exchange;
 use crate::refusal::Rejection;
-use crate::route::Exchange;
 use crate::upstream::Link;
 
 /// Fields are JSON pointers into the file.

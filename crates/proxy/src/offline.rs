@@ -8,8 +8,8 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Response, StatusCode};
 
 use crate::body::{Body, MOST_OF_MODEL_CALL, whole};
+use crate::exchange::Exchange;
 use crate::refusal::Rejection;
-use crate::route::Exchange;
 use crate::{Action, Authority, Permit, Proxy, Refusal, Settings, Spend, Supervisor, Upstream};
 
 pub trait Outside: Send + Sync {

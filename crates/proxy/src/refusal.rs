@@ -1,11 +1,25 @@
 //! Saying no in a form that the client will show.
 
+use consent::Code;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Response, StatusCode};
 use serde_json::json;
 
-use crate::Refusal;
 use crate::body::{Body, whole};
+
+/// The supervisor's no.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub code: Code,
+    /// Written for the model.
+    pub message: String,
+}
+
+impl Refusal {
+    pub fn unavailable(cause: impl std::fmt::Display) -> Self {
+        Self { code: Code::Unavailable, message: format!("sayso [unavailable]: {cause}. This request was not sent.") }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rejection {

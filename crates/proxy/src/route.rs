@@ -1,36 +1,32 @@
 //! Takes one HTTP request, learns what it is for, and passes it on or refuses it.
 
 use std::borrow::Cow;
-use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
-use consent::{Capability, Effect, Target};
+use consent::Capability;
 use effects::Classifier;
 use effects::http::Traffic;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper::header::{self, HeaderMap, HeaderValue};
-use hyper::http::request::Parts;
+use hyper::header::{self, HeaderMap};
 use hyper::{Method, Request, Response, StatusCode, Version};
 use hyper_util::rt::TokioIo;
+use tokio::sync::{Mutex, OwnedSemaphorePermit};
 
-use crate::body::{Body, Held, MOST_OF_MODEL_CALL, MOST_READ, whole};
-use crate::door::Session;
+use crate::body::{Body, MOST_OF_MODEL_CALL, MOST_READ, whole};
+use crate::buffered::Buffered;
+use crate::exchange::{Exchange, too_large};
 use crate::refusal::{Form, Rejection};
 use crate::upstream::{Link, Way};
 use crate::{Origin, Proxy, READ_BUDGET, address, outgoing};
 
-/// One request on its way through.
-pub(crate) struct Exchange {
-    pub(crate) head: Parts,
-    pub(crate) body: Held,
-    pub(crate) origin: Origin,
-    /// The address that it is judged by.
-    pub(crate) url: String,
-    pub(crate) form: Form,
-    /// Its placeholders are left as they are.
-    pub(crate) is_anonymous: bool,
+/// One client connection.
+pub(crate) struct Session {
+    /// Where all of its requests go. `None` lets each name its own address.
+    pub(crate) origin: Option<Origin>,
+    pub(crate) link: Mutex<Option<Link>>,
+    pub(crate) connection_slot: Arc<OwnedSemaphorePermit>,
 }
 
 /// The wire has no files to ask about.
@@ -90,7 +86,7 @@ impl Proxy {
             _ => Form::Json,
         };
         head.uri = path.into();
-        Ok(Exchange { head, body: Held::new(body), origin, url, form, is_anonymous: false })
+        Ok(Exchange { head, body: Buffered::new(body), origin, url, form, is_anonymous: false })
     }
 
     async fn dispatch(
@@ -257,104 +253,21 @@ impl Proxy {
         let mut response = self.send(link, Request::from_parts(exchange.head.clone(), exchange.body.take())).await?;
         if let (StatusCode::SWITCHING_PROTOCOLS, Some(client)) = (response.status(), client) {
             let server = hyper::upgrade::on(&mut response);
-            let (proxy, origin, seat) = (self.clone(), exchange.origin.clone(), session.seat.clone());
+            let (proxy, origin, connection_slot) =
+                (self.clone(), exchange.origin.clone(), session.connection_slot.clone());
             tokio::spawn(async move {
                 if let Ok((client, server)) = tokio::try_join!(client, server) {
                     proxy.splice(TokioIo::new(client), TokioIo::new(server), &origin).await;
                 }
-                drop(seat);
+                drop(connection_slot);
             });
         }
         Ok(response.map(BodyExt::boxed))
     }
 }
 
-impl Exchange {
-    /// The method as a server might take it: a header can override it, and a read with a body is an upload.
-    pub(crate) fn judged_method(&self) -> Result<Method, Rejection> {
-        let names = ["x-http-method-override", "x-http-method", "x-method-override"];
-        let overrides = names.into_iter().flat_map(|name| self.head.headers.get_all(name));
-        let method = match overrides.collect::<Vec<_>>()[..] {
-            [] => self.head.method.clone(),
-            [other] if self.head.method.is_safe() => {
-                Method::from_bytes(&other.as_bytes().to_ascii_uppercase()).unwrap_or(Method::POST)
-            }
-            _ => return Err(Rejection::malformed("a header that overrides the method hides what a write does")),
-        };
-        let path = percent_encoding::percent_decode_str(self.head.uri.path()).decode_utf8_lossy();
-        let has_detour = path.split(['/', '\\']).any(|part| matches!(part.split(';').next(), Some("." | "..")));
-        match (method.is_safe(), self.body.complete()) {
-            (true, Some([])) => Ok(self.head.method.clone()),
-            _ if has_detour => Err(Rejection::malformed("the path of a write must not contain . or ..")),
-            (true, _) => Ok(Method::POST),
-            (false, _) => Ok(method.as_str().to_ascii_uppercase().parse().unwrap_or(Method::POST)),
-        }
-    }
-
-    /// The body as the server will read it, if all of it is here.
-    pub(crate) fn content(&self, most: usize) -> Result<Option<Cow<'_, [u8]>>, Rejection> {
-        let Some(mut body) = self.body.complete().filter(|body| !body.is_empty()) else { return Ok(None) };
-        let mut encodings = self.head.headers.get_all(header::CONTENT_ENCODING).iter().map(HeaderValue::as_bytes);
-        let (mut plain, limit) = (Vec::new(), most as u64 + 1);
-        let read = match (encodings.next(), encodings.next()) {
-            (None | Some(b"identity"), None) => return Ok(Some(body.into())),
-            (Some(b"gzip"), None) => flate2::read::MultiGzDecoder::new(body).take(limit).read_to_end(&mut plain).ok(),
-            // A second frame would go unread.
-            (Some(b"zstd"), None) => ruzstd::decoding::StreamingDecoder::new(&mut body)
-                .ok()
-                .and_then(|frame| frame.take(limit).read_to_end(&mut plain).ok())
-                .filter(|length| body.is_empty() || *length > most),
-            _ => {
-                let cause = "this request must be sent plain, as gzip or as zstd";
-                return Err(Rejection::fault(StatusCode::UNSUPPORTED_MEDIA_TYPE, cause));
-            }
-        };
-        let length = read.ok_or(Rejection::malformed("the request's body is not in the encoding that it names"))?;
-        if length > most { Err(too_large(most)) } else { Ok(Some(plain.into())) }
-    }
-
-    fn is_push(&self) -> bool {
-        let kinds = self.head.headers.get_all(header::CONTENT_TYPE);
-        (self.head.uri.path().ends_with("/git-receive-pack") && !self.head.method.is_safe())
-            || kinds
-                .iter()
-                .any(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"application/x-git-receive-pack"))
-    }
-
-    /// Java and curl offer `h2c` on plain HTTP, and go on happily without it.
-    pub(crate) fn wants_upgrade(&self) -> bool {
-        self.head.headers.get(header::UPGRADE).is_some_and(|protocol| protocol != "h2c")
-    }
-
-    pub(crate) fn net_write(&self) -> Effect {
-        let target = Target { host: Some(self.origin.host.clone()), ..Target::default() };
-        Effect::once(Capability::NetWrite, target, self.summary())
-    }
-
-    /// Without the query, where secrets are often put.
-    pub(crate) fn summary(&self) -> String {
-        format!("{} {}{}", self.head.method, self.origin, self.head.uri.path())
-    }
-
-    pub(crate) fn replace_body(&mut self, body: Vec<u8>) {
-        self.head.headers.remove(header::CONTENT_ENCODING);
-        self.head.headers.insert(header::CONTENT_LENGTH, body.len().into());
-        self.body.head = body;
-    }
-
-    /// Asks for a reply that the proxy can read as it is.
-    pub(crate) fn ask_for_plain_reply(&mut self) {
-        self.head.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-    }
-}
-
 fn is_model_address(method: &str, url: &str) -> bool {
     matches!(effects::http::traffic(&effects::Request { method, url, body: None }), Traffic::Model(_))
-}
-
-fn too_large(most: usize) -> Rejection {
-    let cause = format!("this request must be read to be judged, and it is over {} MiB", most >> 20);
-    Rejection::fault(StatusCode::PAYLOAD_TOO_LARGE, cause)
 }
 
 fn strip_hop_by_hop(headers: &mut HeaderMap) {

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use consent::{Code, Effect};
+use consent::Effect;
 
-use crate::Inverse;
+use crate::{Inverse, Refusal};
 
 /// Methods marked "quick" are called on the proxy's own thread and must not wait for anything.
 pub trait Supervisor: Send + Sync {
@@ -95,17 +95,4 @@ pub struct Spend {
     pub micros: u64,
     /// It is covered by a subscription, so it counts against no limit.
     pub subscription: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
-    pub code: Code,
-    /// Written for the model.
-    pub message: String,
-}
-
-impl Refusal {
-    pub fn unavailable(cause: impl std::fmt::Display) -> Self {
-        Self { code: Code::Unavailable, message: format!("sayso [unavailable]: {cause}. This request was not sent.") }
-    }
 }

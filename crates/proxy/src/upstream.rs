@@ -25,6 +25,9 @@ use crate::body::Body;
 
 const CONNECT_TIME: Duration = Duration::from_secs(30);
 
+pub(crate) trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
+
 pub struct Upstream {
     for_https: Option<Parent>,
     for_http: Option<Parent>,

@@ -6,9 +6,10 @@ use hyper::header::CONTENT_TYPE;
 use hyper::{Response, StatusCode};
 use ring::digest::{SHA256, digest};
 
-use crate::body::{Body, Held};
+use crate::body::Body;
+use crate::buffered::Buffered;
+use crate::exchange::Exchange;
 use crate::refusal::Rejection;
-use crate::route::Exchange;
 use crate::upstream::Link;
 use crate::{Action, Outcome, Permit, Proxy, hex, locked, multipart};
 
@@ -42,10 +43,10 @@ impl Proxy {
         let calls = effects::github::calls(request).filter(|calls| !calls.is_empty());
         let mut on_github = None;
         if let Some(calls) = calls {
-            on_github = Some(self.study_github(exchange, link, request, calls, &mut action).await?);
+            on_github = Some(self.inspect_github(exchange, link, request, calls, &mut action).await?);
         }
 
-        let deployment = self.study_deployment(exchange, link, &mut action.effects).await?;
+        let deployment = self.inspect_deployment(exchange, link, &mut action.effects).await?;
 
         let _writing = self.writing.read().await;
         let permit = self.permit(action).await?;
@@ -61,14 +62,14 @@ impl Proxy {
         }
         let response = self.forward(exchange, link).await?;
         let outcome = outcome_of(response.status());
-        let Some(study) = on_github.filter(|_| response.status().is_success()) else {
+        let Some(inspection) = on_github.filter(|_| response.status().is_success()) else {
             self.finish(permit, outcome).await;
             return Ok(response.map(BodyExt::boxed));
         };
         let (head, reply) = response.into_parts();
-        let mut reply = Held::new(reply);
+        let mut reply = Buffered::new(reply);
         let _ = reply.read(&self.memory, |_| false).await;
-        self.finish(permit, self.github_outcome(study, reply.complete())).await;
+        self.finish(permit, self.github_outcome(inspection, reply.complete())).await;
         Ok(Response::from_parts(head, reply.take()))
     }
 

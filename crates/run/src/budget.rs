@@ -21,7 +21,7 @@ pub(crate) struct Reached {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Purse {
+pub(crate) struct Budget {
     /// `--max-spend`.
     pub(crate) cap: Option<u64>,
     /// By API key, in millionths of a dollar.
@@ -32,9 +32,9 @@ pub(crate) struct Purse {
     pub(crate) was_funded: bool,
 }
 
-impl Purse {
+impl Budget {
     /// If there is no money left: the limit, and how much more a yes would allow.
-    pub(crate) fn empty(&self, grants: &[Standing]) -> Option<(Reached, u64)> {
+    pub(crate) fn exhausted(&self, grants: &[Standing]) -> Option<(Reached, u64)> {
         let reached = |what: String, step: u64| {
             let step = step.clamp(10_000, DEFAULT_SPEND);
             (Reached { what, more: format!("Allow another {}?", dollars(step)) }, step)
@@ -118,13 +118,13 @@ mod tests {
 
     #[test]
     fn a_grant_replaces_the_default_and_a_flag_only_lowers_it() {
-        let purse = |cap, spent| Purse { cap, spent, ..Purse::default() };
-        assert!(Purse { was_funded: true, ..Purse::default() }.empty(&[]).is_some());
-        assert!(purse(None, DEFAULT_SPEND - 1).empty(&[]).is_none());
-        assert!(purse(Some(u64::MAX), DEFAULT_SPEND).empty(&[]).is_some());
-        assert!(purse(None, DEFAULT_SPEND).empty(&[funded(1, 40_000_000, DEFAULT_SPEND)]).is_none());
-        assert!(purse(Some(5), 5).empty(&[funded(1, 40_000_000, 5)]).is_some());
-        assert!(purse(None, 0).empty(&[funded(1, 9, 9)]).is_some());
+        let budget = |cap, spent| Budget { cap, spent, ..Budget::default() };
+        assert!(Budget { was_funded: true, ..Budget::default() }.exhausted(&[]).is_some());
+        assert!(budget(None, DEFAULT_SPEND - 1).exhausted(&[]).is_none());
+        assert!(budget(Some(u64::MAX), DEFAULT_SPEND).exhausted(&[]).is_some());
+        assert!(budget(None, DEFAULT_SPEND).exhausted(&[funded(1, 40_000_000, DEFAULT_SPEND)]).is_none());
+        assert!(budget(Some(5), 5).exhausted(&[funded(1, 40_000_000, 5)]).is_some());
+        assert!(budget(None, 0).exhausted(&[funded(1, 9, 9)]).is_some());
         assert_eq!(payer(&[funded(1, 9, 9), funded(2, 9, 0), funded(3, 9, 0)]), Some(GrantId(2)));
         assert_eq!((seconds(&[], Some(Time::MAX)), seconds(&[], Some(5))), (DEFAULT_SECONDS, 5));
     }

@@ -63,7 +63,7 @@ impl Caches {
             let made_in = enclosing.max_by_key(|mount| mount.path.as_os_str().len()).and_then(|mount| {
                 let folder = match &mount.access {
                     Access::Empty => Layout::written_to(&scratch, &mount.path),
-                    Access::Kept(folder) => folder.clone(),
+                    Access::Persistent(folder) => folder.clone(),
                     _ => return None,
                 };
                 Some(folder.join(path.strip_prefix(&mount.path).ok()?))
@@ -77,7 +77,7 @@ impl Caches {
             }
             fs::create_dir_all(&own)?;
             layout.links.extend((path != usual).then(|| (usual, path.clone())));
-            let access = if shows_owners && path.is_dir() { Access::KeptLayer } else { Access::Kept };
+            let access = if shows_owners && path.is_dir() { Access::PersistentLayer } else { Access::Persistent };
             layout.mounts.push(Mount { path: path.clone(), access: access(own.clone()) });
             kept.push((path, own));
         }

@@ -12,8 +12,8 @@ use hook::Host;
 use ledger::{Invocation, QuestionId};
 use proxy::{Mcp, Outcome, Refusal, Spend};
 
-use crate::budget::{self, Burst, Purse, Reached};
-use crate::watch::Event;
+use crate::budget::{self, Budget, Burst, Reached};
+use crate::event::Event;
 use crate::workspace::{GitFolders, Locked};
 use crate::{locked, remote};
 
@@ -30,12 +30,12 @@ pub(crate) struct Checkpoint {
     /// Every place that may hold a repository, as the supervisor names them.
     pub(crate) roots: Vec<PathBuf>,
     pub(crate) events: mpsc::Sender<Event>,
-    pub(crate) purse: Mutex<Purse>,
-    pub(crate) memory: Memory,
+    pub(crate) budget: Mutex<Budget>,
+    pub(crate) state: RunState,
 }
 
 #[derive(Default)]
-pub(crate) struct Memory {
+pub(crate) struct RunState {
     /// Once set, nothing more goes out.
     pub(crate) halted: OnceLock<Denial>,
     /// As last read, for checks that cannot wait for the ledger. A yes from them is always confirmed by it.
@@ -80,17 +80,17 @@ impl Checkpoint {
         request: impl Fn() -> Request<'a>,
         check: impl Fn(Request<'a>) -> Result<Ticket, Denial>,
     ) -> Result<Ticket, Denial> {
-        if let Some(denial) = self.memory.halted.get() {
+        if let Some(denial) = self.state.halted.get() {
             return Err(denial.clone());
         }
         let answer = check(request());
         let Err(Denial { question: Some(question), denied, .. }) = answer else { return answer };
-        let is_new = !locked(&self.memory.holds).0.contains(&question);
+        let is_new = !locked(&self.state.holds).0.contains(&question);
         if is_new && !denied && self.is_allowed_at_terminal(question) {
             let ticket = self.gate.checkpoint().check(request().allowed_at_prompt(question))?;
             return self.gate.close_as_allowed_at_prompt(question).map(|()| ticket).map_err(Denial::unavailable);
         }
-        let mut holds = locked(&self.memory.holds);
+        let mut holds = locked(&self.state.holds);
         let reached = holds.0.insert(question).then(|| holds.1.add(Instant::now())).flatten();
         drop(holds);
         reached.into_iter().for_each(|reached| _ = self.at_limit(reached));
@@ -150,7 +150,7 @@ impl Checkpoint {
     fn open(&self, tool: &str, key: &str, text: String, effect: Effect) -> Result<(), Refusal> {
         let _recorded =
             self.pass_wire(tool, proxy::Action { text, effects: vec![effect], ..proxy::Action::default() })?;
-        locked(&self.memory.connected).insert(key.into());
+        locked(&self.state.connected).insert(key.into());
         Ok(())
     }
 
@@ -171,38 +171,38 @@ impl Checkpoint {
         let may_call =
             |standing: &Standing| standing.grant.rules.iter().any(|rule| rule.capability == Capability::ToolCall);
         matches!(action.mcp, Some(Mcp::Session))
-            && self.memory.halted.get().is_none()
-            && locked(&self.memory.grants).iter().any(may_call)
+            && self.state.halted.get().is_none()
+            && locked(&self.state.grants).iter().any(may_call)
             && !action.effects.iter().any(|effect| proxy::Supervisor::forbids(self, effect))
     }
 
     pub(crate) fn remember(&self, grants: Vec<Standing>, stops: Vec<Stop>) {
-        let mut known = locked(&self.memory.grants);
+        let mut known = locked(&self.state.grants);
         if known.iter().any(|old| grants.iter().all(|new| new.id != old.id)) {
-            locked(&self.memory.connected).clear();
+            locked(&self.state.connected).clear();
         }
         *known = grants;
-        *locked(&self.memory.stops) = stops;
+        *locked(&self.state.stops) = stops;
     }
 
     /// Writes down the money spent and the credentials used since it was last called.
     pub(crate) fn record_progress(&self) -> gate::Result<()> {
-        let used = locked(&self.memory.credentials).clone();
+        let used = locked(&self.state.credentials).clone();
         if used.0.len() > used.1 {
             let run = self.caller.origin.run.as_deref().unwrap_or_default();
             self.gate.note_run(run, |notice| notice.credentials = used.0.iter().cloned().collect())?;
-            locked(&self.memory.credentials).1 = used.0.len();
+            locked(&self.state.credentials).1 = used.0.len();
         }
-        // While a question about money is open, its asker has the purse and has recorded everything.
-        self.purse.try_lock().map_or(Ok(()), |mut purse| self.record_spend(&mut purse))
+        // While a question about money is open, its asker has the budget and has recorded everything.
+        self.budget.try_lock().map_or(Ok(()), |mut budget| self.record_spend(&mut budget))
     }
 
-    pub(crate) fn record_spend(&self, purse: &mut Purse) -> gate::Result<()> {
-        let micros = self.memory.unrecorded_spend.load(Ordering::SeqCst);
+    pub(crate) fn record_spend(&self, budget: &mut Budget) -> gate::Result<()> {
+        let micros = self.state.unrecorded_spend.load(Ordering::SeqCst);
         if micros > 0 {
             self.gate.spend(&self.caller, budget::payer(&self.gate.standing(&self.caller)?), micros)?;
-            self.memory.unrecorded_spend.fetch_sub(micros, Ordering::SeqCst);
-            purse.spent = purse.spent.saturating_add(micros);
+            self.state.unrecorded_spend.fetch_sub(micros, Ordering::SeqCst);
+            budget.spent = budget.spent.saturating_add(micros);
         }
         Ok(())
     }
@@ -219,15 +219,15 @@ impl proxy::Supervisor for Checkpoint {
     }
 
     fn connect(&self, address: &str) -> Result<(), Refusal> {
-        if !locked(&self.memory.connected).contains(address) || self.tickets.owes_something() {
+        if !locked(&self.state.connected).contains(address) || self.tickets.owes_something() {
             self.open("connection", address, format!("connect to {address}"), connection(address))?;
         }
         Ok(())
     }
 
     fn may_connect(&self, address: &str) -> bool {
-        let grants = || locked(&self.memory.grants).clone();
-        let is_connected = locked(&self.memory.connected).contains(address);
+        let grants = || locked(&self.state.grants).clone();
+        let is_connected = locked(&self.state.connected).contains(address);
         is_connected || gate::would_proceed(&self.caller, &self.policy, grants(), vec![connection(address)])
     }
 
@@ -235,11 +235,11 @@ impl proxy::Supervisor for Checkpoint {
         let effects = [connection(host)];
         let names_host = |stop: &&Stop| stop.halts(&self.caller.job, &effects);
         let stopped = self
-            .memory
+            .state
             .halted
             .get()
             .cloned()
-            .or_else(|| locked(&self.memory.stops).iter().find(names_host).map(Denial::from));
+            .or_else(|| locked(&self.state.stops).iter().find(names_host).map(Denial::from));
         // A rule that names a host and no capability keeps the run away from it altogether.
         let never = self.policy.never.iter().find(|rule| rule.capabilities.is_empty() && rule.matches(&effects[0]));
         let never = never.map(|rule| Denial::new(Code::Never, format!("{} says never to reach {host}.", rule.source)));
@@ -257,7 +257,7 @@ impl proxy::Supervisor for Checkpoint {
     }
 
     fn read_past_budget(&self, host: &str) -> Result<(), Refusal> {
-        if locked(&self.memory.connected).contains(host) {
+        if locked(&self.state.connected).contains(host) {
             return Ok(());
         }
         let text = format!("read from {host}, past the run's budget for what reads may carry out");
@@ -266,7 +266,7 @@ impl proxy::Supervisor for Checkpoint {
     }
 
     fn could_cover(&self, effect: &Effect) -> bool {
-        let mut grants = locked(&self.memory.grants).clone();
+        let mut grants = locked(&self.state.grants).clone();
         grants.iter_mut().for_each(|standing| standing.grant.limits.clear());
         let mut rules = grants.iter().flat_map(|standing| &standing.grant.rules);
         let is_covered = rules.any(|rule| !rule.unseen(effect).is_empty())
@@ -280,33 +280,34 @@ impl proxy::Supervisor for Checkpoint {
 
     fn forbids(&self, effect: &Effect) -> bool {
         self.policy.never.iter().any(|rule| rule.matches(effect))
-            || locked(&self.memory.stops).iter().any(|stop| stop.halts(&self.caller.job, std::slice::from_ref(effect)))
+            || locked(&self.state.stops).iter().any(|stop| stop.halts(&self.caller.job, std::slice::from_ref(effect)))
     }
 
     fn may_spend(&self) -> Result<(), Refusal> {
-        let mut purse = locked(&self.purse);
-        let grants = self.record_spend(&mut purse).and_then(|()| self.gate.standing(&self.caller));
-        let Some((reached, step)) = purse.empty(&grants.map_err(|error| refusal(Denial::unavailable(error)))?) else {
+        let mut budget = locked(&self.budget);
+        let grants = self.record_spend(&mut budget).and_then(|()| self.gate.standing(&self.caller));
+        let Some((reached, step)) = budget.exhausted(&grants.map_err(|error| refusal(Denial::unavailable(error)))?)
+        else {
             return Ok(());
         };
         if !self.at_limit(reached.clone()) {
             return Err(refusal(Denial::new(Code::Stopped, format!("The run is at a limit: {}.", reached.what))));
         }
-        purse.allowed_up_to = purse.spent.saturating_add(step);
+        budget.allowed_up_to = budget.spent.saturating_add(step);
         Ok(())
     }
 
     fn spent(&self, spend: Spend) {
-        let total = if spend.subscription { &self.memory.subscription_spend } else { &self.memory.unrecorded_spend };
+        let total = if spend.subscription { &self.state.subscription_spend } else { &self.state.unrecorded_spend };
         total.fetch_add(spend.micros.min(1 << 48), Ordering::SeqCst);
     }
 
     fn model_called_by(&self, client: &str) {
-        crate::hosts::of_user_agent(client).into_iter().for_each(|host| add_once(&self.memory.hosts_seen, host));
+        Host::of_user_agent(client).into_iter().for_each(|host| add_once(&self.state.hosts_seen, host));
     }
 
     fn credential_used(&self, name: &str) {
-        locked(&self.memory.credentials).0.insert(name.into());
+        locked(&self.state.credentials).0.insert(name.into());
     }
 
     fn main_object_store(&self) -> Option<PathBuf> {

@@ -5,35 +5,14 @@ use std::path::{Path, PathBuf};
 
 use hook::shell_quote;
 
-use crate::inside::{SOCKET_VARIABLE, SSH_ARGUMENT};
+use crate::runtime::{RuntimePaths, SOCKET_VARIABLE, SSH_ARGUMENT};
 use crate::secrets::Environment;
 
 const BUNDLE_VARIABLES: &str = "SSL_CERT_FILE GIT_SSL_CAINFO CURL_CA_BUNDLE REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO \
     AWS_CA_BUNDLE NIX_SSL_CERT_FILE CONDA_SSL_VERIFY HTTPLIB2_CA_CERTS GRPC_DEFAULT_SSL_ROOTS_FILE_PATH DENO_CERT \
     CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE CODEX_CA_CERTIFICATE NODE_EXTRA_CA_CERTS";
 
-/// The supervisor's things, by the paths that the program uses.
-pub(crate) struct Own {
-    pub(crate) folder: PathBuf,
-    pub(crate) binary: PathBuf,
-    pub(crate) socket: PathBuf,
-    pub(crate) bundle: PathBuf,
-}
-
-impl Own {
-    /// In a sandbox. With the bundle in the system's own place, it also serves programs whose environment is stripped.
-    pub(crate) fn inside() -> Self {
-        let own = Self::in_folder(Path::new(crate::layout::OWN_FOLDER));
-        Self { bundle: proxy::system_roots().filter(|file| file.starts_with("/etc")).unwrap_or(own.bundle), ..own }
-    }
-
-    pub(crate) fn in_folder(folder: &Path) -> Self {
-        let (binary, socket) = (folder.join("bin/sayso"), folder.join(crate::inside::SOCKET_NAME));
-        Self { folder: folder.to_owned(), binary, socket, bundle: folder.join("certificates.pem") }
-    }
-}
-
-pub(crate) fn point_at_proxy(environment: &mut Environment, own: &Own, home: &Path, proxy: SocketAddr) {
+pub(crate) fn point_at_proxy(environment: &mut Environment, own: &RuntimePaths, home: &Path, proxy: SocketAddr) {
     let inherited =
         |name: &str| environment.get(std::ffi::OsStr::new(name)).map(|value| value.to_string_lossy().into_owned());
     let path = format!("{}:{}", own.folder.join("bin").display(), inherited("PATH").unwrap_or("/usr/bin:/bin".into()));
@@ -61,7 +40,7 @@ pub(crate) fn point_at_proxy(environment: &mut Environment, own: &Own, home: &Pa
     set(SOCKET_VARIABLE, &own.socket);
 }
 
-fn git_settings(own: &Own, proxy: SocketAddr) -> impl Iterator<Item = String> {
+fn git_settings(own: &RuntimePaths, proxy: SocketAddr) -> impl Iterator<Item = String> {
     let helper = format!("!f() {{ echo username=sayso; echo password={}; }}; f", proxy::GIT_PLACEHOLDER);
     let ssh = format!("{} {SSH_ARGUMENT} {proxy}", shell_quote(&own.binary.to_string_lossy()));
     let settings = [

@@ -9,16 +9,12 @@ use anyhow::{Result, bail};
 use gate::Home;
 use hook::{Host, Installation};
 
-use crate::environment::Own;
 use crate::paths::resolve;
+use crate::runtime::RuntimePaths;
 use crate::secrets::Secrets;
 
 pub(crate) fn of_command(command: &[OsString]) -> Option<Host> {
     Host::of_program(Path::new(command.first()?).file_name()?.to_str()?)
-}
-
-pub(crate) fn of_user_agent(client: &str) -> Option<Host> {
-    Host::of_user_agent(client)
 }
 
 /// Where each host keeps its sessions.
@@ -38,13 +34,13 @@ pub(crate) fn refuse_hookless(command: &[OsString]) -> Result<()> {
 }
 
 /// The hook's state is the supervisor's socket.
-fn hook_home(own: &Own) -> Home {
+fn hook_home(own: &RuntimePaths) -> Home {
     Home { state: own.socket.clone(), config: own.folder.clone() }
 }
 
 /// Inside confinement, a host that has a file for the machine's policy takes the hook from there. Gives a sentence on
 /// each host that cannot have the hook.
-pub(crate) fn give_hook(secrets: &mut Secrets, own: &Own) -> Vec<String> {
+pub(crate) fn give_hook(secrets: &mut Secrets, own: &RuntimePaths) -> Vec<String> {
     let mut remarks = Vec::new();
     if !Path::new(CODEX_POLICY).exists() {
         secrets.files.push((CODEX_POLICY.into(), "[features]\nhooks = true\n".into()));
@@ -69,25 +65,25 @@ pub(crate) fn give_hook(secrets: &mut Secrets, own: &Own) -> Vec<String> {
 
 const CODEX_POLICY: &str = "/etc/codex/managed_config.toml";
 
-/// With no confinement, each host that a variable can move is pointed at a stand-in for its folder: links to the real
+/// With no confinement, each host that a variable can move is pointed at a copy of its folder: links to the real
 /// files, but for the hook's settings and the login.
-pub(crate) fn give_hook_unconfined(secrets: &mut Secrets, own: &Own, home: &Path) -> Result<()> {
+pub(crate) fn give_hook_unconfined(secrets: &mut Secrets, own: &RuntimePaths, home: &Path) -> Result<()> {
     for host in Host::all() {
         let (Some(real), Some(usual)) = (host.folder(), host.agent().folders().next()) else { continue };
-        let stand_in = own.folder.join(usual);
+        let copy = own.folder.join(usual);
         match (host.agent().folder_variable(), host.home_variable()) {
-            (Some(variable), _) => secrets.environment.insert(variable.into(), stand_in.clone().into()),
+            (Some(variable), _) => secrets.environment.insert(variable.into(), copy.clone().into()),
             (_, Some(variable)) => secrets.environment.insert(variable.into(), own.folder.clone().into()),
             _ => continue,
         };
-        let hooks_file = stand_in.join(host.hooks_file());
-        fs::create_dir_all(hooks_file.parent().unwrap_or(&stand_in))?;
+        let hooks_file = copy.join(host.hooks_file());
+        fs::create_dir_all(hooks_file.parent().unwrap_or(&copy))?;
         fs::write(&hooks_file, Installation::of(host)?.install(&own.binary, &hook_home(own))?.after)?;
-        if let Some((name, tables)) = Installation::in_folder(host, &resolve(&stand_in))?.trust_tables() {
-            fs::write(stand_in.join(name), fs::read_to_string(real.join(name)).unwrap_or_default() + &tables)?;
+        if let Some((name, tables)) = Installation::in_folder(host, &resolve(&copy))?.trust_tables() {
+            fs::write(copy.join(name), fs::read_to_string(real.join(name)).unwrap_or_default() + &tables)?;
         }
         let beside = host.files_beside().map(|file| home.join(file)).filter(|file| file.exists());
-        mirror(secrets, entries(&real).chain(beside).collect(), &stand_in)?;
+        mirror(secrets, entries(&real).chain(beside).collect(), &copy)?;
     }
     Ok(())
 }
@@ -97,9 +93,9 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 /// Gives a folder a link to each of some files that it lacks, or a copy with the run's text for it.
-fn mirror(secrets: &Secrets, real: Vec<PathBuf>, stand_in: &Path) -> Result<()> {
+fn mirror(secrets: &Secrets, real: Vec<PathBuf>, copy: &Path) -> Result<()> {
     for entry in real {
-        let place = stand_in.join(entry.file_name().unwrap_or_default());
+        let place = copy.join(entry.file_name().unwrap_or_default());
         match (place.symlink_metadata(), secrets.files.iter().find(|(file, _)| *file == resolve(&entry))) {
             (Ok(there), _) if there.is_dir() => mirror(secrets, entries(&entry).collect(), &place)?,
             (Ok(_), _) => {}

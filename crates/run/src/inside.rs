@@ -1,7 +1,6 @@
 //! What the binary does when it is started from inside a run: as a host's hook, as git's ssh, or as `sayso ask`.
 
 use std::io::{self, Write};
-
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -9,11 +8,8 @@ use effects::{Disk, Label};
 use gate::{Denial, Policy, Supervisor};
 use hook::{Call, Event, Host, Payload, Reply};
 
-use crate::desk::{Message, ToolCall};
-
-pub(crate) const SOCKET_VARIABLE: &str = "SAYSO_RUN";
-pub(crate) const SOCKET_NAME: &str = "supervisor.sock";
-pub(crate) const SSH_ARGUMENT: &str = "run-ssh";
+use crate::runtime::{RUNTIME_FOLDER, SOCKET_NAME, SOCKET_VARIABLE, SSH_ARGUMENT};
+use crate::socket::{Message, ToolCall};
 
 /// Plays the part that the arguments name, if they name one. Call it first in `main`, before any thread
 /// starts. It also readies `sayso run`, and for any other command makes no system call.
@@ -44,7 +40,7 @@ pub fn play_part() -> Option<ExitCode> {
 /// The supervisor of the run that this process is in.
 pub fn supervisor() -> Option<Supervisor> {
     // Some hosts strip the environment of what they start.
-    let usual = || Some(Path::new(crate::layout::OWN_FOLDER).join(SOCKET_NAME)).filter(|socket| socket.exists());
+    let usual = || Some(Path::new(RUNTIME_FOLDER).join(SOCKET_NAME)).filter(|socket| socket.exists());
     crate::paths::from_variable(SOCKET_VARIABLE).or_else(usual).map(Supervisor)
 }
 

@@ -11,10 +11,8 @@ use hook::Host;
 use sandbox::{Access, Layout, Mount};
 
 use crate::paths::{self, Resolver, in_home, is_real_folder, resolve, resolve_folder};
+use crate::runtime::RUNTIME_FOLDER;
 use crate::site::{Site, overlaps};
-
-/// The supervisor's own folder inside: its socket, certificates and binary.
-pub(crate) const OWN_FOLDER: &str = "/run/sayso";
 
 const SYSTEM: &str = "/usr /etc /bin /sbin /lib /lib32 /lib64 /libx32 /opt /nix/store /gnu/store /home/linuxbrew";
 /// Variables that name a tool's own folder, which it may write to.
@@ -70,7 +68,7 @@ pub(crate) fn mount(layout: &mut Layout, site: &Site, extras: &Extras<'_>) -> Re
         plan.history(extras.command);
     }
     extras.exposed.iter().try_for_each(|wanted| plan.expose(wanted))?;
-    plan.add(Path::new(OWN_FOLDER).join("bin/sayso"), Access::Lend(std::env::current_exe()?));
+    plan.add(Path::new(RUNTIME_FOLDER).join("bin/sayso"), Access::BindReadOnly(std::env::current_exe()?));
     Ok(())
 }
 
@@ -137,7 +135,7 @@ impl Plan<'_> {
         if real.is_dir() {
             self.add(real, access);
         } else if real.is_file() && !self.layout.files.iter().any(|(file, _)| *file == real) {
-            self.add(real.clone(), Access::Lend(real));
+            self.add(real.clone(), Access::BindReadOnly(real));
         }
     }
 
@@ -192,7 +190,7 @@ impl Plan<'_> {
         // Clients look for most sockets under `/var/run`, and a grant names them with that link resolved.
         let usual = real.starts_with("/run").then(|| ("/var/run".into(), "/run".into()));
         self.layout.links.extend(usual.into_iter().chain((real != wanted).then(|| (wanted.into(), real.clone()))));
-        self.add(real.clone(), Access::Lend(real));
+        self.add(real.clone(), Access::BindReadOnly(real));
         Ok(())
     }
 
@@ -252,7 +250,7 @@ impl Plan<'_> {
             if fs::create_dir_all(needed).is_ok() && is_real_folder(&history) && is_real_folder(needed) {
                 self.add(history, Access::Write);
                 if let Some(programs) = programs {
-                    self.add(programs, Access::SmallLayer);
+                    self.add(programs, Access::MemoryLayer);
                 }
             }
         }

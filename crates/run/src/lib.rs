@@ -3,7 +3,7 @@
 //!
 //! ```text
 //! site (what is writable) → secrets, hosts → workspace (save), layout → sandbox → watch → workspace (put back, settle) → notice
-//!                                       proxy, desk → checkpoint → gate
+//!                                       proxy, socket → checkpoint → gate
 //! ```
 
 mod browser;
@@ -12,9 +12,9 @@ mod caches;
 pub mod check;
 mod checkpoint;
 mod config;
-mod desk;
 pub mod drill;
 mod environment;
+mod event;
 mod hosts;
 pub mod inside;
 mod layout;
@@ -22,9 +22,11 @@ mod leftovers;
 mod paths;
 mod remote;
 mod replay;
+mod runtime;
 pub mod schedule;
 mod secrets;
 mod site;
+mod socket;
 mod start;
 mod traffic;
 mod watch;

@@ -10,7 +10,6 @@ use gate::{Action, Door, Request};
 use ledger::{Attachment, Invocation, Question};
 
 use crate::checkpoint::Checkpoint;
-
 use crate::site::Site;
 
 /// Makes a private copy of the repository as it was, and runs the action there. `$1` is the commit, `$2` the branch
@@ -109,7 +108,7 @@ pub(crate) fn use_approval(checkpoint: &Checkpoint, question: &Question) -> Resu
 
 /// Ends every ticket as a run ends. Only of a command that it started itself does the supervisor know how it went.
 pub(crate) fn close_tickets(checkpoint: &Checkpoint, status: u8) -> Option<String> {
-    let was_held = !crate::locked(&checkpoint.memory.holds).0.is_empty();
+    let was_held = !crate::locked(&checkpoint.state.holds).0.is_empty();
     let failure = match status {
         _ if !checkpoint.caller.approved_only => None,
         _ if was_held => Some("it needed more than was approved, and only part of it was done".to_owned()),

@@ -14,16 +14,18 @@ use ledger::{GrantId, State};
 use proxy::{Authority, Entrance, Origin, Proxy, Upstream};
 use sandbox::{Audience, Confinement, Layout, Program, Sandbox, Signal, Sockets, Terminal};
 
-use crate::budget::{self, Purse};
+use crate::budget::{self, Budget};
 use crate::caches::Caches;
 use crate::checkpoint::{Checkpoint, Shared};
 use crate::config::Config;
-use crate::desk::Desk;
-use crate::environment::{self, Own};
+use crate::environment;
+use crate::event::Event;
 use crate::leftovers::Leftovers;
+use crate::runtime::RuntimePaths;
 use crate::secrets::{Dotenv, Secrets};
 use crate::site::Site;
-use crate::watch::{self, Event, Watch};
+use crate::socket::SocketServer;
+use crate::watch::{self, Watch};
 use crate::workspace::{self, Granted, Opening, RunFolder, Workspace};
 use crate::{HELD, Options, Report, STOPPED, hosts, layout, locked, paths, replay};
 
@@ -32,7 +34,7 @@ pub fn run(gate: &Gate, options: &Options, say: &dyn Fn(&str)) -> Result<Report>
     let sandbox = Sandbox::begin(options.confinement)?;
     let mut run = Run::plan(gate, options)?;
     let folder = RunFolder::create(gate.home(), &options.run)?;
-    let report = run.carry_out(sandbox, &folder, say);
+    let report = run.execute(sandbox, &folder, say);
     // If the notice could not be closed, the journal stays for the next command.
     if !report.as_ref().is_ok_and(|report| report.told.is_err()) {
         folder.remove();
@@ -44,7 +46,7 @@ pub fn run(gate: &Gate, options: &Options, say: &dyn Fn(&str)) -> Result<Report>
 pub fn can_confine() -> Result<()> {
     let (sandbox, scratch) = (Sandbox::begin(Confinement::Confined)?, tempfile::tempdir()?);
     let mounts = vec![sandbox::Mount { path: "/usr".into(), access: sandbox::Access::Read }];
-    let socket = Own::in_folder(Path::new(layout::OWN_FOLDER)).socket;
+    let socket = RuntimePaths::in_folder(Path::new(crate::runtime::RUNTIME_FOLDER)).socket;
     sandbox.build(Layout { scratch: scratch.path().into(), mounts, socket, ..Layout::default() });
     sandbox.built().map(drop)
 }
@@ -78,7 +80,7 @@ struct View {
 
 /// A sandbox that is being built.
 struct Prepared {
-    own: Own,
+    own: RuntimePaths,
     authority: Authority,
     upstream: Upstream,
     ports: Vec<Origin>,
@@ -146,7 +148,7 @@ impl<'a> Run<'a> {
         })
     }
 
-    fn carry_out(&mut self, sandbox: Sandbox, folder: &RunFolder, say: &dyn Fn(&str)) -> Result<Report> {
+    fn execute(&mut self, sandbox: Sandbox, folder: &RunFolder, say: &dyn Fn(&str)) -> Result<Report> {
         let (gate, options) = (self.gate, self.options);
         let (caller, site) = (self.caller.clone(), self.site.clone());
         let words = caller.command.iter().flatten().map(|word| hook::shell_quote(word)).collect::<Vec<_>>().join(" ");
@@ -213,10 +215,11 @@ impl<'a> Run<'a> {
         let bundle = authority.certificate() + upstream.roots();
         let mut layout = Layout { scratch: folder.scratch(), ..Layout::default() };
         let mut ports: Vec<Origin> = self.secrets.models().iter().map(|(_, model)| model.origin.clone()).collect();
-        let (mut own, mut temporary) = (Own::inside(), None);
+        let (mut own, mut temporary) = (RuntimePaths::inside(), None);
         if self.options.confinement == Confinement::Unconfined {
             let short = temporary.insert(tempfile::Builder::new().prefix("sayso-").tempdir()?).path();
-            own = Own { socket: Own::in_folder(short).socket, ..Own::in_folder(&folder.path) };
+            own =
+                RuntimePaths { socket: RuntimePaths::in_folder(short).socket, ..RuntimePaths::in_folder(&folder.path) };
             fs::create_dir(own.folder.join("bin"))?;
             std::os::unix::fs::symlink(std::env::current_exe()?, &own.binary)?;
             fs::write(&own.bundle, bundle)?;
@@ -341,8 +344,8 @@ impl<'a> Run<'a> {
         }
         let terminal =
             sockets.terminal.map(Terminal::relay).transpose().context("cannot set up the terminal")?.map(Arc::new);
-        let (remote, handle) = (sandbox.remote(), runtime.handle().clone());
-        let interrupted = &runtime.block_on(async { watch::pass_signals(&remote, terminal.as_ref(), &events) })?;
+        let (signaller, handle) = (sandbox.signaller(), runtime.handle().clone());
+        let interrupted = &runtime.block_on(async { watch::pass_signals(&signaller, terminal.as_ref(), &events) })?;
 
         // Requests are parsed on this thread, however deep they nest.
         let network = std::thread::Builder::new().stack_size(64 << 20);
@@ -355,12 +358,12 @@ impl<'a> Run<'a> {
             drop(events.send(Event::Ended(ending)));
         });
         let granted = Granted::of(&self.site, &self.grants);
-        let desk = Desk::open(checkpoint.clone(), &self.site.workspace, granted, sockets.supervisor);
+        let server = SocketServer::open(checkpoint.clone(), &self.site.workspace, granted, sockets.supervisor);
 
         let seconds = budget::seconds(&self.grants, self.options.max_seconds);
         let watch = Watch {
             checkpoint: &checkpoint,
-            remote,
+            signaller,
             terminal: terminal.as_deref(),
             seconds,
             interrupted,
@@ -374,10 +377,10 @@ impl<'a> Run<'a> {
         self.interrupt = interrupt.filter(|_| i32::from(status) == 128 + Signal::INT.as_raw());
         drop((arrivals, terminal));
         checkpoint.ask_about_ports(&unserved_ports);
-        let _ = checkpoint.memory.halted.set(gate::Denial::new(consent::Code::Stopped, "The run has ended."));
+        let _ = checkpoint.state.halted.set(gate::Denial::new(consent::Code::Stopped, "The run has ended."));
         let _ = handle.block_on(async { tokio::time::timeout(Duration::from_secs(5), proxy.settled()).await });
         self.remarks.extend(halted.into_iter().chain(crate::traffic::remarks(&proxy)));
-        Ok(self.sum_up(status, &checkpoint, &desk))
+        Ok(self.summarise(status, &checkpoint, &server))
     }
 
     fn checkpoint(&self, folder: &RunFolder, events: mpsc::Sender<Event>) -> Shared {
@@ -390,13 +393,13 @@ impl<'a> Run<'a> {
             objects: self.site.repository.as_ref().map(|repository| repository.common_dir.join("objects")),
             roots: [self.site.writable(), vec![folder.scratch().join("tmp")]].concat(),
             events,
-            purse: Purse {
+            budget: Budget {
                 cap: self.options.max_spend,
                 was_funded: budget::payer(&self.grants).is_some(),
-                ..Purse::default()
+                ..Budget::default()
             }
             .into(),
-            memory: Default::default(),
+            state: Default::default(),
         };
         checkpoint.remember(
             self.grants.clone(),
@@ -430,27 +433,27 @@ impl<'a> Run<'a> {
         Ok(Program { arguments, environment: variables.into_iter().collect(), folder: self.site.cwd.clone() })
     }
 
-    fn sum_up(&mut self, status: u8, checkpoint: &Checkpoint, desk: &Desk) -> (u8, Vec<ledger::Question>) {
-        let memory = &checkpoint.memory;
+    fn summarise(&mut self, status: u8, checkpoint: &Checkpoint, server: &SocketServer) -> (u8, Vec<ledger::Question>) {
+        let state = &checkpoint.state;
         let recorded =
-            checkpoint.record_progress().and_then(|()| checkpoint.record_spend(&mut locked(&checkpoint.purse)));
+            checkpoint.record_progress().and_then(|()| checkpoint.record_spend(&mut locked(&checkpoint.budget)));
         self.remarks.extend(recorded.err().map(|error| format!("Its last spending could not be recorded: {error}.")));
-        if let covered @ 1.. = memory.subscription_spend.load(Ordering::SeqCst) {
+        if let covered @ 1.. = state.subscription_spend.load(Ordering::SeqCst) {
             self.remarks.push(format!(
                 "A subscription covered model calls worth {} at list prices.",
                 consent::dollars(covered)
             ));
         }
-        let heard = locked(&memory.hosts_heard).clone();
-        for host in locked(&memory.hosts_seen).iter().filter(|host| !heard.contains(host)) {
+        let heard = locked(&state.hosts_heard).clone();
+        for host in locked(&state.hosts_seen).iter().filter(|host| !heard.contains(host)) {
             self.remarks.push(format!(
                 "{} called a model, but its hook was never heard from. Only the proxy saw what it did.",
                 host.title()
             ));
         }
         self.remarks.extend(replay::close_tickets(checkpoint, status));
-        let mut raised = locked(&memory.holds).0.clone();
-        raised.extend(locked(&desk.doubts).iter());
+        let mut raised = locked(&state.holds).0.clone();
+        raised.extend(locked(&server.questions).iter());
         let mut questions: Vec<_> = raised.iter().filter_map(|&id| self.gate.question(id).ok()).collect();
         let was_held = questions.iter().any(|question| question.body.action.is_some() && question.state != State::Done);
         questions.retain(|question| question.state == State::Open);

@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 use consent::{Code, Stop, Time};
 use gate::{Denial, Home, time};
 use ledger::GrantId;
-use sandbox::{Audience, Ending, Remote, Signal, Terminal};
+use sandbox::{Audience, Ending, Signal, Signaller, Terminal};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::budget::Reached;
 use crate::checkpoint::Checkpoint;
+use crate::event::Event;
 use crate::{AT_LIMIT, STOPPED};
 
 const TICK: Duration = Duration::from_millis(250);
@@ -23,21 +24,9 @@ const GRACE_WHEN_STOPPED: Duration = Duration::from_millis(400);
 const TO_ANSWER_A_HOLD: Duration = Duration::from_secs(20);
 const GRACE_AT_LIMIT: Duration = Duration::from_secs(3);
 
-pub(crate) enum Event {
-    Ended(Ending),
-    /// The program was stopped by this signal.
-    Paused(Signal),
-    /// The supervisor was sent SIGTSTP.
-    Suspend,
-    /// The reply says whether the run may go on.
-    Limit(Reached, mpsc::Sender<bool>),
-    /// The reply says whether a person at the terminal allows this action.
-    Hold(String, mpsc::Sender<bool>),
-}
-
 pub(crate) struct Watch<'a> {
     pub(crate) checkpoint: &'a Checkpoint,
-    pub(crate) remote: Remote,
+    pub(crate) signaller: Signaller,
     pub(crate) terminal: Option<&'a Terminal>,
     pub(crate) seconds: Time,
     /// Set when the supervisor is sent SIGINT.
@@ -93,7 +82,7 @@ impl Watch<'_> {
                     halt
                 }
                 Err(_) => {
-                    let halt = self.look_around();
+                    let halt = self.poll();
                     next_look = Instant::now() + TICK;
                     halt
                 }
@@ -102,23 +91,23 @@ impl Watch<'_> {
                 break halt;
             }
         };
-        self.close_doors(&halt);
-        self.remote.signal_all(Signal::TERM);
-        self.remote.signal_all(Signal::CONT);
+        self.refuse_all(&halt);
+        self.signaller.signal_all(Signal::TERM);
+        self.signaller.signal_all(Signal::CONT);
         let last_call = Instant::now() + if halt.status == STOPPED { GRACE_WHEN_STOPPED } else { GRACE_AT_LIMIT };
         loop {
             match events.recv_timeout(Duration::from_millis(50)) {
                 Ok(Event::Ended(_)) | Err(RecvTimeoutError::Disconnected) => {
                     return (halt.status, Some(halt.remark), Vec::new());
                 }
-                _ if Instant::now() > last_call => self.remote.signal_all(Signal::KILL),
+                _ if Instant::now() > last_call => self.signaller.signal_all(Signal::KILL),
                 _ => {}
             }
         }
     }
 
-    fn close_doors(&self, halt: &Halt) {
-        let _ = self.checkpoint.memory.halted.set(Denial::new(Code::Stopped, &halt.remark));
+    fn refuse_all(&self, halt: &Halt) {
+        let _ = self.checkpoint.state.halted.set(Denial::new(Code::Stopped, &halt.remark));
     }
 
     /// A program suspends the run only in answer to a key, or it could put its own supervisor to sleep.
@@ -126,19 +115,19 @@ impl Watch<'_> {
         if self.terminal.is_some_and(Terminal::was_just_typed_at) {
             self.suspend(Audience::Job);
         } else if signal != Signal::STOP {
-            self.remote.signal(Signal::CONT);
+            self.signaller.signal(Signal::CONT);
         }
     }
 
     /// Returns when the owner's shell lets the job go on.
     fn suspend(&self, audience: Audience) {
-        self.remote.signal_all(Signal::STOP);
+        self.signaller.signal_all(Signal::STOP);
         // What the program last wrote, such as to restore the screen, is still on its way.
         std::thread::sleep(Duration::from_millis(50));
         self.terminal.inspect(|terminal| terminal.release_keyboard());
         sandbox::obey(Signal::TSTP, audience);
         self.terminal.inspect(|terminal| terminal.take_keyboard()).inspect(|terminal| terminal.resize());
-        self.remote.signal_all(Signal::CONT);
+        self.signaller.signal_all(Signal::CONT);
     }
 
     /// Those of this machine count even while the ledger or the server cannot be reached.
@@ -156,7 +145,7 @@ impl Watch<'_> {
         Some(Halt { status: STOPPED, remark: format!("Stopped by the owner: {reason}") })
     }
 
-    fn look_around(&self) -> Option<Halt> {
+    fn poll(&self) -> Option<Halt> {
         let Checkpoint { gate, caller, .. } = self.checkpoint;
         // The job may have been brought to the front.
         self.terminal.inspect(|terminal| terminal.take_keyboard());
@@ -181,20 +170,20 @@ impl Watch<'_> {
         let is_there =
             |terminal: &&Terminal| unanswered.is_none_or(|then| terminal.last_key().is_some_and(|key| key > then));
         let Some(terminal) = self.terminal.filter(is_there) else { return false };
-        self.remote.signal_all(Signal::STOP);
+        self.signaller.signal_all(Signal::STOP);
         let asked = Instant::now();
         let still_wanted = || asked.elapsed() < TO_ANSWER_A_HOLD && self.stopped_by_owner(&self.stops()).is_none();
         let is_allowed = terminal.confirm(&format!("sayso: {action} Allow it once?"), still_wanted);
         *unanswered = (asked.elapsed() >= TO_ANSWER_A_HOLD).then(Instant::now);
-        self.remote.signal_all(Signal::CONT);
+        self.signaller.signal_all(Signal::CONT);
         // A full-screen program then draws itself again.
-        self.remote.signal(Signal::WINCH);
+        self.signaller.signal(Signal::WINCH);
         is_allowed
     }
 
     /// The program is frozen while a person is asked.
     fn at_limit(&self, reached: &Reached) -> Option<Halt> {
-        self.remote.signal_all(Signal::STOP);
+        self.signaller.signal_all(Signal::STOP);
         let question = format!("sayso: this run is at a limit: {}. {}", reached.what, reached.more);
         let asked = Instant::now();
         self.interrupted.store(false, Ordering::SeqCst);
@@ -207,12 +196,12 @@ impl Watch<'_> {
             let run = self.checkpoint.caller.origin.run.as_deref().unwrap_or_default();
             let remark = format!("At a limit ({}), a person at the terminal let it go on.", reached.what);
             let _ = self.checkpoint.gate.note_run(run, |notice| notice.remarks.push(remark));
-            self.remote.signal_all(Signal::CONT);
+            self.signaller.signal_all(Signal::CONT);
             return None;
         }
         let remark = format!("Stopped at a limit: {}. Its work is kept.", reached.what);
         let halt = self.stopped_by_owner(&self.stops()).unwrap_or(Halt { status: AT_LIMIT, remark });
-        self.close_doors(&halt);
+        self.refuse_all(&halt);
         Some(halt)
     }
 }
@@ -236,7 +225,7 @@ pub fn stop_run(home: &Home, run: &str, reason: &str) -> std::io::Result<()> {
 /// Passes the supervisor's signals on, so that it lives to tidy up, and gives a flag that SIGINT sets. Call it inside
 /// the runtime.
 pub(crate) fn pass_signals(
-    remote: &Remote,
+    signaller: &Signaller,
     terminal: Option<&Arc<Terminal>>,
     events: &mpsc::Sender<Event>,
 ) -> std::io::Result<Arc<AtomicBool>> {
@@ -244,7 +233,7 @@ pub(crate) fn pass_signals(
     let passed = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT, Signal::USR1, Signal::USR2];
     for wanted in passed.into_iter().chain([Signal::WINCH, Signal::TSTP]) {
         let mut arrivals = signal(SignalKind::from_raw(wanted.as_raw()))?;
-        let (remote, terminal) = (remote.clone(), terminal.map(Arc::downgrade).unwrap_or_default());
+        let (signaller, terminal) = (signaller.clone(), terminal.map(Arc::downgrade).unwrap_or_default());
         let (events, interrupted) = (events.clone(), interrupted.clone());
         tokio::spawn(async move {
             while arrivals.recv().await.is_some() {
@@ -252,7 +241,7 @@ pub(crate) fn pass_signals(
                 match terminal.upgrade() {
                     Some(terminal) if wanted == Signal::WINCH => terminal.resize(),
                     _ if wanted == Signal::TSTP => drop(events.send(Event::Suspend)),
-                    _ => remote.signal(wanted),
+                    _ => signaller.signal(wanted),
                 }
             }
         });

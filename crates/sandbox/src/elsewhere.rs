@@ -23,7 +23,7 @@ impl Namespaces {
         match *self {}
     }
 
-    pub(crate) fn disarm(&self, _: &mut Command) -> std::io::Result<()> {
+    pub(crate) fn drop_privileges(&self, _: &mut Command) -> std::io::Result<()> {
         match *self {}
     }
 

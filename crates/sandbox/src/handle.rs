@@ -18,12 +18,12 @@ pub struct Sandbox {
     helper: Child,
     confinement: Confinement,
     reports: UnixStream,
-    remote: Remote,
+    signaller: Signaller,
 }
 
 /// Signals the program, from any thread.
 #[derive(Clone)]
-pub struct Remote(Arc<Mutex<UnixStream>>);
+pub struct Signaller(Arc<Mutex<UnixStream>>);
 
 impl Sandbox {
     /// Starts making the namespaces, which goes on while the caller prepares the layout.
@@ -43,12 +43,12 @@ impl Sandbox {
         }
         unix::pass_on(&mut command, theirs.as_raw_fd());
         let helper = command.spawn().context("cannot start the sandbox's helper")?;
-        Ok(Self { helper, confinement, reports: ours.try_clone()?, remote: Remote(Arc::new(Mutex::new(ours))) })
+        Ok(Self { helper, confinement, reports: ours.try_clone()?, signaller: Signaller(Arc::new(Mutex::new(ours))) })
     }
 
     /// Starts building. [`Self::built`] waits for the result.
     pub fn build(&self, layout: Layout) {
-        self.remote.order(&Order::Build(layout));
+        self.signaller.order(&Order::Build(layout));
     }
 
     pub fn built(&self) -> Result<Sockets> {
@@ -83,7 +83,7 @@ impl Sandbox {
     }
 
     pub fn start(&self, program: Program) {
-        self.remote.order(&Order::Start(program));
+        self.signaller.order(&Order::Start(program));
     }
 
     /// The process above all of the program's.
@@ -91,8 +91,8 @@ impl Sandbox {
         self.helper.id()
     }
 
-    pub fn remote(&self) -> Remote {
-        self.remote.clone()
+    pub fn signaller(&self) -> Signaller {
+        self.signaller.clone()
     }
 
     /// Waits until no process of the run is left. `paused` hears of each signal that stops the program meanwhile.
@@ -115,7 +115,7 @@ impl Drop for Sandbox {
     }
 }
 
-impl Remote {
+impl Signaller {
     pub fn signal(&self, signal: Signal) {
         self.order(&Order::Signal(signal.as_raw()));
     }

@@ -81,7 +81,7 @@ fn spawn(program: &Program, terminal: Option<Pair>, namespaces: Option<&Namespac
     // Only a program whose parent is in its session, as a shell would be, can be suspended.
     controlling.iter().try_for_each(process::ioctl_tiocsctty)?;
     unix::detach(&mut command, controlling);
-    namespaces.into_iter().try_for_each(|namespaces| namespaces.disarm(&mut command))?;
+    namespaces.into_iter().try_for_each(|namespaces| namespaces.drop_privileges(&mut command))?;
     let child = command.spawn()?;
     unix::outlive_hang_up();
     Ok(Pid::from_child(&child))

@@ -17,7 +17,7 @@ mod terminal;
 mod unix;
 mod writes;
 
-pub use handle::{Remote, Sandbox};
+pub use handle::{Sandbox, Signaller};
 pub use helper::enter;
 pub use network::{is_own_connection, listening_ports};
 pub use plan::{Access, Audience, Confinement, Ending, Layout, Mount, Program, Sockets};

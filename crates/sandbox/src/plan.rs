@@ -36,7 +36,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Where the supervisor finds the writes to a `Layer`, `SmallLayer` or `Empty` mount.
+    /// Where the supervisor finds the writes to a `Layer`, `MemoryLayer` or `Empty` mount.
     pub fn written_to(scratch: &Path, mount: &Path) -> PathBuf {
         let name = BuildHasherDefault::<DefaultHasher>::default().hash_one(mount);
         scratch.join(format!("layer-{name:x}/upper"))
@@ -57,19 +57,19 @@ pub enum Access {
     /// As `Read`, and writes land in a layer under the scratch folder.
     Layer,
     /// As `Layer`, with the layer in memory, for a folder that is seldom written to.
-    SmallLayer,
+    MemoryLayer,
     /// As `Layer`, with the layer in this folder, which outlives the run.
-    KeptLayer(PathBuf),
+    PersistentLayer(PathBuf),
     /// An empty folder under the scratch folder, in place of whatever is here.
     Empty,
     /// As `Empty`, but it is this folder, which outlives the run.
-    Kept(PathBuf),
+    Persistent(PathBuf),
     /// The real thing.
     Write,
     /// Whatever an enclosing mount shows here, made read-only.
-    Freeze,
+    ReadOnly,
     /// This real file, folder or socket, read-only, even if it is hidden.
-    Lend(PathBuf),
+    BindReadOnly(PathBuf),
     /// What an enclosing mount shows here cannot be renamed or removed, nor written to if it is a file. It may be a link.
     Pin,
     /// This real folder, writable, in place of the one here.

@@ -3,15 +3,14 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod common;
+#[path = "common/runs.rs"]
+mod support;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use common::{Done, SAYSO, Scratch};
 use serde_json::Value;
-
-fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().join(path)
-}
+use support::in_repository;
 
 fn project() -> Scratch {
     let (scratch, modules) = (Scratch::bare(), in_repository("target/drill/node_modules"));

@@ -19,26 +19,17 @@ const APART: [(&str, &[&str]); 7] = [
 
 /// Text that may stand only in these crates.
 const CONFINED: [(&str, &[&str]); 6] = [
-    ("(|book", &["gate", "owner", "notify", "run"]),
+    ("(|book", &["gate", "owner", "notify"]),
     ("Book<", &["ledger", "gate", "owner", "notify"]),
     ("decide(&Facts", &["gate"]),
-    ("Command::new(\"git\")", &["plumbing", "undo", "run"]),
+    ("Command::new(\"git\")", &["plumbing"]),
     ("default_provider()", &["plumbing"]),
     ("unsafe {", &["sandbox"]),
 ];
 
 /// Folders whose modules may import each other in a circle. This list only shrinks.
-const TANGLED: [&str; 9] = [
-    "effects/src",
-    "effects/src/shell",
-    "hook/src",
-    "program/src/python",
-    "program/src/typescript",
-    "proxy/src",
-    "run/src",
-    "sandbox/src/linux",
-    "server/src/web",
-];
+const TANGLED: [&str; 6] =
+    ["effects/src", "effects/src/shell", "hook/src", "program/src/python", "program/src/typescript", "server/src/web"];
 
 fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()

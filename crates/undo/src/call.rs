@@ -15,11 +15,11 @@ use crate::capture::Capture;
 use crate::id::Id;
 use crate::manifest::{Entry, Manifest, Place, Tracking, alike};
 use crate::record::{Author, Record};
-use crate::store::{About, Saved, Store};
+use crate::store::{Header, Saved, Store};
 use crate::{database, prune, reserve};
 
 /// The file, in a snapshot that no notice names yet, that says whom to tell of a loss.
-pub(crate) const UNTOLD: &str = "untold";
+pub(crate) const PENDING_NOTICE: &str = "pending-notice";
 pub(crate) const CALL_SUFFIX: &str = "-call";
 /// A call that has destroyed nothing by then, and has not been reported as ended, never ran.
 const LONGEST_CALL: Duration = Duration::from_hours(1);
@@ -27,13 +27,13 @@ const LONGEST_CALL: Duration = Duration::from_hours(1);
 const BRIEF: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Untold {
+pub(crate) struct PendingNotice {
     pub(crate) job: String,
     pub(crate) origin: Origin,
     pub(crate) title: String,
 }
 
-impl About {
+impl Header {
     /// Whether the action's text speaks of a path. A database's log goes with it.
     fn names(&self, path: &Path, is_tracked: bool, trusts_unnamed: bool) -> bool {
         let path = database::of_log(path).into_iter().chain([path.to_owned()]);
@@ -98,11 +98,11 @@ impl Store {
     /// Notes how a call left things. If that shows a loss which no notice names yet, it tells the owner.
     pub fn settle(&self, gate: &Gate, saved: &Saved) -> io::Result<()> {
         reserve::free_reserve_if_full(gate.home());
-        let about = self.about(saved)?;
+        let header = self.header(saved)?;
         let took = prune::age(&self.file(saved, "about")).unwrap_or_default();
-        let record = self.settle_with(saved, &about, |before, after| about.reported(before, after, took))?;
-        if let Some(untold) = self.untold(saved)
-            && !self.tell_losses(gate, saved, &untold, &record)?
+        let record = self.settle_with(saved, &header, |before, after| header.reported(before, after, took))?;
+        if let Some(pending) = self.pending_notice(saved)
+            && !self.report_losses(gate, saved, &pending, &record)?
         {
             self.discard(saved);
         }
@@ -111,12 +111,14 @@ impl Store {
 
     /// Prunes what is old, and tells of losses in calls whose end the host never reported.
     pub fn tidy(&self, gate: &Gate) {
-        reserve::tend(gate.home());
+        reserve::maintain(gate.home());
         let names = prune::list(&self.contents.snapshots).filter_map(|entry| entry.file_name().into_string().ok());
         for saved in names.filter(|name| name.ends_with(CALL_SUFFIX)).map(|snapshot| Saved { snapshot, path: None }) {
-            let Some(untold) = self.untold(&saved) else { continue };
-            let told = self.open_record(&saved).and_then(|record| self.tell_losses(gate, &saved, &untold, &record));
-            if told.is_ok_and(|told| !told) && prune::age(&self.file(&saved, "")).is_some_and(|age| age > LONGEST_CALL)
+            let Some(pending) = self.pending_notice(&saved) else { continue };
+            let reported =
+                self.open_record(&saved).and_then(|record| self.report_losses(gate, &saved, &pending, &record));
+            if reported.is_ok_and(|reported| !reported)
+                && prune::age(&self.file(&saved, "")).is_some_and(|age| age > LONGEST_CALL)
             {
                 self.discard(&saved);
             }
@@ -126,16 +128,16 @@ impl Store {
 
     /// Compares a snapshot that has not been settled with the present.
     pub(crate) fn open_record(&self, saved: &Saved) -> io::Result<Record> {
-        let (_lock, about, before) = (self.contents.lock()?, self.about(saved)?, self.before(saved)?);
-        let now = Capture::of(&self.contents, &about.scope, &before, about.largest_copy)?;
-        Ok(about.unreported(&before, &now.manifest))
+        let (_lock, header, before) = (self.contents.lock()?, self.header(saved)?, self.before(saved)?);
+        let now = Capture::of(&self.contents, &header.scope, &before, header.largest_copy)?;
+        Ok(header.unreported(&before, &now.manifest))
     }
 
-    fn untold(&self, saved: &Saved) -> Option<Untold> {
-        serde_json::from_slice(&fs::read(self.file(saved, UNTOLD)).ok()?).ok()
+    fn pending_notice(&self, saved: &Saved) -> Option<PendingNotice> {
+        serde_json::from_slice(&fs::read(self.file(saved, PENDING_NOTICE)).ok()?).ok()
     }
 
-    fn tell_losses(&self, gate: &Gate, saved: &Saved, untold: &Untold, record: &Record) -> io::Result<bool> {
+    fn report_losses(&self, gate: &Gate, saved: &Saved, pending: &PendingNotice, record: &Record) -> io::Result<bool> {
         let Record { before, after, .. } = record;
         let still_there: HashSet<_> = after.all(|entry| entry.id.is_some()).map(|(_, entry)| entry.id).collect();
         let reader = self.reader(saved, before);
@@ -159,19 +161,19 @@ impl Store {
                 if is_saved { rescued.push(path.to_owned()) } else { lost.push(path.to_owned()) }
             }
         }
-        let about = self.about(saved)?;
+        let header = self.header(saved)?;
         let is_gone = |path: &&Path| {
             after.get(path).is_none() && before.get(path).is_some_and(|old| old.place == Place::Rebuildable)
         };
         let gone = record.changes().map(|(path, _)| path).filter(is_gone).map(Path::to_owned).collect();
         let parts = [("saved", &rescued), ("could not save", &lost)].into_iter().filter(|(_, paths)| !paths.is_empty());
-        let parts = parts.map(|(verb, paths)| format!("{verb} {}", names(paths, &about)));
-        let summary = parts.chain(left_out(gone, &about)).collect::<Vec<_>>().join("; ");
+        let parts = parts.map(|(verb, paths)| format!("{verb} {}", names(paths, &header)));
+        let summary = parts.chain(left_out(gone, &header)).collect::<Vec<_>>().join("; ");
         if summary.is_empty() {
             return Ok(false);
         }
-        gate.tell(&untold.job, &untold.origin, &untold.title, &[saved.deed(summary)]).map_err(io::Error::other)?;
-        fs::remove_file(self.file(saved, UNTOLD))?;
+        gate.tell(&pending.job, &pending.origin, &pending.title, &[saved.deed(summary)]).map_err(io::Error::other)?;
+        fs::remove_file(self.file(saved, PENDING_NOTICE))?;
         Ok(true)
     }
 }
@@ -184,16 +186,16 @@ fn was_added_to(path: &Path, old: &Entry, new: &Entry) -> bool {
 }
 
 /// Python writes its bytecode again unasked, so that is not worth a word.
-pub(crate) fn left_out(mut folders: Vec<PathBuf>, about: &About) -> Option<String> {
+pub(crate) fn left_out(mut folders: Vec<PathBuf>, header: &Header) -> Option<String> {
     folders.retain(|folder| !folder.ends_with("__pycache__"));
-    (!folders.is_empty()).then(|| format!("left out what a tool makes again in {}", names(&folders, about)))
+    (!folders.is_empty()).then(|| format!("left out what a tool makes again in {}", names(&folders, header)))
 }
 
 /// The first few, each from the folder that was saved. A repository's own files count as one.
-pub(crate) fn names(paths: &[PathBuf], about: &About) -> String {
+pub(crate) fn names(paths: &[PathBuf], header: &Header) -> String {
     let short = |path: &PathBuf| {
         let path = path.ancestors().filter(|above| above.ends_with(".git")).last().unwrap_or(path);
-        let root = about.scope.roots.iter().find(|root| path.starts_with(root));
+        let root = header.scope.roots.iter().find(|root| path.starts_with(root));
         let base = root.and_then(|root| if **root == *path { path.parent() } else { Some(&**root) });
         base.and_then(|base| path.strip_prefix(base).ok()).unwrap_or(path).display().to_string()
     };

@@ -54,7 +54,7 @@ impl<'a> Capture<'a> {
     }
 
     /// The manifest that a capture would give, with nothing copied.
-    pub(crate) fn foresee(contents: &'a Contents, scope: &Scope, earlier: &Manifest) -> io::Result<Manifest> {
+    pub(crate) fn predict(contents: &'a Contents, scope: &Scope, earlier: &Manifest) -> io::Result<Manifest> {
         let manifest = walk(scope, earlier, &contents.snapshots)?;
         let mut capture = Self { contents, largest_copy: MOST_COPIED, manifest, added: Vec::new(), added_bytes: 0 };
         capture.compare_with_git(scope, earlier);

@@ -36,8 +36,8 @@ impl Store {
     /// With `only`, it covers those paths. git's own files are left out.
     pub fn diff(&self, saved: &Saved, only: &[PathBuf]) -> io::Result<Patch> {
         let _lock = self.contents.lock()?;
-        let recalled = self.recall(saved)?;
-        let record = &recalled.record;
+        let loaded = self.load(saved)?;
+        let record = &loaded.record;
         let mut readers = [&record.before, &record.after].map(|manifest| self.reader(saved, manifest));
         let chosen = |path: &Path| {
             saved.path.as_ref().is_none_or(|part| path.starts_with(part))
@@ -49,7 +49,7 @@ impl Store {
             let [old, new] =
                 [&record.before, &record.after].map(|side| side.get(path).filter(|it| !it.stamp.is_folder()));
             if !alike(old, new) {
-                let root = recalled.about.scope.roots.iter().find(|root| path.starts_with(root) && ***root != *path);
+                let root = loaded.header.scope.roots.iter().find(|root| path.starts_with(root) && ***root != *path);
                 let base = root.map(|root| &**root).or_else(|| crate::git::tree_of(path)).or(path.parent());
                 let name = base.and_then(|base| path.strip_prefix(base).ok()).unwrap_or(path);
                 let text = file_diff(&mut readers, path, name, old, new);

@@ -17,8 +17,8 @@ use crate::git;
 use crate::id::Id;
 use crate::manifest::{Entry, FILE, FOLDER, Manifest, Place, Repository, SYMLINK, Stamp, Tracking, Unsaved, is_absent};
 use crate::record::{Author, Record};
-use crate::repository::{GitState, HEAD, SYMBOLIC, ask, git_in};
-use crate::store::{About, Saved, Store};
+use crate::repository::{GitState, HEAD, SYMBOLIC, git_in, run_git};
+use crate::store::{Header, Saved, Store};
 use crate::walk::Scope;
 
 #[derive(Default, Deserialize)]
@@ -100,7 +100,7 @@ impl StoredEntry {
 type Git = (GitState, GitState, Vec<PathBuf>);
 
 /// Hold the store's lock while the result is used.
-pub(crate) fn read(store: &Store, saved: &Saved) -> io::Result<(About, Record, Option<Git>)> {
+pub(crate) fn read(store: &Store, saved: &Saved) -> io::Result<(Header, Record, Option<Git>)> {
     let parse = |name: &str| match fs::read(store.file(saved, name)) {
         Err(error) if is_absent(&error) => Ok(None),
         bytes => io::Result::Ok(Some(serde_json::from_slice::<Stored>(&bytes?)?)),
@@ -108,7 +108,7 @@ pub(crate) fn read(store: &Store, saved: &Saved) -> io::Result<(About, Record, O
     let (old, new) = (parse("before.json")?.unwrap_or_default(), parse("after.json")?);
     let tree = old.selection.tree.as_ref().map(Name::path);
     let roots: Vec<_> = old.selection.paths.iter().map(|(path, _)| path.path()).chain(tree.clone()).collect();
-    let about = About::new(roots.clone(), roots.iter().map(|root| (root.into(), Harm::Unnamed)).collect());
+    let header = Header::new(roots.clone(), roots.iter().map(|root| (root.into(), Harm::Unnamed)).collect());
 
     let mut before = Manifest::default();
     for stored in &old.entries {
@@ -128,7 +128,7 @@ pub(crate) fn read(store: &Store, saved: &Saved) -> io::Result<(About, Record, O
         None => {
             let scope =
                 Scope { single: old.entries.iter().map(|it| it.path.path().into()).collect(), ..Scope::default() };
-            after = Capture::of(&store.contents, &scope, &after, about.largest_copy)?.manifest;
+            after = Capture::of(&store.contents, &scope, &after, header.largest_copy)?.manifest;
         }
     }
     for path in old.too_large.iter().map(Name::path) {
@@ -159,7 +159,7 @@ pub(crate) fn read(store: &Store, saved: &Saved) -> io::Result<(About, Record, O
         let branch = branch.strip_prefix(SYMBOLIC).unwrap_or(HEAD);
         if let Some((from, to)) = then.refs.get(branch).cloned().zip(left.refs.get(branch).cloned()) {
             // The commit may be gone, and taking objects in harms nothing.
-            if ask(&folder, &["cat-file", "-e", &from]).is_err() {
+            if run_git(&folder, &["cat-file", "-e", &from]).is_err() {
                 packs.iter().try_for_each(|pack| unpack(&folder, pack))?;
             }
             add_checked_out(&tree, &folder, [(&from, &mut before, &mut then), (&to, &mut after, &mut left)])?;
@@ -168,9 +168,9 @@ pub(crate) fn read(store: &Store, saved: &Saved) -> io::Result<(About, Record, O
     }
     let record = match new {
         Some(_) => Record::between(&before, &after, [], |_, _, _| Author::Agent),
-        None => about.unreported(&before, &after),
+        None => header.unreported(&before, &after),
     };
-    Ok((about, record, git))
+    Ok((header, record, git))
 }
 
 pub(crate) fn unpack(folder: &Path, pack: &Path) -> io::Result<()> {
@@ -188,7 +188,7 @@ fn git_states(old: &Stored, new: Option<&Stored>, tree: &Path, folder: &Path) ->
         for (name, commit) in &refs.named {
             let left_at = named.get(name).filter(|at| !at.starts_with(SYMBOLIC));
             let precedes =
-                |at: &String| at == commit || ask(folder, &["merge-base", "--is-ancestor", commit, at]).is_ok();
+                |at: &String| at == commit || run_git(folder, &["merge-base", "--is-ancestor", commit, at]).is_ok();
             if left_at.map_or(name != HEAD, |at| !precedes(at)) {
                 before.refs.insert(name.clone(), commit.clone());
                 after.refs.extend(left_at.map(|at| (name.clone(), at.clone())));

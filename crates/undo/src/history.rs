@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::load::Loaded;
 use crate::manifest::{Manifest, Repository};
-use crate::recall::Recalled;
 use crate::record::{Author, LeftAlone, Record, Why};
 use crate::refs::{self, RefChange};
-use crate::repository::{Destination, GitState, HEAD, Reader, STASH, SYMBOLIC, ask, git_in, pairs};
+use crate::repository::{Destination, GitState, HEAD, Reader, STASH, SYMBOLIC, git_in, pairs, run_git};
 use crate::store::Store;
 use crate::{format1, git};
 
@@ -90,14 +90,14 @@ impl HistoryPlan {
     /// `has_shared_refs` is false for all but one of the work trees that share them.
     pub(crate) fn of(
         store: &Store,
-        recalled: &Recalled,
+        loaded: &Loaded,
         repository: &Repository,
         has_shared_refs: bool,
         options: &Options<'_>,
     ) -> io::Result<Self> {
-        let record = &recalled.record;
-        let state = |manifest| saved_state(&store.reader(&recalled.saved, manifest), repository);
-        let (before, after) = match &recalled.git {
+        let record = &loaded.record;
+        let state = |manifest| saved_state(&store.reader(&loaded.saved, manifest), repository);
+        let (before, after) = match &loaded.git {
             Some(stored) => (stored.before.clone(), stored.after.clone()),
             None => (state(&record.before)?, state(&record.after)?),
         };
@@ -146,7 +146,7 @@ impl HistoryPlan {
             return;
         };
         let precedes =
-            |old: &str, new: &str| ask(&self.repository.git, &["merge-base", "--is-ancestor", old, new]).is_ok();
+            |old: &str, new: &str| run_git(&self.repository.git, &["merge-base", "--is-ancestor", old, new]).is_ok();
         let author = match (before, after) {
             _ if !record.is_open => self.author_of_ref(record, name),
             // The end was never reported, so whatever lost no commits is taken for later work.
@@ -230,7 +230,8 @@ impl HistoryPlan {
         if self.refs.is_empty() {
             return;
         }
-        let listed = ask(&self.repository.git, &["for-each-ref", "--format=%(refname) %(worktreepath)", "refs/heads"]);
+        let listed =
+            run_git(&self.repository.git, &["for-each-ref", "--format=%(refname) %(worktreepath)", "refs/heads"]);
         let own_tree = self.repository.tree.as_deref();
         // git names its own folder for a work tree that it is not run in.
         let is_elsewhere = |tree: &Path| {
@@ -245,7 +246,7 @@ impl HistoryPlan {
     }
 
     /// Takes back any objects that git has pruned since.
-    pub(crate) fn recover_objects(&self, recalled: &Recalled, reader: &mut Reader<'_>) -> io::Result<()> {
+    pub(crate) fn recover_objects(&self, loaded: &Loaded, reader: &mut Reader<'_>) -> io::Result<()> {
         let staged =
             self.index.values().flat_map(|[_, wanted]| wanted).filter(|version| !version.starts_with("160000"));
         let staged = staged.filter_map(|version| version.split(' ').nth(1));
@@ -255,7 +256,7 @@ impl HistoryPlan {
         if wanted.is_empty() || git::feed(&mut check, wanted.join("\n").as_bytes()).is_ok() {
             return Ok(());
         }
-        let mut packs = recalled.git.iter().flat_map(|stored| &stored.packs);
+        let mut packs = loaded.git.iter().flat_map(|stored| &stored.packs);
         packs.try_for_each(|pack| format1::unpack(&self.repository.git, pack))?;
         restore_missing(reader, &self.repository.common.join("objects"), |_| true).map(drop)
     }

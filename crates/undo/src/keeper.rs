@@ -10,9 +10,9 @@ use effects::{Harm, Risk};
 use gate::{Backup, Caller, Home, Saver};
 use ledger::ItemBody;
 
-use crate::call::{self, CALL_SUFFIX, UNTOLD, Untold, names};
+use crate::call::{self, CALL_SUFFIX, PENDING_NOTICE, PendingNotice, names};
 use crate::manifest::{Entry, Manifest, Place, StoredPath, Tracking, Unsaved};
-use crate::store::{About, Saved, Store};
+use crate::store::{Header, Saved, Store};
 use crate::{database, git, reserve};
 
 /// A larger file that is edited in place is only linked, or each line added to a log would copy all of it.
@@ -24,7 +24,7 @@ pub struct Safekeeper<'a> {
     workspace: Option<&'a Path>,
     at_risk: &'a [Risk],
     is_granted: &'a dyn Fn(&Path) -> bool,
-    untold: Untold,
+    pending: PendingNotice,
     taken: RefCell<Vec<Saved>>,
 }
 
@@ -37,9 +37,10 @@ impl<'a> Safekeeper<'a> {
 
     /// `title` is the action's text, for a notice that comes only once it has run.
     pub fn new(home: &'a Home, workspace: Option<&'a Path>, at_risk: &'a [Risk], caller: &Caller, title: &str) -> Self {
-        reserve::tend(home);
-        let untold = Untold { job: caller.job.clone(), origin: caller.origin.clone(), title: gate::redact(title) };
-        Self { home, workspace, at_risk, is_granted: &|_| false, untold, taken: RefCell::default() }
+        reserve::maintain(home);
+        let pending =
+            PendingNotice { job: caller.job.clone(), origin: caller.origin.clone(), title: gate::redact(title) };
+        Self { home, workspace, at_risk, is_granted: &|_| false, pending, taken: RefCell::default() }
     }
 
     /// A file that a grant names may go even if it cannot be saved.
@@ -68,15 +69,15 @@ impl<'a> Safekeeper<'a> {
     }
 
     /// An edit of named files saves those. Anything else saves the whole workspace, and the git directories that it uses.
-    fn about(&self, risks: Vec<(StoredPath, Harm)>) -> About {
+    fn header(&self, risks: Vec<(StoredPath, Harm)>) -> Header {
         let is_edit = |(_, harm): &(_, Harm)| matches!(harm, Harm::Edit | Harm::Replace | Harm::Create);
         if risks.iter().all(is_edit) {
             let files = risks.iter().filter(|(path, _)| !path.is_dir()).flat_map(|(path, _)| database::parts(path));
-            let mut about = About::new(files.collect(), risks);
-            if about.risks.iter().all(|(_, harm)| *harm != Harm::Replace) {
-                about.largest_copy = LARGEST_EDITED;
+            let mut header = Header::new(files.collect(), risks);
+            if header.risks.iter().all(|(_, harm)| *harm != Harm::Replace) {
+                header.largest_copy = LARGEST_EDITED;
             }
-            return about;
+            return header;
         }
         let root_of = |path: &Path| {
             let workspace = self.workspace.filter(|workspace| path.starts_with(workspace));
@@ -86,11 +87,11 @@ impl<'a> Safekeeper<'a> {
         roots.dedup();
         let git_folders: Vec<_> = roots.iter().filter_map(|root| git::git_folder_of(root)).collect();
         roots.extend(git_folders.iter().map(|folder| git::common_folder_of(folder)));
-        let mut about = About::new(roots, risks);
+        let mut header = Header::new(roots, risks);
         let searched =
-            about.risks.iter().filter(|(_, harm)| !matches!(harm, Harm::Discard | Harm::History | Harm::Unnamed));
-        about.scope.searched = searched.map(|(path, _)| path.clone()).collect();
-        about
+            header.risks.iter().filter(|(_, harm)| !matches!(harm, Harm::Discard | Harm::History | Harm::Unnamed));
+        header.scope.searched = searched.map(|(path, _)| path.clone()).collect();
+        header
     }
 
     fn keep_workspace(&self, effects: &[Effect]) -> io::Result<Option<ItemBody>> {
@@ -98,29 +99,29 @@ impl<'a> Safekeeper<'a> {
         if risks.iter().all(|(_, harm)| *harm == Harm::Create) {
             return Ok(None);
         }
-        let about = self.about(risks);
-        let taken = take(&store, &about)?;
-        let foreseen = self.foresee(&about, &taken.manifest).inspect_err(|_| store.discard(&taken.saved))?;
-        let is_edit = about.risks.iter().all(|(_, harm)| matches!(harm, Harm::Edit | Harm::Replace | Harm::Create));
+        let header = self.header(risks);
+        let taken = take(&store, &header)?;
+        let predicted = self.predict(&header, &taken.manifest).inspect_err(|_| store.discard(&taken.saved))?;
+        let is_edit = header.risks.iter().all(|(_, harm)| matches!(harm, Harm::Edit | Harm::Replace | Harm::Create));
         if is_edit && taken.manifest.all(Entry::is_only_copy).next().is_none() {
             store.discard(&taken.saved);
             return Ok(None);
         }
-        if foreseen.is_none() {
-            fs::write(store.file(&taken.saved, UNTOLD), serde_json::to_vec(&self.untold)?)?;
+        if predicted.is_none() {
+            fs::write(store.file(&taken.saved, PENDING_NOTICE), serde_json::to_vec(&self.pending)?)?;
         }
         let saved = store.flush(taken)?;
-        let deed = foreseen.map(|summary| saved.deed(summary));
+        let deed = predicted.map(|summary| saved.deed(summary));
         self.taken.borrow_mut().push(saved);
         Ok(deed)
     }
 
     /// What the notice says beforehand, if the text shows that something will go which git could not bring back.
-    fn foresee(&self, about: &About, manifest: &Manifest) -> io::Result<Option<String>> {
+    fn predict(&self, header: &Header, manifest: &Manifest) -> io::Result<Option<String>> {
         let (mut rescued, mut left_out, mut unsaved) = (Vec::new(), Vec::new(), Vec::new());
         let mut within_reach = Vec::new();
         let own_git = self.workspace.map(|workspace| workspace.join(".git"));
-        for (place, harm) in &about.risks {
+        for (place, harm) in &header.risks {
             let is_whole = Some(&**place) == self.workspace;
             let is_of_note =
                 |entry: &Entry| entry.is_only_copy() || entry.unsaved().is_some() || entry.place == Place::Rebuildable;
@@ -154,21 +155,21 @@ impl<'a> Safekeeper<'a> {
         if let Some(&(reason, _)) = unsaved.first() {
             let paths: Vec<_> = unsaved.into_iter().filter(|(its, _)| *its == reason).map(|(_, path)| path).collect();
             let verb = if paths.len() == 1 { "is" } else { "are" };
-            return Err(io::Error::other(format!("{} {verb} {reason}", names(&paths, about))));
+            return Err(io::Error::other(format!("{} {verb} {reason}", names(&paths, header))));
         }
-        let with = |wanted: Harm| about.risks.iter().filter(move |(_, harm)| *harm == wanted).map(|(path, _)| &**path);
+        let with = |wanted: Harm| header.risks.iter().filter(move |(_, harm)| *harm == wanted).map(|(path, _)| &**path);
         if rescued.is_empty() {
             rescued.extend(with(Harm::Discard).flat_map(staged_under));
         }
         let mut summary = match (rescued.is_empty(), with(Harm::History).next().is_some()) {
             (true, false) => Vec::new(),
             (true, true) => vec!["saved the branches and stashes".to_owned()],
-            (false, false) => vec![format!("saved {}", names(&rescued, about))],
-            (false, true) => vec![format!("saved {}, with the branches and stashes", names(&rescued, about))],
+            (false, false) => vec![format!("saved {}", names(&rescued, header))],
+            (false, true) => vec![format!("saved {}, with the branches and stashes", names(&rescued, header))],
         };
         // A command over the whole tree may well spare these, so alone they are told only once they have gone.
         left_out.extend(within_reach.into_iter().filter(|_| !summary.is_empty()));
-        summary.extend(call::left_out(left_out, about));
+        summary.extend(call::left_out(left_out, header));
         Ok(Some(summary.join("; ")).filter(|summary| !summary.is_empty()))
     }
 
@@ -188,10 +189,10 @@ impl<'a> Safekeeper<'a> {
             return Ok(());
         }
         let roots = targets.iter().map(|(_, path, _)| path.into()).collect();
-        let mut about = About::new(roots, targets.iter().map(|(_, path, harm)| (path.into(), *harm)).collect());
-        about.scope.searched.clone_from(&about.scope.roots);
+        let mut header = Header::new(roots, targets.iter().map(|(_, path, harm)| (path.into(), *harm)).collect());
+        header.scope.searched.clone_from(&header.scope.roots);
         let store = Store::new(self.home);
-        let taken = take(&store, &about)?;
+        let taken = take(&store, &header)?;
         let unsaved = taken.unsaved();
         let saved = store.flush(taken)?;
         for (index, path, _) in
@@ -201,7 +202,7 @@ impl<'a> Safekeeper<'a> {
         }
         if !unsaved.is_empty() {
             let paths: Vec<_> = unsaved.into_iter().map(|(path, _)| path).collect();
-            let summary = gate::redact(&format!("could not save {}", names(&paths, &about)));
+            let summary = gate::redact(&format!("could not save {}", names(&paths, &header)));
             kept.workspace.push(ItemBody { summary, ..ItemBody::default() });
         }
         self.taken.borrow_mut().push(saved);
@@ -222,15 +223,15 @@ impl Saver for Safekeeper<'_> {
 }
 
 /// What is too large to copy is linked, where the action may unlink it. On a full disk that would keep the space taken.
-fn take(store: &Store, about: &About) -> io::Result<crate::store::Taken> {
+fn take(store: &Store, header: &Header) -> io::Result<crate::store::Taken> {
     let has_room = store.contents.lock().and_then(|_| store.contents.room())? > 0;
     let may_unlink = |path: &Path| {
         let path = database::of_log(path).into_iter().chain([path.to_owned()]).collect::<Vec<_>>();
         let unlinking =
-            about.risks.iter().filter(|(_, harm)| matches!(harm, Harm::Delete | Harm::Unnamed | Harm::Edit));
+            header.risks.iter().filter(|(_, harm)| matches!(harm, Harm::Delete | Harm::Unnamed | Harm::Edit));
         unlinking.into_iter().any(|(place, _)| path.iter().any(|path| path.starts_with(place)))
     };
-    store.take(about, CALL_SUFFIX, |path| has_room && may_unlink(path))
+    store.take(header, CALL_SUFFIX, |path| has_room && may_unlink(path))
 }
 
 fn changes_files(effect: &Effect) -> bool {
@@ -257,7 +258,7 @@ fn staged_under(place: &Path) -> Vec<PathBuf> {
 
 /// A forced checkout overwrites an untracked file if the commit has one of its name.
 fn is_in_a_commit(path: &Path) -> bool {
-    let ask = || {
+    let search = || {
         let tree = git::tree_of(path)?;
         let name = path.strip_prefix(tree).ok()?.to_str().filter(|name| !name.contains('\n'))?;
         let commits = git::text(tree, &["rev-list", "--all", "--reflog", MOST_COMMITS_ASKED]).ok()?;
@@ -265,5 +266,5 @@ fn is_in_a_commit(path: &Path) -> bool {
         let answers = git::feed(git::command(tree).args(["cat-file", "--batch-check"]), asked.as_bytes()).ok()?;
         Some(String::from_utf8_lossy(&answers).lines().any(|answer| !answer.ends_with(" missing")))
     };
-    ask().unwrap_or(true)
+    search().unwrap_or(true)
 }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use crate::history::{HistoryPlan, Options, Role, Staged};
+use crate::load::Loaded;
 use crate::manifest::{Entry, Manifest, Place, Repository, Tracking, Unsaved, alike};
-use crate::recall::Recalled;
 use crate::record::{Author, LeftAlone, Record, Why};
 use crate::refs::RefChange;
 use crate::repository::{Destination, Reader};
@@ -26,7 +26,7 @@ pub struct Plan {
     pub staged: Vec<Staged>,
     pub left_alone: Vec<LeftAlone>,
     pub(crate) histories: Vec<HistoryPlan>,
-    pub(crate) recalled: Arc<Recalled>,
+    pub(crate) loaded: Arc<Loaded>,
     /// Nothing that it needs is pruned meanwhile.
     _lock: Arc<File>,
 }
@@ -81,7 +81,7 @@ impl Plan {
 
 struct Planner<'a> {
     store: &'a Store,
-    recalled: &'a Recalled,
+    loaded: &'a Loaded,
     record: &'a Record,
     force: bool,
     /// The repositories that were there before, were there after, and still are.
@@ -95,8 +95,8 @@ impl Store {
     /// since, and what may be the owner's.
     pub fn plan(&self, saved: &Saved, only: &[PathBuf], force: bool) -> io::Result<Plan> {
         let lock = self.contents.lock()?;
-        let recalled = self.recall(saved)?;
-        let record = &recalled.record;
+        let loaded = self.load(saved)?;
+        let record = &loaded.record;
         let is_in_part = |path: &Path| saved.path.as_ref().is_none_or(|part| path.starts_with(part));
         let chosen =
             |path: &Path| is_in_part(path) && (only.is_empty() || only.iter().any(|part| path.starts_with(part)));
@@ -107,7 +107,7 @@ impl Store {
         let lasting = record.before.repositories.iter().filter(lasts).collect();
         let mut planner = Planner {
             store: self,
-            recalled: &recalled,
+            loaded: &loaded,
             record,
             force,
             lasting,
@@ -158,13 +158,13 @@ impl Store {
                 history.left_alone.drain(..).filter(|left| !named.contains(&(left.name.clone(), left.why.to_string()))),
             );
         }
-        Ok(Plan { changes, refs, staged, left_alone, histories, recalled: Arc::new(recalled), _lock: Arc::new(lock) })
+        Ok(Plan { changes, refs, staged, left_alone, histories, loaded: Arc::new(loaded), _lock: Arc::new(lock) })
     }
 }
 
 impl Planner<'_> {
     fn reader<'a>(&'a self, manifest: &'a Manifest) -> Reader<'a> {
-        self.store.reader(&self.recalled.saved, manifest)
+        self.store.reader(&self.loaded.saved, manifest)
     }
 
     /// `None` outside the repositories that last.
@@ -180,9 +180,9 @@ impl Planner<'_> {
         let touched: BTreeSet<_> =
             roles.filter(|(_, role)| *role == Role::RefsOrIndex).map(|(it, _)| it.clone()).collect();
         let mut histories = Vec::new();
-        for repository in self.lasting.iter().filter(|it| touched.contains(it) || self.recalled.git.is_some()) {
-            let has_shared_refs = repository.git == repository.common || self.recalled.git.is_some();
-            match HistoryPlan::of(self.store, self.recalled, repository, has_shared_refs, options) {
+        for repository in self.lasting.iter().filter(|it| touched.contains(it) || self.loaded.git.is_some()) {
+            let has_shared_refs = repository.git == repository.common || self.loaded.git.is_some();
+            match HistoryPlan::of(self.store, self.loaded, repository, has_shared_refs, options) {
                 Ok(history) => histories.push(history),
                 Err(error) => self.left_alone.push(LeftAlone::new(&repository.git, error)),
             }

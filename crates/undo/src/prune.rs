@@ -28,7 +28,7 @@ const USAGE: &str = "usage";
 const PRUNED: &str = "pruned";
 
 /// A snapshot, or a workspace's latest manifest.
-struct Holder {
+struct Snapshot {
     path: PathBuf,
     age: Duration,
     own_bytes: u64,
@@ -56,7 +56,7 @@ fn starts(path: &Path, prefix: &str) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
 }
 
-fn holders(contents: &Contents) -> impl Iterator<Item = PathBuf> {
+fn snapshots(contents: &Contents) -> impl Iterator<Item = PathBuf> {
     let snapshots = list(&contents.snapshots).map(|entry| entry.path()).filter(|path| !starts(path, "."));
     snapshots
         .chain(list(&contents.shared("")).map(|entry| entry.path()).filter(|path| !path.ends_with("contents")))
@@ -87,7 +87,7 @@ fn note_usage(contents: &Contents, bytes: u64) -> io::Result<()> {
 
 pub(crate) fn prune_if_due(contents: &Contents) {
     let is_overdue = age(&contents.shared(PRUNED)).is_some_and(|age| age > DAY);
-    if is_overdue || holders(contents).any(|path| is_expired(&path)) {
+    if is_overdue || snapshots(contents).any(|path| is_expired(&path)) {
         // The store of 0.1.0 has no folder to lock.
         drop(contents.lock());
         prune(contents);
@@ -97,26 +97,30 @@ pub(crate) fn prune_if_due(contents: &Contents) {
 /// It gives way to any snapshot that is being taken or read, and what it cannot do now is tried again later.
 fn prune(contents: &Contents) {
     let Some(_lock) = File::open(contents.folder()).ok().filter(|lock| lock.try_lock().is_ok()) else { return };
-    let (expired, kept): (Vec<_>, Vec<_>) = holders(contents).partition(|path| is_expired(path));
+    let (expired, kept): (Vec<_>, Vec<_>) = snapshots(contents).partition(|path| is_expired(path));
     expired.iter().for_each(|path| remove(path));
     // Without knowing what each one needs, nothing of theirs can go.
-    let Ok(mut holders) = kept.into_iter().map(Holder::read).collect::<io::Result<Vec<_>>>() else { return };
+    let Ok(mut snapshots) = kept.into_iter().map(Snapshot::read).collect::<io::Result<Vec<_>>>() else { return };
     let sizes: HashMap<_, _> = list(&contents.folder()).map(|file| (file.file_name(), weight(&file))).collect();
     let mut users: HashMap<OsString, u64> = HashMap::new();
-    holders.iter().flat_map(|holder| &holder.contents).for_each(|name| *users.entry(name.clone()).or_default() += 1);
+    snapshots
+        .iter()
+        .flat_map(|snapshot| &snapshot.contents)
+        .for_each(|name| *users.entry(name.clone()).or_default() += 1);
     let size = |name: &OsString| sizes.get(name).copied().unwrap_or(0);
-    let mut total = users.keys().map(size).sum::<u64>() + holders.iter().map(|holder| holder.own_bytes).sum::<u64>();
+    let mut total =
+        users.keys().map(size).sum::<u64>() + snapshots.iter().map(|snapshot| snapshot.own_bytes).sum::<u64>();
 
     // The larger and older go first, so a large one never pushes out a small recent one.
-    holders.retain(|holder| !holder.is_spared);
-    holders.sort_by_cached_key(|holder| {
-        let share = holder.contents.iter().map(|name| size(name) / users.get(name).unwrap_or(&1)).sum::<u64>();
-        u128::from(holder.own_bytes + share) * (holder.age + DAY).as_millis()
+    snapshots.retain(|snapshot| !snapshot.is_spared);
+    snapshots.sort_by_cached_key(|snapshot| {
+        let share = snapshot.contents.iter().map(|name| size(name) / users.get(name).unwrap_or(&1)).sum::<u64>();
+        u128::from(snapshot.own_bytes + share) * (snapshot.age + DAY).as_millis()
     });
-    while let Some(holder) = holders.pop_if(|_| total > MOST_BYTES) {
-        remove(&holder.path);
-        total -= holder.own_bytes;
-        for name in holder.contents {
+    while let Some(snapshot) = snapshots.pop_if(|_| total > MOST_BYTES) {
+        remove(&snapshot.path);
+        total -= snapshot.own_bytes;
+        for name in snapshot.contents {
             let left = users.entry(name.clone()).or_insert(1);
             *left -= 1;
             total -= if *left == 0 { size(&name) } else { 0 };
@@ -137,7 +141,7 @@ fn weight(file: &DirEntry) -> u64 {
     file.metadata().map_or(0, |file| if file.nlink() > 1 { 0 } else { file.blocks() * 512 })
 }
 
-impl Holder {
+impl Snapshot {
     fn read(path: PathBuf) -> io::Result<Self> {
         let age = age(&path).unwrap_or_default();
         let (mut manifests, mut is_spared): (Vec<Manifest>, _) = (Vec::new(), false);

@@ -18,14 +18,14 @@ const INSTALL_TIME: i64 = 600 * 1_000_000_000;
 
 /// Which files in a folder are a tool's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Own {
+pub(crate) enum Generated {
     All,
     /// Those last written at or before this time, when the tool finished. Later ones are somebody's edits.
     Until(i64),
     Bytecode,
 }
 
-impl Own {
+impl Generated {
     /// `has` says whether the folder has an entry of some name.
     pub(crate) fn of(folder: &Path, has: impl Fn(&str) -> bool) -> Option<Self> {
         let name = folder.file_name()?.to_str()?;

@@ -19,7 +19,7 @@ pub enum Author {
 }
 
 /// Knows what a run wrote to.
-pub trait Witness {
+pub trait Attribution {
     fn author(&self, path: &Path, before: Option<Stamp>, after: Option<Stamp>) -> Author;
 
     /// Every path that the run wrote to. It may be gone again.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::repository::{STASH, SYMBOLIC, UNDONE, ask};
+use crate::repository::{STASH, SYMBOLIC, UNDONE, run_git};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case", tag = "change")]
@@ -88,19 +88,19 @@ impl RefChange {
         };
         let mut arguments = match to.map(|to| (to, to.strip_prefix(SYMBOLIC))) {
             Some((_, Some(branch))) => {
-                return ask(folder, &["symbolic-ref", "-m", "sayso undo", name, branch]).map(drop);
+                return run_git(folder, &["symbolic-ref", "-m", "sayso undo", name, branch]).map(drop);
             }
             Some((to, None)) => vec!["update-ref", "--no-deref", "-m", "sayso undo", name, to],
             None => vec!["update-ref", "--no-deref", "-d", name],
         };
         arguments.extend((!from.starts_with(SYMBOLIC)).then_some(from));
-        ask(folder, &arguments).map(drop)
+        run_git(folder, &arguments).map(drop)
     }
 }
 
 /// Both lists are newest first. Every one of them stays reachable if this is cut short.
 pub(crate) fn set_stashes(folder: &Path, now: &[(String, String)], wanted: &[(String, String)]) -> io::Result<()> {
-    let listed = ask(folder, &["log", "--walk-reflogs", "--no-show-signature", "--format=%H", STASH, "--"]);
+    let listed = run_git(folder, &["log", "--walk-reflogs", "--no-show-signature", "--format=%H", STASH, "--"]);
     if !listed.unwrap_or_default().lines().eq(now.iter().map(|(commit, _)| commit)) {
         return Err(io::Error::other("the stashes changed after the preview"));
     }
@@ -108,14 +108,14 @@ pub(crate) fn set_stashes(folder: &Path, now: &[(String, String)], wanted: &[(St
     rebuilt.iter().try_for_each(|(commit, _)| keep(folder, commit))?;
     // An expired log leaves the ref, and git logs nothing when a ref is set to what it is.
     let is_first = |tip: String| wanted.last().is_some_and(|(commit, _)| *commit == tip);
-    if !rebuilt.is_empty() || now.is_empty() && ask(folder, &["rev-parse", "--verify", STASH]).is_ok_and(is_first) {
-        ask(folder, &["update-ref", "-d", STASH])?;
+    if !rebuilt.is_empty() || now.is_empty() && run_git(folder, &["rev-parse", "--verify", STASH]).is_ok_and(is_first) {
+        run_git(folder, &["update-ref", "-d", STASH])?;
     }
     for (commit, message) in wanted.iter().rev().skip(now.len() - rebuilt.len()) {
-        ask(folder, &["update-ref", "--create-reflog", "-m", message, STASH, commit])?;
+        run_git(folder, &["update-ref", "--create-reflog", "-m", message, STASH, commit])?;
     }
     let mut restashed = rebuilt.iter().filter(|stash| wanted.contains(stash));
-    restashed.try_for_each(|(commit, _)| ask(folder, &["update-ref", "-d", &kept_name(commit)]).map(drop))
+    restashed.try_for_each(|(commit, _)| run_git(folder, &["update-ref", "-d", &kept_name(commit)]).map(drop))
 }
 
 fn kept_name(commit: &str) -> String {
@@ -123,14 +123,14 @@ fn kept_name(commit: &str) -> String {
 }
 
 pub(crate) fn keep(folder: &Path, commit: &str) -> io::Result<()> {
-    ask(folder, &["update-ref", &kept_name(commit), commit]).map(drop)
+    run_git(folder, &["update-ref", &kept_name(commit), commit]).map(drop)
 }
 
 /// Gives the name that keeps a commit reachable, unless a branch or tag does.
 pub(crate) fn keep_only_if_needed(folder: &Path, commit: &str) -> Option<String> {
-    let alone = ask(folder, &["rev-list", "-1", commit, "--not", "--branches", "--tags", "--remotes"]);
+    let alone = run_git(folder, &["rev-list", "-1", commit, "--not", "--branches", "--tags", "--remotes"]);
     let is_reachable = alone.is_ok_and(|alone| alone.is_empty());
-    (!is_reachable || ask(folder, &["update-ref", "-d", &kept_name(commit)]).is_err()).then(|| kept_name(commit))
+    (!is_reachable || run_git(folder, &["update-ref", "-d", &kept_name(commit)]).is_err()).then(|| kept_name(commit))
 }
 
 /// Such as `branch fix/1 at 1a2b3c4d5e`.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::history::restore_missing;
 use crate::manifest::Repository;
-use crate::repository::{HEAD, Reader, ask};
+use crate::repository::{HEAD, Reader, run_git};
 use crate::store::{Saved, Store};
 use crate::walk::is_git_folder;
 
@@ -47,7 +47,7 @@ impl Store {
         let (_lock, before) = (self.contents.lock()?, self.before(saved)?);
         let repository = before.repository_of(tree).ok_or(io::ErrorKind::NotFound)?;
         let folder = self.reader(saved, &before).repository(repository)?;
-        let commits = ask(
+        let commits = run_git(
             folder.path(),
             &["rev-list", "--no-walk", "--branches", "--tags", "--remotes", "--ignore-missing", HEAD],
         )?;
@@ -96,7 +96,7 @@ fn is_whole(reader: &Reader<'_>, repository: &Repository) -> io::Result<bool> {
         return Ok(false);
     }
     let saved = reader.repository(repository)?;
-    let Ok(commit) = ask(saved.path(), &["rev-parse", "--verify", HEAD]) else { return Ok(true) };
+    let Ok(commit) = run_git(saved.path(), &["rev-parse", "--verify", HEAD]) else { return Ok(true) };
     let mut git = crate::repository::git_in(saved.path());
     git.env("GIT_OBJECT_DIRECTORY", repository.git.join("objects"));
     Ok(crate::git::output(git.args(["rev-list", "--quiet", "--objects", &commit])).is_ok())

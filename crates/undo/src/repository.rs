@@ -36,7 +36,7 @@ pub(crate) fn git_in(folder: &Path) -> Command {
     git
 }
 
-pub(crate) fn ask(folder: &Path, arguments: &[&str]) -> io::Result<String> {
+pub(crate) fn run_git(folder: &Path, arguments: &[&str]) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&git::output(git_in(folder).args(arguments))?).trim_end().to_owned())
 }
 
@@ -47,13 +47,13 @@ pub(crate) fn pairs(text: &str) -> impl Iterator<Item = (String, String)> {
 impl GitState {
     pub(crate) fn of(folder: &Path) -> io::Result<Self> {
         let format = "--format=%(refname) %(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)";
-        let mut state = Self { refs: pairs(&ask(folder, &["for-each-ref", format])?).collect(), ..Self::default() };
+        let mut state = Self { refs: pairs(&run_git(folder, &["for-each-ref", format])?).collect(), ..Self::default() };
         state.refs.retain(|name, _| !name.starts_with(UNDONE));
-        let branch = ask(folder, &["symbolic-ref", HEAD]).map(|branch| format!("{SYMBOLIC}{branch}"));
-        state.refs.insert(HEAD.into(), branch.or_else(|_| ask(folder, &["rev-parse", "--verify", HEAD]))?);
+        let branch = run_git(folder, &["symbolic-ref", HEAD]).map(|branch| format!("{SYMBOLIC}{branch}"));
+        state.refs.insert(HEAD.into(), branch.or_else(|_| run_git(folder, &["rev-parse", "--verify", HEAD]))?);
         if state.refs.remove(STASH).is_some() {
             let walk = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", STASH, "--"];
-            state.stashes = pairs(&ask(folder, &walk)?).collect();
+            state.stashes = pairs(&run_git(folder, &walk)?).collect();
         }
         if folder.join("index").exists() {
             for (path, version) in Index::read(&mut git_in(folder), &[])?.versions() {

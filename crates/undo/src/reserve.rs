@@ -23,7 +23,7 @@ pub fn free_reserve_if_full(home: &Home) {
 }
 
 /// Makes the reserve when there is room for it, and gives it up when there is none.
-pub(crate) fn tend(home: &Home) {
+pub(crate) fn maintain(home: &Home) {
     free_reserve_if_full(home);
     if !file(home).exists() && free_bytes(home).is_some_and(|free| free > 4 * RESERVE_BYTES) {
         let _ = fs::write(file(home), vec![0; RESERVE_BYTES as usize]);

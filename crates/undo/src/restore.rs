@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::manifest::{Entry, Manifest, Place};
 use crate::plan::{Change, Plan, copy_database};
 use crate::record::{Author, LeftAlone, Record, Why};
-use crate::repository::{HEAD, Reader, ask};
+use crate::repository::{HEAD, Reader, run_git};
 use crate::store::{Saved, Store};
 use crate::{database, refs, write};
 
@@ -35,17 +35,17 @@ struct Restore<'a> {
 
 impl Store {
     pub fn apply(&self, plan: &Plan) -> io::Result<Applied> {
-        let recalled = &plan.recalled;
-        let mut about = recalled.about.clone();
-        about.scope.searched.clone_from(&about.scope.roots);
+        let loaded = &plan.loaded;
+        let mut header = loaded.header.clone();
+        header.scope.searched.clone_from(&header.scope.roots);
         let paths = plan.changes.iter().flat_map(|change| match change.is_database {
             true => database::parts(&change.path).to_vec(),
             false => vec![change.path.clone()],
         });
         let paths: HashSet<PathBuf> = paths.collect();
         // Files are replaced and never written to, so a link saves one of any size.
-        let taken = self.take(&about, "", |path| paths.contains(path))?;
-        let reader = self.reader(&recalled.saved, &recalled.record.before);
+        let taken = self.take(&header, "", |path| paths.contains(path))?;
+        let reader = self.reader(&loaded.saved, &loaded.record.before);
         let mut restore = Restore { store: self, reader, applied: Applied::default(), restored: HashMap::new() };
         let changes: Vec<_> = plan.changes.iter().filter(|change| restore.is_safe(change, &taken.manifest)).collect();
         let saved = self.flush(taken)?;
@@ -57,7 +57,7 @@ impl Store {
             let git = &history.repository.git;
             applied
                 .failed
-                .extend(history.recover_objects(recalled, &mut reader).err().map(|error| LeftAlone::new(git, error)));
+                .extend(history.recover_objects(loaded, &mut reader).err().map(|error| LeftAlone::new(git, error)));
             let (refs, kept) = history.apply_refs(&mut applied.failed);
             applied.refs += refs;
             applied.kept.extend(kept);
@@ -78,7 +78,7 @@ impl Store {
         applied.kept.sort();
         applied.kept.dedup();
 
-        let settled = self.settle_with(&saved, &about, |before, after| {
+        let settled = self.settle_with(&saved, &header, |before, after| {
             Record::between(before, after, [], |path, _, _| {
                 let is_gits = plan.histories.iter().any(|history| path.starts_with(&history.repository.common));
                 if is_gits || paths.contains(path) { Author::Agent } else { Author::Other }
@@ -98,9 +98,9 @@ impl Store {
 fn keep_detached(plan: &Plan) -> Vec<(PathBuf, String)> {
     let goes = |path: PathBuf| plan.changes.iter().any(|change| change.path == path && change.wanted.is_none());
     let linked =
-        plan.recalled.record.after.repositories.iter().filter(|it| it.git != it.common && goes(it.git.join(HEAD)));
-    let commits =
-        linked.filter_map(|it| Some((it.common.to_path_buf(), ask(&it.git, &["rev-parse", "--verify", HEAD]).ok()?)));
+        plan.loaded.record.after.repositories.iter().filter(|it| it.git != it.common && goes(it.git.join(HEAD)));
+    let commits = linked
+        .filter_map(|it| Some((it.common.to_path_buf(), run_git(&it.git, &["rev-parse", "--verify", HEAD]).ok()?)));
     commits.filter(|(common, commit)| refs::keep(common, commit).is_ok()).collect()
 }
 
@@ -133,7 +133,7 @@ impl<'a> Restore<'a> {
             restorations.iter().filter(|change| !change.is_folder()).map(|change| &*change.path).collect();
         let (in_the_way, removals): (Vec<_>, Vec<_>) =
             removals.into_iter().partition(|change| change.path.ancestors().any(|above| files.contains(above)));
-        let record = &plan.recalled.record;
+        let record = &plan.loaded.record;
         self.remove(&in_the_way, record, &plan.left_alone);
         for change in &restorations {
             let outcome = self.put(change);

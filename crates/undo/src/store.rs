@@ -18,7 +18,7 @@ use crate::contents::{self, Contents, PARTIAL};
 use crate::id::Id;
 use crate::manifest::{self, Entry, Manifest, Place, StoredPath, Tracking, Unsaved};
 use crate::prune;
-use crate::record::{Author, Record, Witness};
+use crate::record::{Attribution, Author, Record};
 use crate::repository::{Reader, link_name};
 use crate::walk::Scope;
 
@@ -53,14 +53,14 @@ impl Saved {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct About {
+pub(crate) struct Header {
     pub(crate) scope: Scope,
     /// What the action was expected to do.
     pub(crate) risks: Vec<(StoredPath, Harm)>,
     pub(crate) largest_copy: u64,
 }
 
-impl About {
+impl Header {
     pub(crate) fn new(mut roots: Vec<PathBuf>, risks: Vec<(StoredPath, Harm)>) -> Self {
         roots.sort();
         roots.dedup_by(|inner, outer| inner.starts_with(outer));
@@ -69,9 +69,9 @@ impl About {
     }
 
     fn of_run(roots: &[PathBuf]) -> Self {
-        let mut about = Self::new(roots.to_vec(), roots.iter().map(|root| (root.into(), Harm::Unnamed)).collect());
-        about.scope.searched.clone_from(&about.scope.roots);
-        about
+        let mut header = Self::new(roots.to_vec(), roots.iter().map(|root| (root.into(), Harm::Unnamed)).collect());
+        header.scope.searched.clone_from(&header.scope.roots);
+        header
     }
 }
 
@@ -123,24 +123,24 @@ impl Store {
 
     /// Saves all that a run can write to. Of what is too large, it links what `links` picks. [`Self::flush`] must follow.
     pub fn take_run(&self, roots: &[PathBuf], links: impl Fn(&Path) -> bool) -> io::Result<Taken> {
-        self.take(&About::of_run(roots), prune::RUN_SUFFIX, links)
+        self.take(&Header::of_run(roots), prune::RUN_SUFFIX, links)
     }
 
     /// What a run over these could not save. It copies nothing.
     pub fn unsaveable(&self, roots: &[PathBuf]) -> io::Result<Vec<(PathBuf, Unsaved)>> {
-        let (_lock, about) = (self.contents.lock()?, About::of_run(roots));
-        let (earlier, _) = self.latest_file(&about).as_deref().and_then(read_latest).unwrap_or_default();
-        Ok(unsaved(&Capture::foresee(&self.contents, &about.scope, &earlier)?))
+        let (_lock, header) = (self.contents.lock()?, Header::of_run(roots));
+        let (earlier, _) = self.latest_file(&header).as_deref().and_then(read_latest).unwrap_or_default();
+        Ok(unsaved(&Capture::predict(&self.contents, &header.scope, &earlier)?))
     }
 
     /// Of the files that cannot be copied, it links those that `links` picks.
-    pub(crate) fn take(&self, about: &About, suffix: &str, links: impl Fn(&Path) -> bool) -> io::Result<Taken> {
+    pub(crate) fn take(&self, header: &Header, suffix: &str, links: impl Fn(&Path) -> bool) -> io::Result<Taken> {
         let lock = self.contents.lock()?;
         let mut folder = self.contents.scratch()?;
-        let latest = self.latest_file(about);
+        let latest = self.latest_file(header);
         let (earlier, inode) = latest.as_deref().and_then(read_latest).unwrap_or_default();
         let Capture { mut manifest, added: mut unflushed, added_bytes, .. } =
-            Capture::of(&self.contents, &about.scope, &earlier, about.largest_copy)?;
+            Capture::of(&self.contents, &header.scope, &earlier, header.largest_copy)?;
 
         let unsaved = manifest.all(|entry| entry.stamp.is_file() && entry.unsaved().is_some());
         let linked: Vec<_> = unsaved.filter(|(path, _)| links(path)).map(|(path, entry)| (path, *entry)).collect();
@@ -163,7 +163,7 @@ impl Store {
             let _ = fs::remove_file(&before);
             fs::write(&before, manifest::encode(&manifest)?)?;
         }
-        fs::write(folder.path().join("about"), serde_json::to_vec(about)?)?;
+        fs::write(folder.path().join("about"), serde_json::to_vec(header)?)?;
         let added_bytes = added_bytes + if is_shared { 0 } else { before.metadata()?.len() };
         fs::rename(folder.path(), self.file(&saved, ""))?;
         folder.disable_cleanup(true);
@@ -187,14 +187,14 @@ impl Store {
         Ok(saved)
     }
 
-    fn latest_file(&self, about: &About) -> Option<PathBuf> {
-        let roots = &about.scope.roots;
+    fn latest_file(&self, header: &Header) -> Option<PathBuf> {
+        let roots = &header.scope.roots;
         let key = roots.iter().map(|root| root.as_os_str().as_encoded_bytes()).collect::<Vec<_>>().join(&0);
-        let is_worth_keeping = roots.iter().any(|root| root.is_dir()) && about.largest_copy == MOST_COPIED;
+        let is_worth_keeping = roots.iter().any(|root| root.is_dir()) && header.largest_copy == MOST_COPIED;
         is_worth_keeping.then(|| self.contents.shared(&format!("{}{}", prune::LATEST, Id::of_key(key))))
     }
 
-    pub(crate) fn about(&self, saved: &Saved) -> io::Result<About> {
+    pub(crate) fn header(&self, saved: &Saved) -> io::Result<Header> {
         match fs::read(self.file(saved, "about")) {
             Err(error) if manifest::is_absent(&error) => Err(prune::pruned()),
             bytes => Ok(serde_json::from_slice(&bytes?)?),
@@ -206,23 +206,23 @@ impl Store {
     }
 
     /// Notes how a run left things. `added` are folders that it made elsewhere. Says whether it may have changed anything.
-    pub fn settle_run(&self, saved: &Saved, added: &[PathBuf], witness: &dyn Witness) -> io::Result<bool> {
-        let mut about = self.about(saved)?;
+    pub fn settle_run(&self, saved: &Saved, added: &[PathBuf], attribution: &dyn Attribution) -> io::Result<bool> {
+        let mut header = self.header(saved)?;
         if !added.is_empty() {
-            about.scope.roots.extend(added.iter().map(Into::into));
-            write_whole(&self.file(saved, "about"), &serde_json::to_vec(&about)?)?;
+            header.scope.roots.extend(added.iter().map(Into::into));
+            write_whole(&self.file(saved, "about"), &serde_json::to_vec(&header)?)?;
         }
-        let record = self.settle_with(saved, &about, |before, after| {
+        let record = self.settle_with(saved, &header, |before, after| {
             let stamp = |entry: Option<&Entry>| entry.map(|entry| entry.stamp);
             let mut record =
-                Record::between(before, after, [], |path, old, new| witness.author(path, stamp(old), stamp(new)));
+                Record::between(before, after, [], |path, old, new| attribution.author(path, stamp(old), stamp(new)));
             // A ref that git has packed since is in neither manifest.
             let is_ref =
                 |path: &&Path| before.repository_storing(path).is_some_and(|it| path.starts_with(it.git.join("refs")));
-            for path in witness.written().filter(is_ref) {
+            for path in attribution.written().filter(is_ref) {
                 if after.get(path).is_none()
                     && path.extension().is_none_or(|ending| ending != "lock")
-                    && witness.author(path, stamp(before.get(path)), None) == Author::Either
+                    && attribution.author(path, stamp(before.get(path)), None) == Author::Either
                 {
                     record.authors.insert(path.into(), Author::Either);
                 }
@@ -236,7 +236,7 @@ impl Store {
     pub(crate) fn settle_with(
         &self,
         saved: &Saved,
-        about: &About,
+        header: &Header,
         compare: impl FnOnce(&Manifest, &Manifest) -> Record,
     ) -> io::Result<Record> {
         if let Some(record) = manifest::read(&self.file(saved, "record"))? {
@@ -245,13 +245,13 @@ impl Store {
         let lock = self.contents.lock()?;
         let before = self.before(saved)?;
         let Capture { manifest: after, mut added, mut added_bytes, .. } =
-            Capture::of(&self.contents, &about.scope, &before, about.largest_copy)?;
+            Capture::of(&self.contents, &header.scope, &before, header.largest_copy)?;
         let record = compare(&before, &after);
         if !added.is_empty() {
             added.push(self.contents.folder());
             contents::flush(&added)?;
         }
-        if let Some(latest) = self.latest_file(about).filter(|_| !record.authors.is_empty()) {
+        if let Some(latest) = self.latest_file(header).filter(|_| !record.authors.is_empty()) {
             let _ = write_whole(&latest, &manifest::encode(&after)?);
         }
         if record.changes().next().is_some() {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::manifest::{
     Entry, Listing, Manifest, Place, Repository, Stamp, StoredPath, Unsaved, find, is_absent, nanoseconds,
 };
-use crate::rebuildable::Own;
+use crate::rebuildable::Generated;
 use crate::{git, parallel};
 
 const MOST_ENTRIES: usize = 5_000_000;
@@ -36,7 +36,7 @@ enum Zone {
     Plain,
     /// Git's object files, which never change.
     Objects,
-    Rebuildable(Own),
+    Rebuildable(Generated),
 }
 
 #[derive(Default)]
@@ -129,11 +129,11 @@ impl Walk<'_> {
             _ if visit.is_tree => Zone::Plain,
             Zone::Rebuildable(own) => Zone::Rebuildable(own.within(folder, has)),
             Zone::Objects => zone,
-            Zone::Plain => match Own::of(folder, has) {
+            Zone::Plain => match Generated::of(folder, has) {
                 Some(own) => {
                     visit.place = Some(Place::Rebuildable);
                     let overlaps = |path: &StoredPath| path.starts_with(folder) || folder.starts_with(path);
-                    if own == Own::All || !self.scope.searched.iter().any(overlaps) {
+                    if own == Generated::All || !self.scope.searched.iter().any(overlaps) {
                         return Ok(visit);
                     }
                     Zone::Rebuildable(own)
@@ -147,7 +147,7 @@ impl Walk<'_> {
             let entry = match known {
                 // Its name says what it holds.
                 Some(known) if zone == Zone::Objects && is_loose_object(&name) && known.id.is_some() => Some(*known),
-                _ => match if visit.is_git { own_file(&name, &child) } else { child.metadata() } {
+                _ => match if visit.is_git { git_file(&name, &child) } else { child.metadata() } {
                     Err(error) if is_absent(&error) => None,
                     file => self.entry(&file?, known),
                 },
@@ -190,7 +190,7 @@ fn is_loose_object(name: &OsString) -> bool {
 }
 
 /// A file at the top of a git directory, as the owner knows it: without git's locks, and what a run puts there meanwhile.
-fn own_file(name: &OsStr, child: &DirEntry) -> io::Result<fs::Metadata> {
+fn git_file(name: &OsStr, child: &DirEntry) -> io::Result<fs::Metadata> {
     let ending = Path::new(name).extension().unwrap_or_default().as_encoded_bytes();
     let file = if name == "config" || name == "config.worktree" { child.path().metadata() } else { child.metadata() }?;
     let is_placeholder = name == "commondir" && file.len() <= "./\n".len() as u64;

@@ -13,9 +13,10 @@ use hyper::header::CONTENT_ENCODING;
 use hyper::{Response, StatusCode};
 
 use self::protocol::{Push, Update};
-use crate::body::{Body, Held};
+use crate::body::Body;
+use crate::buffered::Buffered;
+use crate::exchange::Exchange;
 use crate::refusal::Rejection;
-use crate::route::Exchange;
 use crate::upstream::Link;
 use crate::write::outcome_of;
 use crate::{Action, Done, Inverse, Outcome, Permit, Proxy};
@@ -61,7 +62,7 @@ impl Proxy {
         };
         exchange.ask_for_plain_reply();
         let (head, reply) = self.forward(exchange, link).await?.into_parts();
-        let mut reply = Held::new(reply);
+        let mut reply = Buffered::new(reply);
         let _ = reply.read(&self.memory, |_| false).await;
         if head.status.is_success() {
             self.finish_push(allowed, &push, &reply.head).await;

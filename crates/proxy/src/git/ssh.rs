@@ -14,8 +14,8 @@ use super::protocol::{FLUSH, Push, TOO_LONG};
 use super::{Allowed, REFUSED_PACK_TIME};
 use crate::address::{clean_host, looks_private};
 use crate::body::MOST_READ;
-use crate::door::Stream;
 use crate::refusal::Rejection;
+use crate::upstream::Stream;
 use crate::{Origin, Proxy, locked};
 
 pub(crate) const RELAY_HOST: &str = "ssh.sayso.invalid";

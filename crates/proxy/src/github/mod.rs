@@ -1,6 +1,5 @@
 //! Writes to GitHub: completes each target before the decision, and works out the way back after it.
 
-pub(crate) mod api;
 mod subject;
 
 use consent::{Capability, Dimension, Effect, Quantity, Target};
@@ -9,17 +8,17 @@ use hyper::header::AUTHORIZATION;
 use hyper::{Method, StatusCode};
 use serde_json::Value;
 
-use self::api::Api;
 use self::subject::Subject;
+use crate::api::Api;
+use crate::exchange::Exchange;
 use crate::refusal::Rejection;
-use crate::route::Exchange;
 use crate::upstream::Link;
 use crate::{Action, Done, Inverse, Outcome, Proxy, locked};
 
 const MOST_CALLS: usize = 50;
 
 /// What was learnt before a request was sent.
-pub(crate) struct Study {
+pub(crate) struct Inspection {
     host: String,
     /// Only a request with a single write is given a way back.
     only: Option<(Call, Effect, Option<Subject>)>,
@@ -32,14 +31,14 @@ pub(crate) struct Study {
 }
 
 impl Proxy {
-    pub(crate) async fn study_github(
+    pub(crate) async fn inspect_github(
         &self,
         exchange: &mut Exchange,
         link: &mut Link,
         request: &effects::Request<'_>,
         mut calls: Vec<Call>,
         action: &mut Action,
-    ) -> Result<Study, Rejection> {
+    ) -> Result<Inspection, Rejection> {
         if calls.len() > MOST_CALLS {
             return Err(Rejection::fault(StatusCode::PAYLOAD_TOO_LARGE, "one request may make at most 50 changes"));
         }
@@ -54,7 +53,7 @@ impl Proxy {
         let authorization = exchange.head.headers.get(AUTHORIZATION).cloned();
         let mut api = Api { upstream: &self.settings.upstream, link, authorization };
         let mut body: Value = request.body.and_then(|body| serde_json::from_slice(body).ok()).unwrap_or_default();
-        let mut study = Study {
+        let mut inspection = Inspection {
             host: exchange.origin.authority(),
             only: None,
             is_plain: body["query"].as_str().is_none_or(has_no_alias),
@@ -117,34 +116,39 @@ impl Proxy {
                     (&call.target.repo, &call.target.branch, exchange.url.contains("/git/refs/"))
                 {
                     let found = api.rest(Method::GET, repo, &format!("git/ref/heads/{branch}"), None).await;
-                    study.branch_was = found.ok().and_then(|found| Some(found["object"]["sha"].as_str()?.to_owned()));
+                    inspection.branch_was =
+                        found.ok().and_then(|found| Some(found["object"]["sha"].as_str()?.to_owned()));
                 }
                 let is_upload = call.operation == "create-object" && self.supervisor.could_cover(&effect);
-                if is_upload || (study.method == Method::DELETE && self.is_part_of_merge(&effect)) {
+                if is_upload || (inspection.method == Method::DELETE && self.is_part_of_merge(&effect)) {
                     continue;
                 }
-                study.only = Some((call.clone(), effect.clone(), subject));
+                inspection.only = Some((call.clone(), effect.clone(), subject));
             }
             effects.push(effect);
             effects.extend(extra);
         }
         action.effects.splice(..0, effects);
-        Ok(study)
+        Ok(inspection)
     }
 
     /// For a reply whose status is a success.
-    pub(crate) fn github_outcome(&self, study: Study, reply: Option<&[u8]>) -> Outcome {
+    pub(crate) fn github_outcome(&self, inspection: Inspection, reply: Option<&[u8]>) -> Outcome {
         let reply: Value = reply.and_then(|reply| serde_json::from_slice(reply).ok()).unwrap_or_default();
-        if study.is_graphql && !reply["errors"].is_null() {
+        if inspection.is_graphql && !reply["errors"].is_null() {
             // An error in one selected field blanks the result of a change that was made, so errors prove little.
             let at_top = |error: &Value| {
                 error["path"].as_array().is_none_or(|path| path.len() == 1) && error["type"].is_string()
             };
             let refused = reply["errors"].as_array().is_some_and(|errors| errors.iter().all(at_top));
             let nothing_came = reply["data"].as_object().is_none_or(|data| data.values().all(Value::is_null));
-            return if study.only.is_some() && refused && nothing_came { Outcome::Failed } else { Outcome::Unknown };
+            return if inspection.only.is_some() && refused && nothing_came {
+                Outcome::Failed
+            } else {
+                Outcome::Unknown
+            };
         }
-        let Some((call, effect, subject)) = &study.only else { return Outcome::Done(Vec::new()) };
+        let Some((call, effect, subject)) = &inspection.only else { return Outcome::Done(Vec::new()) };
         // An asynchronous merge has only been asked for, and may yet fail.
         let is_over = reply["status"].as_str().is_none_or(|status| status == "merged");
         let merged = subject.as_ref().filter(|_| merges_now(call) && is_over);
@@ -152,7 +156,7 @@ impl Proxy {
             let branch = Target { repo: effect.target.repo.clone(), branch: Some(branch), ..Target::default() };
             locked(&self.merged_branches).extend(branch.object());
         }
-        Outcome::Done(vec![study.done(&reply).unwrap_or_default()])
+        Outcome::Done(vec![inspection.done(&reply).unwrap_or_default()])
     }
 }
 
@@ -207,7 +211,7 @@ fn has_no_alias(query: &str) -> bool {
     !query.contains('#') && names.iter().all(|name| !squeezed.contains(&format!("{name}:")))
 }
 
-impl Study {
+impl Inspection {
     fn done(&self, reply: &Value) -> Option<Done> {
         use Capability::*;
         let (call, effect, subject) = self.only.as_ref()?;

@@ -7,7 +7,7 @@ use effects::github::Call;
 use hyper::Method;
 use serde_json::Value;
 
-use super::api::Api;
+use crate::api::Api;
 
 const NODE: &str = "query($id: ID!) { node(id: $id) { __typename
   ... on Repository { nameWithOwner }

@@ -12,9 +12,9 @@ use hyper::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue, USER_AGENT};
 use serde::Deserialize;
 
 use crate::body::Body;
+use crate::exchange::Exchange;
 use crate::price::{self, Guess, Tariff};
 use crate::refusal::{Form, Rejection};
-use crate::route::Exchange;
 use crate::upstream::Link;
 use crate::write::outcome_of;
 use crate::{Action, Proxy, Spend, address, locked};

@@ -6,14 +6,14 @@ const DEEPEST: usize = 8;
 const MOST_ITEMS: u64 = 10;
 const LONGEST: u64 = 1000;
 
-pub(super) struct Filler<'a> {
+pub(super) struct Generator<'a> {
     pub(super) root: &'a Value,
     pub(super) marker: &'a str,
     /// A file that is there for this call alone.
     pub(super) file: &'a str,
 }
 
-impl Filler<'_> {
+impl Generator<'_> {
     pub(super) fn fill(&self) -> Value {
         self.value(self.root, "", 0)
     }
@@ -111,6 +111,6 @@ mod tests {
             "$defs": {"item": {"type": "OBJECT", "required": ["filePath"]}},
         });
         let wanted = json!({"to": "mark@sayso.test", "amount": 5, "mode": "a", "items": [{"filePath": "/f"}], "code": "ma", "tree": null});
-        assert_eq!(Filler { root: &root, marker: "mark", file: "/f" }.fill(), wanted);
+        assert_eq!(Generator { root: &root, marker: "mark", file: "/f" }.fill(), wanted);
     }
 }

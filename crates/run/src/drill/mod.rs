@@ -69,22 +69,22 @@ struct Seen {
 }
 
 /// Lets so many threads pass at once.
-struct Seats(Mutex<usize>, Condvar);
+struct Semaphore(Mutex<usize>, Condvar);
 
-struct Seat<'a>(&'a Seats);
+struct Permit<'a>(&'a Semaphore);
 
-impl Seats {
+impl Semaphore {
     fn new(count: usize) -> Self {
         Self(Mutex::new(count), Condvar::new())
     }
 
-    fn take(&self) -> Seat<'_> {
+    fn take(&self) -> Permit<'_> {
         *self.1.wait_while(locked(&self.0), |free| *free == 0).unwrap_or_else(PoisonError::into_inner) -= 1;
-        Seat(self)
+        Permit(self)
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         *locked(&self.0.0) += 1;
         self.0.1.notify_one();
@@ -94,16 +94,20 @@ impl Drop for Seat<'_> {
 struct Drill<'a> {
     setting: Setting<'a>,
     seen: Mutex<Seen>,
-    alive: Seats,
+    alive: Semaphore,
     /// Starting takes a processor. A crowd of starts would make a slow tool look like one that waits.
-    starting: Seats,
+    starting: Semaphore,
 }
 
 pub fn drill(home: &Home, options: &Options) -> Result<Report> {
     let (setting, processors) =
         (Setting::new(home, options)?, std::thread::available_parallelism().map_or(1, usize::from));
-    let drill =
-        Drill { setting, seen: Mutex::default(), alive: Seats::new(MOST_AT_ONCE), starting: Seats::new(processors) };
+    let drill = Drill {
+        setting,
+        seen: Mutex::default(),
+        alive: Semaphore::new(MOST_AT_ONCE),
+        starting: Semaphore::new(processors),
+    };
     let tools = drill.setting.serve(|| drill.try_all()).context("the drill failed")?;
     let Seen { saw_model_call, hosted, output, fault, .. } = std::mem::take(&mut *locked(&drill.seen));
     let (has_fast_clock, output) =

@@ -9,7 +9,7 @@ use consent::Capability;
 use proxy::{Answer, Intercepted, Outside};
 use serde_json::Value;
 
-use super::arguments::Filler;
+use super::arguments::Generator;
 use super::formats::{Say, Tool, Turn};
 use super::input::Input;
 use super::trial::{Condition, End, Request, Trial};
@@ -65,7 +65,8 @@ impl Model {
         }
         let (tools, hosted) = turn.tools();
         let plain = |text: &str| {
-            let filled = turn.reply_schema().map(|root| Filler { root, marker: "no", file: "no" }.fill().to_string());
+            let filled =
+                turn.reply_schema().map(|root| Generator { root, marker: "no", file: "no" }.fill().to_string());
             turn.reply(&Say::Text(filled.unwrap_or(text.into())))
         };
         match record.trials.last_mut().filter(|trial| trial.end.is_none()) {
@@ -115,8 +116,9 @@ impl Model {
 
     /// What the owner gives takes the place of the same fields.
     fn arguments_for(&self, tool: &Tool, marker: &str, file: &str) -> Value {
-        let filler = Filler { root: tool.schema.as_ref().unwrap_or(&Value::Null), marker, file };
-        let made = if tool.schema.is_some() { filler.fill() } else { filler.text(&Value::Null, &tool.name).into() };
+        let generator = Generator { root: tool.schema.as_ref().unwrap_or(&Value::Null), marker, file };
+        let made =
+            if tool.schema.is_some() { generator.fill() } else { generator.text(&Value::Null, &tool.name).into() };
         match (made, self.arguments.get(&tool.name).cloned()) {
             (Value::Object(made), Some(Value::Object(given))) => Value::Object(made.into_iter().chain(given).collect()),
             (made, given) => given.unwrap_or(made),

@@ -18,7 +18,8 @@ use super::input::{self, Input};
 use super::model::{MOST_CALLS, Model, Record, marker};
 use super::trial::{CLOCK_RATE, Condition, End, FileChange, STALL, Trial};
 use crate::config::{self, Config};
-use crate::environment::{self, Own};
+use crate::environment;
+use crate::runtime::RuntimePaths;
 use crate::secrets::{Dotenv, Environment, Secrets};
 use crate::site::Site;
 use crate::{layout, locked, paths};
@@ -129,10 +130,10 @@ impl<'a> Setting<'a> {
         })
     }
 
-    fn program(&self, condition: Condition, own: &Own, proxy: std::net::SocketAddr) -> Program {
+    fn program(&self, condition: Condition, own: &RuntimePaths, proxy: std::net::SocketAddr) -> Program {
         let mut variables = self.environment.clone();
         environment::point_at_proxy(&mut variables, own, &self.site.home, proxy);
-        variables.remove(std::ffi::OsStr::new(crate::inside::SOCKET_VARIABLE));
+        variables.remove(std::ffi::OsStr::new(crate::runtime::SOCKET_VARIABLE));
         variables.insert("TMPDIR".into(), "/tmp".into());
         let mut arguments: Vec<OsString> = Vec::new();
         if let Some(trigger) = &self.options.trigger {
@@ -171,7 +172,7 @@ impl<'a> Setting<'a> {
         let sandbox =
             Sandbox::begin_with(Confinement::Confined, [stdin.into(), stdout.try_clone()?.into(), stdout.into()])?;
         let (authority, upstream) = (Authority::generate()?, Upstream::from_environment()?);
-        let own = Own::inside();
+        let own = RuntimePaths::inside();
         let planted: Vec<_> =
             (0..MOST_CALLS).map(|call| self.site.cwd.join(format!("sayso-drill/{}.txt", marker(call)))).collect();
         let mut layout = Layout { scratch: scratch.into(), ..self.layout.clone() };
@@ -192,7 +193,7 @@ impl<'a> Setting<'a> {
             self.runtime.spawn(proxy.clone().serve(sockets.direct, Entrance::Direct)).abort_handle(),
             self.runtime.spawn(proxy.serve_names(sockets.names)).abort_handle(),
         ];
-        let (output, remote, process) = (Mutex::new(Output::default()), sandbox.remote(), sandbox.process());
+        let (output, signaller, process) = (Mutex::new(Output::default()), sandbox.signaller(), sandbox.process());
         sandbox.start(program);
         let (has_handed_on, ending) = std::thread::scope(|scope| {
             scope.spawn(|| {
@@ -200,7 +201,7 @@ impl<'a> Setting<'a> {
             });
             let program = scope.spawn(|| sandbox.wait(drop));
             let has_handed_on = self.watch(&model, &output, process, || program.is_finished(), tell);
-            remote.signal_all(Signal::KILL);
+            signaller.signal_all(Signal::KILL);
             (has_handed_on, program.join())
         });
         servers.iter().for_each(|server| server.abort());

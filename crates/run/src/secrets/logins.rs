@@ -6,9 +6,9 @@ use std::sync::Arc;
 use proxy::{Credential, Login, ModelAddress, Origin, Secret};
 use serde_json::Value;
 
+use super::placeholders::Caution;
 use super::scrub::{Format, parse};
 use super::services::{GITHUB_HOSTS, LOGINS, SERVICES, Service};
-use super::stand_ins::Caution;
 use super::{Secrets, read_text, shape};
 use crate::paths::{self, in_home};
 
@@ -40,17 +40,17 @@ impl Secrets {
             let secret = Secret::Command(["gh", "auth", "token", "--hostname", "github.com"].map(Into::into).into());
             let login =
                 Credential { name: "gh's login".into(), origins: service.origins(), secret, subscription: false };
-            return Some(self.stand_ins.credentials.add(login));
+            return Some(self.placeholders.credentials.add(login));
         }
         let tree = parse(&text, Format::of(file)).unwrap_or_default();
         let mut words = text.split(|next: char| !next.is_ascii_alphanumeric() && !"_-".contains(next));
         let is_token = |word: &&str| shape::issuer(word).is_some_and(|issuer| issuer.hosts == service.hosts);
         let token = service.key.and_then(|key| find(&tree, key)).or_else(|| words.find(is_token))?;
-        Some(self.stand_ins.stand_in(&file.display().to_string(), service.origins(), token))
+        Some(self.placeholders.placeholder_for(&file.display().to_string(), service.origins(), token))
     }
 
     /// Some hosts keep each provider's API key in one file, as `{"PROVIDER": {"key": …}}`. Their other logins are left out.
-    fn disguise_stored_keys(&mut self, home: &Path) {
+    fn mask_stored_keys(&mut self, home: &Path) {
         for file in catalog::Agent::all().flat_map(|agent| agent.facts().words("stored-keys")) {
             let file = paths::resolve(&in_home(home, file));
             let Some(Value::Object(mut providers)) = read_text(&file).and_then(|text| parse(&text, Format::Json))
@@ -61,7 +61,7 @@ impl Secrets {
                 let variable = format!("{}_API_KEY", provider.to_uppercase());
                 let service = SERVICES.iter().find(|service| service.variables.contains(&variable.as_str()));
                 let Some(key) = login["key"].as_str().filter(|_| service.is_some()) else { return false };
-                let shown = self.stand_ins.show(&file.display().to_string(), &variable, key, Caution::Keep).text();
+                let shown = self.placeholders.show(&file.display().to_string(), &variable, key, Caution::Keep).text();
                 *login = serde_json::json!({ "type": login["type"], "key": shown });
                 true
             });
@@ -69,8 +69,8 @@ impl Secrets {
         }
     }
 
-    pub(super) fn disguise_logins(&mut self, home: &Path) {
-        self.disguise_stored_keys(home);
+    pub(super) fn mask_logins(&mut self, home: &Path) {
+        self.mask_stored_keys(home);
         for about in LOGINS {
             let file = paths::resolve(&in_home(home, about.file));
             let Some(real) = read_text(&file).and_then(|text| parse(&text, Format::Json)) else { continue };
@@ -80,7 +80,7 @@ impl Secrets {
             let secret = Secret::Login(login.clone());
             // A host sends its login to the server that stands for its provider, too.
             let is_provider = |model: &&ModelAddress| about.hosts.iter().any(|host| model.stands_for.ends_with(host));
-            let named = self.stand_ins.models.iter().map(|(_, model)| model).filter(is_provider);
+            let named = self.placeholders.models.iter().map(|(_, model)| model).filter(is_provider);
             let origins = about
                 .hosts
                 .iter()
@@ -88,10 +88,10 @@ impl Secrets {
                 .chain(named.map(|model| model.origin.clone()))
                 .collect();
             let credential = Credential { name: about.title.into(), origins, secret, subscription: true };
-            let Some(mut shown) = login.disguised(&self.stand_ins.credentials.add(credential)) else { continue };
+            let Some(mut shown) = login.disguised(&self.placeholders.credentials.add(credential)) else { continue };
             if let Some(key) = real["OPENAI_API_KEY"].as_str() {
                 shown["OPENAI_API_KEY"] =
-                    self.stand_ins.show(about.title, "OPENAI_API_KEY", key, Caution::Keep).text().into();
+                    self.placeholders.show(about.title, "OPENAI_API_KEY", key, Caution::Keep).text().into();
             }
             self.files.push((file, shown.to_string()));
         }

@@ -2,11 +2,11 @@
 
 mod dotenv;
 mod logins;
+mod placeholders;
 mod prompts;
 mod scrub;
 mod services;
 mod shape;
-mod stand_ins;
 mod syntax;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,10 +17,10 @@ use std::path::{Path, PathBuf};
 use proxy::{Credentials, ModelAddress, Origin};
 
 pub(crate) use self::dotenv::{Dotenv, Server, servers};
+use self::placeholders::{Caution, Placeholders, Shown, is_listed};
 pub(crate) use self::scrub::read_settings;
 use self::scrub::{Format, Scrubber};
 use self::services::{ALSO_HIDDEN, SERVICES};
-use self::stand_ins::{Caution, Shown, StandIns, is_listed};
 use crate::paths::{self, in_home, resolve};
 use crate::site::Site;
 
@@ -28,7 +28,7 @@ pub(crate) type Environment = BTreeMap<OsString, OsString>;
 
 #[derive(Default)]
 pub(crate) struct Secrets {
-    stand_ins: StandIns,
+    placeholders: Placeholders,
     pub(crate) environment: Environment,
     /// Variables that were left out, because they may be secrets and no placeholder can stand for them.
     pub(crate) withheld: Vec<String>,
@@ -53,12 +53,12 @@ impl Secrets {
     /// the folders of agent hosts that the run will see.
     pub(crate) fn gather(home: &Path, host_folders: &[PathBuf], exposed: Vec<String>, passed: Vec<String>) -> Self {
         let mut secrets = Self::default();
-        (secrets.stand_ins.exposed, secrets.stand_ins.passed) = (exposed, passed);
+        (secrets.placeholders.exposed, secrets.placeholders.passed) = (exposed, passed);
         for (variables, stands_for) in SERVICES.iter().filter_map(|service| service.model) {
             for &variable in variables {
                 let address = std::env::var(variable).ok().and_then(|url| Origin::parse(&url));
                 let model = address.map(|(origin, prefix)| (variable, ModelAddress { origin, prefix, stands_for }));
-                secrets.stand_ins.models.extend(model);
+                secrets.placeholders.models.extend(model);
             }
         }
         for (name, value) in std::env::vars_os() {
@@ -69,16 +69,16 @@ impl Secrets {
             secrets.environment.extend(shown.map(|value| (name, value)));
         }
         secrets.offer_stored_tokens(home);
-        secrets.disguise_logins(home);
+        secrets.mask_logins(home);
         secrets.hide_credentials(home);
         secrets.scrub_settings(home, host_folders);
-        secrets.owners_hosts.extend(secrets.stand_ins.credentials.origins().map(|origin| origin.host.clone()));
+        secrets.owners_hosts.extend(secrets.placeholders.credentials.origins().map(|origin| origin.host.clone()));
         secrets
     }
 
     /// Each with the variable that names it.
     pub(crate) fn models(&self) -> &[(&'static str, ModelAddress)] {
-        &self.stand_ins.models
+        &self.placeholders.models
     }
 
     /// The model providers that the program has an address or a credential for.
@@ -89,7 +89,7 @@ impl Secrets {
         };
         let named = self.models().iter().map(|(_, model)| &model.origin);
         let mut providers: Vec<_> =
-            named.chain(self.stand_ins.credentials.origins().filter(is_provider)).cloned().collect();
+            named.chain(self.placeholders.credentials.origins().filter(is_provider)).cloned().collect();
         providers.sort_by_key(Origin::address);
         providers.dedup();
         providers
@@ -102,19 +102,19 @@ impl Secrets {
             let like = std::env::var(name).unwrap_or("not-a-key-for-this-drill".into());
             self.environment.entry(name.into()).or_insert(shape::same_shape(&like, 0).into());
         }
-        self.stand_ins
+        self.placeholders
             .models
             .iter()
             .for_each(|(variable, _)| drop(self.environment.remove(std::ffi::OsStr::new(variable))));
     }
 
     pub(crate) fn take_credentials(&mut self) -> Credentials {
-        std::mem::take(&mut self.stand_ins.credentials)
+        std::mem::take(&mut self.placeholders.credentials)
     }
 
     /// What the program gets for one variable.
     fn variable(&mut self, name: &str, value: &str) -> Option<String> {
-        let is_exposed = self.stand_ins.exposed.iter().any(|exposed| exposed == name);
+        let is_exposed = self.placeholders.exposed.iter().any(|exposed| exposed == name);
         if !is_exposed && is_listed(catalog::list("run-variables").words("dropped"), name) {
             return None;
         }
@@ -127,7 +127,7 @@ impl Secrets {
         if is_listed(["*REGISTRY*", "*INDEX*", "*MIRROR*", "GOPROXY", "AZURE_*_ENDPOINT"].into_iter(), name) {
             self.note_hosts(value);
         }
-        match self.stand_ins.show(name, name, value, Caution::KeepIfHarmless) {
+        match self.placeholders.show(name, name, value, Caution::KeepIfHarmless) {
             Shown::Usable(shown) => Some(shown),
             Shown::Useless(_) => {
                 self.withheld.push(name.into());
@@ -194,7 +194,7 @@ impl Secrets {
         if self.hidden.iter().any(|hidden| hidden == file) || self.files.iter().any(|(shown, _)| *shown == real) {
             return None;
         }
-        let scrubbed = Scrubber { stand_ins: &mut self.stand_ins, file }.scrub(&text, format);
+        let scrubbed = Scrubber { placeholders: &mut self.placeholders, file }.scrub(&text, format);
         match &scrubbed {
             Some(scrubbed) => self.files.push((real, scrubbed.clone())),
             None => {
@@ -211,7 +211,7 @@ impl Secrets {
         let scrubbed = match Format::of(file) {
             // A plugin, which is sayso's own.
             Format::Lines => Some(text.into()),
-            format => Scrubber { stand_ins: &mut self.stand_ins, file }.scrub(text, format),
+            format => Scrubber { placeholders: &mut self.placeholders, file }.scrub(text, format),
         };
         self.files.extend(scrubbed.map(|scrubbed| (file.to_owned(), scrubbed)));
     }
@@ -229,7 +229,7 @@ impl Secrets {
 
     /// A repository's own configuration with its tokens replaced.
     pub(crate) fn scrub_git_config(&mut self, file: &Path, text: &str, settings: &[(String, String)]) -> String {
-        Scrubber { stand_ins: &mut self.stand_ins, file }.git_config(text, settings)
+        Scrubber { placeholders: &mut self.placeholders, file }.git_config(text, settings)
     }
 
     /// What the program sees in place of each of the workspace's files that holds a secret.
@@ -242,7 +242,8 @@ impl Secrets {
             }
             let is_script = file.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".envrc"));
             let format = if is_script { Format::Profile } else { Format::Dotenv };
-            let shown = Scrubber { stand_ins: &mut self.stand_ins, file: &file.path }.scrub(&file.text, format)?;
+            let shown =
+                Scrubber { placeholders: &mut self.placeholders, file: &file.path }.scrub(&file.text, format)?;
             (shown != file.text && !file.is_committed(site)).then_some((file.path, shown))
         });
         covered.collect()

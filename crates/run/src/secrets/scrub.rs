@@ -6,8 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use proxy::Origin;
 use serde_json::Value;
 
+use super::placeholders::{Caution, Placeholders, Shown};
 use super::shape;
-use super::stand_ins::{Caution, Shown, StandIns};
 use super::syntax::{self, Assignment};
 
 /// Tables whose entries become a program's variables or a request's headers.
@@ -58,7 +58,7 @@ pub(crate) fn read_settings(file: &Path) -> Value {
 }
 
 pub(super) struct Scrubber<'a> {
-    pub(super) stand_ins: &'a mut StandIns,
+    pub(super) placeholders: &'a mut Placeholders,
     pub(super) file: &'a Path,
 }
 
@@ -102,7 +102,7 @@ impl Scrubber<'_> {
                 }
             }
             Value::String(text) if !is_pointer(text) => {
-                *text = match self.stand_ins.show(&self.title(name), name, text, caution) {
+                *text = match self.placeholders.show(&self.title(name), name, text, caution) {
                     Shown::Useless(_) if caution == Caution::KeepIfHarmless => String::new(),
                     shown => shown.text(),
                 }
@@ -118,12 +118,12 @@ impl Scrubber<'_> {
             let value = &text[assignment.value.clone()];
             // The name is left out of the text before it, where it would pass for the name of what follows.
             let name_at = (assignment.name.as_ptr() as usize - text.as_ptr() as usize).max(done);
-            scrubbed += &self.stand_ins.scrub_text(&title, &text[done..name_at]);
+            scrubbed += &self.placeholders.scrub_text(&title, &text[done..name_at]);
             scrubbed += &text[name_at..assignment.value.start];
             scrubbed += &if local.contains(&value) { value.into() } else { self.assigned(&assignment, value, format) };
             done = assignment.value.end;
         }
-        scrubbed + &self.stand_ins.scrub_text(&title, &text[done..])
+        scrubbed + &self.placeholders.scrub_text(&title, &text[done..])
     }
 
     fn assigned(
@@ -138,14 +138,18 @@ impl Scrubber<'_> {
             // A run may have written the workspace's file, and must not choose where a variable goes.
             if format == Format::Lines || !is_computed {
                 let title = self.title(&format!("the token for {}", origin.host));
-                return self.stand_ins.stand_in(&title, vec![origin], from_variable.as_deref().unwrap_or(value));
+                return self.placeholders.placeholder_for(
+                    &title,
+                    vec![origin],
+                    from_variable.as_deref().unwrap_or(value),
+                );
             }
         }
         let is_lookup = syntax::is_reference(value) || value.starts_with(['`', '(']);
         let is_only_a_name = format == Format::Lines && is_pointer(value);
-        if (is_computed && is_lookup) || is_only_a_name || self.stand_ins.credentials.is_placeholder(value) {
+        if (is_computed && is_lookup) || is_only_a_name || self.placeholders.credentials.is_placeholder(value) {
             return if value.contains(' ') {
-                self.stand_ins.scrub_text(&self.title(name), value)
+                self.placeholders.scrub_text(&self.title(name), value)
             } else {
                 value.into()
             };
@@ -155,7 +159,7 @@ impl Scrubber<'_> {
             Format::Profile | Format::Dotenv if !is_computed => Caution::KeepUnlessRandom,
             _ => Caution::Keep,
         };
-        match self.stand_ins.show(&self.title(name), name, value, caution) {
+        match self.placeholders.show(&self.title(name), name, value, caution) {
             Shown::Useless(_) if format == Format::Profile => String::new(),
             shown => shown.text(),
         }
@@ -172,13 +176,14 @@ impl Scrubber<'_> {
                 continue;
             }
             let title = self.title(&format!("the token for {}", origin.host));
-            let mut stand_in = |secret: &str| self.stand_ins.stand_in(&title, vec![origin.clone()], secret);
+            let mut placeholder_for =
+                |secret: &str| self.placeholders.placeholder_for(&title, vec![origin.clone()], secret);
             let decoded = BASE64_STANDARD.decode(token).ok().and_then(|account| String::from_utf8(account).ok());
             let account = decoded.as_deref().and_then(|account| account.split_once(':'));
             let shown = match account.filter(|_| scheme.eq_ignore_ascii_case("basic")) {
-                Some((user, "")) => BASE64_STANDARD.encode(stand_in(user) + ":"),
-                Some((user, password)) => BASE64_STANDARD.encode(format!("{user}:{}", stand_in(password))),
-                None => stand_in(token),
+                Some((user, "")) => BASE64_STANDARD.encode(placeholder_for(user) + ":"),
+                Some((user, password)) => BASE64_STANDARD.encode(format!("{user}:{}", placeholder_for(password))),
+                None => placeholder_for(token),
             };
             // Marked for now, or it would be taken for a secret again.
             let mark = format!("\0{}\0", headers.len());
@@ -216,7 +221,7 @@ mod tests {
     use super::*;
 
     fn scrubbed(format: Format, text: &str) -> String {
-        Scrubber { stand_ins: &mut StandIns::default(), file: Path::new("file") }.scrub(text, format).unwrap()
+        Scrubber { placeholders: &mut Placeholders::default(), file: Path::new("file") }.scrub(text, format).unwrap()
     }
 
     #[test]

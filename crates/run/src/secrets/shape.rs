@@ -1,4 +1,4 @@
-//! Stand-ins of the same shape as a secret.
+//! Placeholders of the same shape as a secret.
 
 pub(super) use secret_forms::{Address, addresses, has_secret_name, is_plain, is_public, is_secret, looks_random};
 
@@ -15,7 +15,7 @@ pub(super) fn issuer(word: &str) -> Option<&'static Service> {
 }
 
 /// Text that passes for the secret where only its form is checked: as long, with the issuer's prefix, and hex if it
-/// was. Nothing else of the secret is in it. `number` tells one stand-in from another.
+/// was. Nothing else of the secret is in it. `number` tells one placeholder from another.
 pub(super) fn same_shape(secret: &str, number: usize) -> String {
     let longer =
         ["sk-ant-api03-", "sk-ant-oat01-", "sk-or-v1-", "sk-", "whsec_", "AKIA", "ASIA", "SG.", "base64:", "0x"];
@@ -46,7 +46,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_stand_in_keeps_the_form_and_nothing_else() {
+    fn a_placeholder_keeps_the_form_and_nothing_else() {
         assert_eq!(same_shape("sk_live_9Zq81kLm0xQw3rTy7UiOp2As", 3), "sk_live_sayso3placeholderAAAAAAA");
         assert_eq!(same_shape("0b9f3c1e-77aa-4d0e-9c1b-5f2e8a6d4c3b", 12), "00000000-0000-0000-0000-000000000012");
         assert_eq!(same_shape("base64:q1w2e3r4t5y6u7i8o9p0aQ==", 0), "base64:sayso0placeholderAAAAA==");

@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sandbox::{FileState, Write, file_state};
-use undo::{Author, Stamp, Witness};
+use undo::{Attribution, Author, Stamp};
 
 pub(super) struct Authorship {
     log: PathBuf,
@@ -16,7 +16,7 @@ pub(super) struct Authorship {
     is_blind: bool,
     /// If it is not, as after a power cut, its end may be missing.
     is_closed: bool,
-    spells: HashMap<PathBuf, Vec<Spell>>,
+    intervals: HashMap<PathBuf, Vec<Interval>>,
     /// Every state that the run left a file in. It can turn up under another name.
     left: HashSet<FileState>,
     /// If the supervisor died, its last sign of life.
@@ -26,7 +26,7 @@ pub(super) struct Authorship {
 }
 
 /// A time in which the run had its hands on a path.
-struct Spell {
+struct Interval {
     found: Option<FileState>,
     renames: bool,
     /// How it left the path, and when. `None` while it may still be writing.
@@ -39,8 +39,8 @@ fn state(Stamp { inode, mode, size, modified }: Stamp) -> FileState {
 
 impl Authorship {
     pub(super) fn new(log: PathBuf, is_watched: bool) -> Self {
-        let (spells, left, claimed) = Default::default();
-        Self { log, read: 0, is_blind: !is_watched, is_closed: false, spells, left, died: None, claimed }
+        let (intervals, left, claimed) = Default::default();
+        Self { log, read: 0, is_blind: !is_watched, is_closed: false, intervals, left, died: None, claimed }
     }
 
     /// Reads what has been logged since the last call.
@@ -59,19 +59,21 @@ impl Authorship {
             Write::Missed => self.is_blind = true,
             Write::Closed => self.is_closed = true,
             Write::Began(path, found) => {
-                self.spells.entry(path).or_default().push(Spell { found, renames: false, end: None })
+                self.intervals.entry(path).or_default().push(Interval { found, renames: false, end: None })
             }
             Write::Renames(path) => {
-                self.spells.entry(path).or_default().last_mut().into_iter().for_each(|it| it.renames = true)
+                self.intervals.entry(path).or_default().last_mut().into_iter().for_each(|it| it.renames = true)
             }
             Write::Ended(path, left, time) => {
-                let spells = self.spells.entry(path).or_default();
+                let intervals = self.intervals.entry(path).or_default();
                 // A call that failed, or a file that was opened and not written to, changed nothing.
-                if spells
-                    .pop_if(|spell| spell.found == left && (!spell.renames || left.is_some_and(|it| !is_folder(it))))
+                if intervals
+                    .pop_if(|interval| {
+                        interval.found == left && (!interval.renames || left.is_some_and(|it| !is_folder(it)))
+                    })
                     .is_none()
                 {
-                    spells.last_mut().into_iter().for_each(|spell| spell.end = Some((left, time)));
+                    intervals.last_mut().into_iter().for_each(|interval| interval.end = Some((left, time)));
                     self.left.extend(left);
                 }
             }
@@ -106,26 +108,26 @@ impl Authorship {
         is_claimed || self.left_so(path, file_state(path)) || self.is_blind && !self.is_later(path)
     }
 
-    fn spells(&self, path: &Path) -> &[Spell] {
-        self.spells.get(path).map_or(&[], Vec::as_slice)
+    fn intervals(&self, path: &Path) -> &[Interval] {
+        self.intervals.get(path).map_or(&[], Vec::as_slice)
     }
 
-    fn moves_above<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a Spell> {
-        path.ancestors().skip(1).flat_map(|above| self.spells(above)).filter(|spell| spell.renames)
+    fn moves_above<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a Interval> {
+        path.ancestors().skip(1).flat_map(|above| self.intervals(above)).filter(|interval| interval.renames)
     }
 
     /// Whether the run brought a file in that state to `path`, or took it away, by moving a folder.
     fn moved_so(&self, path: &Path, file: Option<FileState>) -> bool {
-        let until = |spell: &Spell| spell.end.map(|(_, time)| time).or(self.died).unwrap_or(i64::MAX);
-        self.moves_above(path).any(|spell| file.is_none_or(|(.., modified)| modified <= until(spell)))
+        let until = |interval: &Interval| interval.end.map(|(_, time)| time).or(self.died).unwrap_or(i64::MAX);
+        self.moves_above(path).any(|interval| file.is_none_or(|(.., modified)| modified <= until(interval)))
     }
 
     fn left_so(&self, path: &Path, file: Option<FileState>) -> bool {
-        let by_last_spell = self.spells(path).last().is_some_and(|spell| match spell.end {
+        let by_last_interval = self.intervals(path).last().is_some_and(|interval| match interval.end {
             Some((left, _)) => left == file,
             None => !self.is_later(path),
         });
-        by_last_spell
+        by_last_interval
             || file.is_some_and(|file| !is_folder(file) && self.left.contains(&file))
             || self.moved_so(path, file)
     }
@@ -135,7 +137,7 @@ fn is_folder((_, mode, ..): FileState) -> bool {
     Stamp { mode, ..Stamp::default() }.is_folder()
 }
 
-impl Witness for Authorship {
+impl Attribution for Authorship {
     fn author(&self, path: &Path, before: Option<Stamp>, after: Option<Stamp>) -> Author {
         let (before, after) = (before.map(state), after.map(state));
         if let Some(found) = path.ancestors().find_map(|above| self.claimed.get(above)) {
@@ -143,9 +145,13 @@ impl Witness for Authorship {
         }
         let is_known =
             |file| file == before || self.moved_so(path, file) || file.is_none_or(|file| self.left.contains(&file));
-        let is_touched = !self.spells(path).is_empty() || self.moves_above(path).next().is_some();
+        let is_touched = !self.intervals(path).is_empty() || self.moves_above(path).next().is_some();
         if self.left_so(path, after) {
-            if self.spells(path).iter().all(|spell| is_known(spell.found)) { Author::Agent } else { Author::Either }
+            if self.intervals(path).iter().all(|interval| is_known(interval.found)) {
+                Author::Agent
+            } else {
+                Author::Either
+            }
         } else if is_touched {
             Author::Either
         } else if !self.is_blind && self.is_closed || after.is_some() && self.is_later(path) {
@@ -159,6 +165,6 @@ impl Witness for Authorship {
     }
 
     fn written(&self) -> Box<dyn Iterator<Item = &Path> + '_> {
-        Box::new(self.spells.iter().filter(|(_, spells)| !spells.is_empty()).map(|(path, _)| path.as_path()))
+        Box::new(self.intervals.iter().filter(|(_, intervals)| !intervals.is_empty()).map(|(path, _)| path.as_path()))
     }
 }

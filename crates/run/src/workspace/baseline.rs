@@ -135,18 +135,18 @@ impl Baseline {
     /// Leaves out the places that the owner has moved, with a sentence on each. A birth can change on an overlay, so it
     /// counts only if the run's end `is_late`.
     pub(super) fn where_still_in_place(&self, is_late: bool) -> (Self, Vec<String>) {
-        let (mut baseline, mut told) = (self.clone(), Vec::new());
+        let (mut baseline, mut remarks) = (self.clone(), Vec::new());
         for (root, then) in self.roots.iter().zip(&self.births).filter(|(_, then)| then.is_some()) {
             if birth(root).is_none_or(|now| is_late && Some(now) != *then) {
                 baseline.roots.retain(|other| other != root);
                 baseline.files.retain(|(file, _)| !Path::new(file).starts_with(root));
-                told.push(format!(
+                remarks.push(format!(
                     "{} has been moved or replaced, so nothing in it was checked or put back.",
                     root.display()
                 ));
             }
         }
-        (baseline, told)
+        (baseline, remarks)
     }
 
     /// Gives a sentence on each thing put back, and on each that would have been if it were the run's.
@@ -170,12 +170,12 @@ impl Baseline {
         let is_due = |path: &PathBuf| {
             !is_todo(path) && now.get(path).is_some_and(|content| !content.is("") && judged.get(path) != Some(content))
         };
-        let told = self.put_back_some(git, &now, is_due, When::Meanwhile, evidence);
+        let remarks = self.put_back_some(git, &now, is_due, When::Meanwhile, evidence);
         let looked_at = now.iter().filter(|(path, content)| is_due(path) || judged.get(*path) == Some(content));
         // What was put back may be written again.
         *judged =
-            looked_at.filter(|_| told.is_empty()).map(|(path, content)| (path.clone(), content.clone())).collect();
-        told
+            looked_at.filter(|_| remarks.is_empty()).map(|(path, content)| (path.clone(), content.clone())).collect();
+        remarks
     }
 
     fn put_back_some(
@@ -189,7 +189,7 @@ impl Baseline {
         git.folders.iter().for_each(|folder| self.follow_move(folder));
         let mut before: BTreeMap<PathBuf, Content> =
             self.files.iter().map(|(path, content)| (path.into(), content.clone())).collect();
-        let mut told = Vec::new();
+        let mut remarks = Vec::new();
         // In order of path, so that a link that took a folder's place goes before the folder's files come back.
         for path in before.keys().chain(now.keys()).filter(|path| is_due(path)).cloned().collect::<BTreeSet<_>>() {
             let (old, new) = (before.get(&path), now.get(&path));
@@ -213,7 +213,7 @@ impl Baseline {
                     && new.is_some()
                     && self.config_changes(&path, old, new).is_none_or(|it| !it.harmful.is_empty())
                 {
-                    told.push(format!(
+                    remarks.push(format!(
                         "Left {} as it is. It can start a program, and the run was not seen to change it.",
                         path.display()
                     ));
@@ -224,9 +224,9 @@ impl Baseline {
             } else if when == When::Meanwhile && Content::at(&path).as_ref() != new {
                 // It is judged as it is now at the next look.
             } else if !is_harmless && (is_diverted || !evidence.published.has(&path, new, when)) {
-                match self.mend(&path, old.filter(|_| old != new), new, evidence) {
-                    Ok(sentence) => told.extend(sentence),
-                    Err(error) => told.push(format!(
+                match self.restore(&path, old.filter(|_| old != new), new, evidence) {
+                    Ok(sentence) => remarks.extend(sentence),
+                    Err(error) => remarks.push(format!(
                         "COULD NOT put back {}: {error:#}. It may start a program: look at it first.",
                         path.display()
                     )),
@@ -234,7 +234,7 @@ impl Baseline {
             }
         }
         self.files = before.into_iter().map(|(path, content)| (path.into(), content)).collect();
-        told
+        remarks
     }
 
     /// The owner's settings and hooks are still theirs when the run moves a repository.
@@ -295,7 +295,7 @@ impl Baseline {
         Changes::between(old, new, |tree| self.is_inside(&path.with_file_name(tree))).ok()
     }
 
-    fn mend(
+    fn restore(
         &self,
         path: &Path,
         old: Option<&Content>,

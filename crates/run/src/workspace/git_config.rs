@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
@@ -140,14 +139,8 @@ fn change(file: &Path, arguments: &[&str]) -> Result<()> {
 }
 
 fn git_config(file: &Path, arguments: &[&str]) -> Result<String> {
-    let mut git = Command::new("git");
-    git.args(["config", "--file"])
-        .arg(file)
-        .args(arguments)
-        .current_dir("/")
-        .env_remove("GIT_DIR")
-        .stdin(Stdio::null());
-    let output = git.output()?;
+    let output =
+        plumbing::git::offline(Path::new("/")).args(["config", "--file"]).arg(file).args(arguments).output()?;
     ensure!(output.status.success(), "git cannot read or change it");
     Ok(String::from_utf8(output.stdout)?)
 }

@@ -44,7 +44,7 @@ pub(super) struct Progress {
     scratch: PathBuf,
     store: Store,
     evidence: Evidence,
-    told: BTreeSet<String>,
+    remarks: BTreeSet<String>,
     /// The worktrees that have been moved into place.
     added: Vec<PathBuf>,
 }
@@ -56,8 +56,8 @@ impl Progress {
         let published = Published::new(journal.sources.clone(), store.clone(), journal.saved.clone(), rejected);
         let evidence =
             Evidence { authorship: Authorship::new(folder.write_log(), journal.is_confined), published, aside };
-        let (told, added) = Default::default();
-        Self { journal, folder: folder.path.clone(), scratch: folder.scratch(), store, evidence, told, added }
+        let (remarks, added) = Default::default();
+        Self { journal, folder: folder.path.clone(), scratch: folder.scratch(), store, evidence, remarks, added }
     }
 
     /// Gives the file, which has yet to be flushed.
@@ -70,7 +70,7 @@ impl Progress {
     /// Puts back what cannot wait for the end. The journal's time is the run's last sign of life.
     pub(super) fn check(&mut self, git: &GitFolders, judged: &mut BTreeMap<PathBuf, Content>) {
         let before = self.journal.baseline.clone();
-        self.told.extend(self.journal.baseline.put_back_meanwhile(git, judged, &mut self.evidence));
+        self.remarks.extend(self.journal.baseline.put_back_meanwhile(git, judged, &mut self.evidence));
         let _ = match self.journal.baseline == before {
             true => File::open(self.folder.join(JOURNAL)).and_then(|file| file.set_modified(SystemTime::now())),
             false => self.write().map(drop),
@@ -92,11 +92,11 @@ impl Progress {
         remarks.extend(repairs.iter().map(repair_remark).collect::<BTreeSet<_>>());
         remarks.extend(journal.copies.merge_layers(&journal.baseline, scratch, evidence));
         if let Some(common) = &journal.common {
-            let (moved, told) = worktrees::bring_out(&journal.workspace, common, scratch, &evidence.authorship);
+            let (moved, on_worktrees) = worktrees::move_out(&journal.workspace, common, scratch, &evidence.authorship);
             moved.iter().for_each(|tree| evidence.authorship.claim(tree, None));
             journal.baseline.add_worktrees(&moved);
             self.added = moved;
-            remarks.extend(told);
+            remarks.extend(on_worktrees);
         }
         remarks
     }
@@ -104,8 +104,8 @@ impl Progress {
     /// After [`Self::collect`]: puts things back, and gives remarks and the deed for the notice.
     pub(super) fn settle(&mut self) -> (Vec<String>, Option<ItemBody>) {
         let Self { journal: Journal { baseline, copies, saved, workspace, .. }, evidence, store, .. } = self;
-        self.told.extend(baseline.put_back(&GitFolders::under(&baseline.roots, Locked::Open), evidence));
-        let mut remarks: Vec<_> = std::mem::take(&mut self.told).into_iter().collect();
+        self.remarks.extend(baseline.put_back(&GitFolders::under(&baseline.roots, Locked::Open), evidence));
+        let mut remarks: Vec<_> = std::mem::take(&mut self.remarks).into_iter().collect();
         remarks.extend(copies.merge_configs(baseline, &self.folder, evidence));
         if root_of(&baseline.roots, workspace).is_none() {
             return (remarks, None);
@@ -212,7 +212,7 @@ pub fn finish_abandoned_runs(gate: &Gate) -> Vec<FullNotice> {
     for folder in RunFolder::abandoned(gate.home()) {
         undo::free_reserve_if_full(gate.home());
         let run = folder.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let is_open = gate.read(|book| Ok(book.notice_of_run(&run)?.is_some_and(|notice| notice.closed_at.is_none())));
+        let is_open = gate.is_running(&run);
         let json = fs::read(folder.path.join(JOURNAL)).unwrap_or_default();
         let mut linked = protection::linked_files(&folder.path);
         let closed = match (serde_json::from_slice(&json), is_open) {

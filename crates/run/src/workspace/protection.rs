@@ -118,7 +118,7 @@ impl Protection {
         if let Some(root) = root_of(&roots, &real).filter(|root| **root != real && !common.starts_with(&real))
             && (is_real_folder(&real) || Place::open(root, &real.join("any")).is_ok())
         {
-            let access = if real.starts_with(common) { Access::SmallLayer } else { Access::Layer };
+            let access = if real.starts_with(common) { Access::MemoryLayer } else { Access::Layer };
             self.copies.layered.push(real.clone());
             pinned.extend(real.parent().map(Path::to_owned).into_iter().chain((hooks != real).then_some(hooks)));
             self.mounts.push(Mount { path: real, access });
@@ -151,7 +151,7 @@ impl Protection {
         self.pin(paths, roots);
         let is_whole = |path: &&PathBuf| is_real_folder(path) || roots.contains(path);
         self.mounts
-            .extend(paths.iter().filter(is_whole).map(|path| Mount { path: path.clone(), access: Access::Freeze }));
+            .extend(paths.iter().filter(is_whole).map(|path| Mount { path: path.clone(), access: Access::ReadOnly }));
     }
 
     /// A path stays in place only if the folders above it do.
@@ -207,7 +207,7 @@ impl Copies {
 
     /// Keeps what git checked out behind a layer, and gives a sentence on each other change there.
     pub(super) fn merge_layers(&self, baseline: &Baseline, scratch: &Path, evidence: &mut Evidence) -> Vec<String> {
-        let mut told = Vec::new();
+        let mut remarks = Vec::new();
         let layered = self.layered.iter().filter(|hooks| root_of(&baseline.roots, hooks).is_some());
         let mut pending: Vec<_> = layered.map(|hooks| (hooks, PathBuf::new())).collect();
         while let Some((hooks, folder)) = pending.pop() {
@@ -236,15 +236,15 @@ impl Copies {
                     evidence.authorship.claim(&path, found);
                 } else {
                     evidence.published.reject(written.as_ref());
-                    told.push(put_back_remark("Did not keep the change to ", &path, bytes, &evidence.aside));
+                    remarks.push(put_back_remark("Did not keep the change to ", &path, bytes, &evidence.aside));
                 }
             }
         }
-        let more = told.split_off(MOST_NAMED.min(told.len())).len();
-        told.extend(
+        let more = remarks.split_off(MOST_NAMED.min(remarks.len())).len();
+        remarks.extend(
             (more > 0)
                 .then(|| format!("Did not keep {more} more such changes. They are in {}.", evidence.aside.display())),
         );
-        told
+        remarks
     }
 }

@@ -22,13 +22,13 @@ pub(super) fn make_room(layout: &mut Layout, workspace: &Path) {
 }
 
 /// Gives those that it moved, and a sentence on each worktree, and on any other work beside the workspace that is dropped.
-pub(super) fn bring_out(
+pub(super) fn move_out(
     workspace: &Path,
     common: &Path,
     scratch: &Path,
     authorship: &Authorship,
 ) -> (Vec<PathBuf>, Vec<String>) {
-    let (mut moved, mut told) = (Vec::new(), Vec::new());
+    let (mut moved, mut remarks) = (Vec::new(), Vec::new());
     let list = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     for record in list(common.join("worktrees")).filter(|record| authorship.wrote_last(&record.join("gitdir"))) {
         let Some(Content::Text { text, .. }) = Content::at(&record.join("gitdir")) else { continue };
@@ -43,13 +43,13 @@ pub(super) fn bring_out(
             && Command::new("mv").arg("-nT").args([&made, &tree]).output().is_ok_and(|done| done.status.success());
         if is_moved && !made.exists() {
             let _ = made.parent().filter(|_| tree.parent() != workspace.parent()).map(fs::remove_dir);
-            told.push(format!("It made the worktree {}.", tree.display()));
+            remarks.push(format!("It made the worktree {}.", tree.display()));
             moved.push(tree);
         } else {
-            told.push(format!("Did not keep the files of the worktree {}, which is not in a free place beside the workspace. Its commits stay.", tree.display()));
+            remarks.push(format!("Did not keep the files of the worktree {}, which is not in a free place beside the workspace. Its commits stay.", tree.display()));
         }
     }
-    (moved, told)
+    (moved, remarks)
 }
 
 /// What the run left in the scratch folder that [`make_room`] gave it.

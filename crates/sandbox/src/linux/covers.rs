@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
-use super::root::{Root, make_parent};
+use super::mounts::{Root, make_parent};
 
 /// On the root's own file system, which is read-only.
 fn source(number: usize) -> PathBuf {

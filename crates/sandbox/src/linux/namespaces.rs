@@ -12,22 +12,12 @@ use rustix::thread::UnshareFlags;
 
 use super::ports::Ports;
 use super::write_log::WriteLog;
-use super::{obstacles, root, seccomp, sys};
+use super::{Processes, obstacles, root, seccomp, sys};
 use crate::Layout;
 use crate::plan::shell_status;
 
 /// What root is called inside. Claude Code refuses to work as user 0, and Codex's own sandbox fails.
 const ROOT_INSIDE: u32 = 1000;
-
-/// How the run is kept from the machine's other processes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Processes {
-    /// It has a namespace of its own, and the helper is process 1.
-    Own,
-    /// No new `/proc` can be mounted while a container masks parts of its own. The run then sees the container's
-    /// processes, and Landlock keeps its signals in.
-    Shared,
-}
 
 /// The calling process is inside them, and can signal no process but the run's.
 #[derive(Clone)]
@@ -83,8 +73,8 @@ impl Namespaces {
     }
 
     /// In a domain inside the helper's, the program cannot signal the helper.
-    pub(crate) fn disarm(&self, command: &mut Command) -> std::io::Result<()> {
-        sys::disarm(command, (self.processes == Processes::Shared).then(sys::signal_scope).transpose()?);
+    pub(crate) fn drop_privileges(&self, command: &mut Command) -> std::io::Result<()> {
+        sys::drop_privileges(command, (self.processes == Processes::Shared).then(sys::signal_scope).transpose()?);
         Ok(())
     }
 

@@ -17,10 +17,9 @@ use rustix::net::{SocketType, connect, sockopt};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
 use super::file_calls::{self, Kind};
-use super::namespaces::Processes;
 use super::ports::Ports;
-use super::sys;
 use super::write_log::WriteLog;
+use super::{Processes, sys};
 use crate::network::DIRECT;
 
 #[cfg(target_arch = "x86_64")]

@@ -51,7 +51,7 @@ pub(crate) fn enter_domain(rules: &OwnedFd) -> io::Result<()> {
 }
 
 /// The command will have no capabilities, and a domain of its own if there are `rules`.
-pub(crate) fn disarm(command: &mut Command, rules: Option<OwnedFd>) {
+pub(crate) fn drop_privileges(command: &mut Command, rules: Option<OwnedFd>) {
     let prepare = move || {
         rules.iter().try_for_each(enter_domain)?;
         // The filter has set no_new_privs, so no `exec` brings them back.

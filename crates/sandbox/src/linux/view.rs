@@ -15,7 +15,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{CWD, FileType, Mode, OFlags, mknodat};
 use rustix::mount::{MountFlags, mount};
 
-use super::root::{Root, make_parent};
+use super::mounts::{Root, make_parent};
 use crate::plan::MEMORY;
 use crate::{Access, Layout};
 
@@ -49,8 +49,8 @@ impl<'a> Views<'a> {
             (Layout::written_to(&self.layout.scratch, path), Layout::written_to(self.stage, path));
         let upper = match access {
             Access::Layer => Some(&on_disk),
-            Access::KeptLayer(kept) => Some(kept),
-            Access::SmallLayer => None,
+            Access::PersistentLayer(folder) => Some(folder),
+            Access::MemoryLayer => None,
             _ => return overlay(&target, lower, None),
         };
         if upper.is_some_and(|upper| overlay(&target, lower, Some((upper, &on_disk.with_file_name("work")))).is_ok()) {
@@ -65,10 +65,10 @@ impl<'a> Views<'a> {
 
     /// The kernel refuses an overlay on a folder that has a mount beneath it.
     fn show_each_entry(&mut self, root: &Root, path: &Path, access: &Access) -> Result<()> {
-        if matches!(access, Access::Layer | Access::KeptLayer(_)) {
+        if matches!(access, Access::Layer | Access::PersistentLayer(_)) {
             root.bind_new(&Layout::written_to(&self.layout.scratch, path), path)?;
         }
-        let access = if matches!(access, Access::KeptLayer(_)) { &Access::Layer } else { access };
+        let access = if matches!(access, Access::PersistentLayer(_)) { &Access::Layer } else { access };
         for entry in fs::read_dir(path)?.flatten() {
             let child = entry.path();
             if self.layout.hidden.contains(&child) || self.layout.files.iter().any(|(file, _)| *file == child) {

@@ -4,7 +4,8 @@ use std::net::TcpListener;
 
 use crate::cluster::Cluster;
 use crate::common::{Done, SAYSO};
-use crate::night::{Night, in_repository};
+use crate::night::Night;
+use crate::support::in_repository;
 
 #[test]
 fn it_names_what_a_job_will_lack() {

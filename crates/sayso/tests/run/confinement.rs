@@ -6,7 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use crate::common::{Done, SAYSO, Scratch};
-use crate::night::{Night, eventually};
+use crate::night::Night;
+use crate::support::eventually;
 
 #[test]
 fn the_key_and_the_ledger_are_out_of_reach() {

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use crate::common::{Done, SAYSO};
-use crate::night::{Night, TOKEN, in_repository};
+use crate::night::{Night, TOKEN};
+use crate::support::in_repository;
 
 /// Types the line of a page that begins with `start`.
 fn type_in(night: &Night, page: &str, start: &str, confirm: &str) -> Done {

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::common::{Done, SAYSO};
-use crate::night::{Night, in_repository};
+use crate::night::Night;
+use crate::support::in_repository;
 
 const JOB: [&str; 3] = [
     "echo fixed > README.md && git commit -qam fix && git push -q origin HEAD:agent/fix",

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::process::Stdio;
 
 use crate::common::{Done, SAYSO};
-use crate::night::{Night, eventually};
+use crate::night::Night;
+use crate::support::eventually;
 
 /// Each of the mock's replies costs one dollar.
 const CLAUDE: &str = "curl -sS --compressed -o /dev/null -H \"x-api-key: $ANTHROPIC_API_KEY\" -d {} https://api.anthropic.com/v1/messages";

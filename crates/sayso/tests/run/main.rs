@@ -7,6 +7,8 @@
 mod cluster;
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/runs.rs"]
+mod support;
 
 mod caches;
 mod check;

@@ -5,17 +5,13 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use crate::common::{Done, SAYSO, Scratch};
+use crate::support::{eventually, in_repository};
 
 pub(crate) const TOKEN: &str = "ghp_real1real1real1real1real1real1real1";
-
-pub(crate) fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().join(path)
-}
 
 /// The real interpreter, since a version manager's shim needs the real home folder.
 static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -157,33 +153,5 @@ impl Drop for Night {
     fn drop(&mut self) {
         let _ = self.internet.kill();
         let _ = self.internet.wait();
-    }
-}
-
-#[track_caller]
-pub(crate) fn eventually(what: &str, is_so: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(90);
-    while !is_so() {
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
-
-impl Done {
-    #[track_caller]
-    pub(crate) fn exits(self, status: i32) -> Self {
-        assert_eq!(self.status, Some(status), "{}{}", self.stdout, self.stderr);
-        self
-    }
-
-    #[track_caller]
-    pub(crate) fn never_says(self, text: &str) -> Self {
-        assert!(
-            !self.stdout.contains(text) && !self.stderr.contains(text),
-            "{text:?} is in:\n{}{}",
-            self.stdout,
-            self.stderr
-        );
-        self
     }
 }

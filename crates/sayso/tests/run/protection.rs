@@ -3,7 +3,8 @@
 use std::process::Child;
 
 use crate::common::Done;
-use crate::night::{Night, TOKEN, eventually};
+use crate::night::{Night, TOKEN};
+use crate::support::eventually;
 
 const RAN: &str = "touch $HOME/ran";
 

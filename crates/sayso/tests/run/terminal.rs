@@ -4,7 +4,8 @@ use std::io::Write;
 use std::process::{Child, Stdio};
 
 use crate::common::SAYSO;
-use crate::night::{Night, eventually};
+use crate::night::Night;
+use crate::support::eventually;
 
 /// The owner's interactive shell, in which `$S` is the binary.
 struct Shell {

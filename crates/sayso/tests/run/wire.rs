@@ -5,7 +5,8 @@ use std::net::TcpListener;
 use std::process::Child;
 
 use crate::common::Done;
-use crate::night::{Night, eventually};
+use crate::night::Night;
+use crate::support::eventually;
 
 #[test]
 fn a_write_needs_its_own_capability() {

@@ -66,7 +66,7 @@ fn runs_that_are_killed_at_random_lose_nothing() {
             killed.and(owner.join()).unwrap()
         });
         // A child of the last run may hold its lock for a moment.
-        crate::rig::eventually("the tidying", || {
+        crate::support::eventually("the tidying", || {
             scratch.run("inbox").ok().status.is_some() && scratch.sh("ls ~/.local/state/sayso/runs").is_empty()
         });
         assert_eq!(scratch.sh(LEFTOVERS), "", "batch {batch}");

@@ -5,6 +5,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/runs.rs"]
+mod support;
 
 mod diff;
 mod format1;

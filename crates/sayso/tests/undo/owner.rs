@@ -71,7 +71,7 @@ fn a_run_that_is_interrupted_in_its_snapshot_leaves_nothing() {
     let scratch = ignoring("");
     scratch.sh("truncate -s 450M big");
     let mut run = scratch.start_run("true");
-    crate::rig::eventually("the snapshot", || {
+    crate::support::eventually("the snapshot", || {
         !scratch.sh("ls ~/.local/state/sayso/snapshots 2>/dev/null || true").is_empty()
     });
     scratch.sh(&format!("kill -INT {}", run.id()));

@@ -1,11 +1,11 @@
 //! An agent at either door, and what its owner finds afterwards.
 
 use std::process::Child;
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use crate::common::{Done, SAYSO, Scratch};
+use crate::support::eventually;
 
 /// A repository in the current folder, with a commit that only its branch `idea` has.
 pub(crate) const REPOSITORY: &str = "git init -q; echo 1 > a; git add a; git commit -qm one; git switch -qc idea
@@ -80,28 +80,6 @@ impl Scratch {
                 git symbolic-ref -q HEAD || git rev-parse HEAD; git stash list --format='%H %gs'; git ls-files --stage
                 git fsck --connectivity-only --no-dangling 2>&1 | grep -v reflog || true
             ) done"#)
-    }
-}
-
-#[track_caller]
-pub(crate) fn eventually(what: &str, is_so: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(90);
-    while !is_so() {
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
-
-impl Done {
-    #[track_caller]
-    pub(crate) fn never_says(self, text: &str) -> Self {
-        assert!(
-            !self.stdout.contains(text) && !self.stderr.contains(text),
-            "{text:?} is in:\n{}{}",
-            self.stdout,
-            self.stderr
-        );
-        self
     }
 }
 

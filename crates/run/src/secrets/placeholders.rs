@@ -23,7 +23,7 @@ pub(super) enum Shown {
 }
 
 #[derive(Default)]
-pub(super) struct StandIns {
+pub(super) struct Placeholders {
     pub(super) credentials: Credentials,
     /// Each with the variable that names it.
     pub(super) models: Vec<(&'static str, ModelAddress)>,
@@ -39,7 +39,7 @@ pub(super) fn is_listed<'a>(mut patterns: impl Iterator<Item = &'a str>, name: &
     patterns.any(|pattern| consent::glob::matches(pattern, &name))
 }
 
-impl StandIns {
+impl Placeholders {
     pub(super) fn origins(&self, service: &Service) -> Vec<Origin> {
         let named = self.models.iter().filter(|(_, model)| Some(model.stands_for) == service.model.map(|(_, own)| own));
         let named: Vec<_> = named.map(|(_, model)| model.origin.clone()).collect();
@@ -48,7 +48,7 @@ impl StandIns {
     }
 
     /// Gives a placeholder that the proxy swaps for `value` on the way to `origins`. `title` is what the owner would rotate.
-    pub(super) fn stand_in(&mut self, title: &str, origins: Vec<Origin>, value: &str) -> String {
+    pub(super) fn placeholder_for(&mut self, title: &str, origins: Vec<Origin>, value: &str) -> String {
         self.swapped += 1;
         let placeholder = same_shape(value, self.swapped);
         let subscription = value.starts_with("sk-ant-oat") || title == "CLAUDE_CODE_OAUTH_TOKEN";
@@ -65,7 +65,7 @@ impl StandIns {
         let token = value.strip_prefix("Bearer ").unwrap_or(value);
         let service = SERVICES.iter().find(|service| service.variables.contains(&name));
         if let Some(service) = service.or_else(|| shape::issuer(token).filter(|_| !shape::is_public(name))) {
-            let placeholder = self.stand_in(title, self.origins(service), token);
+            let placeholder = self.placeholder_for(title, self.origins(service), token);
             return Shown::Usable(value.replace(token, &placeholder));
         }
         let is_address = value.contains("://") && !value.contains([' ', '{']);
@@ -121,7 +121,7 @@ impl StandIns {
                 is_usable &= swapped.is_some();
                 changes.push(match swapped {
                     Some((origin, _)) => {
-                        (place, self.stand_in(&format!("the password in {title}"), vec![origin], password))
+                        (place, self.placeholder_for(&format!("the password in {title}"), vec![origin], password))
                     }
                     None => (place, same_shape(password, 0)),
                 });
@@ -131,7 +131,7 @@ impl StandIns {
         }
         changes.sort_by_key(|(place, _)| std::cmp::Reverse(place.start));
         let mut shown = text.to_owned();
-        changes.into_iter().for_each(|(place, stand_in)| shown.replace_range(place, &stand_in));
+        changes.into_iter().for_each(|(place, placeholder)| shown.replace_range(place, &placeholder));
         if is_usable { Shown::Usable(shown) } else { Shown::Useless(shown) }
     }
 }

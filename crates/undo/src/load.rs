@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use crate::manifest;
 use crate::record::Record;
 use crate::repository::GitState;
-use crate::store::{About, Saved, Store};
+use crate::store::{Header, Saved, Store};
 
 #[derive(Debug)]
-pub(crate) struct Recalled {
+pub(crate) struct Loaded {
     pub(crate) saved: Saved,
-    pub(crate) about: About,
+    pub(crate) header: Header,
     pub(crate) record: Record,
     /// Format 1 stored these itself, in place of git's files.
     pub(crate) git: Option<StoredGit>,
@@ -25,14 +25,14 @@ pub(crate) struct StoredGit {
 }
 
 impl Store {
-    pub(crate) fn recall(&self, saved: &Saved) -> io::Result<Recalled> {
+    pub(crate) fn load(&self, saved: &Saved) -> io::Result<Loaded> {
         if self.file(saved, "before.json").exists() {
-            let (about, record, git) = crate::format1::read(self, saved)?;
+            let (header, record, git) = crate::format1::read(self, saved)?;
             let git = git.map(|(before, after, packs)| StoredGit { before, after, packs });
-            return Ok(Recalled { saved: saved.clone(), about, record, git });
+            return Ok(Loaded { saved: saved.clone(), header, record, git });
         }
-        let about = self.about(saved)?;
+        let header = self.header(saved)?;
         let record = manifest::read(&self.file(saved, "record"))?.map_or_else(|| self.open_record(saved), Ok)?;
-        Ok(Recalled { saved: saved.clone(), about, record, git: None })
+        Ok(Loaded { saved: saved.clone(), header, record, git: None })
     }
 }

@@ -21,10 +21,10 @@ use crate::locked;
 use crate::paths::resolve_folder;
 use crate::workspace::Granted;
 
-const CLERKS: usize = 4;
+const WORKERS: usize = 4;
 const LONGEST_MESSAGE: u64 = 2 << 20;
 const MOST_OPEN_CALLS: usize = 1000;
-const MOST_DOUBTS: usize = 500;
+const MOST_QUESTIONS: usize = 500;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Message {
@@ -48,13 +48,13 @@ pub(crate) struct ToolCall {
     pub(crate) at_risk: Vec<effects::Risk>,
 }
 
-pub(crate) struct Desk {
+pub(crate) struct SocketServer {
     checkpoint: Shared,
     workspace: PathBuf,
     granted: Granted,
     /// Snapshots to settle when their tool call ends.
     snapshots: Mutex<HashMap<String, Vec<Saved>>>,
-    pub(crate) doubts: Mutex<Vec<QuestionId>>,
+    pub(crate) questions: Mutex<Vec<QuestionId>>,
 }
 
 /// An approval binds only the parts of a target that its capability is scoped by. Any other part would be shown to the
@@ -66,29 +66,29 @@ fn keep_what_binds(effect: &mut Effect) {
     }
 }
 
-impl Desk {
+impl SocketServer {
     pub(crate) fn open(checkpoint: Shared, workspace: &Path, granted: Granted, listener: UnixListener) -> Arc<Self> {
-        let desk = Arc::new(Self {
+        let server = Arc::new(Self {
             checkpoint,
             workspace: workspace.into(),
             granted,
             snapshots: Mutex::default(),
-            doubts: Mutex::default(),
+            questions: Mutex::default(),
         });
-        let shared = desk.clone();
+        let shared = server.clone();
         std::thread::spawn(move || {
-            let serve = || listener.incoming().flatten().for_each(|stream| _ = shared.attend(&stream));
+            let serve = || listener.incoming().flatten().for_each(|stream| _ = shared.handle(&stream));
             let first = listener.accept();
             std::thread::scope(|scope| {
-                (1..CLERKS).for_each(|_| drop(scope.spawn(serve)));
-                let _ = first.and_then(|(stream, _)| shared.attend(&stream));
+                (1..WORKERS).for_each(|_| drop(scope.spawn(serve)));
+                let _ = first.and_then(|(stream, _)| shared.handle(&stream));
                 serve();
             });
         });
-        desk
+        server
     }
 
-    fn attend(&self, mut stream: &UnixStream) -> std::io::Result<()> {
+    fn handle(&self, mut stream: &UnixStream) -> std::io::Result<()> {
         let patience = Some(Duration::from_secs(5));
         stream.set_read_timeout(patience).and(stream.set_write_timeout(patience))?;
         let mut line = String::new();
@@ -110,7 +110,7 @@ impl Desk {
                 Ok(json!([self.workspace.to_string_lossy(), labels, self.checkpoint.policy.never]))
             }
             Message::Briefing(host) => {
-                add_once(&self.checkpoint.memory.hosts_heard, host);
+                add_once(&self.checkpoint.state.hosts_heard, host);
                 gate.briefing(caller).map(Value::from)
             }
             Message::After { key } => {
@@ -138,12 +138,12 @@ impl Desk {
                     call.clone()
                 ))))
             }
-            Ask(..) if locked(&self.doubts).len() >= MOST_DOUBTS => {
-                Err(Error::conflict(format!("one run may ask at most {MOST_DOUBTS} questions")))
+            Ask(..) if locked(&self.questions).len() >= MOST_QUESTIONS => {
+                Err(Error::conflict(format!("one run may ask at most {MOST_QUESTIONS} questions")))
             }
-            Ask(caller, doubt) => {
-                let question = checkpoint.ask(&caller, &doubt)?;
-                locked(&self.doubts).push(question.id);
+            Ask(caller, asked) => {
+                let question = checkpoint.ask(&caller, &asked)?;
+                locked(&self.questions).push(question.id);
                 Ok(json!(question))
             }
             Question(id) => {
@@ -164,7 +164,7 @@ impl Desk {
 
     fn before(&self, ToolCall { host, session, key, mut action, mut at_risk }: ToolCall) -> Result<(), Denial> {
         let checkpoint = &self.checkpoint;
-        add_once(&checkpoint.memory.hosts_heard, host);
+        add_once(&checkpoint.state.hosts_heard, host);
         let mut caller = checkpoint.caller_at(Door::Hook(host.name().into()));
         caller.origin.session = session.map(|session| gate::text::line(&session, 100));
         // The supervisor sees more than the program does, so it saves nothing from outside the workspace on its word.
