@@ -116,6 +116,9 @@ impl Findings<'_> {
                 self.add_many(Capability::FsDelete, target, quantity);
             } else {
                 self.note_risk(folder, beneath, change);
+                if beneath && change == Change::Overwrite {
+                    self.risk_in_place(path);
+                }
             }
         } else if change != Change::Delete && self.is_temporary(&format!("{path}/{PLAIN}")) {
             // Unpacking or copying into a temporary folder names the folder itself.
@@ -149,6 +152,19 @@ impl Findings<'_> {
         };
         if let Some(source) = self.moves.iter().rev().find_map(source).filter(|_| change == Change::Overwrite) {
             self.risk(&source, Harm::Overwrite);
+        }
+    }
+
+    /// Whatever is at or beneath `path` would be written over.
+    pub(crate) fn risk_in_place(&mut self, path: &str) {
+        let (place, _) = known_part(path);
+        let harm = self.entry(place).filter(|_| self.in_workspace(place)).map(|entry| match entry {
+            Entry::Folder => Harm::Unnamed,
+            _ => Harm::Edit,
+        });
+        if let Some(harm) = harm {
+            self.risk(place, harm);
+            self.risk(&path.replace(is_hole, "*"), Harm::InPlace);
         }
     }
 

@@ -19,7 +19,7 @@ use undo::{Safekeeper, Saved, Store};
 use crate::checkpoint::{Shared, add_once};
 use crate::locked;
 use crate::paths::resolve_folder;
-use crate::workspace::Granted;
+use crate::workspace::{CallLog, Granted};
 
 const WORKERS: usize = 4;
 const LONGEST_MESSAGE: u64 = 2 << 20;
@@ -54,6 +54,8 @@ pub(crate) struct SocketServer {
     granted: Granted,
     /// Snapshots to settle when their tool call ends.
     snapshots: Mutex<HashMap<String, Vec<Saved>>>,
+    /// For the end of the run, which settles those that are left.
+    calls: CallLog,
     pub(crate) questions: Mutex<Vec<QuestionId>>,
 }
 
@@ -67,11 +69,18 @@ fn keep_what_binds(effect: &mut Effect) {
 }
 
 impl SocketServer {
-    pub(crate) fn open(checkpoint: Shared, workspace: &Path, granted: Granted, listener: UnixListener) -> Arc<Self> {
+    pub(crate) fn open(
+        checkpoint: Shared,
+        workspace: &Path,
+        granted: Granted,
+        calls: CallLog,
+        listener: UnixListener,
+    ) -> Arc<Self> {
         let server = Arc::new(Self {
             checkpoint,
             workspace: workspace.into(),
             granted,
+            calls,
             snapshots: Mutex::default(),
             questions: Mutex::default(),
         });
@@ -192,9 +201,11 @@ impl SocketServer {
         })?;
         checkpoint.gate.hand_over(&caller, None, &action.invocation);
 
+        let taken = keeper.map(Safekeeper::into_taken).unwrap_or_default();
+        taken.iter().for_each(|saved| drop(self.calls.add(saved)));
         let mut snapshots = locked(&self.snapshots);
-        if let Some(keeper) = keeper.filter(|_| snapshots.len() < MOST_OPEN_CALLS) {
-            snapshots.insert(key, keeper.into_taken());
+        if !taken.is_empty() && snapshots.len() < MOST_OPEN_CALLS {
+            snapshots.insert(key, taken);
         }
         Ok(())
     }

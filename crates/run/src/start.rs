@@ -358,7 +358,8 @@ impl<'a> Run<'a> {
             drop(events.send(Event::Ended(ending)));
         });
         let granted = Granted::of(&self.site, &self.grants);
-        let server = SocketServer::open(checkpoint.clone(), &self.site.workspace, granted, sockets.supervisor);
+        let server =
+            SocketServer::open(checkpoint.clone(), &self.site.workspace, granted, folder.calls(), sockets.supervisor);
 
         let seconds = budget::seconds(&self.grants, self.options.max_seconds);
         let watch = Watch {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::capture::Capture;
 use crate::id::Id;
 use crate::manifest::{Entry, Manifest, Place, Tracking, alike};
-use crate::record::{Author, Record};
+use crate::record::{Attribution, Author, Record};
 use crate::store::{Header, Saved, Store};
 use crate::{database, prune, reserve};
 
@@ -73,11 +73,14 @@ impl Header {
     }
 
     /// Nobody said when it ended, so only what is gone, or what git itself put there, can be told from later work.
-    pub(crate) fn unreported(&self, before: &Manifest, now: &Manifest) -> Record {
+    /// `run` is the run that it was made in, if that has ended.
+    pub(crate) fn unreported(&self, before: &Manifest, now: &Manifest, run: Option<&dyn Attribution>) -> Record {
         let mut record = Record::between(before, now, [], |path, old, new| {
             let is_tracked = old.into_iter().chain(new).any(|entry| entry.tracking != Tracking::Untracked);
             let is_gits = before.repository_storing(path).is_some();
+            let [from, to] = [old, new].map(|entry| entry.map(|entry| entry.stamp));
             match (old, new) {
+                _ if run.is_some_and(|run| run.author(path, from, to) == Author::Other) => Author::Other,
                 _ if !is_gits && !self.names(path, is_tracked, true) => Author::Other,
                 (Some(_), None) => Author::Agent,
                 (Some(Entry { tracking: Tracking::Modified(id @ Some(_)), .. }), Some(new)) if new.id == *id => {
@@ -97,10 +100,27 @@ impl Header {
 impl Store {
     /// Notes how a call left things. If that shows a loss which no notice names yet, it tells the owner.
     pub fn settle(&self, gate: &Gate, saved: &Saved) -> io::Result<()> {
+        let took = prune::age(&self.file(saved, "about")).unwrap_or_default();
+        self.settle_call(gate, saved, |header, before, after| header.reported(before, after, took))
+    }
+
+    /// The same as a run ends, for a call in it whose end was never reported. Nothing later is then taken for its work.
+    pub fn settle_unreported(&self, gate: &Gate, saved: &Saved, run: &dyn Attribution) -> io::Result<()> {
+        if !self.file(saved, "before").exists() {
+            return Ok(());
+        }
+        self.settle_call(gate, saved, |header, before, after| header.unreported(before, after, Some(run)))
+    }
+
+    fn settle_call(
+        &self,
+        gate: &Gate,
+        saved: &Saved,
+        compare: impl FnOnce(&Header, &Manifest, &Manifest) -> Record,
+    ) -> io::Result<()> {
         reserve::free_reserve_if_full(gate.home());
         let header = self.header(saved)?;
-        let took = prune::age(&self.file(saved, "about")).unwrap_or_default();
-        let record = self.settle_with(saved, &header, |before, after| header.reported(before, after, took))?;
+        let record = self.settle_with(saved, &header, |before, after| compare(&header, before, after))?;
         if let Some(pending) = self.pending_notice(saved)
             && !self.report_losses(gate, saved, &pending, &record)?
         {
@@ -114,7 +134,8 @@ impl Store {
         reserve::maintain(gate.home());
         let names = prune::list(&self.contents.snapshots).filter_map(|entry| entry.file_name().into_string().ok());
         for saved in names.filter(|name| name.ends_with(CALL_SUFFIX)).map(|snapshot| Saved { snapshot, path: None }) {
-            let Some(pending) = self.pending_notice(&saved) else { continue };
+            // A run settles its own.
+            let Some(pending) = self.pending_notice(&saved).filter(|it| it.origin.run.is_none()) else { continue };
             let reported =
                 self.open_record(&saved).and_then(|record| self.report_losses(gate, &saved, &pending, &record));
             if reported.is_ok_and(|reported| !reported)
@@ -130,7 +151,7 @@ impl Store {
     pub(crate) fn open_record(&self, saved: &Saved) -> io::Result<Record> {
         let (_lock, header, before) = (self.contents.lock()?, self.header(saved)?, self.before(saved)?);
         let now = Capture::of(&self.contents, &header.scope, &before, header.largest_copy)?;
-        Ok(header.unreported(&before, &now.manifest))
+        Ok(header.unreported(&before, &now.manifest, None))
     }
 
     fn pending_notice(&self, saved: &Saved) -> Option<PendingNotice> {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::contents::{self, Contents};
-use crate::git::{self, Index};
+use crate::git::{self, Index, MOST_PATHSPECS};
 use crate::manifest::{Entry, Manifest, Place, Repository, Stamp, Tracking, Unsaved, is_absent};
 use crate::walk::{Scope, walk};
 use crate::{database, parallel};
@@ -18,7 +18,6 @@ const BLOCK: u64 = 4096;
 /// A link to one of git's objects shares any damage to it, so they are copied unless they are large or many.
 const LARGEST_COPIED_OBJECT: u64 = 1 << 20;
 const MOST_COPIED_OBJECTS: usize = 2000;
-const MOST_PATHSPECS: usize = 200;
 const ATTEMPTS: usize = 4;
 
 pub(crate) struct Capture<'a> {

@@ -19,7 +19,7 @@ const PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
 pub struct Patch {
     /// In order of path.
     pub files: Vec<FileDiff>,
-    /// Nobody said when the action ended, so it is compared with the present.
+    /// Nobody said when the action ended, so later work may show too.
     pub is_open: bool,
 }
 

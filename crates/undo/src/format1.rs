@@ -168,7 +168,7 @@ pub(crate) fn read(store: &Store, saved: &Saved) -> io::Result<(Header, Record, 
     }
     let record = match new {
         Some(_) => Record::between(&before, &after, [], |_, _, _| Author::Agent),
-        None => header.unreported(&before, &after),
+        None => header.unreported(&before, &after, None),
     };
     Ok((header, record, git))
 }

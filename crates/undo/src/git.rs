@@ -1,5 +1,6 @@
 //! Reading a repository without running anything that it configures.
 
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Write};
@@ -9,8 +10,12 @@ use std::process::Command;
 
 pub(crate) use plumbing::git::offline as command;
 
+use crate::contents;
 use crate::id::Id;
+use crate::manifest::Stamp;
 
+/// Past this many, the whole index is listed.
+pub(crate) const MOST_PATHSPECS: usize = 200;
 const SUBMODULE: &str = "160000";
 const LONGEST_POINTER: u64 = 4096;
 
@@ -115,6 +120,22 @@ impl Index {
         let [fields, path, _] = self.lines[at];
         Some(self.listing[fields..path].split(|&byte| byte == b' ').nth(1).and_then(Id::parse))
     }
+}
+
+/// Those of these files whose very bytes git has, in the index of the repository that each is in.
+pub fn unmodified<'a>(files: impl Iterator<Item = &'a Path>) -> HashSet<PathBuf> {
+    let mut by_tree: BTreeMap<&Path, Vec<&Path>> = BTreeMap::new();
+    files.for_each(|file| tree_of(file).into_iter().for_each(|tree| by_tree.entry(tree).or_default().push(file)));
+    let mut found = HashSet::new();
+    for (tree, files) in by_tree {
+        let index = Index::of(tree, if files.len() <= MOST_PATHSPECS { &files } else { &[] });
+        let is_unmodified = |file: &Path| {
+            let staged = index.blob(file.strip_prefix(tree).ok()?.as_os_str().as_bytes())??;
+            Some(staged == contents::id_of(file, &Stamp::of(&file.metadata().ok()?)).ok()?)
+        };
+        found.extend(files.into_iter().filter(|file| is_unmodified(file) == Some(true)).map(Path::to_owned));
+    }
+    found
 }
 
 /// The folders that the index has as repositories of their own. `git status` runs git in each.

@@ -54,8 +54,12 @@ impl<'a> Safekeeper<'a> {
     }
 
     fn risks(&self, effects: &[Effect]) -> io::Result<Vec<(StoredPath, Harm)>> {
-        let mut risks: Vec<(StoredPath, _)> =
-            self.at_risk.iter().map(|risk| ((&risk.path).into(), risk.harm)).collect();
+        let mut risks: Vec<(StoredPath, _)> = self
+            .at_risk
+            .iter()
+            .filter(|risk| risk.harm != Harm::InPlace)
+            .map(|risk| ((&risk.path).into(), risk.harm))
+            .collect();
         for discard in effects.iter().filter(|effect| effect.capability == Capability::GitDiscard) {
             let tree = discard.target.path.as_deref().and_then(|path| git::tree_of(Path::new(path)));
             let tree = tree.ok_or_else(|| io::Error::other("the text does not show which repository it is in"))?;
@@ -68,13 +72,34 @@ impl<'a> Safekeeper<'a> {
         Ok(risks)
     }
 
+    fn in_place(&self) -> impl Iterator<Item = &Risk> {
+        self.at_risk.iter().filter(|risk| risk.harm == Harm::InPlace)
+    }
+
+    /// The files with no copy that the action may write over. What sayso cannot read, an agent can seldom write.
+    fn unsaved_in_place(&self, manifest: &Manifest) -> Vec<(Unsaved, PathBuf)> {
+        let is_reached = |path: &Path| {
+            let matches = |risk: &Risk, path: &Path| {
+                let [pattern, path] = [&risk.path, path].map(|path| path.as_os_str().as_encoded_bytes());
+                consent::glob::wildcard(pattern, path, |&byte| byte == b'*', |one, other| one == other)
+            };
+            manifest.repository_storing(path).is_none()
+                && self.in_place().any(|risk| path.ancestors().any(|above| matches(risk, above)))
+        };
+        let has_no_copy = |entry: &Entry| {
+            entry.place == Place::Link || entry.unsaved().is_some_and(|reason| reason != Unsaved::Unreadable)
+        };
+        let files = manifest.all(has_no_copy).filter(|(path, _)| is_reached(path));
+        files.map(|(path, entry)| (entry.unsaved().unwrap_or(Unsaved::TooLarge), path)).collect()
+    }
+
     /// An edit of named files saves those. Anything else saves the whole workspace, and the git directories that it uses.
     fn header(&self, risks: Vec<(StoredPath, Harm)>) -> Header {
         let is_edit = |(_, harm): &(_, Harm)| matches!(harm, Harm::Edit | Harm::Replace | Harm::Create);
         if risks.iter().all(is_edit) {
             let files = risks.iter().filter(|(path, _)| !path.is_dir()).flat_map(|(path, _)| database::parts(path));
             let mut header = Header::new(files.collect(), risks);
-            if header.risks.iter().all(|(_, harm)| *harm != Harm::Replace) {
+            if self.in_place().next().is_none() && header.risks.iter().all(|(_, harm)| *harm != Harm::Replace) {
                 header.largest_copy = LARGEST_EDITED;
             }
             return header;
@@ -91,6 +116,7 @@ impl<'a> Safekeeper<'a> {
         let searched =
             header.risks.iter().filter(|(_, harm)| !matches!(harm, Harm::Discard | Harm::History | Harm::Unnamed));
         header.scope.searched = searched.map(|(path, _)| path.clone()).collect();
+        header.scope.searches_tracked = header.risks.iter().any(|(_, harm)| *harm == Harm::Discard);
         header
     }
 
@@ -118,7 +144,7 @@ impl<'a> Safekeeper<'a> {
 
     /// What the notice says beforehand, if the text shows that something will go which git could not bring back.
     fn predict(&self, header: &Header, manifest: &Manifest) -> io::Result<Option<String>> {
-        let (mut rescued, mut left_out, mut unsaved) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut rescued, mut left_out, mut unsaved) = (Vec::new(), Vec::new(), self.unsaved_in_place(manifest));
         let mut within_reach = Vec::new();
         let own_git = self.workspace.map(|workspace| workspace.join(".git"));
         for (place, harm) in &header.risks {
@@ -152,6 +178,8 @@ impl<'a> Safekeeper<'a> {
             }
         }
         unsaved.retain(|(_, path)| !(self.is_granted)(path));
+        unsaved.sort();
+        unsaved.dedup();
         if let Some(&(reason, _)) = unsaved.first() {
             let paths: Vec<_> = unsaved.into_iter().filter(|(its, _)| *its == reason).map(|(_, path)| path).collect();
             let verb = if paths.len() == 1 { "is" } else { "are" };

@@ -39,7 +39,7 @@ mod walk;
 mod write;
 
 pub use diff::{FileDiff, Patch};
-pub use git::{git_folder_of, head_commit, submodules};
+pub use git::{git_folder_of, head_commit, submodules, unmodified};
 pub use history::Staged;
 pub use keeper::Safekeeper;
 pub use manifest::{Stamp, Unsaved};

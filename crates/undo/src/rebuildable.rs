@@ -6,12 +6,15 @@ use std::fs;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use crate::manifest::{Stamp, nanoseconds};
 
 /// What npm, pnpm and the two Yarns write at the end of an installation.
 const NODE_MARKERS: [&str; 4] = [".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"];
 const TAGGED_CACHES: [&str; 3] = [".mypy_cache", ".pytest_cache", ".ruff_cache"];
+const CARGO_FOLDERS: [&str; 5] = ["deps", "build", "incremental", "examples", ".fingerprint"];
+const CARGO_ENDINGS: [&str; 7] = ["d", "rlib", "rmeta", "so", "dylib", "a", "wasm"];
 const CACHE_SIGNATURE: &[u8; 43] = b"Signature: 8a477f597d28d172789f06886806bc55";
 /// How long an installer may go on writing a package's files after its first one.
 const INSTALL_TIME: i64 = 600 * 1_000_000_000;
@@ -22,6 +25,11 @@ pub(crate) enum Generated {
     All,
     /// Those last written at or before this time, when the tool finished. Later ones are somebody's edits.
     Until(i64),
+    /// The same for packages alone, and not for what somebody has put beside them.
+    NodeModules(i64),
+    SitePackages(i64),
+    /// What Cargo puts in a profile's folder, such as `target/debug`. A program may keep its data there too.
+    CargoProfile,
     Bytecode,
 }
 
@@ -30,38 +38,56 @@ impl Generated {
     pub(crate) fn of(folder: &Path, has: impl Fn(&str) -> bool) -> Option<Self> {
         let name = folder.file_name()?.to_str()?;
         match name {
-            "node_modules" => latest(NODE_MARKERS.iter().map(|marker| folder.join(marker))).map(Self::Until),
+            "node_modules" => latest(NODE_MARKERS.iter().map(|marker| folder.join(marker))).map(Self::NodeModules),
             "site-packages" if folder.ancestors().nth(3)?.join("pyvenv.cfg").is_file() => {
                 let packages = fs::read_dir(folder).ok()?.flatten().map(|package| package.path());
                 let records = packages.filter(|package| package.extension().is_some_and(|end| end == "dist-info"));
-                latest(records.map(|package| package.join("RECORD"))).map(Self::Until)
+                latest(records.map(|package| package.join("RECORD"))).map(Self::SitePackages)
             }
             "__pycache__" => Some(Self::Bytecode),
             ".next" if has("build-manifest.json") => Some(Self::All),
             _ if TAGGED_CACHES.contains(&name) && is_tagged(folder) => Some(Self::All),
-            // One of Cargo's profiles, such as `target/debug`.
-            _ if has(".cargo-lock") && is_tagged(folder.parent()?) => Some(Self::All),
+            _ if has(".cargo-lock") && is_tagged(folder.parent()?) => Some(Self::CargoProfile),
             _ => None,
         }
     }
 
-    /// The same within one package. Installing another package later must not hide an edit to this one.
-    pub(crate) fn within(self, folder: &Path, has: impl Fn(&str) -> bool) -> Self {
-        let installed = || folder.join("package.json").symlink_metadata().ok();
-        match self {
-            Self::Until(_) if folder.ends_with("__pycache__") => Self::Bytecode,
-            Self::Until(finished) if has("package.json") => Self::Until(installed().map_or(finished, |file| {
-                finished.min(nanoseconds(file.ctime(), file.ctime_nsec()).saturating_add(INSTALL_TIME))
-            })),
-            other => other,
-        }
+    /// The same for a folder inside, or `None` if that is not the tool's. Installing another package later must not
+    /// hide an edit to this one.
+    pub(crate) fn within(self, folder: &Path, has: impl Fn(&str) -> bool) -> Option<Self> {
+        let name = folder.file_name()?.to_string_lossy();
+        let until = |finished: i64, installed: Option<i64>| {
+            Self::Until(installed.map_or(finished, |began| finished.min(began.saturating_add(INSTALL_TIME))))
+        };
+        Some(match self {
+            Self::Until(_) | Self::SitePackages(_) if name == "__pycache__" => Self::Bytecode,
+            Self::NodeModules(_) if name.starts_with('@') => self,
+            Self::Until(finished) | Self::NodeModules(finished) if has("package.json") => {
+                let manifest = folder.join("package.json").symlink_metadata().ok();
+                until(finished, manifest.map(|file| nanoseconds(file.ctime(), file.ctime_nsec())))
+            }
+            Self::NodeModules(finished) => name.starts_with('.').then_some(Self::Until(finished))?,
+            Self::SitePackages(finished) => {
+                let made = folder.metadata().and_then(|folder| folder.created()).ok();
+                until(finished, made.and_then(|made| made.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok()))
+            }
+            Self::CargoProfile => CARGO_FOLDERS.contains(&&*name).then_some(Self::All)?,
+            Self::All | Self::Until(_) | Self::Bytecode => self,
+        })
     }
 
     pub(crate) fn covers(self, name: &OsStr, stamp: &Stamp) -> bool {
+        let (ending, is_hidden) = (Path::new(name).extension(), name.as_encoded_bytes().starts_with(b"."));
         match self {
             Self::All => true,
             Self::Until(finished) => stamp.modified <= finished,
-            Self::Bytecode => Path::new(name).extension().is_some_and(|ending| ending == "pyc"),
+            Self::NodeModules(finished) => (is_hidden || stamp.is_symlink()) && stamp.modified <= finished,
+            Self::SitePackages(_) => false,
+            Self::CargoProfile => match ending {
+                Some(ending) => CARGO_ENDINGS.iter().any(|known| ending == *known),
+                None => name.as_encoded_bytes().starts_with(b".cargo-") || stamp.permissions() & 0o100 != 0,
+            },
+            Self::Bytecode => ending.is_some_and(|ending| ending == "pyc"),
         }
     }
 }

@@ -32,8 +32,7 @@ pub(crate) struct Record {
     pub(crate) after: Manifest,
     /// For each path that differs.
     pub(crate) authors: BTreeMap<StoredPath, Author>,
-    /// Nobody said when the action ended, so `after` is the present.
-    #[serde(skip)]
+    /// Nobody said when the action ended, so `after` is the present, or the end of the run that it was in.
     pub(crate) is_open: bool,
 }
 

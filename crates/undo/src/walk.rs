@@ -29,6 +29,9 @@ pub(crate) struct Scope {
     pub(crate) single: Vec<StoredPath>,
     /// A rebuildable folder is searched for other files only if it overlaps one of these.
     pub(crate) searched: Vec<StoredPath>,
+    /// Or if git tracks files in it.
+    #[serde(default)]
+    pub(crate) searches_tracked: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -127,20 +130,20 @@ impl Walk<'_> {
         let mut visit = Visit { is_git: is_git_folder(has), is_tree: has(".git"), ..Visit::default() };
         let zone = match zone {
             _ if visit.is_tree => Zone::Plain,
-            Zone::Rebuildable(own) => Zone::Rebuildable(own.within(folder, has)),
+            Zone::Rebuildable(generated) => generated.within(folder, has).map_or(Zone::Plain, Zone::Rebuildable),
             Zone::Objects => zone,
             Zone::Plain => match Generated::of(folder, has) {
-                Some(own) => {
+                Some(generated) => {
                     visit.place = Some(Place::Rebuildable);
-                    let overlaps = |path: &StoredPath| path.starts_with(folder) || folder.starts_with(path);
-                    if own == Generated::All || !self.scope.searched.iter().any(overlaps) {
-                        return Ok(visit);
-                    }
-                    Zone::Rebuildable(own)
+                    let is_searched = generated != Generated::All && self.is_searched(folder, generated);
+                    Zone::Rebuildable(if is_searched { generated } else { Generated::All })
                 }
                 None => zone,
             },
         };
+        if zone == Zone::Rebuildable(Generated::All) {
+            return Ok(visit);
+        }
         let earlier = self.earlier.listing(folder);
         for (name, child) in children {
             let known = find(earlier, &name);
@@ -160,11 +163,19 @@ impl Walk<'_> {
                 }
                 visit.folders.push((path, if is_objects { Zone::Objects } else { zone }));
             }
-            if !matches!(zone, Zone::Rebuildable(own) if entry.stamp.is_folder() || own.covers(&name, &entry.stamp)) {
+            if !matches!(zone, Zone::Rebuildable(generated) if entry.stamp.is_folder() || generated.covers(&name, &entry.stamp))
+            {
                 visit.listing.push((name, entry));
             }
         }
         Ok(visit)
+    }
+
+    fn is_searched(&self, folder: &Path, generated: Generated) -> bool {
+        let overlaps = |path: &StoredPath| path.starts_with(folder) || folder.starts_with(path);
+        let is_tracked = |tree| git::Index::of(tree, &[folder]).versions().next().is_some();
+        let may_be_tracked = self.scope.searches_tracked && matches!(generated, Generated::NodeModules(_));
+        self.scope.searched.iter().any(overlaps) || may_be_tracked && git::tree_of(folder).is_some_and(is_tracked)
     }
 
     /// `None` for a device, socket or pipe, which holds nothing.

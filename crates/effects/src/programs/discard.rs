@@ -9,10 +9,11 @@ use crate::findings::at_path;
 use crate::paths::{Change, known_part};
 use crate::report::Harm;
 use crate::shell::Walk;
-use crate::text::{fits, known, last_part};
+use crate::text::{PLAIN, fits, has_hole, known, last_part};
 
 /// How many words may come before a generator's verb, as in `vercel env pull`.
 const MOST_WORDS: usize = 3;
+const MOST_PATHS: usize = 64;
 
 impl Walk<'_> {
     /// A rule's `git.discard`, of some paths or of the whole work tree.
@@ -101,6 +102,23 @@ impl Walk<'_> {
         let has_verb = words.any(|word| fits(list.setting("verbs"), word)) && !fits(list.setting("except"), name);
         if has_verb || fits(list.setting("programs"), name) {
             self.may_rewrite_anything();
+        }
+        // An archiver's operands are what it reads, and it unlinks each file first unless it is told not to.
+        let unpacks_in_place = fits(list.setting("programs"), name)
+            && arguments.iter().any(|word| word == "--overwrite")
+            || matches!(arguments, [flag, module, verb, ..] if flag == "-m" && fits("zipfile|tarfile", module) && fits("-e|--extract", verb));
+        if unpacks_in_place {
+            self.overwrite_in_place(&PLAIN.to_string());
+        } else if has_verb || fits(list.setting("shredders"), name) {
+            let paths = arguments.iter().filter_map(|word| word.rsplit('=').next().filter(|path| !path.is_empty()));
+            let is_named = |path: &&str| !has_verb || path.trim_end_matches('/') != "." && !has_hole(path);
+            paths.filter(is_named).take(MOST_PATHS).for_each(|path| self.overwrite_in_place(path));
+        }
+    }
+
+    pub(super) fn overwrite_in_place(&mut self, path: &str) {
+        if let Some(path) = self.resolve(path) {
+            self.found.risk_in_place(&path);
         }
     }
 

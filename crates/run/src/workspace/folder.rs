@@ -1,11 +1,13 @@
 //! A run's own folder among sayso's state.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use gate::Home;
+use undo::Saved;
 
 const SET_ASIDE: &str = "set-aside";
 
@@ -13,6 +15,20 @@ const SET_ASIDE: &str = "set-aside";
 pub(crate) struct RunFolder {
     pub(crate) path: PathBuf,
     _lock: File,
+}
+
+/// One snapshot's name on each line.
+pub(crate) struct CallLog(PathBuf);
+
+impl CallLog {
+    pub(crate) fn add(&self, saved: &Saved) -> std::io::Result<()> {
+        File::options().append(true).create(true).open(&self.0)?.write_all(format!("{}\n", saved.snapshot).as_bytes())
+    }
+
+    pub(super) fn all(&self) -> Vec<Saved> {
+        let names = fs::read_to_string(&self.0).unwrap_or_default();
+        names.lines().map(|name| Saved { snapshot: name.into(), path: None }).collect()
+    }
 }
 
 fn runs(home: &Home) -> PathBuf {
@@ -45,6 +61,11 @@ impl RunFolder {
     /// The sandbox's log of what the program wrote to.
     pub(super) fn write_log(&self) -> PathBuf {
         self.path.join("writes")
+    }
+
+    /// The snapshots of the tool calls that were made in the run.
+    pub(crate) fn calls(&self) -> CallLog {
+        CallLog(self.path.join("calls"))
     }
 
     /// The sandbox's layers and temporary files.

@@ -14,7 +14,7 @@ use undo::{Plan, Repair, Saved, Store, Why};
 use super::authorship::Authorship;
 use super::baseline::{Baseline, Evidence, root_of};
 use super::content::Content;
-use super::folder::{self, RunFolder};
+use super::folder::{self, CallLog, RunFolder};
 use super::git_folders::{GitFolders, Locked};
 use super::protection::{self, Copies};
 use super::published::{Published, Sources};
@@ -42,6 +42,7 @@ pub(super) struct Progress {
     pub(super) journal: Journal,
     pub(super) folder: PathBuf,
     scratch: PathBuf,
+    calls: CallLog,
     store: Store,
     evidence: Evidence,
     remarks: BTreeSet<String>,
@@ -57,7 +58,16 @@ impl Progress {
         let evidence =
             Evidence { authorship: Authorship::new(folder.write_log(), journal.is_confined), published, aside };
         let (remarks, added) = Default::default();
-        Self { journal, folder: folder.path.clone(), scratch: folder.scratch(), store, evidence, remarks, added }
+        Self {
+            journal,
+            folder: folder.path.clone(),
+            scratch: folder.scratch(),
+            calls: folder.calls(),
+            store,
+            evidence,
+            remarks,
+            added,
+        }
     }
 
     /// Gives the file, which has yet to be flushed.
@@ -135,6 +145,10 @@ impl Progress {
     ) -> gate::Result<FullNotice> {
         let Journal { job, origin, .. } = &self.journal;
         let run = origin.run.as_deref().unwrap_or_default();
+        for call in self.calls.all() {
+            // The run's own snapshot has whatever was there before it.
+            let _ = self.store.settle_unreported(gate, &call, &self.evidence.authorship);
+        }
         if let Some(deed) = deed {
             gate.tell(job, origin, "", &[deed])?;
         }

@@ -32,7 +32,7 @@ use sandbox::{Confinement, Layout};
 use undo::{Store, Taken, Unsaved};
 
 use self::baseline::Baseline;
-pub(crate) use self::folder::{RunFolder, remove_tree};
+pub(crate) use self::folder::{CallLog, RunFolder, remove_tree};
 pub(crate) use self::git_folders::{GitFolders, Locked};
 pub use self::journal::finish_abandoned_runs;
 use self::journal::{Journal, Progress};

@@ -2,13 +2,13 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use libc::{c_long, seccomp_notif};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, statat};
 
 /// An `open` with none of these changes nothing.
 pub(super) const WRITING: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
@@ -74,7 +74,7 @@ pub(super) fn all() -> impl Iterator<Item = &'static Call> {
 }
 
 /// The paths that a call would change, with no links on the way. `None` if the caller cannot be read.
-pub(super) fn changed_by(call: &seccomp_notif) -> Option<(Kind, Vec<PathBuf>)> {
+pub(super) fn changed_by(call: &seccomp_notif, roots: &[PathBuf]) -> Option<(Kind, Vec<PathBuf>)> {
     let &(_, kind, operands) = all().find(|(number, ..)| *number == c_long::from(call.data.nr))?;
     let (process, arguments) = (PathBuf::from(format!("/proc/{}", call.pid)), call.data.args);
     let (memory, mut paths) = (File::open(process.join("mem")).ok()?, Vec::new());
@@ -94,19 +94,26 @@ pub(super) fn changed_by(call: &seccomp_notif) -> Option<(Kind, Vec<PathBuf>)> {
         let own = own.iter().find_map(|(prefix, part)| Some(process.join(part).join(name.strip_prefix(prefix).ok()?)));
         paths.extend(match own {
             None if name.as_os_str().is_empty() => fs::read_link(start).ok(),
-            own => resolve(own.unwrap_or_else(|| start.join(name)), !matches!(kind, Kind::Name | Kind::Rename)),
+            own => {
+                let absolute = || Some(process.join("root").join(name.strip_prefix("/").ok()?));
+                let path = own.or_else(absolute).unwrap_or_else(|| start.join(name));
+                resolve(path, !matches!(kind, Kind::Name | Kind::Rename), roots)
+            }
         });
     }
     Some((kind, paths))
 }
 
 /// `None` if its folder does not exist.
-fn resolve(mut path: PathBuf, follows_link: bool) -> Option<PathBuf> {
+fn resolve(mut path: PathBuf, follows_link: bool, roots: &[PathBuf]) -> Option<PathBuf> {
     for _ in 0..MOST_LINKS {
         let (folder, name) =
             path.parent().zip(path.file_name()).map_or((&*path, None), |(folder, name)| (folder, Some(name)));
         let folder = rustix::fs::open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
         let mut real = fs::read_link(format!("/proc/thread-self/fd/{}", folder.as_raw_fd())).ok()?;
+        if !roots.iter().any(|root| real.starts_with(root)) {
+            real = unaliased(&folder, &real, roots).unwrap_or(real);
+        }
         real.extend(name);
         match follows_link.then(|| fs::read_link(&real).ok()).flatten() {
             Some(target) => path = real.with_file_name(target),
@@ -114,4 +121,19 @@ fn resolve(mut path: PathBuf, follows_link: bool) -> Option<PathBuf> {
         }
     }
     None
+}
+
+/// The usual name of a folder, where a sandbox inside the run has mounted one of the roots at another place.
+fn unaliased(folder: &OwnedFd, named: &Path, roots: &[PathBuf]) -> Option<PathBuf> {
+    let identity = |base: BorrowedFd<'_>, path: &Path| {
+        statat(base, path, AtFlags::empty()).ok().map(|folder| (folder.st_dev, folder.st_ino))
+    };
+    if identity(folder.as_fd(), Path::new(".")) == identity(CWD, named) {
+        return None;
+    }
+    named.ancestors().enumerate().find_map(|(depth, above)| {
+        let found = identity(folder.as_fd(), Path::new(&format!(".{}", "/..".repeat(depth))))?;
+        let root = roots.iter().find(|root| identity(CWD, root) == Some(found))?;
+        Some(root.iter().chain(named.strip_prefix(above).ok()?).collect())
+    })
 }

@@ -83,8 +83,8 @@ impl WriteLog {
 
     /// Says whether the call could be read.
     pub(crate) fn note(&self, call: &seccomp_notif) -> bool {
-        let Some((kind, mut paths)) = file_calls::changed_by(call) else { return false };
         let mut state = self.state();
+        let Some((kind, mut paths)) = file_calls::changed_by(call, &state.roots) else { return false };
         state.calls += 1;
         let number = state.calls;
         state.latest.insert(call.pid, number);

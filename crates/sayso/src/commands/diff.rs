@@ -23,7 +23,7 @@ pub(super) fn diff(args: &DiffArgs) -> Result<()> {
     let only: Vec<_> = args.paths.iter().map(|path| located(path, &here)).collect();
     let patches = owner::undo::patches(&gate, &owner::notices::named(&gate, &args.id)?, &only)?;
     if patches.iter().any(|patch| patch.is_open) {
-        remark!("Its end was never reported, so this compares with the files as they are now.");
+        remark!("Its end was never reported, so later changes may show here too.");
     }
     if patches.iter().all(|patch| patch.files.is_empty()) {
         remark!("It changed no files.");

@@ -48,6 +48,42 @@ fn what_is_too_large_to_copy_can_be_deleted_but_not_overwritten() {
 }
 
 #[test]
+fn writing_in_place_needs_a_copy_whether_or_not_the_text_names_the_file() {
+    let scratch = ignoring("data/");
+    scratch.sh("mkdir data; head -c 20M /dev/urandom > data/app.db");
+    comes_back(&scratch, "python3 -c \"open('data/app.db', 'w')\"");
+    scratch.sh("truncate -s 600M data/big.db");
+    for command in [
+        "python3 -c \"open('data/big.db', 'w')\"",
+        "python3 -c \"import glob; [open(f, 'wb') for f in glob.glob('data/*.db')]\"",
+        "node -e \"fs.writeFileSync('data/big.db', '')\"",
+        "find data -name '*.db' -exec truncate -s 0 {} +",
+        "shred -u data/big.db",
+        "tar --overwrite -xf old.tar",
+        "python3 -m zipfile -e old.zip .",
+        "npx fixtures generate --out=data",
+    ] {
+        scratch.judge(command).blocks(HELD).says("data/big.db is too large to save");
+    }
+    for command in [
+        "tar xf old.tar",
+        "npx prisma generate",
+        "date > \"log-$(date +%s).txt\"",
+        "python3 -c \"open('data/big.db', 'a')\"",
+    ] {
+        scratch.judge(command).passes();
+    }
+}
+
+#[test]
+fn a_discard_saves_tracked_edits_in_a_committed_node_modules() {
+    let scratch = ignoring("");
+    scratch.sh("mkdir -p node_modules/a; touch node_modules/a/package.json node_modules/a/i.js
+        touch -d '1 minute ago' node_modules/.package-lock.json; git add .; git commit -qm vendored; echo work > node_modules/a/i.js");
+    comes_back(&scratch, "git reset -q --hard");
+}
+
+#[test]
 fn giving_up_a_conflict_keeps_the_work_of_resolving_it() {
     for (start, command) in [
         ("merge", "git merge --abort"),
@@ -158,14 +194,17 @@ fn a_folders_name_proves_nothing() {
 #[test]
 fn only_a_tools_own_files_are_left_out_and_the_notice_says_so() {
     let scratch = ignoring("node_modules/ target/ .venv/");
-    scratch.sh("packages=.venv/lib/python3.12/site-packages; mkdir -p node_modules/a target/debug $packages/a-1.dist-info
+    scratch.sh("packages=.venv/lib/python3.12/site-packages
+        mkdir -p node_modules/a node_modules/byhand target/debug/deps $packages/a $packages/a-1.dist-info
         echo 'Signature: 8a477f597d28d172789f06886806bc55' > target/CACHEDIR.TAG; touch .venv/pyvenv.cfg
-        touch -d '1 hour ago' node_modules/a/own.js node_modules/.package-lock.json $packages/own.py $packages/a-1.dist-info/RECORD
-        touch target/debug/.cargo-lock target/debug/own; echo mine | tee node_modules/a/edited.js target/notes.md $packages/edited.py");
+        touch -d '1 hour ago' node_modules/a/own.js node_modules/a/package.json node_modules/.package-lock.json \
+            $packages/a/own.py $packages/a-1.dist-info/RECORD node_modules/byhand/mine.js node_modules/mine.md $packages/mine.py
+        touch target/debug/.cargo-lock target/debug/own.d target/debug/deps/own
+        echo mine | tee node_modules/a/mine.js target/mine.md target/debug/mine.db $packages/a/mine.py");
     scratch.act("rm -rf node_modules target .venv");
     scratch.run("inbox").says("left out").says("node_modules").says("target/debug").says("site-packages");
     scratch.undo().ok().says("its tool can make it again");
-    assert_eq!(scratch.sh("find . -name 'own*' -o -name 'edited*' -printf x -o -name notes.md -printf x"), "xxx");
+    assert_eq!(scratch.sh("find . -name 'mine.*' | wc -l"), "7");
     assert_eq!(scratch.sh("find . -name 'own*'"), "");
 }
 

@@ -59,6 +59,30 @@ fn what_is_too_large_is_read_only_until_a_grant_names_it() {
 }
 
 #[test]
+fn a_call_whose_end_is_never_reported_is_not_blamed_for_later_work() {
+    let scratch = ignoring("");
+    scratch.sh("echo old | tee first > second");
+    scratch.write(
+        "../call.json",
+        &scratch.payload("Bash", serde_json::json!({ "command": "npm run generate" })).to_string(),
+    );
+    let call = "cp ~/call.json /tmp; sayso hook claude --state $SAYSO_RUN < /tmp/call.json; rm first";
+    scratch.sayso(&["run", "--read", "../call.json", "--", "sh", "-ec", call]).ok().says("saved first");
+    scratch.inside("rm second").ok();
+    scratch.run("inbox").ok().never_says("saved first and second").never_says("saved second");
+    scratch.run("undo a-1 --yes").ok();
+    assert_eq!((scratch.read("first"), scratch.read("second")), (Some("old\n".into()), None));
+}
+
+#[test]
+fn changes_through_a_sandbox_inside_the_run_are_the_runs() {
+    let scratch = ignoring("");
+    scratch.sh("mkdir src; echo old | tee src/gone > edited");
+    let inner = "mkdir /tmp/work; mount --rbind . /tmp/work; rm /tmp/work/src/gone; cd /tmp/work; echo new > edited";
+    comes_back(&scratch, &format!("unshare --user --map-current-user --keep-caps --mount sh -ec '{inner}'"));
+}
+
+#[test]
 fn a_granted_folder_may_be_too_large_to_copy() {
     let scratch = Scratch::new();
     scratch.sh("mkdir ../data; truncate -s 600M ../data/x");

@@ -7,7 +7,7 @@ use super::Run;
 use super::value::Value;
 use crate::languages::sql::{self, Dialect};
 use crate::paths::Change;
-use crate::text::{fits, has_hole};
+use crate::text::{PLAIN, fits, has_hole};
 
 const METHODS: &str = "get|head|post|put|patch|delete";
 
@@ -92,7 +92,10 @@ impl<'t> Run<'t, '_, '_> {
                     self.change(path, Change::Delete);
                 }
             }
-            (Verb::Write, _) => self.change(argument, Change::Edit),
+            (Verb::Write, _) if fits("append*|touch|rename*|replace|move|mv", call.name) => {
+                self.change(argument, Change::Edit)
+            }
+            (Verb::Write, _) => self.overwrite(argument),
             (Verb::Show, _) => return self.open(argument, call),
             (Verb::Word, _) => {
                 let printed: String = call.arguments.iter().map(|argument| self.printed(argument, true)).collect();
@@ -119,10 +122,20 @@ impl<'t> Run<'t, '_, '_> {
         }
     }
 
+    fn overwrite(&mut self, path: &Value) {
+        self.change(path, Change::Edit);
+        let path = self.path(path).unwrap_or(PLAIN.into());
+        self.walk.overwrite_in_place(&path);
+    }
+
     fn open(&mut self, path: &Value<'t>, call: &Call<'_, 't>) -> Option<Value<'t>> {
         let mode = call.option("mode").or(call.arguments.get(usize::from(call.owner != "?"))).and_then(Value::text);
-        if mode.is_some_and(|mode| mode.len() < 4 && mode.contains(['w', 'a', 'x', '+'])) {
-            self.change(path, Change::Edit);
+        if let Some(mode) = mode.filter(|mode| mode.len() < 4 && mode.contains(['w', 'a', 'x', '+'])) {
+            if mode.contains(['a', 'x']) {
+                self.change(path, Change::Edit)
+            } else {
+                self.overwrite(path)
+            }
             return None;
         }
         let path = self.path(path)?;
