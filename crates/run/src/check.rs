@@ -13,7 +13,7 @@ use sandbox::Confinement;
 use serde_json::Value;
 
 use crate::config::Config;
-use crate::secrets::{self, Dotenv, Secrets, read_settings};
+use crate::secrets::{self, SecretFile, Secrets, read_settings};
 use crate::site::Site;
 use crate::{Options, hosts, layout, paths, start, workspace};
 
@@ -82,9 +82,9 @@ pub fn lacks(gate: &Gate, options: &Options) -> Result<Vec<Lack>> {
     let mut lacks: Vec<_> = refusal.map(|error| Lack::Confinement(format!("{error:#}"))).into_iter().collect();
     let program = options.command.first().map(|program| program.to_string_lossy());
     lacks.extend(program.filter(|program| !check.is_program(program)).map(|program| Lack::Program(program.into())));
-    let files = Dotenv::all(&check.site.workspace);
+    let files = SecretFile::all(&check.site);
     lacks.extend(check.servers(&files));
-    check.secrets.cover(&check.site, files);
+    check.secrets.cover(&check.site.workspace, files);
     // A script may start any of them.
     let started = hosts::of_command(&options.command);
     let hosts: Vec<_> = Host::all().filter(|&host| started.map_or(host.is_present(), |it| it == host)).collect();
@@ -106,7 +106,7 @@ impl Check<'_> {
         }
     }
 
-    fn servers(&self, files: &[Dotenv]) -> Vec<Lack> {
+    fn servers(&self, files: &[SecretFile]) -> Vec<Lack> {
         let variables: Vec<_> = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
             .collect();
@@ -128,7 +128,7 @@ impl Check<'_> {
         };
         secrets::servers(&variables)
             .into_iter()
-            .chain(files.iter().flat_map(Dotenv::servers))
+            .chain(files.iter().flat_map(SecretFile::servers))
             .filter_map(lack)
             .collect()
     }

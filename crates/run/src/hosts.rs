@@ -17,11 +17,6 @@ pub(crate) fn of_command(command: &[OsString]) -> Option<Host> {
     Host::of_program(Path::new(command.first()?).file_name()?.to_str()?)
 }
 
-/// Where each host keeps its sessions.
-pub(crate) fn histories() -> impl Iterator<Item = (Host, PathBuf)> {
-    Host::all().filter_map(|host| Some((host, resolve(&host.folder()?).join(host.sessions()?))))
-}
-
 pub(crate) fn refuse_hookless(command: &[OsString]) -> Result<()> {
     let Some(agent) = of_command(command).map(Host::agent) else { return Ok(()) };
     let words: Vec<_> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();

@@ -10,9 +10,10 @@ use catalog::Agent;
 use hook::Host;
 use sandbox::{Access, Layout, Mount};
 
-use crate::paths::{self, Resolver, in_home, is_real_folder, resolve, resolve_folder};
+use crate::paths::{self, Resolver, in_home, resolve, resolve_folder};
 use crate::runtime::RUNTIME_FOLDER;
 use crate::site::{Site, overlaps};
+use crate::{hosts, sessions};
 
 const SYSTEM: &str = "/usr /etc /bin /sbin /lib /lib32 /lib64 /libx32 /opt /nix/store /gnu/store /home/linuxbrew";
 /// Variables that name a tool's own folder, which it may write to.
@@ -65,7 +66,7 @@ pub(crate) fn mount(layout: &mut Layout, site: &Site, extras: &Extras<'_>) -> Re
         plan.add(root, Access::Write);
     }
     if extras.keeps_sessions {
-        plan.history(extras.command);
+        plan.sessions(extras);
     }
     extras.exposed.iter().try_for_each(|wanted| plan.expose(wanted))?;
     plan.add(Path::new(RUNTIME_FOLDER).join("bin/sayso"), Access::BindReadOnly(std::env::current_exe()?));
@@ -240,18 +241,14 @@ impl Plan<'_> {
         beside.iter().map(PathBuf::as_path).chain([folder]).for_each(|shown| self.show(shown, Access::Read));
     }
 
-    /// A host's sessions outlive the run, so that they can be resumed.
-    fn history(&mut self, command: &[OsString]) {
-        let started = crate::hosts::of_command(command);
-        for (host, history) in crate::hosts::histories().filter(|&(host, _)| started == Some(host) || host.is_present())
-        {
-            let programs = host.programs_among_sessions().map(|programs| history.join(programs));
-            let needed = programs.as_ref().unwrap_or(&history);
-            if fs::create_dir_all(needed).is_ok() && is_real_folder(&history) && is_real_folder(needed) {
-                self.add(history, Access::Write);
-                if let Some(programs) = programs {
-                    self.add(programs, Access::MemoryLayer);
-                }
+    /// `--read` on a host's folder of sessions shows them all.
+    fn sessions(&mut self, extras: &Extras<'_>) {
+        let (started, site) = (hosts::of_command(extras.command), self.site);
+        for (host, folder) in sessions::folders().filter(|&(host, _)| started == Some(host) || host.is_present()) {
+            let is_wanted_whole = extras.read.iter().any(|path| resolve(&site.cwd.join(path)) == folder);
+            let is_apart = !site.home.starts_with(&folder) && !self.writable.iter().any(|root| overlaps(root, &folder));
+            if is_apart && !is_wanted_whole {
+                self.layout.mounts.extend(sessions::mounts(host, &folder, site));
             }
         }
     }

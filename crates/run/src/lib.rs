@@ -25,6 +25,7 @@ mod replay;
 mod runtime;
 pub mod schedule;
 mod secrets;
+mod sessions;
 mod site;
 mod socket;
 mod start;

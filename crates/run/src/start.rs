@@ -22,7 +22,7 @@ use crate::environment;
 use crate::event::Event;
 use crate::leftovers::Leftovers;
 use crate::runtime::RuntimePaths;
-use crate::secrets::{Dotenv, Secrets};
+use crate::secrets::{SecretFile, Secrets};
 use crate::site::Site;
 use crate::socket::SocketServer;
 use crate::watch::{self, Watch};
@@ -293,9 +293,9 @@ impl<'a> Run<'a> {
         self.view = Some(View { caches, mounts: layout.mounts.clone(), planted: planted.cloned().collect(), began });
 
         workspace.lay_out(layout);
-        let mut files = Dotenv::all(&site.workspace);
+        let mut files = SecretFile::all(site);
         files.retain(|file| !self.exposed_paths.iter().any(|exposed| file.path.starts_with(exposed)));
-        layout::cover(layout, site, self.secrets.cover(site, files));
+        layout::cover(layout, site, self.secrets.cover(&site.workspace, files));
         self.remarks.append(&mut self.secrets.remarks);
         Ok(())
     }

@@ -20,7 +20,7 @@ use super::trial::{CLOCK_RATE, Condition, End, FileChange, STALL, Trial};
 use crate::config::{self, Config};
 use crate::environment;
 use crate::runtime::RuntimePaths;
-use crate::secrets::{Dotenv, Environment, Secrets};
+use crate::secrets::{Environment, SecretFile, Secrets};
 use crate::site::Site;
 use crate::{layout, locked, paths};
 
@@ -105,7 +105,7 @@ impl<'a> Setting<'a> {
             .iter_mut()
             .filter(|mount| mount.access == Access::Write)
             .for_each(|mount| mount.access = Access::Layer);
-        layout.files.extend(secrets.cover(&site, Dotenv::all(&site.workspace)));
+        layout.files.extend(secrets.cover(&site.workspace, SecretFile::all(&site)));
         let libraries = paths::matching(Path::new("/usr/lib/*"))
             .into_iter()
             .chain(["/usr/lib", "/usr/lib64", "/usr/local/lib"].map(Into::into));

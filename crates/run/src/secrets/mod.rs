@@ -1,10 +1,11 @@
 //! Finds the owner's credentials, and works out what a program sees in their place.
 
-mod dotenv;
+mod files;
 mod logins;
 mod placeholders;
 mod prompts;
 mod scrub;
+mod servers;
 mod services;
 mod shape;
 mod syntax;
@@ -16,13 +17,14 @@ use std::path::{Path, PathBuf};
 
 use proxy::{Credentials, ModelAddress, Origin};
 
-pub(crate) use self::dotenv::{Dotenv, Server, servers};
+use self::files::Kind;
+pub(crate) use self::files::SecretFile;
 use self::placeholders::{Caution, Placeholders, Shown, is_listed};
 pub(crate) use self::scrub::read_settings;
 use self::scrub::{Format, Scrubber};
+pub(crate) use self::servers::{Server, servers};
 use self::services::{ALSO_HIDDEN, SERVICES};
 use crate::paths::{self, in_home, resolve};
-use crate::site::Site;
 
 pub(crate) type Environment = BTreeMap<OsString, OsString>;
 
@@ -177,7 +179,9 @@ impl Secrets {
         let in_hosts = host_folders.iter().flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
         for file in in_hosts.map(|entry| entry.path()).chain(listed("settings")).chain([home.join(".claude.json")]) {
             let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-            if [".bak", ".backup", ".orig", ".old", "~"].iter().any(|mark| name.contains(mark)) {
+            let is_history = catalog::list("run-home").words("history").any(|it| consent::glob::matches(it, &name))
+                && crate::sessions::folders().all(|(_, sessions)| sessions != resolve(&file));
+            if is_history || [".bak", ".backup", ".orig", ".old", "~"].iter().any(|mark| name.contains(mark)) {
                 self.hidden.push(file);
             } else if Format::of(&file) != Format::Lines || name.ends_with(".yml") || name.ends_with(".yaml") {
                 self.scrub_file(&file, Format::of(&file));
@@ -233,19 +237,54 @@ impl Secrets {
     }
 
     /// What the program sees in place of each of the workspace's files that holds a secret.
-    pub(crate) fn cover(&mut self, site: &Site, files: Vec<Dotenv>) -> Vec<(PathBuf, String)> {
-        let covered = files.into_iter().filter_map(|file| {
+    pub(crate) fn cover(&mut self, workspace: &Path, files: Vec<SecretFile>) -> Vec<(PathBuf, String)> {
+        let mut covers: Vec<_> = files
+            .into_iter()
+            .filter_map(|file| self.shown_for(&file).filter(|_| !file.is_everyday()).map(|shown| (file.path, shown)))
+            .collect();
+        // Hiding what git has would only make it look changed. That it is tracked is not enough: a run can commit its
+        // placeholders.
+        let in_git = undo::unmodified(covers.iter().map(|(path, _)| path.as_path()));
+        covers.retain(|(path, _)| !in_git.contains(path));
+        let emptied = covers.iter().filter(|(_, shown)| shown.is_empty());
+        let names: Vec<_> = emptied.map(|(path, _)| path.strip_prefix(workspace).unwrap_or(path).display()).collect();
+        self.remarks.extend((!names.is_empty()).then(|| {
+            let names = gate::text::list(names, 5);
+            format!(
+                "Shown empty, as a key or as settings that cannot be read: {names}. A grant's --expose hands one over."
+            )
+        }));
+        covers
+    }
+
+    /// `None` if the file has no secret.
+    fn shown_for(&mut self, SecretFile { path, text, kind }: &SecretFile) -> Option<String> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let format = match (kind, Format::of(path)) {
+            (Kind::Key, _) if text.trim().is_empty() || text.contains("PUBLIC KEY") => return None,
+            (Kind::Pem, _) if !text.contains("PRIVATE KEY") => return None,
+            (Kind::Key | Kind::Pem, _) => return Some(String::new()),
             // Text that is not UTF-8 would pass with its secrets unrecognised.
-            if file.text.contains('\0') {
-                self.remarks.push(format!("{} is not UTF-8, so the run sees it empty.", file.path.display()));
-                return Some((file.path, String::new()));
-            }
-            let is_script = file.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".envrc"));
-            let format = if is_script { Format::Profile } else { Format::Dotenv };
-            let shown =
-                Scrubber { placeholders: &mut self.placeholders, file: &file.path }.scrub(&file.text, format)?;
-            (shown != file.text && !file.is_committed(site)).then_some((file.path, shown))
-        });
-        covered.collect()
+            _ if text.contains('\0') => return Some(String::new()),
+            (Kind::Dotenv, _) if name.starts_with(".envrc") => Format::Profile,
+            (Kind::Settings, _) if name.contains(".tfstate") => Format::Json,
+            (Kind::Dotenv, _) | (Kind::Credentials, Format::Lines) => Format::Dotenv,
+            (_, Format::Lines) => Format::ProjectLines,
+            (_, format) => format,
+        };
+        let mut scrubber = Scrubber { placeholders: &mut self.placeholders, file: path };
+        let tree = matches!(format, Format::Json | Format::Toml).then(|| scrub::parse(text, format));
+        let Some(Some(real)) = tree else {
+            // What does not parse, as while it is being written, is read line by line.
+            let format = if tree.is_some() { Format::ProjectLines } else { format };
+            return scrubber.scrub(text, format).filter(|shown| shown != text);
+        };
+        let mut shown = real.clone();
+        scrubber.tree(
+            &mut shown,
+            "",
+            if *kind == Kind::Credentials { Caution::KeepUnlessRandom } else { Caution::Keep },
+        );
+        (shown != real).then(|| format.write(&shown).unwrap_or_default())
     }
 }

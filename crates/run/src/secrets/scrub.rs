@@ -21,6 +21,8 @@ pub(super) enum Format {
     Dotenv,
     /// INI, and YAML with one setting on a line.
     Lines,
+    /// The same in the workspace, where a run may have written it.
+    ProjectLines,
 }
 
 impl Format {
@@ -67,7 +69,9 @@ impl Scrubber<'_> {
     pub(super) fn scrub(&mut self, text: &str, format: Format) -> Option<String> {
         match format {
             Format::Profile => Some(self.assignments(text, syntax::profile(text), format)),
-            Format::Dotenv | Format::Lines => Some(self.assignments(text, syntax::settings(text), format)),
+            Format::Dotenv | Format::Lines | Format::ProjectLines => {
+                Some(self.assignments(text, syntax::settings(text), format))
+            }
             Format::Json | Format::Toml if text.trim().is_empty() => Some(text.into()),
             // Written afresh even if no value changed, since a comment may hold a secret too.
             Format::Json | Format::Toml => {
@@ -85,7 +89,11 @@ impl Scrubber<'_> {
     pub(super) fn tree(&mut self, tree: &mut Value, name: &str, caution: Caution) {
         match tree {
             Value::Object(entries) => {
-                let caution = if VARIABLE_TABLES.contains(&name) { Caution::KeepIfHarmless } else { Caution::Keep };
+                let caution = match caution {
+                    _ if VARIABLE_TABLES.contains(&name) => Caution::KeepIfHarmless,
+                    Caution::KeepIfHarmless => Caution::Keep,
+                    inherited => inherited,
+                };
                 entries.iter_mut().for_each(|(name, value)| self.tree(value, name, caution));
             }
             Value::Array(items) => {
@@ -146,7 +154,7 @@ impl Scrubber<'_> {
             }
         }
         let is_lookup = syntax::is_reference(value) || value.starts_with(['`', '(']);
-        let is_only_a_name = format == Format::Lines && is_pointer(value);
+        let is_only_a_name = matches!(format, Format::Lines | Format::ProjectLines) && is_pointer(value);
         if (is_computed && is_lookup) || is_only_a_name || self.placeholders.credentials.is_placeholder(value) {
             return if value.contains(' ') {
                 self.placeholders.scrub_text(&self.title(name), value)

@@ -393,14 +393,14 @@ fn pointed_at(pointer: &Path, text: &str) -> Option<PathBuf> {
     (!target.contains('\0')).then(|| crate::paths::resolve(&pointer.with_file_name(target)))
 }
 
-/// A host's history is writable and is not checked, and a link could make even an unchanged `.git` lead there.
+/// A host's sessions are writable and are not checked, and a link could make even an unchanged `.git` lead there.
 fn is_diverted(path: &Path, content: Option<&Content>) -> bool {
     let target = match content.filter(|_| path.ends_with(".git")) {
         Some(Content::Text { text, .. }) => pointed_at(path, text),
         Some(Content::Link(_)) => Some(crate::paths::resolve(path)),
         _ => None,
     };
-    target.is_some_and(|target| crate::hosts::histories().any(|(_, history)| target.starts_with(history)))
+    target.is_some_and(|target| crate::sessions::folders().any(|(_, sessions)| target.starts_with(sessions)))
 }
 
 fn is_own_file(git_folder: &Path, path: &Path) -> bool {

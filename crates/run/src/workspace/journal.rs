@@ -94,6 +94,7 @@ impl Progress {
         evidence.authorship.finish(died);
         let (baseline, mut remarks) = journal.baseline.where_still_in_place(died.is_some());
         journal.baseline = baseline;
+        remarks.extend(crate::sessions::keep_new(scratch));
         if root_of(&journal.baseline.roots, &journal.workspace).is_none() {
             return remarks;
         }

@@ -28,7 +28,7 @@ pub(crate) fn keep_in_place(covers: &[(PathBuf, String)]) -> Result<()> {
         return Ok(());
     }
     let files: Vec<_> = covers.iter().map(|(file, _)| file.clone()).collect();
-    let changes = inotify::init(CreateFlags::CLOEXEC).context("cannot watch the workspace's .env files")?;
+    let changes = inotify::init(CreateFlags::CLOEXEC).context("cannot watch the workspace's secret files")?;
     for (number, file) in files.iter().enumerate() {
         let watched =
             inotify::add_watch(&changes, file.parent().unwrap_or(file), WatchFlags::CREATE | WatchFlags::MOVED_TO);

@@ -1,4 +1,4 @@
-//! Secrets in the workspace's `.env` files.
+//! Secrets in the workspace's `.env` files, keys and private settings.
 
 use crate::common::Done;
 use crate::night::Night;
@@ -59,7 +59,7 @@ fn a_link_does_not_bring_a_file_in_and_a_committed_file_is_left_alone() {
 fn a_file_in_utf_16_is_not_shown() {
     let night = Night::new();
     night.write(".env", &"TOKEN=real1\n".chars().flat_map(|character| [character, '\0']).collect::<String>());
-    night.inside("test ! -s .env").ok().says(".env is not UTF-8");
+    night.inside("test ! -s .env").ok().says("cannot be read: .env");
 }
 
 #[test]
@@ -69,4 +69,40 @@ fn expose_gives_one_real_value_or_the_real_file() {
     night.inside("cat .env").ok().says("'real1-real1'").never_says(STRIPE);
     night.allow("--expose .env");
     night.inside("echo A=1 >> .env; cat .env apps/web/.env.local").ok().says(STRIPE).never_says("app:real1");
+}
+
+#[test]
+fn keys_and_private_settings_are_covered_too() {
+    let night = Night::new();
+    let key = "-----BEGIN PRIVATE KEY-----\nreal1\n-----END PRIVATE KEY-----\n";
+    night.write("fixtures/key.pem", &key.replace("real1", "committed"));
+    night.sh("git add . && git commit -qm fixture && git init -q vendor/lib
+        git -C vendor/lib remote add origin https://ci:real1@git.example.com/lib
+        git -C vendor/lib config http.extraheader 'Authorization: Bearer real1real1real1real1'");
+    for (file, text) in [
+        ("certs/server.pem", key),
+        ("certs/ca.pem", "-----BEGIN CERTIFICATE-----\n"),
+        ("deploy/id_ed25519", key),
+        ("config/master.key", "real1"),
+        ("secrets/db", "real1"),
+        ("api_token.txt", "real1"),
+        (".streamlit/secrets.toml", "[service]\nid = '9Zq81kLm0xQw3real1Ty7UiOp2As'\ntheme = 'dark'"),
+        ("acme-0a1b2c3d4e5f.json", r#"{"private_key": "real1", "client_email": "bot@acme.example"}"#),
+        ("infra/prod.tfvars", "region = \"eu\"\ndb_password = \"real1\"\n"),
+        ("infra/terraform.tfstate", r#"{"resources": [{"attributes": {"password": "real1"}}]}"#),
+        ("config.local.yaml", "\u{feff}smtp:\r\n  password: real1\r\n"),
+        (".mcp.json", r#"{"mcpServers": {"a": {"env": {"ACME_TOKEN": "real1"}}}}"#),
+        (".gitignore", "config/"),
+        ("config/database.yml", "production:\n  password: real1\n"),
+        ("locales/auth.json", r#"{"password": "Passwort"}"#),
+        ("app.config.json", "{ \"port\": 3000 }"),
+    ] {
+        night.write(file, text);
+    }
+    let script = "grep -rs 'real[1]' . || true; cat fixtures/* certs/ca.pem *.json locales/* .streamlit/*; echo >> app.config.json";
+    let done = night.inside(script).ok().never_says("real1").says("committed").says("CERTIFICATE").says("dark");
+    done.says("Passwort").says("bot@acme.example").says("{ \"port\": 3000 }").says("api_token.txt, certs/server.pem");
+    assert_eq!(night.read("certs/server.pem").unwrap(), key);
+    night.allow("--expose certs/server.pem");
+    night.inside("cat certs/server.pem").ok().says("real1");
 }

@@ -21,6 +21,30 @@ fn no_secret_in_the_home_folder_or_the_environment_can_be_read() {
 }
 
 #[test]
+fn hosts_sessions_are_those_of_the_workspace_and_new_ones_are_kept() {
+    let night = Night::new();
+    for (folder, text) in [(night.project.clone(), "ours"), (night.home.join("project-two"), "hunter2")] {
+        let (path, name) = (folder.to_str().unwrap(), folder.file_name().unwrap().display());
+        let slug = path.replace(|character: char| !character.is_ascii_alphanumeric(), "-");
+        night.write(&format!("../.claude/projects/{slug}/a.jsonl"), text);
+        let header = serde_json::json!({ "payload": { "cwd": path }, "type": "session_meta" });
+        night.write(&format!("../.codex/sessions/2026/01/02/rollout-{name}.jsonl"), &format!("{header}\n{text}"));
+        night.write(&format!("../.gemini/tmp/{name}/.project_root"), path);
+        night.write(&format!("../.gemini/tmp/{name}/chats/a.json"), text);
+    }
+    for file in [".claude/plans/a.md", ".codex/state_5.sqlite", ".codex/archived_sessions/a", ".cursor/chats/a"] {
+        night.write(&format!("../{file}"), "hunter2");
+    }
+    let script = "cd; grep -rs 'hunter[2]' . || true; echo $(grep -rl 'our[s]' .claude .codex .gemini | wc -l) sessions
+        cd .codex/sessions/2026/01; echo resumed >> 02/rollout-project.jsonl; echo new > 02/rollout-project-two.jsonl
+        mkdir 03; echo new > 03/b.jsonl; ln -s /etc 03/link";
+    night.inside(script).ok().never_says("hunter2").says("3 sessions");
+    let kept =
+        "cd ~/.codex/sessions/2026/01; ls 03; tail -qn1 02/rollout-project.jsonl 03/* 02/rollout-project-two.jsonl";
+    assert_eq!(night.sh(kept), "b.jsonl\noursresumed\nnew\nhunter2");
+}
+
+#[test]
 fn toolchains_and_what_the_owner_names_are_shown() {
     let night = Night::new();
     night.program("../.cargo/bin/tool", "echo toolchain");
