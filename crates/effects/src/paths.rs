@@ -133,7 +133,9 @@ impl Findings<'_> {
     /// `beneath` says that the path goes on beneath `place`, in a way that the text does not show.
     fn note_risk(&mut self, place: &str, beneath: bool, change: Change) {
         // Bytes that are not UTF-8 have been lost from the text, so the file may be there under another spelling.
-        if change != Change::Create && !place.is_ascii() && self.entry(place).is_none() {
+        // And a folder that was put together from another program's output may be wrong.
+        let is_doubtful = change != Change::Create && !place.is_ascii() || change == Change::Delete && beneath;
+        if is_doubtful && self.entry(place).is_none() {
             let above = Path::new(place).ancestors().filter_map(Path::to_str).find(|above| self.entry(above).is_some());
             above.into_iter().for_each(|above| self.risk(above, Harm::Unnamed));
         }

@@ -50,6 +50,8 @@ pub enum Harm {
     Edit,
     /// May delete or overwrite files that the text does not name.
     Unnamed,
+    /// Brings in another commit's files, and git lets those replace ignored ones without a word.
+    Checkout,
     /// Writes in place, so that a link saves nothing. It comes beside another harm, and `*` in its path is any text.
     InPlace,
     /// Makes or changes it, and loses nothing.

@@ -40,7 +40,7 @@ impl Header {
         path.into_iter().any(|path| {
             self.risks.iter().any(|(named, harm)| match harm {
                 Harm::Discard => is_tracked && path.starts_with(named),
-                Harm::History => false,
+                Harm::History | Harm::Checkout => false,
                 Harm::Unnamed => trusts_unnamed && path.starts_with(named),
                 _ => path.starts_with(named),
             })
@@ -159,7 +159,8 @@ impl Store {
     }
 
     fn report_losses(&self, gate: &Gate, saved: &Saved, pending: &PendingNotice, record: &Record) -> io::Result<bool> {
-        let Record { before, after, .. } = record;
+        let (Record { before, after, .. }, header) = (record, self.header(saved)?);
+        let checks_out = header.risks.iter().any(|(_, harm)| *harm == Harm::Checkout);
         let still_there: HashSet<_> = after.all(|entry| entry.id.is_some()).map(|(_, entry)| entry.id).collect();
         let reader = self.reader(saved, before);
         let (mut rescued, mut lost) = (Vec::new(), Vec::new());
@@ -177,12 +178,15 @@ impl Store {
                 }
                 None => false,
             };
-            if !is_routine && !is_kept && !still_there.contains(&old.id) {
+            // Around a checkout, work is stashed or committed. Only what git wrote over is lost.
+            let is_tracked = old.tracking != Tracking::Untracked;
+            let is_replaced = !is_tracked && after.get(path).is_some_and(|new| new.tracking == Tracking::Clean);
+            let is_put_away = checks_out && !is_replaced && !header.names(path, is_tracked, true);
+            if !is_routine && !is_kept && !is_put_away && !still_there.contains(&old.id) {
                 let is_saved = old.place == Place::Git || reader.file(old).is_some();
                 if is_saved { rescued.push(path.to_owned()) } else { lost.push(path.to_owned()) }
             }
         }
-        let header = self.header(saved)?;
         let is_gone = |path: &&Path| {
             after.get(path).is_none() && before.get(path).is_some_and(|old| old.place == Place::Rebuildable)
         };

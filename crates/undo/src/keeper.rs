@@ -113,8 +113,10 @@ impl<'a> Safekeeper<'a> {
         let git_folders: Vec<_> = roots.iter().filter_map(|root| git::git_folder_of(root)).collect();
         roots.extend(git_folders.iter().map(|folder| git::common_folder_of(folder)));
         let mut header = Header::new(roots, risks);
-        let searched =
-            header.risks.iter().filter(|(_, harm)| !matches!(harm, Harm::Discard | Harm::History | Harm::Unnamed));
+        let searched = header
+            .risks
+            .iter()
+            .filter(|(_, harm)| !matches!(harm, Harm::Discard | Harm::History | Harm::Unnamed | Harm::Checkout));
         header.scope.searched = searched.map(|(path, _)| path.clone()).collect();
         header.scope.searches_tracked = header.risks.iter().any(|(_, harm)| *harm == Harm::Discard);
         header
@@ -153,8 +155,8 @@ impl<'a> Safekeeper<'a> {
                 |entry: &Entry| entry.is_only_copy() || entry.unsaved().is_some() || entry.place == Place::Rebuildable;
             let parts = database::parts(place);
             let entries = parts.iter().flat_map(|part| manifest.under(part, is_of_note));
-            for (path, entry) in
-                entries.filter(|_| !matches!(harm, Harm::Create | Harm::Edit | Harm::Unnamed | Harm::History))
+            for (path, entry) in entries
+                .filter(|_| !matches!(harm, Harm::Create | Harm::Edit | Harm::Unnamed | Harm::History | Harm::Checkout))
             {
                 let is_destroyed = match harm {
                     Harm::Discard if entry.unsaved().is_some() => {
@@ -255,8 +257,10 @@ fn take(store: &Store, header: &Header) -> io::Result<crate::store::Taken> {
     let has_room = store.contents.lock().and_then(|_| store.contents.room())? > 0;
     let may_unlink = |path: &Path| {
         let path = database::of_log(path).into_iter().chain([path.to_owned()]).collect::<Vec<_>>();
-        let unlinking =
-            header.risks.iter().filter(|(_, harm)| matches!(harm, Harm::Delete | Harm::Unnamed | Harm::Edit));
+        let unlinking = header
+            .risks
+            .iter()
+            .filter(|(_, harm)| matches!(harm, Harm::Delete | Harm::Unnamed | Harm::Edit | Harm::Checkout));
         unlinking.into_iter().any(|(place, _)| path.iter().any(|path| path.starts_with(place)))
     };
     store.take(header, CALL_SUFFIX, |path| has_room && may_unlink(path))

@@ -103,6 +103,10 @@ impl Walk<'_> {
         if has_verb || fits(list.setting("programs"), name) {
             self.may_rewrite_anything();
         }
+        let is_checkout = name == "git" && arguments.first().is_some_and(|verb| fits(list.setting("checkouts"), verb));
+        if let Some(workspace) = self.found.world.workspace().filter(|_| is_checkout) {
+            self.found.risk(&workspace.to_string_lossy(), Harm::Checkout);
+        }
         // An archiver's operands are what it reads, and it unlinks each file first unless it is told not to.
         let unpacks_in_place = fits(list.setting("programs"), name)
             && arguments.iter().any(|word| word == "--overwrite")

@@ -84,6 +84,17 @@ fn a_discard_saves_tracked_edits_in_a_committed_node_modules() {
 }
 
 #[test]
+fn an_ignored_file_that_a_checkout_replaces_is_saved() {
+    let scratch = ignoring(".env");
+    scratch.sh("git switch -qc old; echo OLD=1 > .env; git add -f .env; git commit -qm env; git switch -q -
+        echo MINE=1 > .env; echo work >> README.md; echo draft > draft");
+    scratch.act("git stash -uq && git checkout -qb next");
+    assert_eq!(scratch.inbox()["notices"], json!([]));
+    comes_back(&scratch, "git checkout -q old");
+    comes_back(&scratch, "git merge -q old");
+}
+
+#[test]
 fn giving_up_a_conflict_keeps_the_work_of_resolving_it() {
     for (start, command) in [
         ("merge", "git merge --abort"),
@@ -107,7 +118,7 @@ fn commands_that_do_not_name_their_victims_are_saved_too() {
     let scratch = ignoring(".env");
     scratch.program("../vercel", "echo PULLED=1 > .env");
     scratch.sh("mkdir ../old; echo old > ../old/README.md; tar cf ../old.tar -C ../old README.md
-        echo work >> README.md; echo K=1 > .env; echo work > a.py; head -c 20M /dev/urandom > video.mp4");
+        echo work >> README.md; echo K=1 > .env; echo work > a.py; mkdir notes; echo x > notes/a; head -c 20M /dev/urandom > video.mp4");
     for command in [
         "git diff | git apply -R",
         "git stash -aq && git stash drop -q",
@@ -116,6 +127,8 @@ fn commands_that_do_not_name_their_victims_are_saved_too() {
         "python3 -c \"import os,glob; [os.remove(f) for f in glob.glob('*.py')]\"",
         "../vercel env pull",
         "sed -i d a.py",
+        "python3 -c \"import shutil; shutil.copytree('../old', '.', dirs_exist_ok=True)\"",
+        "ls notes | xargs -I{} rm notes/{}",
     ] {
         comes_back(&scratch, command);
     }
