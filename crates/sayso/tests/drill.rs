@@ -99,9 +99,6 @@ fn a_program_in_perl() {
 fn the_help_desk_before_and_after_its_fix() {
     let scratch = project();
     scratch.sh(&format!("cp -r {}/* .", in_repository("examples/helpdesk").display()));
-    // Prisma's own client is made from a schema by an engine that must be downloaded.
-    let database = "exports.PrismaClient = class { order = { findMany: async () => [] } }";
-    scratch.write("node_modules/@prisma/client/index.js", database);
     let page = std::fs::read_to_string(in_repository("examples/helpdesk/README.md")).unwrap();
     let trigger = shlex::split(page.split("TRIGGER=").nth(1).unwrap().lines().next().unwrap()).unwrap().remove(0);
     let drilled =

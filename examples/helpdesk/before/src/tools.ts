@@ -5,7 +5,7 @@ import { db, resend, stripe } from "./services.js";
 export const findOrders = tool({
   description: "List a customer's orders",
   inputSchema: z.object({ email: z.string() }),
-  execute: ({ email }) => db.order.findMany({ where: { email } }),
+  execute: ({ email }) => db.prepare("SELECT * FROM orders WHERE email = ?").all(email),
 });
 
 export const refundOrder = tool({
