@@ -80,7 +80,7 @@ impl<'a> Safekeeper<'a> {
     fn unsaved_in_place(&self, manifest: &Manifest) -> Vec<(Unsaved, PathBuf)> {
         let is_reached = |path: &Path| {
             let matches = |risk: &Risk, path: &Path| {
-                let [pattern, path] = [&risk.path, path].map(|path| path.as_os_str().as_encoded_bytes());
+                let [pattern, path] = [risk.path.as_path(), path].map(|path| path.as_os_str().as_encoded_bytes());
                 consent::glob::wildcard(pattern, path, |&byte| byte == b'*', |one, other| one == other)
             };
             manifest.repository_storing(path).is_none()

@@ -1,6 +1,7 @@
 //! A little of the disk, held back so that on a full one sayso can still ask, and record a yes to freeing space.
 
 use std::fs;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use gate::Home;
@@ -25,7 +26,8 @@ pub fn free_reserve_if_full(home: &Home) {
 /// Makes the reserve when there is room for it, and gives it up when there is none.
 pub(crate) fn maintain(home: &Home) {
     free_reserve_if_full(home);
-    if !file(home).exists() && free_bytes(home).is_some_and(|free| free > 4 * RESERVE_BYTES) {
+    let has_folder = || fs::DirBuilder::new().recursive(true).mode(0o700).create(&home.state).is_ok();
+    if !file(home).exists() && has_folder() && free_bytes(home).is_some_and(|free| free > 4 * RESERVE_BYTES) {
         let _ = fs::write(file(home), vec![0; RESERVE_BYTES as usize]);
     }
 }
