@@ -5,6 +5,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
+use std::thread::ScopedJoinHandle;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -159,8 +160,12 @@ impl<'a> Run<'a> {
             .map_or(words, |action| action.text.clone());
         let (opened, prepared) = std::thread::scope(|scope| {
             let opened = scope.spawn(|| gate.start_run(&caller, &title));
+            let is_confined = options.confinement == Confinement::Confined;
+            let secret_files = is_confined.then(|| scope.spawn(|| SecretFile::all(&site)));
             let prepared = self.open_workspace(folder, say).and_then(|workspace| {
-                let prepared = self.prepare(&sandbox, folder, &workspace)?;
+                let found = secret_files.map(ScopedJoinHandle::join).transpose();
+                let found = found.map_err(|_| anyhow!("the search for secret files failed"))?;
+                let prepared = self.prepare(&sandbox, folder, &workspace, found.unwrap_or_default())?;
                 Ok((workspace, prepared, sandbox.built()?))
             });
             (opened.join(), prepared)
@@ -210,7 +215,13 @@ impl<'a> Run<'a> {
         Ok(workspace)
     }
 
-    fn prepare(&mut self, sandbox: &Sandbox, folder: &RunFolder, workspace: &Workspace) -> Result<Prepared> {
+    fn prepare(
+        &mut self,
+        sandbox: &Sandbox,
+        folder: &RunFolder,
+        workspace: &Workspace,
+        secret_files: Vec<SecretFile>,
+    ) -> Result<Prepared> {
         let (authority, upstream) = (Authority::generate()?, Upstream::from_environment()?);
         let bundle = authority.certificate() + upstream.roots();
         let mut layout = Layout { scratch: folder.scratch(), ..Layout::default() };
@@ -235,7 +246,7 @@ impl<'a> Run<'a> {
             ]
             .concat();
             layout.hidden.clone_from(&self.secrets.hidden);
-            self.lay_out(&mut layout, workspace)?;
+            self.lay_out(&mut layout, workspace, secret_files)?;
             let home = Layout::written_to(&layout.scratch, &self.site.home);
             crate::browser::trust(&authority, &home).context("cannot make Chromium's list of authorities")?;
             self.secrets.environment.insert("TMPDIR".into(), "/tmp".into());
@@ -271,7 +282,7 @@ impl<'a> Run<'a> {
         addresses.filter_map(|address| Some(Origin::parse(&format!("http://{address}"))?.0)).collect()
     }
 
-    fn lay_out(&mut self, layout: &mut Layout, workspace: &Workspace) -> Result<()> {
+    fn lay_out(&mut self, layout: &mut Layout, workspace: &Workspace, mut files: Vec<SecretFile>) -> Result<()> {
         let (site, options) = (&self.site, self.options);
         let added = self.config.run.folders(&site.home);
         let extras = layout::Extras {
@@ -293,7 +304,6 @@ impl<'a> Run<'a> {
         self.view = Some(View { caches, mounts: layout.mounts.clone(), planted: planted.cloned().collect(), began });
 
         workspace.lay_out(layout);
-        let mut files = SecretFile::all(site);
         files.retain(|file| !self.exposed_paths.iter().any(|exposed| file.path.starts_with(exposed)));
         layout::cover(layout, site, self.secrets.cover(&site.workspace, files));
         self.remarks.append(&mut self.secrets.remarks);

@@ -79,6 +79,7 @@ impl Header {
 pub struct Taken {
     pub saved: Saved,
     pub(crate) manifest: Manifest,
+    /// The new files that later snapshots may share.
     unflushed: Vec<PathBuf>,
     /// Where its manifest goes once it is flushed, if that is newer than the one there.
     latest: Option<PathBuf>,
@@ -168,13 +169,19 @@ impl Store {
         fs::rename(folder.path(), self.file(&saved, ""))?;
         folder.disable_cleanup(true);
         unflushed.extend(unflushed.first().map(|_| self.contents.folder()));
-        unflushed.extend(["before", "about", ""].map(|name| self.file(&saved, name)));
-        unflushed.push(self.contents.snapshots.clone());
+        unflushed.extend((!is_shared).then(|| self.file(&saved, "before")));
         Ok(Taken { saved, manifest, unflushed, latest: latest.filter(|_| !is_shared), added_bytes, _lock: lock })
     }
 
     /// Makes a snapshot outlive a power cut, and room for it among the others.
-    pub fn flush(&self, taken: Taken) -> io::Result<Saved> {
+    pub fn flush(&self, mut taken: Taken) -> io::Result<Saved> {
+        taken.unflushed.extend(["about", ""].map(|name| self.file(&taken.saved, name)));
+        taken.unflushed.push(self.contents.snapshots.clone());
+        self.flush_shared(taken)
+    }
+
+    /// The same for only what later snapshots will share, if this one turns out not to be needed.
+    pub fn flush_shared(&self, taken: Taken) -> io::Result<Saved> {
         let Taken { saved, unflushed, latest, added_bytes, _lock: lock, .. } = taken;
         contents::flush(&unflushed)?;
         if let Some(latest) = latest {

@@ -155,7 +155,9 @@ impl Walk<'_> {
                     file => self.entry(&file?, known),
                 },
             };
-            let Some(entry) = entry else { continue };
+            let Some(mut entry) = entry else { continue };
+            // Each run renames it, so its time of change would make every manifest a new one.
+            entry.changed.take_if(|_| visit.is_git && name == "config");
             if entry.stamp.is_folder() {
                 let (path, is_objects) = (folder.join(&name), visit.is_git && name == "objects");
                 if path == self.store {

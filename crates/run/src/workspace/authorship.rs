@@ -91,6 +91,10 @@ impl Authorship {
         self.claimed.insert(path.to_owned(), found);
     }
 
+    pub(super) fn may_have_written(&self) -> bool {
+        self.is_blind || !self.is_closed || !self.intervals.is_empty() || !self.claimed.is_empty()
+    }
+
     pub(super) fn is_claimed(&self, path: &Path) -> bool {
         self.claimed.contains_key(path)
     }

@@ -112,6 +112,10 @@ impl Progress {
         remarks
     }
 
+    pub(super) fn may_have_written(&self) -> bool {
+        self.evidence.authorship.may_have_written()
+    }
+
     /// After [`Self::collect`]: puts things back, and gives remarks and the deed for the notice.
     pub(super) fn settle(&mut self) -> (Vec<String>, Option<ItemBody>) {
         let Self { journal: Journal { baseline, copies, saved, workspace, .. }, evidence, store, .. } = self;

@@ -42,6 +42,9 @@ use self::published::Sources;
 pub(crate) use self::unsaved::{Granted, foresee_unsaved};
 use crate::site::Site;
 
+/// A run that is over by then, and wrote nothing, is spared the disk's time.
+const FLUSHED_AFTER: Duration = Duration::from_millis(100);
+
 pub(crate) struct Opening<'a> {
     pub(crate) home: &'a Home,
     pub(crate) site: &'a Site,
@@ -59,7 +62,8 @@ pub(crate) struct Workspace {
     write_log: PathBuf,
     protection: Protection,
     monitor: Monitor,
-    flushing: Option<JoinHandle<()>>,
+    /// Once the sender is dropped, the thread gives the snapshot back if it has not flushed it yet.
+    flushing: Option<(mpsc::Sender<()>, JoinHandle<Option<Taken>>)>,
 }
 
 /// A workspace whose program has ended.
@@ -121,10 +125,16 @@ impl Workspace {
         let progress = Progress::new(journal, home, folder);
         let written = [progress.write().context("cannot write the run's journal")?, folder.path.clone()];
         // The program need not wait until all this would outlive a power cut.
-        let flushing = std::thread::spawn(move || {
+        let (running, has_ended) = mpsc::channel();
+        let flush = move || {
+            if has_ended.recv_timeout(FLUSHED_AFTER) != Err(mpsc::RecvTimeoutError::Timeout) {
+                return Some(taken);
+            }
             let _ = store.flush(taken);
             let _ = written.map(|path| File::open(path).and_then(|file| file.sync_all()));
-        });
+            None
+        };
+        let flushing = (running, std::thread::spawn(flush));
         let (monitor, write_log) = (Monitor::start(progress), folder.write_log());
         Ok(Self { remarks, site: site.clone(), write_log, protection, monitor, flushing: Some(flushing) })
     }
@@ -140,8 +150,12 @@ impl Workspace {
     pub(crate) fn close(mut self, home: &Home, scratch: &Path) -> Result<Closing> {
         undo::free_reserve_if_full(home);
         let mut progress = self.monitor.stop().context("the workspace has been closed already")?;
-        let _ = self.flushing.take().map(JoinHandle::join);
         let mut remarks = progress.collect(None);
+        let flushing = self.flushing.take().map(|(_running, thread)| thread);
+        if let Some(Ok(Some(taken))) = flushing.map(JoinHandle::join) {
+            let store = Store::new(home);
+            let _ = if progress.may_have_written() { store.flush(taken) } else { store.flush_shared(taken) };
+        }
         let dropped = worktrees::dropped(&self.site.workspace, scratch, &self.site.home);
         remarks.extend(
             (!dropped.is_empty())
