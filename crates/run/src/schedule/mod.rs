@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use consent::Time;
-use gate::{Caller, Gate, GrantState, Home, Listed, text, time};
+use gate::{Caller, Gate, GrantState, Home, ListedGrant, text, time};
 use hook::shell_quote;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -67,9 +67,10 @@ impl Armed {
     }
 
     /// A renewed grant has a new name, but is still bound to the command.
-    pub fn bound_grants(&self, gate: &Gate) -> gate::Result<Vec<Listed>> {
+    pub fn bound_grants(&self, gate: &Gate) -> gate::Result<Vec<ListedGrant>> {
         let mut grants = gate.current_grants()?;
-        grants.retain(|Listed { grant, .. }| grant.job == self.job && grant.command.as_ref() == Some(&self.command));
+        grants
+            .retain(|ListedGrant { grant, .. }| grant.job == self.job && grant.command.as_ref() == Some(&self.command));
         Ok(grants)
     }
 

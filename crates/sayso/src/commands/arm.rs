@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use consent::Grant;
-use gate::{GrantState, Listed, time};
+use gate::{GrantState, ListedGrant, time};
 use run::schedule::{Armed, Cron, Scheduler, due_times, granted_until};
 
 use super::terms::Expiry;
@@ -41,7 +41,7 @@ pub(super) fn arm(args: ArmArgs) -> Result<()> {
     // A server's grants are not this machine's to sign again, and they bind every run that has its token anyway.
     let served = gate.is_remote().then(|| granted_until(&gate, job, &args.command)).transpose()?;
     let mut grants = if gate.is_remote() { Vec::new() } else { gate.current_grants()? };
-    grants.retain(|Listed { state, grant, .. }| {
+    grants.retain(|ListedGrant { state, grant, .. }| {
         *state == GrantState::Active && (&grant.job, &grant.repository) == (job, &repository) && grant.run.is_none()
     });
     let latest = grants.iter().map(|listed| listed.grant.expires).chain(served.flatten()).max();
@@ -65,7 +65,7 @@ pub(super) fn arm(args: ArmArgs) -> Result<()> {
     if gate.is_remote() {
         args.confirm.ask(&format!("Run it under the server's grants until {}?", time::moment(expires)))?;
     }
-    for Listed { id, grant, .. } in grants {
+    for ListedGrant { id, grant, .. } in grants {
         let mut statement =
             gate.grant_statement(Grant { command: Some(armed.command.clone()), expires, ..grant }, Some(id));
         statement.sentence +=
