@@ -59,14 +59,21 @@ impl Change {
 }
 
 impl Plan {
-    /// The verb and path of each change that says something: no folder that its files imply, and a whole git directory once.
+    /// The verb and path of each change that says something: no folder that its files imply, and once each whole git
+    /// directory and each work tree that goes.
     pub fn outline(&self) -> impl Iterator<Item = (&'static str, &Path)> {
         let implied: BTreeSet<_> = self.changes.iter().filter_map(|change| change.path.parent()).collect();
+        let removed: BTreeSet<_> = self.changes.iter().filter(|it| it.wanted.is_none()).map(|it| &*it.path).collect();
+        let trees = removed.iter().filter(|path| path.ends_with(".git")).filter_map(|git| git.parent());
+        let trees: BTreeSet<_> = trees.filter(|tree| removed.contains(tree)).collect();
         fn headed(change: &Change) -> Option<&Path> {
             change.git_folder.as_deref().filter(|git| change.path == git.join("HEAD"))
         }
         let whole: BTreeSet<_> = self.changes.iter().filter_map(headed).collect();
         self.changes.iter().filter_map(move |change| {
+            if let Some(tree) = change.path.ancestors().filter(|above| trees.contains(above)).last() {
+                return (tree == change.path).then_some((change.verb(), tree));
+            }
             let is_implied = change.git_folder.as_deref().is_some_and(|git| whole.contains(git))
                 || change.is_folder() && implied.contains(&*change.path);
             Some((change.verb(), headed(change).or((!is_implied).then_some(&change.path))?))
@@ -169,8 +176,7 @@ impl Planner<'_> {
 
     /// `None` outside the repositories that last.
     fn role(&self, path: &Path) -> Option<(&Repository, Role)> {
-        let storing = [&self.record.before, &self.record.after].map(|manifest| manifest.repository_storing(path));
-        let innermost = storing.into_iter().flatten().max_by_key(|repository| &repository.git)?;
+        let innermost = self.record.repository_storing(path)?;
         let repository = self.lasting.iter().find(|repository| repository.git == innermost.git)?;
         Some((repository, Role::of(path.strip_prefix(&repository.git).ok()?)))
     }
@@ -240,8 +246,7 @@ impl Planner<'_> {
     }
 
     fn change(&mut self, path: &Path, found: Option<Entry>, wanted: Option<Entry>, is_database: bool) {
-        let storing = self.record.before.repository_storing(path).or(self.record.after.repository_storing(path));
-        let git_folder = storing.map(|repository| repository.git.to_path_buf());
+        let git_folder = self.record.repository_storing(path).map(|repository| repository.git.to_path_buf());
         self.changes.push(Change { path: path.to_owned(), git_folder, found, wanted, is_database });
     }
 

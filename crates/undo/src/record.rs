@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::database;
-use crate::manifest::{Entry, Manifest, Place, Stamp, StoredPath, Unsaved};
+use crate::manifest::{Entry, Manifest, Place, Repository, Stamp, StoredPath, Unsaved};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Author {
@@ -80,6 +80,12 @@ impl Record {
     /// The changes that may be the agent's, in order of path.
     pub(crate) fn changes(&self) -> impl Iterator<Item = (&Path, Author)> {
         self.authors.iter().map(|(path, author)| (&**path, *author)).filter(|(_, author)| *author != Author::Other)
+    }
+
+    /// The innermost repository whose git directory held `path`, before or after.
+    pub(crate) fn repository_storing(&self, path: &Path) -> Option<&Repository> {
+        let storing = [&self.before, &self.after].map(|manifest| manifest.repository_storing(path));
+        storing.into_iter().flatten().max_by_key(|repository| &repository.git)
     }
 
     pub(crate) fn author(&self, path: &Path) -> Option<Author> {

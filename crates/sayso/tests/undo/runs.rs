@@ -181,7 +181,8 @@ fn a_runs_commits_and_worktrees_go_with_its_files_and_stay_reachable() {
     scratch.inside(script).ok().says("made the worktree").never_says("not kept");
     let morning = "git -C within log -1 --format=%s; cd ../beside; git status -s; cat three; git log -1 --format=%s";
     assert_eq!(scratch.sh(morning), "within\n3\nbeside");
-    scratch.undo().ok().says("stay reachable from refs/sayso/undone/");
+    let undone = scratch.undo().ok().says("stay reachable from refs/sayso/undone/").says("remove   within\n");
+    undone.never_says("within/").never_says("beside/");
     assert_eq!(scratch.everything(), before);
     scratch.sh("git reflog expire --expire=now --all; git gc -q --prune=now; test ! -e ../beside");
     assert_eq!(scratch.sh("git status -s; git worktree list | wc -l"), "1");
