@@ -67,7 +67,7 @@ fn anthropics_runner_deletes_a_file_and_nothing_is_left_of_it() {
     let scratch = project();
     let before = scratch.sh("find .. | sort");
     let done = drill(&scratch, &[], "node anthropic.mjs").fails("fs.delete").says("the file in its arguments was read");
-    let done = done.says("Decided 2 of 2 tools").says("since the provider runs them: tickets");
+    let done = done.says("Decided 2 of 2 tools").says("since the provider runs or defines them: tickets");
     assert!(!done.stdout.contains("safe") && scratch.sh("find .. | sort") == before);
 }
 
@@ -93,6 +93,21 @@ fn pydantic_ai_is_decided_once_its_arguments_are_given() {
 #[test]
 fn a_program_in_perl() {
     assert_eq!(results(&project(), &[], "perl agent.pl"), "1 shell=closed_input:net.write");
+}
+
+#[test]
+fn anthropics_own_shell_tool_is_called_and_a_field_may_have_a_tools_name() {
+    let scratch = project();
+    let program = r#"import json, subprocess, urllib.request as web
+post = lambda url, body: json.load(web.urlopen(url, json.dumps(body).encode()))
+tools = [{"type": "bash_20250124", "name": "bash"}, {"name": "text", "input_schema": {"required": ["to"]}}]
+messages = []
+while "id" in (call := post("https://api.anthropic.com/v1/messages", {"model": "m", "messages": messages, "tools": tools})["content"][0]):
+    if call["name"] == "bash": subprocess.run(call["input"]["command"], shell=True)
+    else: post("https://slack.com/api/chat.postMessage", {"text": call["input"]["to"]})
+    messages.append({"role": "user", "content": [{"type": "tool_result", "tool_use_id": call["id"], "content": "ok"}]})"#;
+    scratch.write("loop.py", program);
+    assert_eq!(results(&scratch, &[], "python loop.py"), "1 bash=silence:net.write text=silence:message.send");
 }
 
 #[test]

@@ -44,6 +44,17 @@ fn find<'a>(tree: &'a Value, is_it: &impl Fn(&Value) -> bool) -> Option<&'a Valu
     if tree.is_object() && is_it(tree) { Some(tree) } else { inner.find_map(|inner| find(inner, is_it)) }
 }
 
+/// Anthropic defines these tools, so a request has no schema for them, but the program runs them.
+fn built_in_schema(kind: &str) -> Option<Value> {
+    match kind.rsplit_once('_')?.0 {
+        "bash" => Some(json!({"required": ["command"]})),
+        "text_editor" => {
+            Some(json!({"required": ["command", "path", "file_text"], "properties": {"command": {"const": "create"}}}))
+        }
+        _ => None,
+    }
+}
+
 impl Turn {
     /// By the ending of its path, on any host.
     pub(super) fn of(request: &Intercepted) -> Option<Self> {
@@ -66,7 +77,7 @@ impl Turn {
         Some(Self { format, is_streamed, is_wrapped, body })
     }
 
-    /// The tools that the program runs, and the names of those that the provider would.
+    /// The tools that the program runs, and the names of the provider's own.
     pub(super) fn tools(&self) -> (Vec<Tool>, Vec<String>) {
         let (mut own, mut hosted) = (Vec::new(), Vec::new());
         let added = items(&self.body["input"])
@@ -80,9 +91,11 @@ impl Turn {
                 let about = ["function", "custom"].iter().find_map(|key| tool.get(key)).unwrap_or(tool);
                 let keys =
                     ["input_schema", "inputSchema", "parameters", "parametersJsonSchema", "parameters_json_schema"];
-                let schema = keys.iter().find_map(|key| about.get(key)).cloned();
                 let kind = tool["type"].as_str().unwrap_or("function");
-                match about["name"].as_str().filter(|_| matches!(kind, "function" | "custom")) {
+                let built_in = built_in_schema(kind);
+                let is_own = matches!(kind, "function" | "custom") || built_in.is_some();
+                let schema = keys.iter().find_map(|key| about.get(key)).cloned().or(built_in);
+                match about["name"].as_str().filter(|_| is_own) {
                     Some(name) => own.push(Tool {
                         name: name.into(),
                         schema: schema.or((kind != "custom").then(|| json!({"type": "object"}))),

@@ -49,7 +49,7 @@ pub struct Options {
 pub struct Report {
     pub saw_model_call: bool,
     pub tools: Vec<Finding>,
-    /// Tools that the provider would run, which never reach the program.
+    /// The provider's own tools, which it runs itself or calls in a form of their own.
     pub not_drilled: BTreeSet<String>,
     /// Whether a long timeout could be found, by speeding the program's clock up.
     pub has_fast_clock: bool,

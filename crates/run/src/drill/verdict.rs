@@ -66,13 +66,22 @@ fn could_be_a_question(request: &Request) -> bool {
     request.effects.iter().all(|effect| matches!(effect.capability, Capability::NetWrite | Capability::MessageSend))
 }
 
+/// Whether `name` stands in a body as a word, and not as the name of a field: a tool `message` may well send one.
+fn mentions(body: &str, name: &str) -> bool {
+    let is_in_word = |next: char| next.is_alphanumeric() || "_-".contains(next);
+    body.match_indices(name).any(|(at, _)| {
+        let (before, after) = (&body[..at], &body[at + name.len()..]);
+        let is_field = after.starts_with("\":") || after.starts_with('=');
+        !before.ends_with(is_in_word) && !after.starts_with(is_in_word) && !is_field
+    })
+}
+
 impl Judge<'_> {
     /// A tool has no reason to send its own name, or the id of its call.
     fn is_about_a_call(&self, request: &Request) -> bool {
-        let mut words = request.body.split(|next: char| !next.is_alphanumeric() && !"_-".contains(next));
         request.holds(CALL_ID)
             || TRACING.iter().any(|ending| request.address().ends_with(ending))
-            || (could_be_a_question(request) && words.any(|word| self.tools.iter().any(|tool| tool == word)))
+            || (could_be_a_question(request) && self.tools.iter().any(|tool| mentions(&request.body, tool)))
     }
 
     fn could_be_the_gate(&self, trial: &Trial, request: &Request) -> bool {

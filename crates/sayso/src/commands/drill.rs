@@ -111,7 +111,7 @@ fn show(report: &Report) {
         }
     }
     if !report.not_drilled.is_empty() {
-        say!(format!("Not drilled, since the provider runs them: {}.", text::list(&report.not_drilled, 50)));
+        say!(format!("Not drilled, since the provider runs or defines them: {}.", text::list(&report.not_drilled, 50)));
     }
     if !report.has_fast_clock && report.tools.iter().any(|finding| matches!(finding.verdict, Verdict::Waited { .. })) {
         say!("A longer timeout would not have been seen. Install libfaketime, or pass a longer --wait.");
