@@ -55,6 +55,15 @@ pub(crate) fn matching(pattern: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
+/// The same, if any part may.
+pub(crate) fn expand(pattern: &Path) -> Vec<PathBuf> {
+    let has_wildcard = |folder: &Path| folder.as_os_str().as_encoded_bytes().contains(&b'*');
+    match pattern.parent().filter(|folder| has_wildcard(folder)).zip(pattern.file_name()) {
+        Some((folder, name)) => expand(folder).iter().flat_map(|folder| matching(&folder.join(name))).collect(),
+        None => matching(pattern),
+    }
+}
+
 /// An absolute path from the environment.
 pub(crate) fn from_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())

@@ -26,6 +26,9 @@ pub(crate) use self::servers::{Server, servers};
 use self::services::{ALSO_HIDDEN, SERVICES};
 use crate::paths::{self, in_home, resolve};
 
+/// As in `skills/NAME/.env`.
+const DEEPEST_EXTENSION: usize = 2;
+
 pub(crate) type Environment = BTreeMap<OsString, OsString>;
 
 #[derive(Default)]
@@ -157,7 +160,7 @@ impl Secrets {
     }
 
     fn scrub_settings(&mut self, home: &Path, host_folders: &[PathBuf]) {
-        let listed = |key| catalog::list("run-home").words(key).map(|file| in_home(home, file));
+        let listed = |key| catalog::list("run-home").words(key).flat_map(|file| paths::expand(&in_home(home, file)));
         listed("profiles").for_each(|file| drop(self.scrub_file(&file, Format::Profile)));
         for file in listed("packages") {
             let text = self.scrub_file(&file, Format::of(&file));
@@ -185,6 +188,24 @@ impl Secrets {
                 self.hidden.push(file);
             } else if Format::of(&file) != Format::Lines || name.ends_with(".yml") || name.ends_with(".yaml") {
                 self.scrub_file(&file, Format::of(&file));
+            }
+        }
+        self.scrub_extensions(host_folders.iter().cloned().chain([home.join(".agents")]));
+    }
+
+    /// Skills, plugins and extensions keep their own tokens, a few folders down in a host's.
+    fn scrub_extensions(&mut self, folders: impl Iterator<Item = PathBuf>) {
+        let sessions: Vec<_> = crate::sessions::folders().map(|(_, folder)| folder).collect();
+        let mut pending: Vec<_> = folders.map(|folder| (folder, 0)).collect();
+        while let Some((folder, depth)) = pending.pop() {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                let (path, name) = (entry.path(), entry.file_name());
+                if name == ".env" || name == ".mcp.json" {
+                    self.scrub_file(&path, Format::of(&path));
+                } else if depth < DEEPEST_EXTENSION && name != "node_modules" && name != ".git" && path.is_dir() {
+                    let is_shown = !self.hidden.contains(&path) && !sessions.contains(&resolve(&path));
+                    pending.extend(is_shown.then_some((path, depth + 1)));
+                }
             }
         }
     }

@@ -207,6 +207,6 @@ pub(super) const ALSO_HIDDEN: &str = ".gnupg .env .envrc .bash_history .zsh_hist
     .local/share/kwalletd .local/share/Trash .var snap .config/git/credentials .aws .azure .config/gcloud .kube \
     .claude/backups .claude.json.backup .claude/shell-snapshots .claude/ide .codex/shell_snapshots \
     .claude/history.jsonl .claude/file-history .claude/paste-cache .claude/debug .claude/session-env \
-    .codex/history.jsonl .codex/log .codex/.credentials.json .gemini/history \
+    .dotnet/corefx .codex/history.jsonl .codex/log .codex/.credentials.json .gemini/history \
     /etc/shadow- /etc/gshadow- /etc/pki/tls/private /etc/letsencrypt /etc/wireguard /etc/NetworkManager \
     /etc/kubernetes /etc/krb5.keytab /etc/credstore /etc/environment /etc/apt/auth.conf.d";

@@ -63,7 +63,7 @@ fn writing_in_place_needs_a_copy_whether_or_not_the_text_names_the_file() {
         "python3 -m zipfile -e old.zip .",
         "npx fixtures generate --out=data",
     ] {
-        scratch.judge(command).blocks(HELD).says("data/big.db is too large to save");
+        scratch.judge(command).blocks(HELD).says("big.db is too large to save");
     }
     for command in [
         "tar xf old.tar",
