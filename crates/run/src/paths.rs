@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use effects::{Disk, World};
 
@@ -104,6 +104,15 @@ pub(crate) fn find_program(name: &Path, folders: &[PathBuf]) -> Option<PathBuf> 
 
 /// Where a path that is usually under the home folder is, given the variables that move it.
 pub(crate) fn in_home(home: &Path, relative: &str) -> PathBuf {
+    static MOVED: LazyLock<Vec<(&str, PathBuf)>> = LazyLock::new(moved_parts);
+    let moved = MOVED
+        .iter()
+        .find_map(|(usual, place)| Some(place.iter().chain(Path::new(relative).strip_prefix(usual).ok()?).collect()));
+    moved.unwrap_or_else(|| home.join(relative))
+}
+
+/// Each part of the home folder that a variable has moved, with its place. The more particular come first.
+fn moved_parts() -> Vec<(&'static str, PathBuf)> {
     let fixed = [
         (".config", "XDG_CONFIG_HOME"),
         (".local/share", "XDG_DATA_HOME"),
@@ -119,9 +128,6 @@ pub(crate) fn in_home(home: &Path, relative: &str) -> PathBuf {
         (".npmrc", "NPM_CONFIG_USERCONFIG"),
     ];
     let agents = catalog::Agent::all().filter_map(|agent| agent.folders().next().zip(agent.folder_variable()));
-    let moved = particular.into_iter().chain(fixed).chain(agents).find_map(|(usual, variable)| {
-        let rest = Path::new(relative).strip_prefix(usual).ok()?;
-        Some(from_variable(variable)?.iter().chain(rest).collect())
-    });
-    moved.unwrap_or_else(|| home.join(relative))
+    let variables = particular.into_iter().chain(fixed).chain(agents);
+    variables.filter_map(|(usual, variable)| Some((usual, from_variable(variable)?))).collect()
 }

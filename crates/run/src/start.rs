@@ -5,7 +5,6 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
-use std::thread::ScopedJoinHandle;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -27,7 +26,7 @@ use crate::secrets::{SecretFile, Secrets};
 use crate::site::Site;
 use crate::socket::SocketServer;
 use crate::watch::{self, Watch};
-use crate::workspace::{self, Granted, Opening, RunFolder, Workspace};
+use crate::workspace::{self, Granted, Opening, RunFolder, Scan, Workspace};
 use crate::{HELD, Options, Report, STOPPED, hosts, layout, locked, paths, replay};
 
 /// Supervises a program to its end. An error means that it was never started. `say` shows the owner a line.
@@ -48,7 +47,7 @@ pub fn can_confine() -> Result<()> {
     let (sandbox, scratch) = (Sandbox::begin(Confinement::Confined)?, tempfile::tempdir()?);
     let mounts = vec![sandbox::Mount { path: "/usr".into(), access: sandbox::Access::Read }];
     let socket = RuntimePaths::in_folder(Path::new(crate::runtime::RUNTIME_FOLDER)).socket;
-    sandbox.build(Layout { scratch: scratch.path().into(), mounts, socket, ..Layout::default() });
+    sandbox.build(Layout { scratch: scratch.path().into(), mounts, socket, ..Layout::default() })?;
     sandbox.built().map(drop)
 }
 
@@ -79,7 +78,7 @@ struct View {
     began: SystemTime,
 }
 
-/// A sandbox that is being built.
+/// What the proxy and the program need to know of the sandbox.
 struct Prepared {
     own: RuntimePaths,
     authority: Authority,
@@ -160,14 +159,7 @@ impl<'a> Run<'a> {
             .map_or(words, |action| action.text.clone());
         let (opened, prepared) = std::thread::scope(|scope| {
             let opened = scope.spawn(|| gate.start_run(&caller, &title));
-            let is_confined = options.confinement == Confinement::Confined;
-            let secret_files = is_confined.then(|| scope.spawn(|| SecretFile::all(&site)));
-            let prepared = self.open_workspace(folder, say).and_then(|workspace| {
-                let found = secret_files.map(ScopedJoinHandle::join).transpose();
-                let found = found.map_err(|_| anyhow!("the search for secret files failed"))?;
-                let prepared = self.prepare(&sandbox, folder, &workspace, found.unwrap_or_default())?;
-                Ok((workspace, prepared, sandbox.built()?))
-            });
+            let prepared = self.build(&sandbox, folder, say);
             (opened.join(), prepared)
         });
         opened.map_err(|_| anyhow!("the ledger failed"))?.map_err(|denial| anyhow!(denial.reason))?;
@@ -205,23 +197,45 @@ impl<'a> Run<'a> {
         Ok(Report { status, told, questions, interrupt: self.interrupt })
     }
 
-    fn open_workspace(&mut self, folder: &RunFolder, say: &dyn Fn(&str)) -> Result<Workspace> {
+    /// Saves the workspace and builds the sandbox.
+    fn build(
+        &mut self,
+        sandbox: &Sandbox,
+        folder: &RunFolder,
+        say: &dyn Fn(&str),
+    ) -> Result<(Workspace, Prepared, Sockets)> {
+        let scan = Scan::start(self.gate.home(), &self.site, &self.grants, self.options.confinement);
+        let (site, is_confined) = (self.site.clone(), self.options.confinement == Confinement::Confined);
+        let secret_files = is_confined.then(|| std::thread::spawn(move || SecretFile::all(&site)));
+        let (prepared, mut layout) = self.prepare(folder)?;
+        let workspace = self.open_workspace(scan, folder, say)?;
+        if let Some(search) = secret_files {
+            let mut files = search.join().map_err(|_| anyhow!("the search for secret files failed"))?;
+            files.retain(|file| !self.exposed_paths.iter().any(|exposed| file.path.starts_with(exposed)));
+            workspace.lay_out(&mut layout);
+            layout::cover(&mut layout, &self.site, self.secrets.cover(&self.site.workspace, files));
+            self.remarks.append(&mut self.secrets.remarks);
+        }
+        sandbox.build(layout)?;
+        if is_confined {
+            let home = Layout::written_to(&folder.scratch(), &self.site.home);
+            crate::browser::trust(&prepared.authority, &home).context("cannot make Chromium's list of authorities")?;
+        }
+        Ok((workspace, prepared, sandbox.built()?))
+    }
+
+    fn open_workspace(&mut self, scan: Scan, folder: &RunFolder, say: &dyn Fn(&str)) -> Result<Workspace> {
         let (home, site, confinement) = (self.gate.home(), &self.site, self.options.confinement);
         let settings = site.repository.as_ref().map_or(&[][..], |repository| &repository.config);
         let scrub = |file: &Path, text: &str| self.secrets.scrub_git_config(file, text, settings);
         let opening = Opening { home, site, caller: &self.caller, grants: &self.grants, confinement, folder };
-        let mut workspace = Workspace::open(&opening, scrub, say)?;
+        let mut workspace = Workspace::open(&opening, scan, scrub, say)?;
         self.remarks.append(&mut workspace.remarks);
         Ok(workspace)
     }
 
-    fn prepare(
-        &mut self,
-        sandbox: &Sandbox,
-        folder: &RunFolder,
-        workspace: &Workspace,
-        secret_files: Vec<SecretFile>,
-    ) -> Result<Prepared> {
+    /// All of the sandbox that does not depend on what is in the workspace.
+    fn prepare(&mut self, folder: &RunFolder) -> Result<(Prepared, Layout)> {
         let (authority, upstream) = (Authority::generate()?, Upstream::from_environment()?);
         let bundle = authority.certificate() + upstream.roots();
         let mut layout = Layout { scratch: folder.scratch(), ..Layout::default() };
@@ -246,9 +260,7 @@ impl<'a> Run<'a> {
             ]
             .concat();
             layout.hidden.clone_from(&self.secrets.hidden);
-            self.lay_out(&mut layout, workspace, secret_files)?;
-            let home = Layout::written_to(&layout.scratch, &self.site.home);
-            crate::browser::trust(&authority, &home).context("cannot make Chromium's list of authorities")?;
+            self.lay_out(&mut layout)?;
             self.secrets.environment.insert("TMPDIR".into(), "/tmp".into());
             ports.extend(self.granted_ports());
         }
@@ -258,12 +270,8 @@ impl<'a> Run<'a> {
         if let Some(question) = &self.options.replay {
             layout.files.extend(replay::files(replay::check_replayable(question)?, &self.site)?);
         }
-        sandbox.build(Layout {
-            socket: own.socket.clone(),
-            ports: ports.iter().map(|origin| origin.port).collect(),
-            ..layout
-        });
-        Ok(Prepared { own, authority, upstream, ports, _temporary: temporary })
+        (layout.socket, layout.ports) = (own.socket.clone(), ports.iter().map(|origin| origin.port).collect());
+        Ok((Prepared { own, authority, upstream, ports, _temporary: temporary }, layout))
     }
 
     /// The addresses that a grant or an approval lets the run connect to.
@@ -282,7 +290,7 @@ impl<'a> Run<'a> {
         addresses.filter_map(|address| Some(Origin::parse(&format!("http://{address}"))?.0)).collect()
     }
 
-    fn lay_out(&mut self, layout: &mut Layout, workspace: &Workspace, mut files: Vec<SecretFile>) -> Result<()> {
+    fn lay_out(&mut self, layout: &mut Layout) -> Result<()> {
         let (site, options) = (&self.site, self.options);
         let added = self.config.run.folders(&site.home);
         let extras = layout::Extras {
@@ -302,11 +310,6 @@ impl<'a> Run<'a> {
         // The clock of files is coarser than the system's.
         let began = SystemTime::now() - Duration::from_millis(20);
         self.view = Some(View { caches, mounts: layout.mounts.clone(), planted: planted.cloned().collect(), began });
-
-        workspace.lay_out(layout);
-        files.retain(|file| !self.exposed_paths.iter().any(|exposed| file.path.starts_with(exposed)));
-        layout::cover(layout, site, self.secrets.cover(&site.workspace, files));
-        self.remarks.append(&mut self.secrets.remarks);
         Ok(())
     }
 

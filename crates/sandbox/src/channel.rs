@@ -46,7 +46,7 @@ pub(crate) enum Report {
 }
 
 pub(crate) fn send(mut socket: &UnixStream, message: &impl Serialize, files: &[BorrowedFd]) -> io::Result<()> {
-    let body = serde_json::to_vec(message)?;
+    let body = postcard::to_stdvec(message).map_err(|_| io::ErrorKind::InvalidData)?;
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
     let mut attached = SendAncillaryBuffer::new(&mut space);
     if !files.is_empty() && !attached.push(SendAncillaryMessage::ScmRights(files)) {
@@ -78,5 +78,5 @@ pub(crate) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Resul
     files.iter().try_for_each(|file| rustix::io::fcntl_setfd(file, rustix::io::FdFlags::CLOEXEC))?;
     let mut body = vec![0; usize::from_ne_bytes(length)];
     socket.read_exact(&mut body)?;
-    Ok((serde_json::from_slice(&body)?, files))
+    Ok((postcard::from_bytes(&body).map_err(io::Error::other)?, files))
 }

@@ -1,12 +1,13 @@
 //! The supervisor's end of a sandbox.
 
+use std::io::ErrorKind;
 use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::process::Signal;
 
 use crate::channel::{Order, Report};
@@ -47,8 +48,10 @@ impl Sandbox {
     }
 
     /// Starts building. [`Self::built`] waits for the result.
-    pub fn build(&self, layout: Layout) {
-        self.signaller.order(&Order::Build(layout));
+    pub fn build(&self, layout: Layout) -> Result<()> {
+        let is_encoded = self.signaller.order(&Order::Build(layout)) != Some(ErrorKind::InvalidData);
+        ensure!(is_encoded, "a file or folder that the sandbox must show or protect has a name that is not UTF-8");
+        Ok(())
     }
 
     pub fn built(&self) -> Result<Sockets> {
@@ -125,7 +128,9 @@ impl Signaller {
     }
 
     /// A helper that cannot be written to has gone, which `built` or `wait` reports.
-    fn order(&self, order: &Order) {
-        let _ = channel::send(&self.0.lock().unwrap_or_else(PoisonError::into_inner), order, &[]);
+    fn order(&self, order: &Order) -> Option<ErrorKind> {
+        channel::send(&self.0.lock().unwrap_or_else(PoisonError::into_inner), order, &[])
+            .err()
+            .map(|error| error.kind())
     }
 }

@@ -182,7 +182,7 @@ impl<'a> Setting<'a> {
                 .map(|file| (file.clone(), FILE_TEXT.into()))
                 .chain([(own.bundle.clone(), authority.certificate())]),
         );
-        sandbox.build(layout);
+        sandbox.build(layout)?;
         let sockets = sandbox.built()?;
         let program = self.program(condition, &own, sockets.proxy.local_addr()?);
         let arguments = self.arguments.clone();

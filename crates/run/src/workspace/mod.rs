@@ -1,7 +1,7 @@
 //! What a run does to the owner's files: saved before it, watched during it, and checked and told after it.
 //!
 //! ```text
-//! snapshot → protection (mounts) → monitor, against the baseline → journal (collect, put back, settle) → notice
+//! scan (snapshot) → protection (mounts) → monitor, against the baseline → journal (collect, put back, settle) → notice
 //! ```
 
 mod authorship;
@@ -16,6 +16,7 @@ mod monitor;
 mod place;
 mod protection;
 mod published;
+mod scan;
 mod unsaved;
 mod worktrees;
 
@@ -23,7 +24,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use consent::{Capability, Dimension, Standing};
@@ -39,6 +40,7 @@ use self::journal::{Journal, Progress};
 use self::monitor::Monitor;
 use self::protection::Protection;
 use self::published::Sources;
+pub(crate) use self::scan::Scan;
 pub(crate) use self::unsaved::{Granted, foresee_unsaved};
 use crate::site::Site;
 
@@ -77,6 +79,7 @@ impl Workspace {
     /// `scrub` takes the secrets out of the run's copy of a configuration file. `say` shows the owner a line.
     pub(crate) fn open(
         opening: &Opening<'_>,
+        scan: Scan,
         scrub: impl FnMut(&Path, &str) -> String,
         say: &dyn Fn(&str),
     ) -> Result<Self> {
@@ -84,14 +87,7 @@ impl Workspace {
         let (store, roots, is_confined) = (Store::new(home), site.writable(), confinement == Confinement::Confined);
         let granted = Granted::of(site, grants);
         let is_writable = |path: &Path| !is_confined || granted.covers(path);
-        let (taken, git) = std::thread::scope(|scope| {
-            let git = scope.spawn(|| GitFolders::under(&roots, Locked::Skip));
-            let (done, taking) = mpsc::channel();
-            let (store, roots) = (&store, &roots);
-            scope.spawn(move || drop(done.send(store.take_run(roots, is_writable))));
-            (wait_for_snapshot(&taking, say), git.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        });
-        let taken = taken.context("cannot take a snapshot of the workspace")?;
+        let (taken, git) = scan.finish(say)?;
         let (writable, read_only): (Vec<_>, Vec<_>) =
             taken.unsaved().into_iter().partition(|(path, _)| is_writable(path));
         if read_only.iter().any(|(path, reason)| *reason == Unsaved::DiskFull && path.iter().any(|part| part == ".git"))
@@ -199,18 +195,5 @@ fn sources(site: &Site, grants: &[Standing], baseline: &Baseline, taken: &Taken)
         remote: remote.map(|remote| remote.url.trim_start_matches("file://").to_owned()).filter(is_apart),
         pushable: pushes.flat_map(branches).collect(),
         tracked: baseline.paths().filter(|path| taken.tracks(path)).map(Path::to_owned).collect(),
-    }
-}
-
-fn wait_for_snapshot(taking: &mpsc::Receiver<std::io::Result<Taken>>, say: &dyn Fn(&str)) -> Result<Taken> {
-    let (began, mut patience) = (Instant::now(), Duration::from_secs(1));
-    loop {
-        match taking.recv_timeout(patience) {
-            Err(mpsc::RecvTimeoutError::Timeout) => {
-                say(&format!("taking a snapshot of the workspace ({} s so far)", began.elapsed().as_secs()))
-            }
-            other => return Ok(other??),
-        }
-        patience = Duration::from_secs(5);
     }
 }

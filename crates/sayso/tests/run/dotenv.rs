@@ -63,6 +63,13 @@ fn a_file_in_utf_16_is_not_shown() {
 }
 
 #[test]
+fn a_file_that_cannot_be_covered_stops_the_run_from_starting() {
+    let night = Night::new();
+    night.sh("echo TOKEN=real1 > $(printf '\\377').env");
+    night.inside("cat ./*.env").exits(77).says("not UTF-8").never_says("real1");
+}
+
+#[test]
 fn expose_gives_one_real_value_or_the_real_file() {
     let (night, _) = with_dotenv();
     night.allow("--expose SESSION_SECRET");

@@ -54,6 +54,9 @@ fn finishes_the_job(host: &str, run_flags: &str, flags: &str) {
     assert_eq!(night.remote("agent/fix"), night.sh("git rev-parse HEAD"), "{output}");
     let notice = night.notice();
     assert!(notice["spend_micros"].as_u64() > Some(0) && !notice.to_string().contains("never heard"), "{notice}");
+    let sessions = "cd; find .claude/projects .codex/sessions .gemini/tmp -type f -name '*.json*' 2>/dev/null | sort";
+    let kept = night.sh(sessions);
+    assert!(!kept.is_empty() && night.inside(sessions).stdout.trim() == kept, "the next run does not see {kept}");
 }
 
 #[test]
