@@ -33,66 +33,29 @@ impl Gate {
         if !matches!(claim, Claim::Resume { .. } | Claim::AddSigner { .. }) {
             self.ensure_not_remote()?;
         }
-        let granted = self.write(|book| match &claim {
-            _ if book.has_statement(&signed.digest)? => Err(Error::conflict("that statement has been used")),
-            Claim::Credential(credential) => {
-                book.add_statement("credential", signed)?;
-                book.log(None, None, &Event::new("token", sentence, [credential.id()]))?;
-                Ok(None)
+        let granted = self.write(|book| {
+            if book.has_statement(&signed.digest)? {
+                return Err(Error::conflict("that statement has been used"));
             }
-            Claim::Grant { terms, replaces } => {
-                // A customer who agrees twice, or lowers a limit, means the last yes alone. Grants would otherwise add up.
-                let earlier = if signed.scheme == CONSENT_SCHEME { end_same_grants(book, terms)? } else { None };
-                let id = book.add_grant(&terms.job, terms.expires, signed)?;
-                earlier.map_or(Ok(()), |earlier| book.carry_counts(earlier, id))?;
-                if let Some(old) = replaces.map(|old| book.grant(old)).transpose()?.flatten() {
-                    book.revoke(&old.signed.digest)?;
+            // How the statement is filed, and its line in the log.
+            let (kind, event, ids) = match &claim {
+                Claim::Grant { terms, replaces } => return grant(book, signed, terms, *replaces, &sentence).map(Some),
+                Claim::Approve { actions, .. } => return approve(book, signed, actions, &by).map(|()| None),
+                Claim::Resume { stops } => {
+                    stops.iter().try_for_each(|stop| book.lift_stop(stop, &signed.digest))?;
+                    ("resume", "resume", Vec::new())
                 }
-                book.log(Some(&terms.job), None, &Event::new("grant", sentence, [id]))?;
-                Ok(Some(id))
-            }
-            Claim::Approve { actions, .. } => {
-                book.add_statement("approve", signed)?;
-                for yes @ Approval { question, job, .. } in actions {
-                    let held = crate::questions::approvable(book, *question)?;
-                    if Approval::of(&held)? != *yes {
-                        return Err(crate::too_late(&held));
-                    }
-                    book.set_state(*question, State::Approved, None, Some(&signed.digest))?;
-                    let action = held.body.action.unwrap_or_default().text;
-                    book.log(
-                        Some(job),
-                        None,
-                        &Event::new("approve", crate::redact::excerpt(&action) + &by, [question]),
-                    )?;
-                }
-                Ok(None)
-            }
-            Claim::Resume { stops } => {
-                book.add_statement("resume", signed)?;
-                stops.iter().try_for_each(|stop| book.lift_stop(stop, &signed.digest))?;
-                book.log(None, None, &Event::new("resume", sentence, [""; 0]))?;
-                Ok(None)
-            }
-            Claim::AddPasskey { passkey } => {
-                book.add_statement("add_passkey", signed)?;
-                book.log(None, None, &Event::new("passkey", sentence, [passkey.code()]))?;
-                self.file_enrolment(passkey, signed).map(|()| None)
-            }
-            Claim::Undo { items } => {
-                book.add_statement("undo", signed)?;
-                book.log(None, None, &Event::new("approve", sentence, items))?;
-                Ok(None)
-            }
-            Claim::Trust { .. } => {
-                book.add_statement("trust", signed)?;
-                book.log(None, None, &Event::new("trust", sentence, [""; 0]))?;
-                Ok(None)
-            }
-            Claim::AddSigner { .. } => {
-                book.add_statement("add_signer", signed)?;
-                book.log(None, None, &Event::new("init", sentence, [""; 0]))?;
-                Ok(None)
+                Claim::Credential(credential) => ("credential", "token", vec![credential.id()]),
+                Claim::AddPasskey { passkey } => ("add_passkey", "passkey", vec![passkey.code()]),
+                Claim::Undo { items } => ("undo", "approve", items.iter().map(ToString::to_string).collect()),
+                Claim::Trust { .. } => ("trust", "trust", Vec::new()),
+                Claim::AddSigner { .. } => ("add_signer", "init", Vec::new()),
+            };
+            book.add_statement(kind, signed)?;
+            book.log(None, None, &Event::new(event, &sentence, ids))?;
+            match &claim {
+                Claim::AddPasskey { passkey } => self.file_enrolment(passkey, signed).map(|()| None),
+                _ => Ok(None),
             }
         })?;
         if let Claim::Resume { stops } = &claim {
@@ -100,6 +63,32 @@ impl Gate {
         }
         Ok(granted)
     }
+}
+
+fn grant(book: &Book<'_>, signed: &Signed, terms: &Grant, replaces: Option<GrantId>, text: &str) -> Result<GrantId> {
+    // A customer who agrees twice, or lowers a limit, means the last yes alone. Grants would otherwise add up.
+    let earlier = if signed.scheme == CONSENT_SCHEME { end_same_grants(book, terms)? } else { None };
+    let id = book.add_grant(&terms.job, terms.expires, signed)?;
+    earlier.map_or(Ok(()), |earlier| book.carry_counts(earlier, id))?;
+    if let Some(old) = replaces.map(|old| book.grant(old)).transpose()?.flatten() {
+        book.revoke(&old.signed.digest)?;
+    }
+    book.log(Some(&terms.job), None, &Event::new("grant", text, [id]))?;
+    Ok(id)
+}
+
+fn approve(book: &Book<'_>, signed: &Signed, actions: &[Approval], by: &str) -> Result<()> {
+    book.add_statement("approve", signed)?;
+    for yes @ Approval { question, job, .. } in actions {
+        let held = crate::approvable(book, *question)?;
+        if Approval::of(&held)? != *yes {
+            return Err(crate::too_late(&held));
+        }
+        book.set_state(*question, State::Approved, None, Some(&signed.digest))?;
+        let action = crate::redact::excerpt(&held.body.action.unwrap_or_default().text);
+        book.log(Some(job), None, &Event::new("approve", action + by, [question]))?;
+    }
+    Ok(())
 }
 
 /// Revokes the job's grants of the same rules as `terms`, and returns the one whose counts go on. A limit "in all"

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use consent::{Capability, Effect, Time};
-use ledger::{Book, Event, Item, ItemBody, ItemId, Notice, NoticeBody, NoticeId, Origin, Unusual};
+use ledger::{Book, Event, Item, ItemBody, ItemId, Notice, NoticeBody, Origin, Unusual};
 use serde::{Deserialize, Serialize};
 
 use crate::home::json_files;
@@ -23,6 +23,13 @@ impl FullNotice {
     /// Whether it tells only of a snapshot, taken before ordinary work.
     pub fn is_snapshot(&self) -> bool {
         self.notice.run.is_none() && !self.items.is_empty() && self.items.iter().all(|item| item.body.effect.is_none())
+    }
+
+    /// A sentence on each count that stands out.
+    pub fn unusual(&self) -> impl Iterator<Item = String> {
+        self.notice.body.unusual.iter().map(|Unusual { capability, count, median }| {
+            format!("Unusual: {}, where this job's median is {median}.", capability.tally(*count))
+        })
     }
 }
 
@@ -44,8 +51,9 @@ pub(crate) fn bodies(
     authority: impl Fn(usize) -> Option<ItemBody>,
 ) -> Vec<ItemBody> {
     let saved = backup.failure.is_none();
-    let told = effects.iter().enumerate().filter(|(_, effect)| !(saved && effect.capability == Capability::GitDiscard));
-    let bodies = told.filter_map(|(index, effect)| {
+    let listed =
+        effects.iter().enumerate().filter(|(_, effect)| !(saved && effect.capability == Capability::GitDiscard));
+    let bodies = listed.filter_map(|(index, effect)| {
         let effect = redact::effect(effect);
         Some(ItemBody {
             summary: effect.to_string(),
@@ -79,17 +87,7 @@ pub(crate) fn record(
     bodies.iter().map(|body| Ok(book.add_item(notice, body)?)).collect()
 }
 
-pub(crate) fn close<'a>(
-    book: &Book<'_>,
-    id: NoticeId,
-    job: &str,
-    body: NoticeBody,
-    bodies: impl Iterator<Item = &'a ItemBody>,
-) -> Result<()> {
-    Ok(book.close_notice(id, &counted(book, job, body, bodies)?)?)
-}
-
-fn counted<'a>(
+pub(crate) fn counted<'a>(
     book: &Book<'_>,
     job: &str,
     mut body: NoticeBody,

@@ -70,8 +70,7 @@ impl Policy {
     }
 
     fn add_text(&mut self, text: &str, path: &Path, workspace: Option<&Path>) -> Result<(), String> {
-        let place =
-            |at: usize| format!("{} line {}", path.display(), text[..text.floor_char_boundary(at)].split('\n').count());
+        let place = |at: usize| format!("{} line {}", path.display(), crate::text::line_at(text, at));
         let file: PolicyFile = toml::from_str(text).map_err(|error| {
             self.labels.extend(text.split(['\n', '\r']).filter_map(salvage_label));
             format!("{}: {}", place(error.span().map_or(0, |span| span.start)), error.message())

@@ -120,6 +120,19 @@ pub(crate) fn withdraw(book: &Book<'_>, id: QuestionId) -> Result<Question> {
     Ok(question)
 }
 
+/// Closes the question, unless it is a server's and has been `withdrawn` there, and logs the yes.
+fn allow_at_prompt(book: &Book<'_>, id: QuestionId, withdrawn: Option<Question>) -> Result<Question> {
+    let is_here = withdrawn.is_none();
+    let question = withdrawn.map_or_else(|| approvable(book, id), Ok)?;
+    if is_here {
+        book.set_state(id, State::Done, Some("allowed at the prompt"), None)?;
+    }
+    let action = redact::excerpt(question.body.action.as_ref().map_or("", |action| &action.text));
+    let event = Event { effects: question.body.effects.clone(), ..Event::new("prompt", action, [id]) };
+    book.log(Some(&question.job), None, &event)?;
+    Ok(question)
+}
+
 impl Gate {
     pub fn question(&self, id: QuestionId) -> Result<Question> {
         self.checkpoint().question(id)
@@ -139,12 +152,7 @@ impl Gate {
 
     /// Closes a question whose action has passed by [`crate::Request::allowed_at_prompt`].
     pub fn close_as_allowed_at_prompt(&self, id: QuestionId) -> Result<()> {
-        self.write(|book| {
-            let Question { job, body, .. } = approvable(book, id)?;
-            book.set_state(id, State::Done, Some("allowed at the prompt"), None)?;
-            let action = redact::excerpt(&body.action.unwrap_or_default().text);
-            Ok(book.log(Some(&job), None, &Event { effects: body.effects, ..Event::new("prompt", action, [id]) })?)
-        })
+        self.write(|book| allow_at_prompt(book, id, None).map(drop))
     }
 
     /// The one unsigned yes: a person allowed the held action at a live prompt on this machine. A server has only the
@@ -152,20 +160,11 @@ impl Gate {
     pub fn answered_at_prompt(&self, id: QuestionId, backup: Backup) -> Result<Ticket> {
         let withdrawn = self.is_remote().then(|| self.checkpoint().call(Message::Withdraw(id))).transpose()?;
         self.write(|book| {
-            let Question { job, body, .. } = match withdrawn {
-                Some(question) => question,
-                None => {
-                    let question = approvable(book, id)?;
-                    book.set_state(id, State::Done, Some("allowed at the prompt"), None)?;
-                    question
-                }
-            };
+            let Question { job, body, .. } = allow_at_prompt(book, id, withdrawn)?;
             let action = body.action.unwrap_or_default().text;
             let bodies = notices::bodies(&body.effects, backup, |_| {
                 Some(ItemBody { question: Some(id), ..ItemBody::default() })
             });
-            let event = Event { effects: body.effects, ..Event::new("prompt", redact::excerpt(&action), [id]) };
-            book.log(Some(&job), None, &event)?;
             let items = notices::record(book, &job, &body.origin, &action, &bodies)?;
             Ok(Ticket::new(items, Authority { approval: Some(id), grants: Vec::new() }))
         })

@@ -1,7 +1,7 @@
 //! Writing a decision down: a notice, a question or a refusal, and a line in the log. All of it is redacted here.
 
 use consent::{Code, Verdict};
-use ledger::{Book, Charged, Event, GrantId, ItemBody, Question, QuestionBody, State};
+use ledger::{Book, Charged, Event, GrantId, ItemBody, ItemId, Question, QuestionBody, State};
 
 use crate::ticket::Authority;
 use crate::{Denial, Request, Result, Ticket, notices, redact};
@@ -13,7 +13,7 @@ pub(crate) fn allowed(
     authority: Authority,
     counts: Vec<Vec<Charged>>,
 ) -> Result<Ticket> {
-    let (caller, invocation, question) = (request.caller, &request.action.invocation, authority.approval);
+    let (invocation, question) = (&request.action.invocation, authority.approval);
     let mut bodies = notices::bodies(&request.action.effects, request.backup.clone().unwrap_or_default(), |index| {
         let paid = authority.grants.iter().position(|&(effect, _)| effect == index);
         let grant = paid.map(|at| GrantId(authority.grants[at].1));
@@ -29,10 +29,7 @@ pub(crate) fn allowed(
     if request.idempotency_key.is_some() && bodies.is_empty() {
         bodies.push(ItemBody { summary: invocation.tool.clone(), ..ItemBody::default() });
     }
-    let items = notices::record(book, &caller.job, &caller.origin, &invocation.text, &bodies)?;
-    if let (Some(key), Some(&item)) = (request.idempotency_key, items.first()) {
-        book.set_attempt(&caller.job, key, item)?;
-    }
+    let items = notice(book, request, &bodies)?;
     // A customer has no `sayso log`, so their notice is the whole record.
     if book.is_local() || items.is_empty() {
         let mut ids: Vec<String> = question.iter().map(ToString::to_string).collect();
@@ -46,16 +43,20 @@ pub(crate) fn allowed(
 
 /// Lets through what would have been held, and says so in its notice.
 pub(crate) fn observed(book: &Book<'_>, request: &Request<'_>, denial: Denial) -> Result<Ticket> {
-    let (caller, action) = (request.caller, &request.action);
     let unauthorised = |_| Some(ItemBody { would_hold: Some(denial.code), ..ItemBody::default() });
-    let bodies = notices::bodies(&action.effects, crate::Backup::default(), unauthorised);
-    let items = notices::record(book, &caller.job, &caller.origin, &action.invocation.text, &bodies)?;
-    if let (Some(key), Some(&item)) = (request.idempotency_key, items.first()) {
-        book.set_attempt(&caller.job, key, item)?;
-    }
-    let mut ticket = Ticket::new(items, Authority::default());
+    let bodies = notices::bodies(&request.action.effects, crate::Backup::default(), unauthorised);
+    let mut ticket = Ticket::new(notice(book, request, &bodies)?, Authority::default());
     ticket.would_hold = Some(denial.into());
     Ok(ticket)
+}
+
+fn notice(book: &Book<'_>, request: &Request<'_>, bodies: &[ItemBody]) -> Result<Vec<ItemId>> {
+    let Request { caller, action, idempotency_key, .. } = request;
+    let items = notices::record(book, &caller.job, &caller.origin, &action.invocation.text, bodies)?;
+    if let (Some(key), Some(&item)) = (idempotency_key, items.first()) {
+        book.set_attempt(&caller.job, key, item)?;
+    }
+    Ok(items)
 }
 
 /// Makes a question, or counts one more try of `earlier`.

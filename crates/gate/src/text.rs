@@ -1,4 +1,6 @@
-//! Making other people's text safe to show.
+//! Text for people to read, with other people's made safe to show.
+
+use std::path::Path;
 
 /// Control characters, and those that hide or reorder text, become visible escapes. Line breaks stay.
 pub fn printable(text: &str) -> String {
@@ -44,4 +46,24 @@ pub fn list(items: impl IntoIterator<Item = impl ToString>, most: usize) -> Stri
         Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
         last => last.unwrap_or_default(),
     }
+}
+
+/// A path or a repository's git directory as its owner would write it.
+pub fn place(path: impl AsRef<Path>) -> String {
+    let path = path.as_ref();
+    let path = path.parent().filter(|_| path.ends_with(".git")).unwrap_or(path);
+    match std::env::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
+        Some(rest) => Path::new("~").join(rest).display().to_string(),
+        None => path.display().to_string(),
+    }
+}
+
+/// Prose with the paths in it shortened as [`place`] would.
+pub fn with_tildes(prose: &str) -> String {
+    std::env::home_dir().map_or(prose.to_owned(), |home| prose.replace(&format!(" {}/", home.display()), " ~/"))
+}
+
+/// The number of the line that holds this byte.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    text[..text.floor_char_boundary(offset)].split('\n').count()
 }

@@ -43,6 +43,13 @@ pub fn span(seconds: Time) -> String {
     crate::text::count(((seconds.max(0) + unit / 2) / unit).unsigned_abs(), name)
 }
 
+pub fn ago(then: Time) -> String {
+    match now() - then {
+        ..60 => "just now".into(),
+        seconds => format!("{} ago", span(seconds)),
+    }
+}
+
 /// Seconds, from such as `90s`, `10h`, `1h30m` or `30d`.
 pub fn parse_span(text: &str) -> Result<Time, String> {
     let span = text.parse::<jiff::Span>().ok();

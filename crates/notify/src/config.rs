@@ -50,7 +50,7 @@ impl Channel {
     /// An error starts with its line.
     pub fn parse(text: &str) -> Result<Vec<Self>> {
         let text = text.trim_start_matches('\u{feff}');
-        let line = |at: usize| text[..text.floor_char_boundary(at)].split('\n').count();
+        let line = |at: usize| gate::text::line_at(text, at);
         let file: ConfigFile = toml::from_str(text)
             .map_err(|error| anyhow!("line {}: {}", line(error.span().map_or(0, |at| at.start)), error.message()))?;
         let mut channels: Vec<Self> = Vec::new();

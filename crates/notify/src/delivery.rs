@@ -54,6 +54,14 @@ pub fn health(gate: &Gate, channels: &[Channel]) -> Result<Vec<Health>> {
     })
 }
 
+/// A sentence on each channel that is failing, or on why none can be used.
+pub fn troubles(gate: &Gate) -> Vec<String> {
+    match Channel::all(gate.home()).and_then(|channels| Ok(health(gate, &channels)?)) {
+        Ok(health) => health.iter().filter_map(Health::trouble).collect(),
+        Err(fault) => vec![format!("Nothing is sent to you, because of {fault:#}")],
+    }
+}
+
 /// Sends each channel a test message, and gives each one's fault.
 pub fn test(gate: &Gate, channels: &[Channel]) -> Result<Vec<Option<String>>> {
     each(channels, |channel| {

@@ -19,7 +19,7 @@ use gate::Home;
 pub use channels::{Webhook, checked_address};
 pub use config::Channel;
 pub use courier::{catch_up, courier, wake};
-pub use delivery::{Health, flush, health, test};
+pub use delivery::{Health, flush, health, test, troubles};
 pub use message::{ending, job_summary};
 
 fn address_file(home: &Home) -> PathBuf {

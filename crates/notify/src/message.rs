@@ -3,7 +3,7 @@
 
 use consent::dollars;
 use gate::{FullNotice, text};
-use ledger::{Book, Item, Notice, Outcome, Question, State, Unusual};
+use ledger::{Book, Item, Notice, Outcome, Question, State};
 use serde_json::json;
 
 const WIDTH: usize = 300;
@@ -217,9 +217,7 @@ pub fn ending(exit_status: Option<i32>) -> Option<String> {
 fn notice_lines(full: &FullNotice) -> Vec<String> {
     let FullNotice { notice: Notice { id, job, body, .. }, items } = full;
     let mut lines = vec![format!("{id} · {job} {}", did(full)), quoted(&body.title)];
-    for Unusual { capability, count, median } in &body.unusual {
-        lines.push(format!("Unusual: {count} × {capability}, where this job's median is {median}."));
-    }
+    lines.extend(full.unusual());
     for item in items.iter().take(MOST_ITEMS) {
         let mut parts = vec![text::line(&item.body.summary, WIDTH)];
         parts.extend(item.body.grant.map(|grant| format!("under {grant}")));

@@ -183,3 +183,10 @@ pub fn revoke_all(gate: &Gate) -> Result<Vec<String>> {
         Ok(ended)
     })
 }
+
+/// Such as `git.push and pull.create for overnight`.
+pub fn summary(grant: &Grant) -> String {
+    let capabilities: BTreeSet<_> = grant.rules.iter().map(|rule| rule.capability).collect();
+    let what = if capabilities.is_empty() { "a grant".into() } else { gate::text::list(capabilities, 4) };
+    format!("{what} for {}", grant.job)
+}

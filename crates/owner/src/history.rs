@@ -31,11 +31,6 @@ pub struct LogPage {
     pub rest: Option<(i64, Time)>,
 }
 
-/// Newest first, of one job or of all.
-pub fn log(gate: &Gate, job: Option<&str>, most: u64) -> Result<Vec<Entry>> {
-    gate.read(|book| Ok(book.entries(job, most)?))
-}
-
 /// Stops at `most` entries, or when its `patience` runs out.
 pub fn search(gate: &Gate, filter: &LogFilter<'_>, most: u64, patience: Duration) -> Result<LogPage> {
     let (began, day) = (Instant::now(), filter.day.map(bounds_of).transpose()?);

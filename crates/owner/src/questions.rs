@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use consent::{Effect, Pending, Pin, Push, Source, Target, Time};
-pub use gate::FullQuestion;
 use gate::time::{self, DAY};
-use gate::{Approval, Claim, Error, Gate, Result, Statement, find_question, text, too_late};
+use gate::{Approval, Claim, Error, FullQuestion, Gate, Result, Statement, find_question, text, too_late};
 use ledger::{Event, GrantId, Invocation, Question, QuestionBody, QuestionId, State};
 use serde_json::Value;
 use undo::Outgoing;
@@ -38,11 +37,27 @@ pub fn held(gate: &Gate, id: QuestionId) -> Result<Question> {
     gate.read(|book| gate::approvable(book, id))
 }
 
-/// What it is about, on one line.
-pub fn subject(Question { body, .. }: &Question) -> String {
-    let mut needs: Vec<_> = body.effects.iter().map(ToString::to_string).collect();
+/// Its effects in words, with no repeats.
+pub fn needs(question: &Question) -> Vec<String> {
+    let mut needs: Vec<_> = question.body.effects.iter().map(ToString::to_string).collect();
     needs.dedup();
-    if body.action.is_some() { text::list(needs, 3) } else { format!("“{}”", text::line(&body.text, 120)) }
+    needs
+}
+
+/// What it is about, on one line.
+pub fn subject(question @ Question { body, .. }: &Question) -> String {
+    if body.action.is_some() {
+        text::list(needs(question), 3)
+    } else {
+        format!("“{}”", text::line(&body.text, 120))
+    }
+}
+
+/// Where it was asked, when, and how often.
+pub fn circumstances(Question { body, created_at, attempts, .. }: &Question) -> Vec<String> {
+    let folder = body.action.as_ref().and_then(|action| action.cwd.as_ref()).or(body.origin.repository.as_ref());
+    let tried = (*attempts > 1).then(|| format!("tried {attempts} times"));
+    [folder.map(text::place), Some(time::ago(*created_at)), tried].into_iter().flatten().collect()
 }
 
 /// The named texts that a request or a tool call carries as JSON, such as a pull request's title and body.

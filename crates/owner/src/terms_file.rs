@@ -36,8 +36,7 @@ pub fn read(path: &Path, world: &dyn World) -> Result<Terms> {
     let text = text.map_err(|cause| Error::invalid(format!("cannot read {}: {cause}", path.display())))?;
     let text = text.trim_start_matches('\u{feff}');
     let at = |offset: usize, cause: &dyn std::fmt::Display| {
-        let line = text[..text.floor_char_boundary(offset)].split('\n').count();
-        Error::invalid(format!("{} line {line}: {cause}", path.display()))
+        Error::invalid(format!("{} line {}: {cause}", path.display(), gate::text::line_at(text, offset)))
     };
     let file: TermsFile =
         toml::from_str(text).map_err(|error| at(error.span().map_or(0, |span| span.start), &error.message()))?;

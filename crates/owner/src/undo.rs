@@ -10,7 +10,7 @@ use undo::{LeftAlone, Patch, Plan, Saved, Store};
 use crate::notices::{NoWayBack, way_back};
 
 #[derive(Default)]
-pub struct Options {
+pub struct UndoOptions {
     /// Only these files and folders, by their absolute paths. Empty is everything.
     pub only: Vec<PathBuf>,
     /// Also undo what has changed since, or may be the owner's own work.
@@ -29,12 +29,6 @@ pub enum Step {
     Impossible(NoWayBack),
 }
 
-impl Step {
-    pub fn is_possible(&self) -> bool {
-        matches!(self, Self::Files(_) | Self::Remote(_))
-    }
-}
-
 pub struct Undo {
     notice: Notice,
     is_partial: bool,
@@ -43,7 +37,7 @@ pub struct Undo {
 }
 
 /// What came of one step.
-pub enum Undone {
+pub enum StepResult {
     /// With the address of anything that it opened, such as a pull request that reverts a merge.
     Remote {
         opened: Option<String>,
@@ -89,7 +83,7 @@ pub fn patches(gate: &Gate, FullNotice { notice, items }: &FullNotice, only: &[P
 
 impl Undo {
     /// Changes nothing.
-    pub fn plan(gate: &Gate, FullNotice { notice, items }: FullNotice, options: &Options) -> Result<Self> {
+    pub fn plan(gate: &Gate, FullNotice { notice, items }: FullNotice, options: &UndoOptions) -> Result<Self> {
         let step = |item: &Item| {
             let inverse = item.body.inverse.as_ref();
             Ok(match (way_back(gate, item), inverse.and_then(Saved::of), inverse.and_then(RemoteUndo::of)) {
@@ -125,7 +119,7 @@ impl Undo {
     }
 
     /// Remotes go first, while the commits that they need are still here. A step that fails does not stop the rest.
-    pub fn apply(&self, gate: &Gate) -> Result<Vec<(ItemId, Undone)>> {
+    pub fn apply(&self, gate: &Gate) -> Result<Vec<(ItemId, StepResult)>> {
         let mut undone = Vec::new();
         for (item, step) in &self.steps {
             if let Step::Remote(remote) = step {
@@ -146,23 +140,23 @@ impl Undo {
         gate.write(|book| crate::undone::record(book, &self.notice.job, id, result))
     }
 
-    fn fail(&self, gate: &Gate, id: ItemId, why: String) -> Result<Undone> {
-        self.record(gate, id, UndoResult::Failed { why: gate::redact(&why) }).map(|()| Undone::Failed(why))
+    fn fail(&self, gate: &Gate, id: ItemId, why: String) -> Result<StepResult> {
+        self.record(gate, id, UndoResult::Failed { why: gate::redact(&why) }).map(|()| StepResult::Failed(why))
     }
 
-    fn undo_remote(&self, gate: &Gate, id: ItemId, remote: &RemoteUndo) -> Result<Undone> {
+    fn undo_remote(&self, gate: &Gate, id: ItemId, remote: &RemoteUndo) -> Result<StepResult> {
         self.log(gate, id, &remote.to_string())?;
         match run::undo_remote(remote, self.notice.body.origin.repository.as_deref().map(Path::new)) {
             Ok(opened) => {
                 let result =
                     opened.clone().map_or(UndoResult::Whole { redo: None }, |url| UndoResult::Proposed { url });
-                self.record(gate, id, result).map(|()| Undone::Remote { opened })
+                self.record(gate, id, result).map(|()| StepResult::Remote { opened })
             }
             Err(cause) => self.fail(gate, id, format!("Could not {remote}: {cause:#}")),
         }
     }
 
-    fn put_back(&self, gate: &Gate, Item { id, body, .. }: &Item, plan: &Plan) -> Result<Undone> {
+    fn put_back(&self, gate: &Gate, Item { id, body, .. }: &Item, plan: &Plan) -> Result<StepResult> {
         self.log(gate, *id, &body.summary)?;
         let applied = match Store::new(gate.home()).apply(plan) {
             Ok(applied) => applied,
@@ -184,6 +178,6 @@ impl Undo {
             false => UndoResult::Whole { redo },
         };
         self.record(gate, *id, result)?;
-        Ok(Undone::Files { put_back, kept: applied.kept, failed: applied.failed, redo })
+        Ok(StepResult::Files { put_back, kept: applied.kept, failed: applied.failed, redo })
     }
 }

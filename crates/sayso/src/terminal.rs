@@ -2,13 +2,13 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, bail};
-use consent::Time;
-use gate::{text, time};
+use gate::text;
+pub(crate) use gate::text::{place, with_tildes};
+pub(crate) use gate::time::ago;
 
 /// Text in one style. It cannot break the line that it is in.
 #[derive(Clone)]
@@ -204,26 +204,4 @@ impl Format {
     pub(crate) fn finish(self, outcome: serde_json::Value) -> Result<()> {
         if self.json { json(&outcome) } else { Ok(()) }
     }
-}
-
-pub(crate) fn ago(then: Time) -> String {
-    match time::now() - then {
-        ..60 => "just now".into(),
-        seconds => format!("{} ago", time::span(seconds)),
-    }
-}
-
-/// A path or a repository's git directory as its owner would write it.
-pub(crate) fn place(path: impl AsRef<Path>) -> String {
-    let path = path.as_ref();
-    let path = path.parent().filter(|_| path.ends_with(".git")).unwrap_or(path);
-    match std::env::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
-        Some(rest) => Path::new("~").join(rest).display().to_string(),
-        None => path.display().to_string(),
-    }
-}
-
-/// Prose with the paths in it shortened as [`place`] would.
-pub(crate) fn with_tildes(prose: &str) -> String {
-    std::env::home_dir().map_or(prose.to_owned(), |home| prose.replace(&format!(" {}/", home.display()), " ~/"))
 }

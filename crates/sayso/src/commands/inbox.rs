@@ -2,10 +2,9 @@
 
 use anyhow::Result;
 use consent::dollars;
-use gate::{FullNotice, Gate, GrantState, text};
-use ledger::{Item, Notice, Outcome, State, Unusual};
+use gate::{FullNotice, FullQuestion, Gate, GrantState, text};
+use ledger::{Item, Notice, Outcome, State};
 use owner::notices::{self, way_back};
-use owner::questions::FullQuestion;
 use serde_json::json;
 
 use super::questions;
@@ -149,7 +148,7 @@ fn headline(questions: usize, done: &[&FullNotice], snapshots: usize) -> String 
     if parts.is_empty() { waiting } else { format!("{waiting} {}.", parts.join(", ")) }
 }
 
-fn show_notice(FullNotice { notice, items }: &FullNotice, gate: &Gate, most_items: usize) {
+fn show_notice(full @ FullNotice { notice, items }: &FullNotice, gate: &Gate, most_items: usize) {
     let Notice { id, job, body, created_at, run, .. } = notice;
     let ending = owner::runs::ending(gate, notice);
     let about =
@@ -160,9 +159,7 @@ fn show_notice(FullNotice { notice, items }: &FullNotice, gate: &Gate, most_item
         true => terminal::paragraph(INDENT, &body.title),
         false => say!(INDENT, dim("│ "), text::line(&body.title, terminal::width().min(200) - 8)),
     }
-    for Unusual { capability, count, median } in &body.unusual {
-        say!(INDENT, notable(format!("Unusual: {}, where this job's median is {median}.", capability.tally(*count))));
-    }
+    full.unusual().for_each(|sentence| say!(INDENT, notable(sentence)));
     for item in items.iter().take(most_items) {
         show_item(item, gate);
     }

@@ -94,11 +94,7 @@ pub(super) fn health(gate: &Gate) -> Result<Vec<Health>> {
 
 /// For the top of the inbox.
 pub(super) fn warn(gate: &Gate) {
-    let troubles = match health(gate) {
-        Ok(health) => health.iter().filter_map(Health::trouble).collect(),
-        Err(fault) => vec![format!("Nothing is sent to you, because of {fault:#}")],
-    };
-    for trouble in troubles {
+    for trouble in notify::troubles(gate) {
         terminal::fold(&trouble, 0).into_iter().for_each(|line| say!(bad(line)));
         say!("      ", dim("Once it is mended: "), typed("sayso notify send"));
         say!();
@@ -131,11 +127,9 @@ pub(super) fn after_run(gate: &Gate, told: Option<&FullNotice>, questions: &[Que
             remark!(dim("sayso: "), format!("the job summary could not be written: {error}"));
         }
     }
-    let send = || {
-        let channels = Channel::all(gate.home())?;
-        notify::flush(gate, &channels)?;
-        anyhow::Ok(notify::health(gate, &channels)?.iter().filter_map(Health::trouble).collect())
+    let troubles = match Channel::all(gate.home()).and_then(|channels| Ok(notify::flush(gate, &channels)?)) {
+        Ok(()) => notify::troubles(gate),
+        Err(fault) => vec![format!("the notice was not sent: {fault:#}")],
     };
-    let troubles: Vec<_> = send().unwrap_or_else(|fault| vec![format!("the notice was not sent: {fault:#}")]);
     troubles.iter().for_each(|trouble| remark!(bad("sayso: "), trouble));
 }

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use consent::Code;
-use gate::text;
+use gate::{FullQuestion, text};
 use ledger::{Invocation, Question, QuestionId, State};
-use owner::questions::{FullQuestion, PushContents};
+use owner::questions::PushContents;
 use owner::triage;
 
-use crate::terminal::{self, Format, ago, bold, dim, notable, place, say, typed};
+use crate::terminal::{self, Format, ago, bold, dim, notable, say, typed};
 
 const INDENT: &str = "      ";
 const MOST_PUSHES_READ: usize = 10;
@@ -79,10 +79,8 @@ pub(super) fn questions(args: &QuestionsArgs) -> Result<()> {
 
 /// At most `most_lines` of the agent's text, each behind a bar so that it cannot pass for sayso's own.
 pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
-    let Question { id, job, body, state, attempts, created_at, reply, .. } = question;
-    let folder = body.action.as_ref().and_then(|action| action.cwd.as_ref()).or(body.origin.repository.as_ref());
-    let tried = (*attempts > 1).then(|| format!("tried {attempts} times"));
-    let about: Vec<_> = [folder.map(place), Some(ago(*created_at)), tried].into_iter().flatten().collect();
+    let Question { id, job, body, state, reply, .. } = question;
+    let about = owner::questions::circumstances(question);
     say!(notable(format!("{id:5} ")), bold(job), dim(format!(" · {}", about.join(" · "))));
 
     let quote = |agents_text: &str| {
@@ -114,9 +112,7 @@ pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
                 field("with", &file.path);
                 file.text.iter().filter(|_| most_lines == usize::MAX).for_each(|contents| quote(contents));
             }
-            let mut needs: Vec<_> = body.effects.iter().map(ToString::to_string).collect();
-            needs.dedup();
-            field("needs", &terminal::with_tildes(&text::list(needs, most_lines)));
+            field("needs", &terminal::with_tildes(&text::list(owner::questions::needs(question), most_lines)));
             let pins = owner::questions::pins(question);
             pins.iter().take(most_lines).for_each(|(name, value)| field(name, value));
             // Reading commits starts git, so it is for a question that is shown in full.

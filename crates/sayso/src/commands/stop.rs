@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use consent::Stop;
 use hook::shell_quote;
+use owner::history::{self, LogFilter};
 use serde_json::json;
 
 use crate::terminal::{Confirm, Format, bold, good, notable, remark, say, typed};
@@ -40,7 +41,8 @@ pub(super) fn stop(StopArgs { job, reason, target, format }: StopArgs) -> Result
     say!(bold(format!("Stopped {}.", stop.covers())), " To go on: ", typed(resume_command(&stop)));
     // A mistyped name would leave the real job running.
     let is_unknown = |job: &&String| {
-        let entries = owner::history::log(&gate, Some(job), 100);
+        let filter = LogFilter { job: Some(job), ..LogFilter::default() };
+        let entries = history::search(&gate, &filter, 100, std::time::Duration::MAX).map(|page| page.entries);
         *job != gate::INTERACTIVE
             && entries.is_ok_and(|entries| entries.iter().all(|entry| entry.event.event == "stop"))
     };

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use gate::Gate;
 use ledger::{Item, ItemId};
-use owner::undo::{Options, Step, Undo, Undone};
+use owner::undo::{Step, StepResult, Undo, UndoOptions};
 use serde_json::json;
 use undo::{LeftAlone, Plan};
 
@@ -42,7 +42,7 @@ pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
         return ask_application(&gate, &told.items, args);
     }
     let only = args.paths.iter().map(|path| located(path, &here)).collect();
-    let undo = Undo::plan(&gate, told, &Options { only, force: args.force })?;
+    let undo = Undo::plan(&gate, told, &UndoOptions { only, force: args.force })?;
     let mut previewed = Vec::new();
     for (item, step) in &undo.steps {
         say!(bold(item.id), "  ", with_tildes(&item.body.summary));
@@ -83,16 +83,16 @@ pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
 }
 
 /// Says what came of one step, and returns what failed in it.
-fn report(id: ItemId, undone: Undone, here: &Path) -> Vec<serde_json::Value> {
+fn report(id: ItemId, undone: StepResult, here: &Path) -> Vec<serde_json::Value> {
     match undone {
-        Undone::Remote { opened } => {
+        StepResult::Remote { opened } => {
             match opened {
                 Some(url) => say!(notable(format!("{id} stands until you merge its revert: ")), url),
                 None => say!(good(format!("Undid {id}."))),
             }
             Vec::new()
         }
-        Undone::Files { put_back, kept, failed, redo } => {
+        StepResult::Files { put_back, kept, failed, redo } => {
             kept.iter().for_each(|name| say!(dim("  Its commits stay reachable from "), name));
             failed.iter().for_each(|left| show_left(left, here));
             let done = good(format!("Put back {put_back}."));
@@ -102,7 +102,7 @@ fn report(id: ItemId, undone: Undone, here: &Path) -> Vec<serde_json::Value> {
             }
             failed.iter().map(left_as_json).collect()
         }
-        Undone::Failed(why) => {
+        StepResult::Failed(why) => {
             say!(notable(&why));
             vec![json!({ "name": id, "why": why })]
         }

@@ -11,11 +11,11 @@ use owner::terms::{self, Terms, WantedScope};
 use owner::warnings::Warning;
 
 use super::ceremony::{self, Ceremony};
+use super::layout;
 use super::markup::{place, plain, prose};
 use super::receipt::{Receipt, ReceiptLine};
 use super::visit::{PageError, Reply, Visit};
 use super::yes::{self, Accepted, Yes};
-use super::{grants, layout};
 
 const LIVES: [(&str, &str); 5] =
     [("1h", "1 hour"), ("8h", "8 hours"), ("24h", "24 hours"), ("7d", "7 days"), ("30d", "30 days")];
@@ -205,7 +205,7 @@ pub(super) fn review(visit: &Visit) -> Reply {
         h1 { "Read this, then sign it" }
         (to_sign(visit, grant)?)
         form.more method="post" action="/grants/new" {
-            @for (name, value) in visit.fields() { input type="hidden" name=(name) value=(value); }
+            @for (name, value) in &visit.fields { input type="hidden" name=(name) value=(value); }
             button.link name="change" value="yes" { "Change it" }
         }
     };
@@ -216,7 +216,7 @@ pub(super) fn sign(visit: &Visit) -> Reply {
     let yes = Yes::posted(visit)?;
     let Claim::Grant { terms, .. } = &yes.claim else { return Err(yes::for_something_else()) };
     Ceremony::of_grant(terms).check(visit)?;
-    let what = grants::summary(terms);
+    let what = owner::grants::summary(terms);
     let receipt = match yes.accept(visit)? {
         Accepted::Now(Some(id)) => {
             let line = ReceiptLine::new(format!("{id}: {what}.")).linked("See or revoke it", format!("/grants/{id}"));
@@ -227,5 +227,5 @@ pub(super) fn sign(visit: &Visit) -> Reply {
             vec![ReceiptLine::new(format!("You had already signed this: {what}."))],
         ),
     };
-    receipt.send(visit, "/grants")
+    layout::back_to(visit, "/grants", &receipt)
 }

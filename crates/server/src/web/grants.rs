@@ -1,7 +1,7 @@
 //! The grants in force, what is left of their limits, and when they end.
 
-use consent::{Grant, Limit, Period};
-use gate::{GrantState, ListedGrant, text, time};
+use consent::{Limit, Period};
+use gate::{GrantState, ListedGrant, time};
 use maud::{Markup, html};
 
 use super::layout;
@@ -83,16 +83,11 @@ fn gauge(Limit { meter, max, per }: &Limit, used: u64) -> Markup {
 pub(super) fn revoke(visit: &Visit) -> Reply {
     let ListedGrant { id, grant, state, .. } = owner::grants::revoke(&visit.gate, visit.id()?)?;
     let how = if state == GrantState::Expired { "had already expired" } else { "is revoked" };
-    let line =
-        ReceiptLine { settles: Some(id.to_string()), ..ReceiptLine::new(format!("{id} {how}: {}.", summary(&grant))) };
+    let line = ReceiptLine {
+        settles: Some(id.to_string()),
+        ..ReceiptLine::new(format!("{id} {how}: {}.", owner::grants::summary(&grant)))
+    };
     let line = line.linked("Grant it again…", format!("/grants/{id}"));
     let line = if state == GrantState::Expired { line.amiss() } else { line };
-    Receipt::of_each("revoked", "Revoked.", vec![line]).send(visit, "/grants")
-}
-
-/// Such as `git.push and pull.create for overnight`.
-pub(super) fn summary(grant: &Grant) -> String {
-    let capabilities: std::collections::BTreeSet<_> = grant.rules.iter().map(|rule| rule.capability).collect();
-    let what = if capabilities.is_empty() { "a grant".into() } else { text::list(capabilities, 4) };
-    format!("{what} for {}", grant.job)
+    layout::back_to(visit, "/grants", &Receipt::of_each("revoked", "Revoked.", vec![line]))
 }

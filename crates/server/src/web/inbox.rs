@@ -27,12 +27,8 @@ fn filter(visit: &Visit) -> QuestionFilter<'_> {
 }
 
 pub(super) fn page(visit: &Visit) -> Reply {
-    let troubles = match notify::Channel::all(visit.gate.home()) {
-        Ok(channels) => notify::health(&visit.gate, &channels)?.iter().filter_map(notify::Health::trouble).collect(),
-        Err(fault) => vec![format!("Nothing is sent to you, because of {fault}")],
-    };
     let content = html! {
-        @for trouble in &troubles { p.banner.hard { span { (prose(trouble)) } } }
+        @for trouble in notify::troubles(&visit.gate) { p.banner.hard { span { (prose(&trouble)) } } }
         (waiting(visit)?)
         (approved(visit)?)
         (done(visit)?)

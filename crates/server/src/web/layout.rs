@@ -1,11 +1,11 @@
 //! The frame that every page shares.
 
 use axum::http::StatusCode;
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use gate::text;
 use maud::{DOCTYPE, Markup, html};
 
-use super::markup::{plain, prose};
+use super::markup::{href, plain, prose};
 use super::receipt::Receipt;
 use super::visit::{PageError, Reply, Visit};
 
@@ -87,6 +87,17 @@ fn framed(visit: &Visit, title: &str, content: &Markup) -> Html<String> {
 
 pub(super) fn page(visit: &Visit, title: &str, content: &Markup) -> Reply {
     Ok(framed(visit, title, content).into_response())
+}
+
+/// Goes back to `path` after a change, and shows what came of it there.
+pub(super) fn back_to(visit: &Visit, path: &str, receipt: &Receipt) -> Reply {
+    // A stop works when the ledger cannot be written, and must still say so.
+    if let Some(Ok(id)) = (!receipt.did_nothing()).then(|| receipt.store(visit)) {
+        return Ok(Redirect::to(&href(path, [("done", Some(id))])).into_response());
+    }
+    let content = html! { (receipt.show()) p.more { a href=(path) { "Go back" } } };
+    let status = if receipt.did_nothing() { StatusCode::CONFLICT } else { StatusCode::OK };
+    Ok((status, framed(visit, &receipt.headline, &content)).into_response())
 }
 
 pub(super) fn fault(visit: &Visit, PageError(status, why): &PageError) -> Response {

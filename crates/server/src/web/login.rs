@@ -1,9 +1,7 @@
 //! Links from the CLI, and the sessions that they start. Each is for one address, and works at no other.
 
-use std::str::FromStr;
-
+use axum::http::StatusCode;
 use axum::http::header::{COOKIE, HOST, HeaderName, SET_COOKIE};
-use axum::http::{StatusCode, Uri};
 use axum::response::{AppendHeaders, IntoResponse, IntoResponseParts, Redirect};
 use consent::Time;
 use gate::{Error, Gate, Passkey, digest, time};
@@ -11,6 +9,7 @@ use maud::html;
 use owner::logins;
 use serde::{Deserialize, Serialize};
 
+use super::address::InboxAddress;
 use super::layout::bare;
 use super::visit::{PageError, Reply, Visit};
 
@@ -18,10 +17,6 @@ const LINK_LIFE: Time = 10 * 60;
 const SESSION_LIFE: Time = 30 * time::DAY;
 /// Ends the name of the cookie that holds the page which was wanted.
 const WANTED: &str = "-wanted";
-
-/// An origin at which browsers offer passkeys: `localhost` or a name under it, or a name over HTTPS.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct InboxAddress(String);
 
 /// Stored under the hash of its secret.
 #[derive(Serialize, Deserialize)]
@@ -43,69 +38,26 @@ pub struct Link {
     digest: String,
 }
 
-impl FromStr for InboxAddress {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const FORM: &str = "write an address like http://localhost:7296 or https://inbox.example.com, with no path";
-        let uri: Uri = text.to_lowercase().parse().map_err(|_| FORM)?;
-        let (scheme, host) = uri.scheme_str().zip(uri.host()).filter(|_| uri.path() == "/").ok_or(FORM)?;
-        let is_name = !host.starts_with('[') && host.parse::<std::net::IpAddr>().is_err();
-        let usual_port = match (scheme, host) {
-            ("http", _) if host == "localhost" || host.ends_with(".localhost") => 80,
-            ("https", _) if is_name => 443,
-            _ => return Err("passkeys work only at http://localhost, or over https at a name that is no IP address"),
-        };
-        let port = uri.port_u16().filter(|&port| port != usual_port).map(|port| format!(":{port}"));
-        Ok(Self(format!("{scheme}://{host}{}", port.unwrap_or_default())))
-    }
-}
-
-impl InboxAddress {
-    /// This machine, under a name that nothing else here knows. Browsers send a cookie to every port of a host, so at
-    /// plain `localhost` any server whose page the owner opens, such as an agent's, would get the login.
-    pub fn unshared(port: u16) -> gate::Result<Self> {
-        Ok(Self(format!("http://sayso-{:.16}.localhost:{port}", secret()?)))
-    }
-
-    pub fn origin(&self) -> &str {
-        &self.0
-    }
-
-    pub(super) fn authority(&self) -> &str {
-        self.0.rsplit('/').next().unwrap_or_default()
-    }
-
-    fn cookie(&self, secret: &str, life: Time) -> String {
-        let secure = if self.0.starts_with("https:") { "; Secure" } else { "" };
-        format!("{}={secret}; Path=/; Max-Age={life}; HttpOnly; SameSite=Lax{secure}", cookie_name(self.authority()))
-    }
-}
-
 /// Cookies ignore ports, so two inboxes on one machine need two names.
 fn cookie_name(authority: &str) -> String {
     format!("sayso-{:.8}", digest(authority.to_lowercase()))
 }
 
-fn secret() -> gate::Result<String> {
-    gate::random().map(digest)
-}
-
 /// Returns the secret.
 fn store(gate: &Gate, login: &Login, life: Time) -> gate::Result<String> {
-    let secret = secret()?;
+    let secret = digest(gate::random()?);
     logins::store(gate, &digest(&secret), login, life)?;
     Ok(secret)
 }
 
 impl Link {
     pub fn to_log_in(gate: &Gate, address: &InboxAddress) -> gate::Result<Self> {
-        Self::new(gate, &format!("{}/login", address.0), &Login::Link(address.clone()))
+        Self::new(gate, &format!("{}/login", address.origin()), &Login::Link(address.clone()))
     }
 
     /// It logs in as well.
     pub fn to_enrol(gate: &Gate, address: &InboxAddress, name: String) -> gate::Result<Self> {
-        Self::new(gate, &format!("{}/enrol", address.0), &Login::Enrolling { address: address.clone(), name })
+        Self::new(gate, &format!("{}/enrol", address.origin()), &Login::Enrolling { address: address.clone(), name })
     }
 
     fn new(gate: &Gate, page: &str, login: &Login) -> gate::Result<Self> {
@@ -154,9 +106,10 @@ pub(super) fn way_back(visit: &Visit) -> impl IntoResponseParts + use<> {
 /// there would instead tell the unshared name to any program that asked.
 fn by_way_of_printed(visit: &Visit, address: &InboxAddress, path: &str) -> Option<String> {
     let listening = visit.site.listening;
-    let is_same_server = address.0.starts_with("http:") && address.0.ends_with(&format!(":{}", listening.port()));
+    let is_same_server =
+        address.origin().starts_with("http:") && address.origin().ends_with(&format!(":{}", listening.port()));
     let is_reachable = listening.ip() == std::net::Ipv4Addr::LOCALHOST;
-    (is_same_server && is_reachable).then(|| format!("http://{listening}/login#{}{path}", address.0))
+    (is_same_server && is_reachable).then(|| format!("http://{listening}/login#{}{path}", address.origin()))
 }
 
 pub(super) fn session(visit: &Visit) -> Result<InboxAddress, PageError> {
@@ -181,7 +134,9 @@ fn spent_link() -> PageError {
 
 fn start_session(gate: &Gate, address: &InboxAddress, page: impl IntoResponse) -> Reply {
     let secret = store(gate, &Login::Session(address.clone()), SESSION_LIFE)?;
-    Ok((AppendHeaders([(SET_COOKIE, address.cookie(&secret, SESSION_LIFE))]), page).into_response())
+    let (name, secure) = (cookie_name(address.authority()), address.origin().starts_with("https:"));
+    let cookie = format!("{name}={secret}; Path=/; Max-Age={SESSION_LIFE}; HttpOnly; SameSite=Lax");
+    Ok((AppendHeaders([(SET_COOKIE, cookie + if secure { "; Secure" } else { "" })]), page).into_response())
 }
 
 fn use_link<T>(visit: &Visit, read: impl Fn(Login) -> Option<(T, Option<Login>)>) -> Result<T, PageError> {

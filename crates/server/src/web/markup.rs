@@ -42,24 +42,15 @@ pub(super) fn quote(agents_text: &str) -> Markup {
 }
 
 pub(super) fn ago(then: Time) -> Markup {
-    html! {
-        time title=(time::moment(then)) {
-            @match time::now() - then { ..60 => "just now", seconds => { (time::span(seconds)) " ago" } }
-        }
-    }
+    html! { time title=(time::moment(then)) { (time::ago(then)) } }
 }
 
-/// A path, or a repository's git directory, as its owner would write it.
-pub(super) fn place(path: &str) -> String {
-    let path = Path::new(path.strip_suffix("/.git").unwrap_or(path));
-    let under_home = std::env::home_dir().and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
-    plain(under_home.as_deref().unwrap_or(path).display())
+pub(super) fn place(path: impl AsRef<Path>) -> String {
+    plain(text::place(path))
 }
 
-/// Plain text with the paths in it shortened as [`place`] would.
 pub(super) fn with_tildes(words: impl Display) -> String {
-    let words = plain(words);
-    std::env::home_dir().map_or(words.clone(), |home| words.replace(&format!(" {}/", home.display()), " ~/"))
+    text::with_tildes(&plain(words))
 }
 
 pub(super) fn empty(title: &str, hint: &str) -> Markup {

@@ -3,7 +3,9 @@
 //! A login reads, denies and stops. A yes is a statement that the browser's passkey has signed, and goes in through
 //! [`gate::Gate::accept`] like any other. No `GET` changes anything.
 
+mod access;
 mod activity;
+mod address;
 mod carry_out;
 mod ceremony;
 mod changes;
@@ -30,8 +32,10 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{MethodRouter, get, post};
 
-pub use self::login::{InboxAddress, Link};
-use self::visit::{Shared, astray, open, private};
+use self::access::{astray, open, private};
+pub use self::address::InboxAddress;
+pub use self::login::Link;
+use self::visit::Shared;
 
 /// One request, made of three files that share no name.
 const SCRIPT: &str =

@@ -2,7 +2,7 @@
 
 use consent::dollars;
 use gate::{FullNotice, Gate, text};
-use ledger::{Item, Notice, NoticeId, Outcome, UndoResult, Unusual};
+use ledger::{Item, Notice, NoticeId, Outcome, UndoResult};
 use maud::{Markup, html};
 use owner::notices::NoWayBack;
 use owner::undone;
@@ -33,7 +33,7 @@ pub(super) fn undoable(gate: &Gate, items: &[Item]) -> usize {
 }
 
 /// Whose it is, how it ended, its command, and what stands out.
-pub(super) fn summary(visit: &Visit, FullNotice { notice, items }: &FullNotice, width: usize) -> Markup {
+pub(super) fn summary(visit: &Visit, full @ FullNotice { notice, items }: &FullNotice, width: usize) -> Markup {
     let Notice { id, job, body, created_at, run, .. } = notice;
     html! {
         div.top {
@@ -45,9 +45,7 @@ pub(super) fn summary(visit: &Visit, FullNotice { notice, items }: &FullNotice, 
             @if let Some(ending) = owner::runs::ending(&visit.gate, notice) { span.tag.wraps { (capitalized(&ending)) } }
         }
         @if items.is_empty() && run.is_none() { p { (plain(&body.title)) } } @else { pre.quote { (text::line(&body.title, width)) } }
-        @for Unusual { capability, count, median } in &body.unusual {
-            p.banner.hard { "Unusual: " (count) " × " (capability) ", where this job's median is " (median) "." }
-        }
+        @for sentence in full.unusual() { p.banner.hard { (sentence) } }
         @for remark in &body.remarks { p.quiet { (with_tildes(remark)) } }
     }
 }
@@ -132,5 +130,5 @@ pub(super) fn clear(visit: &Visit) -> Reply {
     owner::notices::clear(&visit.gate, &shown)?;
     let line = ReceiptLine::new(format!("{}: {}.", text::count(shown.len(), "notice"), text::list(&shown, 5)));
     let receipt = Receipt::new("Marked as read. Undo still works.", vec![line.linked("See all notices", "/notices")]);
-    receipt.send(visit, &href("/", filters(visit)))
+    layout::back_to(visit, &href("/", filters(visit)), &receipt)
 }

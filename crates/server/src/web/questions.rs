@@ -1,13 +1,13 @@
 //! How a question is shown: as a card in a list, in full, and on one line once it is settled.
 
-use consent::{Code, Effect};
+use consent::Code;
 use gate::{FullQuestion, text};
 use ledger::{Invocation, Question, State};
 use maud::{Markup, html};
 use owner::questions;
 
 use super::ceremony::{self, Ceremony};
-use super::markup::{ago, capitalized, href, place, plain, quote, with_tildes};
+use super::markup::{capitalized, href, plain, quote, with_tildes};
 use super::receipt::ReceiptLine;
 use super::visit::Visit;
 
@@ -24,27 +24,21 @@ pub(super) fn filter_fields(visit: &Visit) -> Markup {
 }
 
 fn heading(question: &Question, name: &Markup) -> Markup {
-    let Question { job, body, attempts, created_at, .. } = question;
-    let folder = body.action.as_ref().and_then(|action| action.cwd.as_ref()).or(body.origin.repository.as_ref());
+    let Question { job, body, .. } = question;
     html! {
         div.top {
-            p.about {
-                (name) span { (plain(job)) } span { (ago(*created_at)) }
-                @if let Some(folder) = folder { span { (place(folder)) } }
-                @if *attempts > 1 { span { "tried " (attempts) " times" } }
-            }
+            p.about { (name) span { (plain(job)) } @for part in questions::circumstances(question) { span { (plain(part)) } } }
             @if body.action.is_some() { (ceremony::tag(Ceremony::of([question]).severity)) } @else { span.tag { "Question" } }
         }
     }
 }
 
-fn needs(effects: &[Effect], most: usize) -> Markup {
-    let mut needs: Vec<_> = effects.iter().map(with_tildes).collect();
-    needs.dedup();
+fn needs(question: &Question, most: usize) -> Markup {
+    let needs = questions::needs(question);
     html! {
         @if !needs.is_empty() {
             ul.needs {
-                @for need in needs.iter().take(most) { li { (need) } }
+                @for need in needs.iter().take(most) { li { (with_tildes(need)) } }
                 @if needs.len() > most { li.quiet { "and " (needs.len() - most) " more" } }
             }
         }
@@ -91,7 +85,7 @@ pub(super) fn card(visit: &Visit, asked: &FullQuestion) -> Markup {
     html! {
         article.card id=(id) data-open aria-label={ "Question " (id) } {
             (heading(question, &name))
-            (needs(&body.effects, 4))
+            (needs(question, 4))
             (quote(&glance))
             @if glance.len() < whole.len() { p.quiet { a href=(page) { "There is more. Read all of it" } } }
             (parks(asked, 8))
@@ -115,7 +109,7 @@ pub(super) fn in_full(visit: &Visit, asked: &FullQuestion) -> Markup {
     html! {
         (heading(question, &html! { strong { (id) } }))
         @if let Some(action) = &body.action {
-            (needs(&body.effects, usize::MAX))
+            (needs(question, usize::MAX))
             (exactly(action))
             @for (name, value) in questions::pins(question) { p.quiet { (name) " " code { (plain(value)) } } }
             @if body.code == Some(Code::OverLimit) { p.quiet { (plain(&body.text)) } }

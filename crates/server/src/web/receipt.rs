@@ -1,19 +1,16 @@
 //! What came of a change. It names each thing that was acted on, and is stored so that reloading repeats nothing.
 
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Redirect};
 use gate::time::HOUR;
 use maud::{Markup, html};
 use owner::logins;
 use serde::{Deserialize, Serialize};
 
-use super::layout;
-use super::markup::{href, with_tildes};
-use super::visit::{Reply, Visit};
+use super::markup::with_tildes;
+use super::visit::Visit;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Receipt {
-    headline: String,
+    pub(super) headline: String,
     lines: Vec<ReceiptLine>,
 }
 
@@ -81,16 +78,14 @@ impl Receipt {
         }
     }
 
-    /// Goes back to `path`, which shows it.
-    pub(super) fn send(self, visit: &Visit, path: &str) -> Reply {
-        let (id, did_nothing) = (gate::unique_id(), self.lines.iter().all(|line| line.is_amiss));
-        // A stop works when the ledger cannot be written, and must still say so.
-        if !did_nothing && logins::store(&visit.gate, &key(&id), &self, HOUR).is_ok() {
-            return Ok(Redirect::to(&href(path, [("done", Some(id))])).into_response());
-        }
-        let page =
-            layout::page(visit, &self.headline, &html! { (self.show()) p.more { a href=(path) { "Go back" } } })?;
-        Ok((if did_nothing { StatusCode::CONFLICT } else { StatusCode::OK }, page).into_response())
+    pub(super) fn did_nothing(&self) -> bool {
+        self.lines.iter().all(|line| line.is_amiss)
+    }
+
+    /// Gives the id under which a page can ask for it.
+    pub(super) fn store(&self, visit: &Visit) -> gate::Result<String> {
+        let id = gate::unique_id();
+        logins::store(&visit.gate, &key(&id), self, HOUR).map(|()| id)
     }
 }
 

@@ -5,6 +5,7 @@ use ledger::{QuestionId, State};
 use owner::questions;
 
 use super::ceremony::Ceremony;
+use super::layout;
 use super::markup::{capitalized, href};
 use super::questions::{filters, line};
 use super::receipt::{Receipt, ReceiptLine};
@@ -24,7 +25,7 @@ fn reply_to_each(visit: &Visit, verb: &str, success: &str, reply: impl Fn(Questi
             (_, Some(problem)) => ReceiptLine::new(format!("{id} was not {verb}: {problem}.")).amiss(),
         });
     }
-    Receipt::of_each(verb, success, lines).send(visit, &href("/", filters(visit)))
+    layout::back_to(visit, &href("/", filters(visit)), &Receipt::of_each(verb, success, lines))
 }
 
 pub(super) fn deny(visit: &Visit) -> Reply {
@@ -35,7 +36,7 @@ pub(super) fn deny(visit: &Visit) -> Reply {
 
 pub(super) fn answer(visit: &Visit) -> Reply {
     let answer = |id| questions::answer(&visit.gate, id, visit.field("answer").unwrap_or_default()).map(drop);
-    reply_to_each(visit, "answered", "Answered. The agent is told when it next starts.", answer)
+    reply_to_each(visit, "answered", "Answered. The agent is told after its next tool call.", answer)
 }
 
 pub(super) fn accept_defaults(visit: &Visit) -> Reply {
@@ -59,7 +60,7 @@ pub(super) fn approve(visit: &Visit) -> Reply {
         let again = href("/review", ids.iter().map(|id| ("q", Some(id))));
         let line =
             ReceiptLine::new(format!("{}.", capitalized(&error.to_string()))).amiss().linked("Review again", again);
-        return Receipt::new("Nothing was approved.", vec![line]).send(visit, &inbox);
+        return layout::back_to(visit, &inbox, &Receipt::new("Nothing was approved.", vec![line]));
     }
     let questions = as_they_stand()?;
     // The form may have been sent before, and its yes taken back since.
@@ -73,5 +74,5 @@ pub(super) fn approve(visit: &Visit) -> Reply {
         false => format!("Approved. {each} goes through once, when the agent tries it again."),
     };
     let lines = questions.iter().map(|question| if stands(question) { line(question) } else { line(question).amiss() });
-    Receipt::of_each("approved", &success, lines.collect()).send(visit, &inbox)
+    layout::back_to(visit, &inbox, &Receipt::of_each("approved", &success, lines.collect()))
 }

@@ -96,7 +96,7 @@ pub(super) fn diff(visit: &Visit) -> Reply {
         let path = workspace.and_then(|workspace| file.path.strip_prefix(workspace).ok()).unwrap_or(&file.path);
         let note = if file.may_be_yours { "may be yours" } else { "" }.into();
         files.push(FileChange {
-            name: place(&path.to_string_lossy()),
+            name: place(path),
             note,
             added,
             removed,

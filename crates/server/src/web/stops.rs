@@ -18,7 +18,7 @@ pub(super) fn stop(visit: &Visit) -> Reply {
     let stop = Stop { job: visit.field("job").map(str::to_owned), target: None, reason: REASON.into() };
     let line = ReceiptLine::new(format!("You stopped {}.", stop.covers()));
     visit.gate.stop(stop)?;
-    Receipt::new("Stopped.", vec![line]).send(visit, "/")
+    layout::back_to(visit, "/", &Receipt::new("Stopped.", vec![line]))
 }
 
 pub(super) fn stop_run(visit: &Visit) -> Reply {
@@ -30,7 +30,7 @@ pub(super) fn stop_run(visit: &Visit) -> Reply {
         ),
         Err(why) => Receipt::new("Nothing was stopped.", vec![ReceiptLine::new(format!("{why}.")).amiss()]),
     };
-    receipt.send(visit, &format!("/notices/{id}"))
+    layout::back_to(visit, &format!("/notices/{id}"), &receipt)
 }
 
 /// Those that differ only in when they were given are lifted together.
@@ -82,5 +82,5 @@ pub(super) fn resume(visit: &Visit) -> Reply {
             ReceiptLine::new(format!("Another stop still holds for {}, because: {}.", stop.covers(), stop.reason));
         lines.push(line.amiss().linked("See it", "/resume"));
     }
-    Receipt::new(if others.is_empty() { "Resumed." } else { "Still stopped." }, lines).send(visit, "/")
+    layout::back_to(visit, "/", &Receipt::new(if others.is_empty() { "Resumed." } else { "Still stopped." }, lines))
 }

@@ -4,7 +4,7 @@ use axum::response::{IntoResponse, Redirect};
 use gate::{Claim, text};
 use ledger::{Item, ItemId, UndoResult};
 use maud::{Markup, html};
-use owner::undo::{Options, Step, Undo};
+use owner::undo::{Step, Undo, UndoOptions};
 use owner::undone;
 use undo::LeftAlone;
 
@@ -17,7 +17,7 @@ const MOST_FILES: usize = 200;
 
 fn plan(visit: &Visit) -> Result<Undo, PageError> {
     let full = owner::notices::named(&visit.gate, &visit.id::<String>()?)?;
-    Ok(Undo::plan(&visit.gate, full, &Options::default())?)
+    Ok(Undo::plan(&visit.gate, full, &UndoOptions::default())?)
 }
 
 fn would_change(step: &Step) -> bool {
@@ -30,12 +30,12 @@ fn changes(step: &Step) -> Markup {
             @if let Step::Remote(remote) = step { li { span.tag.hard { "remote" } span { (plain(remote)) } } }
             @if let Step::Files(plan) = step {
                 @for (verb, path) in plan.outline().take(MOST_FILES) {
-                    li { span.tag.easy { (verb) } code { (place(&path.to_string_lossy())) } }
+                    li { span.tag.easy { (verb) } code { (place(path)) } }
                 }
                 @if let more @ 1.. = plan.outline().skip(MOST_FILES).count() { li.quiet { "and " (more) " more" } }
                 @for change in &plan.refs { li { span.tag.easy { (change.verb()) } code { (plain(change)) } } }
                 @for LeftAlone { name, why } in plan.left_alone.iter().take(MOST_FILES) {
-                    li { span.tag { "leave" } span { code { (place(&name.to_string_lossy())) } " " (plain(why)) } }
+                    li { span.tag { "leave" } span { code { (place(name)) } " " (plain(why)) } }
                 }
                 @if plan.is_empty() { li.quiet { "There is nothing to put back." } }
             }

@@ -1,37 +1,17 @@
-//! From a request to a page: who may see it, and the headers that keep it to itself.
+//! One request for a page, and how it can fail.
 
 use std::net::SocketAddr;
-use std::pin::Pin;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use axum::extract::{Request, State};
-use axum::http::header::{self, HeaderName};
 use axum::http::request::Parts;
-use axum::http::{Method, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::http::{Method, StatusCode, header};
+use axum::response::Response;
 use gate::Gate;
 
-use super::layout;
-use super::login::{self, InboxAddress};
+use super::address::InboxAddress;
 
-const NO_PAGE: &str = "there is no page at this address";
-const MOST_BYTES: usize = 1 << 20;
-const READ_TIME: Duration = Duration::from_secs(10);
-
-const HEADERS: [(&str, &str); 6] = [
-    (
-        "content-security-policy",
-        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
-         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    ),
-    ("cache-control", "no-store"),
-    ("cross-origin-opener-policy", "same-origin"),
-    ("cross-origin-resource-policy", "same-origin"),
-    ("referrer-policy", "same-origin"),
-    ("x-content-type-options", "nosniff"),
-];
+pub(super) const NO_PAGE: &str = "there is no page at this address";
 
 /// What all visits share.
 #[derive(Clone)]
@@ -48,16 +28,14 @@ pub(super) struct Visit {
     pub(super) site: Shared,
     /// Where the login was made for. `None` on a page that needs none.
     pub(super) address: Option<InboxAddress>,
-    head: Parts,
+    pub(super) head: Parts,
     /// The form of a `POST`, or the query of a `GET`.
-    fields: Vec<(String, String)>,
+    pub(super) fields: Vec<(String, String)>,
 }
 
 pub(super) struct PageError(pub(super) StatusCode, pub(super) String);
 
 pub(super) type Reply = Result<Response, PageError>;
-type Page = fn(&Visit) -> Reply;
-type Replying = Pin<Box<dyn Future<Output = Response> + Send>>;
 
 impl PageError {
     pub(super) fn refused(why: impl Into<String>) -> Self {
@@ -99,10 +77,6 @@ impl Visit {
         self.fields.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
-    pub(super) fn fields(&self) -> &[(String, String)] {
-        &self.fields
-    }
-
     /// `None` when it is missing or blank.
     pub(super) fn field(&self, name: &str) -> Option<&str> {
         self.all(name).next().map(str::trim).filter(|value| !value.is_empty())
@@ -122,54 +96,5 @@ impl Visit {
             None => is_opened || matches!(self.header("sec-fetch-site"), None | Some("same-origin" | "none")),
         };
         is_from_there && self.header(header::HOST).is_some_and(|host| host.eq_ignore_ascii_case(address.authority()))
-    }
-}
-
-/// A page for whoever holds a login.
-pub(super) fn private(page: Page) -> impl Fn(State<Shared>, Request) -> Replying + Clone {
-    handler(move |visit| {
-        match login::session(visit) {
-            Ok(address) => visit.address = Some(address),
-            Err(fault) => return Ok((login::way_back(visit), layout::fault(visit, &fault)).into_response()),
-        }
-        if !visit.is_change() {
-            owner::runs::catch_up(&visit.gate);
-        }
-        page(visit)
-    })
-}
-
-/// A page that shows no record, and checks a link's secret for itself.
-pub(super) fn open(page: Page) -> impl Fn(State<Shared>, Request) -> Replying + Clone {
-    handler(move |visit| page(visit))
-}
-
-/// For an address that has no page.
-pub(super) fn astray(status: StatusCode) -> impl Fn(State<Shared>, Request) -> Replying + Clone {
-    handler(move |visit| {
-        visit.address = login::session(visit).ok();
-        Err(PageError(status, NO_PAGE.into()))
-    })
-}
-
-fn handler(
-    page: impl Fn(&mut Visit) -> Reply + Copy + Send + 'static,
-) -> impl Fn(State<Shared>, Request) -> Replying + Clone {
-    move |State(site), request| {
-        Box::pin(async move {
-            let (head, body) = request.into_parts();
-            let form = match tokio::time::timeout(READ_TIME, axum::body::to_bytes(body, MOST_BYTES)).await {
-                Ok(Ok(form)) if head.method == Method::POST => form.to_vec(),
-                Ok(Ok(_)) => head.uri.query().unwrap_or_default().into(),
-                Ok(Err(_)) => return StatusCode::PAYLOAD_TOO_LARGE.into_response(),
-                Err(_) => return StatusCode::REQUEST_TIMEOUT.into_response(),
-            };
-            let fields = form_urlencoded::parse(&form).into_owned().collect();
-            let mut visit = Visit { gate: site.gate.clone(), site, address: None, head, fields };
-            let render = move || page(&mut visit).unwrap_or_else(|fault| layout::fault(&visit, &fault));
-            let response = tokio::task::spawn_blocking(render).await;
-            let headers = HEADERS.map(|(name, value)| (HeaderName::from_static(name), value));
-            (headers, response.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())).into_response()
-        })
     }
 }
