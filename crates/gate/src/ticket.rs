@@ -1,6 +1,6 @@
 //! Leave for one action, and the report of how it went.
 
-use consent::{Capability, Effect, Target};
+use consent::{Effect, Target};
 use ledger::{Book, Inverse, ItemId, Outcome, QuestionId, State};
 use serde::{Deserialize, Serialize};
 
@@ -103,20 +103,12 @@ impl Gate {
         })
     }
 
-    /// Reports that the item which opens an issue or a pull request in this repository has made this one.
-    pub fn report_created(&self, items: &[ItemId], made: &Target) -> Result<()> {
-        let makes_it = |effect: &Effect| {
-            matches!(effect.capability, Capability::PullCreate | Capability::IssueCreate)
-                && effect.target.repo == made.repo
-        };
+    /// The same for only those items of whose effects `report` has something to say.
+    pub fn report_by_effect(&self, items: &[ItemId], report: impl Fn(&Effect) -> Option<Report>) -> Result<()> {
         self.write(|book| {
             for &id in items {
-                if book.item(id)?.and_then(|item| item.body.effect).as_ref().is_some_and(makes_it) {
-                    report_each(
-                        book,
-                        &[id],
-                        &[Report { created: made.object(), number: made.number, ..Report::default() }],
-                    )?;
+                if let Some(report) = book.item(id)?.and_then(|item| report(item.body.effect.as_ref()?)) {
+                    report_each(book, &[id], &[report])?;
                 }
             }
             Ok(())

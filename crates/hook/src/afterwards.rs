@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use consent::Target;
-use gate::{Backup, Ending, Gate, Home};
+use consent::{Capability, Effect, Target};
+use gate::{Backup, Ending, Gate, Home, Report};
 use ledger::{ItemId, QuestionId};
 use serde::{Deserialize, Serialize};
 use undo::{Saved, Store};
@@ -12,6 +12,8 @@ use undo::{Saved, Store};
 use crate::{Payload, sessions};
 
 pub(crate) const FOLDER: &str = "calls";
+/// Ends both `[rejected]` and `[remote rejected]`.
+const REJECTED: &str = "rejected]";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -54,11 +56,30 @@ pub(crate) fn finish(gate: &Gate, payload: &Payload) -> Result<(), Box<dyn std::
         // A command that failed may have done half its work.
         return Ok(gate.report(&items, &[Ending::Failed.into()])?);
     }
-    note_created(gate, &items, &payload.output())
+    let output = payload.output();
+    let made = created(&output);
+    if made.is_none() && !output.contains(REJECTED) {
+        return Ok(());
+    }
+    Ok(gate.report_by_effect(&items, |Effect { capability, target, .. }| match capability {
+        Capability::PullCreate | Capability::IssueCreate => {
+            let made = made.as_ref().filter(|made| made.repo == target.repo)?;
+            Some(Report { created: made.object(), number: made.number, ..Report::default() })
+        }
+        _ => (capability.is_push() && was_rejected(&output, target.branch.as_ref()?)).then(|| Ending::Failed.into()),
+    })?)
+}
+
+/// A pipe or a later command can hide git's status. Its last line on a ref is like `! [rejected] fix -> fix (stale)`.
+fn was_rejected(output: &str, branch: &str) -> bool {
+    let name = branch.strip_prefix("refs/tags/").unwrap_or(branch);
+    let is_about_it =
+        |line: &&str| line.split_once(" -> ").is_some_and(|(_, to)| to.split([' ', '"', '\\']).next() == Some(name));
+    output.split("\\n").filter(is_about_it).last().is_some_and(|line| line.contains(REJECTED))
 }
 
 /// `gh` and `glab` print the address of what they create. With exactly one, it is known to be this job's own.
-fn note_created(gate: &Gate, items: &[ItemId], output: &str) -> Result<(), Box<dyn std::error::Error>> {
+fn created(output: &str) -> Option<Target> {
     let addresses = output.split(|c: char| c.is_whitespace() || c == '"' || c == '\\').filter_map(|word| {
         let (rest, number) = word.strip_prefix("https://")?.rsplit_once('/')?;
         let repo =
@@ -67,7 +88,6 @@ fn note_created(gate: &Gate, items: &[ItemId], output: &str) -> Result<(), Box<d
     });
     let mut addresses: Vec<_> = addresses.collect();
     addresses.dedup();
-    let [(repo, number)] = &addresses[..] else { return Ok(()) };
-    let created = Target { repo: Some(repo.clone()), number: Some(*number), ..Target::default() };
-    Ok(gate.report_created(items, &created)?)
+    let [(repo, number)] = &addresses[..] else { return None };
+    Some(Target { repo: Some(repo.clone()), number: Some(*number), ..Target::default() })
 }
