@@ -34,6 +34,23 @@ export const morning = {
     assert.equal(judge("git push origin HEAD:fix/7"), "proceed");
   },
 
+  async keptPlace({ page, press, sees, logIn }) {
+    for (let n = 1; n <= 12; n++) judge(`gh issue close ${n}`);
+    await logIn();
+    await page.setViewportSize({ width: 390, height: 700 });
+    const top = async (id) => (await page.locator(`#${id}`).boundingBox()).y;
+    await page.getByLabel("Select q-2", { exact: true }).check();
+    await page.locator("#q-4").evaluate((card) => card.scrollIntoView({ block: "center" }));
+    const before = await top("q-5");
+    await page.locator("#q-4").getByRole("link", { name: "Review…" }).click();
+    await heading(page, "An action was held");
+    await press("Deny");
+    await sees("q-4 is denied");
+    await page.locator(".toast").waitFor();
+    assert.ok(Math.abs((await top("q-5")) - before) < 2, `q-5 moved from ${before} to ${await top("q-5")}`);
+    assert.ok(await page.getByLabel("Select q-2", { exact: true }).isChecked());
+  },
+
   async filters({ page, sees, logIn }) {
     for (const command of ["git push origin HEAD:fix/a", "git push origin HEAD:fix/B", "npm publish"]) judge(command);
     await logIn();

@@ -65,14 +65,14 @@ export const truth = {
 
   async markRead({ press, sees, logIn }) {
     sayso("grant", "interactive", "issue.close", "--yes");
-    for (let n = 1; n <= 35; n++) judge(`gh issue close ${n}`);
+    for (let n = 1; n <= 73; n++) judge(`gh issue close ${n}`);
     await logIn();
-    await sees("15 more unread");
+    await sees("53 more unread");
     await press("Mark these 20 as read");
     await sees("Marked as read");
-    assert.equal(json("inbox").notices.length, 15);
+    assert.equal(json("inbox").notices.length, 53);
     sayso("inbox", "--clear");
-    assert.equal(json("inbox").notices.length, 3);
+    assert.equal(json("inbox").notices.length, 41);
   },
 
   async logins({ page, origin, press, sees, logIn }) {

@@ -27,6 +27,7 @@ mod events;
 mod fleet;
 mod life;
 mod operating;
+mod pruning;
 mod remote;
 mod replies;
 mod site;

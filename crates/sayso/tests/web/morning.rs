@@ -21,6 +21,11 @@ fn thirty_questions_take_one_passkey_and_a_few_taps() {
 }
 
 #[test]
+fn the_inbox_comes_back_as_it_was_left() {
+    play("keptPlace");
+}
+
+#[test]
 fn questions_and_the_log_are_filtered() {
     play("filters");
 }
