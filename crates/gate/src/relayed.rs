@@ -4,13 +4,13 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use consent::{Capability, Effect, Target};
+use consent::{Capability, Dimension, Effect, Target};
 use ledger::Invocation;
 
 use serde_json::json;
 
 use crate::home::{is_younger, remove_older};
-use crate::trust::plain_name;
+use crate::trust::{address_identity, plain_name};
 use crate::{Action, Caller, Gate, McpCall, Policy, Request, digest};
 
 const FOLDER: &str = "handed-over";
@@ -66,6 +66,23 @@ impl Gate {
             effects.clear();
             action.text.clear();
         }
+    }
+
+    /// Whether the owner trusts any tool of the server at this address.
+    pub fn trusts_address(&self, url: &str) -> bool {
+        self.trusted_tools(&address_identity(url)).is_ok_and(|tools| !tools.is_empty())
+    }
+
+    /// For the proxy, which cannot know what a host calls the server. A rule or a stop counts if it could be for it.
+    pub fn trusts_remote_tool(&self, job: &str, policy: &Policy, url: &str, tool: &str) -> bool {
+        let stops = self.marked_stops().unwrap_or_default();
+        let named = policy.never.iter().filter_map(|rule| rule.scope.get(&Dimension::Tool)).flatten();
+        let patterns = named.chain(stops.iter().filter_map(|row| row.stop.target.as_ref()));
+        let servers = patterns.filter_map(|pattern| Some(pattern.rsplit_once("__")?.0));
+        let names = servers.chain(["mcp__"]).map(|server| format!("{server}__{tool}")).chain([tool.to_owned()]);
+        let call = |name| Effect::once(Capability::ToolCall, Target { tool: Some(name), ..Target::default() }, tool);
+        self.trusted_tools(&address_identity(url)).is_ok_and(|tools| tools.contains_key(tool))
+            && !self.is_barred(job, policy, &names.map(call).collect::<Vec<_>>())
     }
 
     fn is_barred(&self, job: &str, policy: &Policy, effects: &[Effect]) -> bool {

@@ -44,6 +44,14 @@ impl Invocation {
     pub fn arguments(&self) -> Option<serde_json::Value> {
         serde_json::Deserializer::from_str(self.text.strip_prefix(&self.tool)?).into_iter().next()?.ok()
     }
+
+    /// The text of a request is its method, address and body. `None` unless that is all of it: JSON, or no body.
+    pub fn request(&self) -> Option<(&str, &str, &str)> {
+        let (method, rest) = self.text.split_once(' ')?;
+        let (url, body) = rest.split_once(' ').unwrap_or((rest, ""));
+        (body.is_empty() || serde_json::from_str::<serde_json::Value>(body).is_ok_and(|json| json.is_object()))
+            .then_some((method, url, body))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

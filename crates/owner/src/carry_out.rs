@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use gate::{Error, Gate, Problem, Result};
@@ -18,7 +18,7 @@ pub fn check(question: &Question) -> Result<(), Problem> {
 
 /// A supervisor must be a process of its own, since it starts its sandbox before any thread.
 pub fn supervisor(gate: &Gate, question: &Question) -> Result<Command> {
-    let folder = run::check_replayable(question)?.cwd.as_deref().unwrap_or(".");
+    let folder = run::check_replayable(question)?.cwd.unwrap_or(".".into());
     let mut supervisor = Command::new(std::env::current_exe().map_err(Error::unavailable)?);
     // The state's folder may have been given relative to this one.
     if std::env::var_os("SAYSO_HOME").is_some_and(|home| !home.is_empty()) {
@@ -26,6 +26,11 @@ pub fn supervisor(gate: &Gate, question: &Question) -> Result<Command> {
     }
     supervisor.args(["run", "--approved", &question.id.to_string()]).current_dir(folder);
     Ok(supervisor)
+}
+
+/// A command can end well and have sent nothing, as `git push | tail` does when it is turned down.
+pub fn has_succeeded(gate: &Gate, question: &Question, status: ExitStatus) -> Result<bool> {
+    Ok(status.success() && gate.question(question.id)?.state == State::Done)
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -94,7 +99,9 @@ fn carry_out(gate: &Gate, question: &Question) -> Result<Progress> {
         output.seek(SeekFrom::Start(start))?;
         output.take(OUTPUT_BYTES).read_to_end(&mut tail)?;
         let printed = format!("{}{}", if start > 0 { "…" } else { "" }, gate::redact(&String::from_utf8_lossy(&tail)));
-        std::io::Result::Ok(if status.success() { Progress::Succeeded(printed) } else { Progress::Failed(printed) })
+        std::io::Result::Ok((status, printed))
     };
-    run().map_err(|cause| Error::unavailable(format!("its supervisor could not be run: {cause}")))
+    let (status, printed) =
+        run().map_err(|cause| Error::unavailable(format!("its supervisor could not be run: {cause}")))?;
+    Ok(if has_succeeded(gate, question, status)? { Progress::Succeeded(printed) } else { Progress::Failed(printed) })
 }

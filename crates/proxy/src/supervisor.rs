@@ -63,7 +63,8 @@ pub struct Action {
     pub effects: Vec<Effect>,
     pub pushes: Vec<effects::Push>,
     pub pins: consent::Pins,
-    pub mcp: Option<crate::Mcp>,
+    /// With the address of its server.
+    pub mcp: Option<(String, crate::Mcp)>,
 }
 
 /// Leave to send one request. If it is dropped unfinished, nobody knows what came of it.

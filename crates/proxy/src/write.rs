@@ -37,7 +37,8 @@ impl Proxy {
         if let Some(parts) = kind.and_then(|kind| multipart::describe(kind, request.url, content)) {
             text = format!("{} {parts}", exchange.summary());
         }
-        let mcp = crate::Mcp::of(&exchange.head, request.url, content, &effects);
+        let mcp =
+            crate::Mcp::of(&exchange.head, request.url, content, &effects).map(|mcp| (request.url.to_owned(), mcp));
         let mut action = Action { text, effects, mcp, ..Action::default() };
 
         let calls = effects::github::calls(request).filter(|calls| !calls.is_empty());

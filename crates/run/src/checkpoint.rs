@@ -138,8 +138,11 @@ impl Checkpoint {
         let address = effects.iter().find_map(|effect| effect.target.host.clone()).unwrap_or_default();
         let host = address.rsplit_once(':').map_or(address.as_str(), |(host, _port)| host);
         let invocation = Invocation { tool: tool.into(), text, pushes, pins, ..Invocation::default() };
-        let call =
-            if let Some(Mcp::Call { name, arguments }) = mcp { Some(gate::ToolCall { name, arguments }) } else { None };
+        let call = if let Some((_, Mcp::Call { name, arguments })) = mcp {
+            Some(gate::ToolCall { name, arguments })
+        } else {
+            None
+        };
         let caller = self.caller_at(Door::Proxy);
         let action = Action { effects, invocation };
         let request = || Request::new(&caller, &self.policy, action.clone());
@@ -166,13 +169,16 @@ impl Checkpoint {
         }
     }
 
-    /// A job that may call tools may also open a session with their server, and list them.
-    fn is_mcp_session(&self, action: &proxy::Action) -> bool {
+    /// A trusted tool only reads. A job that may call a server's tools may also open a session with it, and list them.
+    fn is_free_mcp(&self, action: &proxy::Action) -> bool {
         let may_call =
             |standing: &Standing| standing.grant.rules.iter().any(|rule| rule.capability == Capability::ToolCall);
-        matches!(action.mcp, Some(Mcp::Session))
+        let is_free = |(url, mcp): &(String, Mcp)| match mcp {
+            Mcp::Session => locked(&self.state.grants).iter().any(may_call) || self.gate.trusts_address(url),
+            Mcp::Call { name, .. } => self.gate.trusts_remote_tool(&self.caller.job, &self.policy, url, name),
+        };
+        action.mcp.as_ref().is_some_and(is_free)
             && self.state.halted.get().is_none()
-            && locked(&self.state.grants).iter().any(may_call)
             && !action.effects.iter().any(|effect| proxy::Supervisor::forbids(self, effect))
     }
 
@@ -214,7 +220,7 @@ impl proxy::Supervisor for Checkpoint {
     }
 
     fn check(&self, action: proxy::Action) -> Result<Box<dyn proxy::Permit>, Refusal> {
-        let ticket = if self.is_mcp_session(&action) { None } else { Some(self.pass_wire("request", action)?) };
+        let ticket = if self.is_free_mcp(&action) { None } else { Some(self.pass_wire("request", action)?) };
         Ok(Box::new(Sent(ticket.map(|ticket| (self.gate.clone(), ticket)))))
     }
 

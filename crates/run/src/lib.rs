@@ -22,6 +22,7 @@ mod leftovers;
 mod paths;
 mod remote;
 mod replay;
+mod resend;
 mod runtime;
 pub mod schedule;
 mod secrets;

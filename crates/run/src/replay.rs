@@ -1,4 +1,4 @@
-//! Carrying out an approved shell action: at its commit, with its temporary files, and with only its own effects allowed.
+//! Carrying out an approved action: at its commit, with its temporary files, and with only its own effects allowed.
 
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
@@ -24,13 +24,16 @@ cd "./$below"
 exec bash -c "$3""#;
 
 /// The action that a question holds, if it is one that can be carried out as it was recorded.
-pub fn check_replayable(question: &Question) -> gate::Result<&Invocation> {
+pub fn check_replayable(question: &Question) -> gate::Result<Invocation> {
     const PLAINLY: &str = "approve it without --run";
     const AGAIN: &str = "let the agent ask again";
     let id = question.id;
     let refuse = |why: String, hint: &str| Err(gate::Error::conflict(why).hint(hint));
-    let Some(action) = question.body.action.as_ref().filter(|action| action.tool == Invocation::SHELL) else {
-        return refuse(format!("{id} is not a shell command"), &format!("{PLAINLY}, and its retry will go through"));
+    let Some(action) = question.body.action.as_ref().and_then(|action| crate::resend::as_command(question, action))
+    else {
+        let why =
+            format!("{id} is not a shell command, a push to one of the repository's remotes or a call of GitHub's API");
+        return refuse(why, &format!("{PLAINLY}, and its retry will go through"));
     };
     if action.altered {
         return refuse(format!("{id} was stored without a secret or cut short"), PLAINLY);

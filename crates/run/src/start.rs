@@ -268,7 +268,7 @@ impl<'a> Run<'a> {
         ports.sort_by_key(|origin| origin.port);
         ports.dedup_by_key(|origin| origin.port);
         if let Some(question) = &self.options.replay {
-            layout.files.extend(replay::files(replay::check_replayable(question)?, &self.site)?);
+            layout.files.extend(replay::files(&replay::check_replayable(question)?, &self.site)?);
         }
         (layout.socket, layout.ports) = (own.socket.clone(), ports.iter().map(|origin| origin.port).collect());
         Ok((Prepared { own, authority, upstream, ports, _temporary: temporary }, layout))
@@ -441,7 +441,7 @@ impl<'a> Run<'a> {
             }
         }
         let arguments = match &self.options.replay {
-            Some(question) => replay::command(replay::check_replayable(question)?, &self.site.cwd),
+            Some(question) => replay::command(&replay::check_replayable(question)?, &self.site.cwd),
             None => self.options.command.clone(),
         };
         Ok(Program { arguments, environment: variables.into_iter().collect(), folder: self.site.cwd.clone() })

@@ -20,7 +20,7 @@ pub(crate) struct ApproveArgs {
     /// Instead, grant the same things on the same targets for this long, such as 8h
     #[arg(long = "for", value_name = "TIME", value_parser = time::parse_span)]
     life: Option<Time>,
-    /// Carry each shell command out now: confined, at its commit, with only its recorded effects allowed
+    /// Carry each out now: confined, at its commit, with only its recorded effects allowed
     #[arg(long, conflicts_with_all = ["life", "json"])]
     run: bool,
     #[command(flatten)]

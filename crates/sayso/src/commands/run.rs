@@ -225,9 +225,10 @@ fn wanted_grant(args: RunArgs, options: &Options) -> Result<Grant> {
 pub(super) fn carry_out(gate: &Gate, approved: &[Question]) -> Result<ExitCode> {
     for question in approved {
         let (id, status) = (question.id, owner::carry_out::supervisor(gate, question)?.status()?);
-        if !status.success() {
-            remark!(notable(format!("{id} did not succeed ({status}), so nothing after it was run.")));
-            return Ok(ExitCode::from(status.code().unwrap_or(1) as u8));
+        if !owner::carry_out::has_succeeded(gate, question, status)? {
+            let why = if status.success() { "it sent nothing".into() } else { status.to_string() };
+            remark!(notable(format!("{id} did not succeed ({why}), so nothing after it was run.")));
+            return Ok(ExitCode::from(status.code().unwrap_or(1).max(1) as u8));
         }
     }
     Ok(ExitCode::SUCCESS)

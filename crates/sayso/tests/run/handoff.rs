@@ -53,7 +53,35 @@ fn approve_run_allows_only_the_recorded_effects() {
     night.program("ship.sh", "git push origin HEAD:shipped; git push origin HEAD:other");
     night.owner("approve q-1 --run").fails("needs_consent");
     assert_eq!((night.remote("shipped").len(), night.remote("other").len()), (40, 0));
-    night.owner("approve q-2 --run").fails("not a shell command");
+}
+
+#[test]
+fn approve_run_makes_again_the_pushes_and_calls_of_github_that_the_proxy_held() {
+    let night = Night::new();
+    night.sh(&format!("git push -q {}/git/acme/widgets.git main:old main:gone", night.outside.display()));
+    let held = night.sh("git commit -q --amend --allow-empty -m other && git tag -a v1 -m v1 && git rev-parse HEAD");
+    night.inside(
+        r#"git push -qf origin 'HEAD:refs/heads/a;b' HEAD:old :gone v1 || true
+        gh api repos/acme/widgets/pulls -f title="It's \$HOME" -f head=old -f base=main || true
+        curl -s -d x https://example.com/hook; curl -s -d '{}' 'https://api.github.com/repos/acme/widgets/issues?x'"#,
+    );
+    night.sh("git commit -q --allow-empty -m later");
+    night.owner("approve q-1 q-2 --run").ok();
+    assert_eq!(["'a;b'", "old", "gone"].map(|branch| night.remote(branch)), [&held, &held, ""]);
+    let sent = night.requests().into_iter().find(|request| request["path"] == "/repos/acme/widgets/pulls").unwrap();
+    assert!(sent["body"].as_str().unwrap().contains("It's $HOME"), "{sent}");
+    assert_eq!(sent["headers"]["authorization"], format!("Bearer {}", crate::night::TOKEN));
+    for unknown in ["q-3", "q-4"] {
+        night.owner(&format!("approve {unknown} --run")).fails("not a shell command");
+    }
+}
+
+#[test]
+fn approve_run_does_not_take_a_hidden_rejection_for_success() {
+    let night = Night::new();
+    night.program(&format!("{}/git/acme/widgets.git/hooks/pre-receive", night.outside.display()), "exit 1");
+    night.judge("git push origin feature/x 2>&1 | tail").blocks("needs_consent");
+    night.owner("approve q-1 --run").fails("did not succeed (it sent nothing)");
 }
 
 #[test]

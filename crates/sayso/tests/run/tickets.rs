@@ -93,6 +93,20 @@ fn the_proxy_holds_an_approved_push_to_its_commit() {
 }
 
 #[test]
+fn approve_run_commits_and_pushes_only_the_changes_that_were_shown() {
+    let night = Night::new();
+    night.write("fix.txt", "fixed");
+    night
+        .inside(&as_agent(&night, "git add -A && git commit -qm fix && git push -q origin HEAD"))
+        .fails("needs_consent");
+    night.write("extra.txt", "unseen");
+    night.owner("approve q-1 --run").fails("has moved since it was asked");
+    night.sh("rm extra.txt");
+    night.owner("approve q-1 --run").ok();
+    assert_eq!(night.sh(&format!("git show --format= --name-only {}", night.remote("feature/x"))), "fix.txt");
+}
+
+#[test]
 fn an_approved_merge_goes_through_the_hook_and_the_wire_with_its_method() {
     let night = Night::new();
     let ask = as_agent(&night, "gh pr merge 5 --squash");
@@ -123,6 +137,29 @@ fn a_granted_call_to_a_remote_mcp_server_is_one_ticket() {
     night.allow("tool.call --tool mcp__notes__add");
     night.inside(&format!("{hook}; {other} || true; {call}; {call} || true")).exits(76);
     assert_eq!((night.sent("tools/call"), night.held()), (2, vec!["net.write".to_owned(); 2]));
+}
+
+#[test]
+fn a_trusted_tool_of_a_remote_server_needs_no_grant() {
+    let night = Night::new();
+    let gate = gate::Gate::new(gate::Home { state: night.state(), config: night.home.join(".config/sayso") });
+    let server = gate::address_identity("https://notes.example.com/mcp");
+    let claim =
+        gate::Claim::Trust { server: server.clone(), tools: [("read".into(), String::new())].into(), name: None };
+    let body = gate.statement(String::new(), claim).text().unwrap();
+    night.write("../statement", &body);
+    let signature = night.sh("ssh-keygen -q -Y sign -n sayso -f ../key <../statement");
+    let signed = ledger::Signed { digest: gate::digest(&body), body, scheme: "ssh".into(), signature };
+    gate.accept_trust(&server, &signed).unwrap();
+
+    let post = |host: &str, method: &str, tool: &str| {
+        let message = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": { "name": tool } });
+        night.inside(&format!("curl -fsS -d '{message}' https://{host}.example.com/mcp")).status == Some(0)
+    };
+    assert!(post("notes", "initialize", "") && post("notes", "tools/call", "read"));
+    assert!(!post("notes", "tools/call", "add") && !post("other", "tools/call", "read"));
+    night.write("sayso.toml", "[[never]]\ntool = 'mcp__notes__re*'\n");
+    assert!(!post("notes", "tools/call", "read"));
 }
 
 #[test]
