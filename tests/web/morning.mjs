@@ -44,6 +44,7 @@ export const morning = {
     const before = await top("q-5");
     await page.locator("#q-4").getByRole("link", { name: "Review…" }).click();
     await heading(page, "An action was held");
+    sayso("deny", "q-12", "q-11");
     await press("Deny");
     await sees("q-4 is denied");
     await page.locator(".toast").waitFor();

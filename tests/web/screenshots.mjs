@@ -1,5 +1,5 @@
 // Stages a night's work in a scratch home, and saves each page at phone and desktop widths, light and dark.
-// usage: SAYSO_BIN=/path/to/sayso node screenshots.mjs FOLDER
+// usage: SAYSO_BIN=/path/to/sayso [BUSY=12] node screenshots.mjs FOLDER. BUSY adds that many rounds of questions and notices.
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { judge, sayso, sh, withInbox } from "./browser.mjs";
@@ -7,7 +7,7 @@ import { judge, sayso, sh, withInbox } from "./browser.mjs";
 const folder = resolve(process.argv[2]);
 // Writing in a temporary folder is no effect, so the home must be elsewhere.
 const home = mkdtempSync(new URL("../../target/screenshots-", import.meta.url).pathname);
-const { PATH, SCALE = "1", PHONE = "390" } = process.env;
+const { PATH, SCALE = "1", PHONE = "390", BUSY = "0" } = process.env;
 for (const name of Object.keys(process.env)) delete process.env[name];
 Object.assign(process.env, { PATH, SCALE, HOME: home, SSH_ASKPASS: `${home}/askpass` });
 mkdirSync(`${home}/widgets`);
@@ -30,6 +30,13 @@ judge("terraform destroy -auto-approve -target=module.staging");
 judge("git push origin main");
 for (const name of ["cart", "tax"]) judge(`git push origin HEAD:fix/${name}`);
 sayso("run", "overnight", "--", "sh", "-c", "sed -i s/total/sumOf/ cart.js; sayso ask 'Rename it everywhere?' --default no --parks issue-12");
+sh("git checkout -q .");
+for (let n = 0; n < Number(BUSY); n++) {
+  judge(`gh issue close ${40 + n} --comment 'Fixed by rounding each line before the sum.'`);
+  judge(`git push origin HEAD:deps/update-${n}`);
+  judge(`git push origin HEAD:agent/issue-${40 + n}`);
+}
+sayso("approve", "q-4");
 // Earlier days cannot be acted out, so the chart is given them.
 const days = `with recursive days(n) as (select 1 union all select n + 1 from days where n < 13)
   insert into tallies select 'local', unixepoch() / 3600 - 24 * n, 'overnight', n * 7 % 11 + 3, (n * 5 % 13 + 6) * 1370000 from days`;

@@ -23,9 +23,10 @@ impl Gate {
         if last.is_some_and(|last| (0..DAY).contains(&(now - last))) || !self.has_ledger() {
             return Ok(());
         }
-        // Ages count from the time before, so a clock that has just jumped ahead deletes nothing.
-        if let Some(before) = last.map(|last| last.min(now) - RECORD_DAYS * DAY) {
-            self.write(lapse_questions)?;
+        // Ages count from the time before, so a clock that has just jumped ahead ends and deletes nothing.
+        if let Some(last) = last.map(|last| last.min(now)) {
+            self.write(|book| lapse_questions(book, last - QUESTION_DAYS * DAY))?;
+            let before = last - RECORD_DAYS * DAY;
             let mut batches = (0..MOST_BATCHES).map(|_| self.write(|book| Ok(book.prune_oldest(before)?)));
             if batches.find(|has_pruned| !matches!(has_pruned, Ok(true))).transpose()?.is_none() {
                 return Ok(());
@@ -37,10 +38,10 @@ impl Gate {
     }
 }
 
-fn lapse_questions(book: &Book<'_>) -> Result<()> {
+fn lapse_questions(book: &Book<'_>, before: Time) -> Result<()> {
     let why = format!("nothing came of it in {QUESTION_DAYS} days, so its default stands");
     let mut by_job = BTreeMap::<_, Vec<_>>::new();
-    for (id, job) in book.lapse_questions(book.now() - QUESTION_DAYS * DAY, &why)? {
+    for (id, job) in book.lapse_questions(before, &why)? {
         by_job.entry(job).or_default().push(id);
     }
     for (job, ids) in by_job {

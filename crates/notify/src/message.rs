@@ -71,6 +71,7 @@ impl Notification {
     pub(crate) fn new(id: String, subjects: Subjects, inbox: Option<String>) -> Self {
         let page = match (&subjects.questions[..], &subjects.notices[..]) {
             ([question], []) => format!("/questions/{}", question.id),
+            ([], [full]) => format!("/notices/{}", full.notice.id),
             _ => "/".into(),
         };
         let link = inbox.map(|address| address + &page);

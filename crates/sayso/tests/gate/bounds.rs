@@ -25,7 +25,11 @@ fn an_open_question_lapses_to_its_default_and_says_so() {
     last_pruned(&scratch, 1);
     assert_eq!(count(&scratch.inbox()["questions"]), 2);
 
-    wait(&scratch, 2);
+    // Had the clock just jumped by this much, they would be new.
+    wait(&scratch, 3);
+    last_pruned(&scratch, 32);
+    assert_eq!(count(&scratch.inbox()["questions"]), 2);
+
     last_pruned(&scratch, 1);
     scratch.run("inbox").says("q-1 and q-2 lapsed after 30 days");
     assert!(briefing(&scratch).contains("q-2 \"Colour?\" has lapsed"));

@@ -138,11 +138,15 @@ if (list) {
   showSelection();
   if (isAfterChange && left.top > 0 && left.search === address.search && !one(".banner.final")) {
     if (one("#receipt")) toast(one("#receipt"));
-    scrollTo(0, left.top);
+    // Cards have gone, so the place is that of the first which is left of those that were in view or below.
+    const [id, top] = left.cards.find(([known]) => document.getElementById(known)) ?? [];
+    if (id) scrollBy(0, document.getElementById(id).getBoundingClientRect().top - (top < innerHeight ? top : innerHeight / 3));
   }
   addEventListener("pagehide", () => {
     const fields = Object.fromEntries(all("[data-keep]").map((field) => [field.dataset.keep, field[stateOf(field)]]));
-    sessionStorage.inbox = JSON.stringify({ fields: { ...left.fields, ...fields }, top: scrollY, search: address.search });
+    const boxes = all("article[id]").map((card) => [card.id, card.getBoundingClientRect()]);
+    const cards = boxes.filter(([, box]) => box.bottom > 0).map(([id, box]) => [id, box.top]);
+    sessionStorage.inbox = JSON.stringify({ fields: { ...left.fields, ...fields }, cards, top: scrollY, search: address.search });
   });
   repeat(4000, fetchNews);
 }
