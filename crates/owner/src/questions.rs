@@ -79,6 +79,13 @@ pub fn fields(action: &Invocation) -> Vec<(String, String)> {
     found
 }
 
+/// The agent's text, or for a call that carries some for people to read, that alone.
+pub fn gist(Question { body, .. }: &Question) -> String {
+    let Some(action) = &body.action else { return body.text.clone() };
+    let fields: String = fields(action).iter().map(|(name, text)| format!("{name}: {text}\n")).collect();
+    if fields.is_empty() { action.text.clone() } else { fields }
+}
+
 /// What a held push would send to one ref.
 pub enum PushContents {
     /// With the changes that it commits first.
@@ -127,7 +134,10 @@ pub fn secret_warning(outgoing: &Outgoing) -> Option<String> {
 /// What an approval of the held action is tied to, each as a name and a value.
 pub fn pins(question: &Question) -> Vec<(&'static str, String)> {
     let Some(action) = &question.body.action else { return Vec::new() };
-    let commits = action.pushes.iter().filter_map(Push::commit).map(|commit| ("commit", format!("{commit:.10}")));
+    let commits = action.pushes.iter().filter_map(|push| {
+        let new = if push.pending.is_some() { "to be made on top of " } else { "" };
+        Some(("commit", format!("{new}{:.10}", push.commit()?)))
+    });
     let pending = action.pushes.iter().filter_map(|push| push.pending.as_ref()).filter(|pending| pending.count > 0);
     let pending = pending.map(|Pending { files, count, .. }| {
         let more = (*count > files.len()).then(|| format!("{} more", count - files.len()));

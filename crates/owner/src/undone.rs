@@ -9,7 +9,7 @@ pub fn describe(item: &Item) -> Option<String> {
         None => item.undone_at.map(|_| "undone")?.into(),
         Some(UndoResult::Whole { .. }) => "undone".into(),
         Some(UndoResult::Partial { put_back, left, .. }) if left.is_empty() => {
-            format!("partly undone: put back {put_back}")
+            format!("undone for the paths that you chose: put back {put_back}")
         }
         Some(UndoResult::Partial { put_back, left, .. }) => {
             format!("partly undone: put back {put_back}, but not {left}")

@@ -40,6 +40,7 @@ pub(super) fn approve(args: &ApproveArgs) -> Result<ExitCode> {
     let grants = args.life.map(|life| owner::grants::covering(&questions, time::now() + life)).transpose()?;
     for question in &questions {
         super::questions::show(question, &[], usize::MAX);
+        super::questions::show_warnings(question);
         say!();
     }
     let Some(grants) = grants else {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use consent::Code;
+use consent::{Code, Route};
 use gate::{FullQuestion, text};
 use ledger::{Invocation, Question, QuestionId, State};
 use owner::questions::PushContents;
@@ -69,6 +69,9 @@ pub(super) fn questions(args: &QuestionsArgs) -> Result<()> {
             say!();
         }
         show(question, parks, usize::MAX);
+        if !args.ids.is_empty() {
+            show_warnings(question);
+        }
         show_next_step(question);
     }
     if run::inside::supervisor().is_none() {
@@ -95,14 +98,13 @@ pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
             say!(INDENT, dim(format!("│ … {more}: ")), typed(format!("sayso questions {id}")));
         }
     };
-    let field = |name: &str, value: &str| terminal::paragraph(dim(format!("{INDENT}{name:9}")), value);
     match &body.action {
         None => {
             quote(&body.text);
             field("assumes", &body.default);
         }
         Some(Invocation { text: action, files, .. }) => {
-            quote(action);
+            quote(&if most_lines == usize::MAX { action.clone() } else { owner::questions::gist(question) });
             let fields = body.action.iter().flat_map(owner::questions::fields);
             for (name, text) in fields.filter(|_| most_lines == usize::MAX) {
                 say!(INDENT, dim(name));
@@ -115,14 +117,6 @@ pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
             field("needs", &terminal::with_tildes(&text::list(owner::questions::needs(question), most_lines)));
             let pins = owner::questions::pins(question);
             pins.iter().take(most_lines).for_each(|(name, value)| field(name, value));
-            // Reading commits starts git, so it is for a question that is shown in full.
-            for (_, sent) in
-                owner::questions::pushes(question).take(if most_lines == usize::MAX { MOST_PUSHES_READ } else { 0 })
-            {
-                if let PushContents::Commits(outgoing, _) = sent {
-                    owner::questions::secret_warning(&outgoing).inspect(|warning| field("warning", warning));
-                }
-            }
             let why = Some(body.remarks.as_ref().unwrap_or(&body.text)).filter(|why| !why.is_empty());
             let name = if body.code == Some(Code::OverLimit) { "limit" } else { "told" };
             why.iter().for_each(|why| field(name, &terminal::with_tildes(why)));
@@ -134,6 +128,19 @@ pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
     if *state != State::Open {
         field(state.name(), reply.as_deref().unwrap_or(&ago(question.updated_at)));
     }
+}
+
+/// Reading commits starts git, so this is for a question that was named.
+pub(super) fn show_warnings(question: &Question) {
+    for (_, sent) in owner::questions::pushes(question).take(MOST_PUSHES_READ) {
+        if let PushContents::Commits(outgoing, _) = sent {
+            owner::questions::secret_warning(&outgoing).inspect(|warning| field("warning", warning));
+        }
+    }
+}
+
+fn field(name: &str, value: &str) {
+    terminal::paragraph(dim(format!("{INDENT}{name:9}")), value);
 }
 
 pub(super) fn show_next_step(Question { id, body, state, .. }: &Question) {
@@ -157,18 +164,16 @@ pub(super) fn show_shortcuts(asked: &[FullQuestion]) {
     let (held, own): (Vec<&FullQuestion>, Vec<_>) = open.iter().partition(|asked| asked.question.body.action.is_some());
     let mut hints = Vec::new();
     let approvable = held.iter().copied().filter(|asked| gate::Approval::of(&asked.question).is_ok());
-    for group in triage::groups(approvable.clone()).iter().filter(|group| group.asked.len() > 1).take(MOST_GROUPS) {
+    for group in triage::groups(approvable).iter().filter(|group| group.asked.len() > 1).take(MOST_GROUPS) {
         let ids = spaced(group.asked.iter().rev().map(|asked| &asked.question.id));
         hints.push((
             format!("{} alike in {} ({})", group.asked.len(), group.job, group.likeness),
             format!("approve {ids}"),
         ));
     }
-    // Checking starts git, so only the latest few are tried.
-    let ready = approvable.take(3).find(|asked| owner::carry_out::check(&asked.question).is_ok());
-    hints.extend(
-        ready.map(|asked| ("To approve and carry out now".into(), format!("approve {} --run", asked.question.id))),
-    );
+    let may_run = |asked: &&FullQuestion| asked.question.body.effects.iter().any(|effect| effect.route() != Route::Local);
+    let hint = ("To carry one out as you approve it".into(), "approve QUESTION --run".into());
+    hints.extend(held.iter().any(may_run).then_some(hint));
     hints.extend((own.len() > 1).then(|| ("To accept every default".into(), "answer --defaults".into())));
     hints.extend((held.len() > 1).then(|| ("To deny all that is open".into(), "deny --all".into())));
     if !hints.is_empty() {

@@ -137,7 +137,7 @@ fn the_terminal_deals_with_many_at_once() {
         scratch.judge(&format!("git push origin HEAD:fix/{branch}")).blocks("needs_consent");
         scratch.run(&format!("ask {branch}? --default keep")).ok();
     }
-    scratch.run("questions").ok().says("sayso approve q-1 q-3").says("sayso approve q-3 --run");
+    scratch.run("questions").ok().says("sayso approve q-1 q-3").says("sayso approve QUESTION --run");
     scratch.run("answer --defaults").ok().says("Answered q-2").says("Answered q-4");
     scratch.run("deny --all --job other").ok().says("none was denied");
     scratch.run("deny --all --reason later").ok().says("Denied q-1").says("Denied q-3");

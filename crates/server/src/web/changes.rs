@@ -87,7 +87,10 @@ pub(super) fn pushes(question: &Question, detail: Detail) -> Markup {
             @match sent {
                 PushContents::Commits(found, pending) => {
                     @if let Some(pending) = pending {
-                        p { "First it commits, from uncommitted changes to " (text::count(pending.count, "file")) "." }
+                        p {
+                            "First it makes a new commit, of whatever the command changes"
+                            @if pending.count > 0 { " and of uncommitted changes to " (text::count(pending.count, "file")) } "."
+                        }
                         ul.commits { @for file in &pending.files { li { code { (plain(file)) } } } }
                     }
                     @if let Some(warning) = questions::secret_warning(&found) { p.banner.final { (plain(warning)) } }

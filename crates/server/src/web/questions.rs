@@ -67,12 +67,7 @@ fn answer_form(visit: &Visit, Question { id, body, .. }: &Question) -> Markup {
 /// An open question in the inbox. Its box belongs to the form `chosen`.
 pub(super) fn card(visit: &Visit, asked: &FullQuestion) -> Markup {
     let question @ Question { id, body, .. } = &asked.question;
-    let fields = body.action.as_ref().map(questions::fields).unwrap_or_default();
-    let whole = match (&body.action, fields.is_empty()) {
-        (None, _) => body.text.clone(),
-        (Some(action), true) => action.text.clone(),
-        (Some(_), false) => fields.iter().map(|(name, text)| format!("{name}: {text}\n")).collect(),
-    };
+    let whole = questions::gist(question);
     let glance: String =
         whole.split_inclusive('\n').take(GLANCE_LINES).flat_map(str::chars).take(GLANCE_CHARACTERS).collect();
     let page = href(&format!("/questions/{id}"), filters(visit));
