@@ -194,7 +194,7 @@ const scenarios = {
     await page.reload();
     await Promise.all([sees("2 of 3 left"), sees("Ends in 24 hours")]);
     await page.goto("/activity");
-    assert.equal(await page.locator(".deeds strong").innerText(), "1 action");
+    assert.equal(await page.locator(".done strong").innerText(), "1 action");
 
     // The hook checks the signature each time, back to the key that enrolled the passkey.
     const signers = `${process.env.HOME}/.config/sayso/signers`;

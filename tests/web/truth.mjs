@@ -130,7 +130,7 @@ export const truth = {
     await page.goto("/");
     await sees("1 push, 1 pull request merged, 1 failed action.");
     await page.goto("/activity");
-    assert.equal(await page.locator(".deeds strong").innerText(), "2 actions");
+    assert.equal(await page.locator(".done strong").innerText(), "2 actions");
     for (const [id, headline] of [["a-1", "The undo failed"], ["a-3", "A revert waits to be merged"]]) {
       await page.goto(`/undo/${id}`);
       await press("Undo with passkey");

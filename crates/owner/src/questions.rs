@@ -60,6 +60,11 @@ pub fn circumstances(Question { body, created_at, attempts, .. }: &Question) -> 
     [folder.map(text::place), Some(time::ago(*created_at)), tried].into_iter().flatten().collect()
 }
 
+/// Why it was held, beyond what it needs. Format 1 has the two in one text.
+pub fn remarks(Question { body, .. }: &Question) -> Option<&String> {
+    Some(body.remarks.as_ref().unwrap_or(&body.text)).filter(|why| !why.is_empty())
+}
+
 /// The named texts that a request or a tool call carries as JSON, such as a pull request's title and body.
 pub fn fields(action: &Invocation) -> Vec<(String, String)> {
     fn gather(name: &str, value: &Value, found: &mut Vec<(String, String)>) {

@@ -1,7 +1,9 @@
 //! Many questions at once: which to show, and which are alike.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use consent::Severity;
 use gate::{FullQuestion, Gate, Problem, Result, text};
 use ledger::{Question, QuestionId};
 
@@ -44,10 +46,13 @@ pub struct Group<'a> {
     pub asked: Vec<&'a FullQuestion>,
 }
 
-/// A job's groups stand together. Otherwise the order is kept.
+/// A job's groups stand together, and the gravest come first, so that routine work does not bury them.
 pub fn groups<'a>(asked: impl IntoIterator<Item = &'a FullQuestion>) -> Vec<Group<'a>> {
     let severity = |asked: &FullQuestion| asked.question.body.effects.iter().map(consent::Effect::severity).max();
     let mut groups: Vec<Group<'a>> = Vec::new();
+    let mut asked: Vec<_> = asked.into_iter().collect();
+    // An agent's own question has no effects, and needs thought.
+    asked.sort_by_key(|one| Reverse(severity(one).unwrap_or(Severity::Hard)));
     for one in asked {
         let (job, likeness) = (one.question.job.as_str(), likeness(&one.question));
         let is_alike = |group: &&mut Group<'a>| {

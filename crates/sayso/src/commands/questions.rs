@@ -117,9 +117,8 @@ pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
             field("needs", &terminal::with_tildes(&text::list(owner::questions::needs(question), most_lines)));
             let pins = owner::questions::pins(question);
             pins.iter().take(most_lines).for_each(|(name, value)| field(name, value));
-            let why = Some(body.remarks.as_ref().unwrap_or(&body.text)).filter(|why| !why.is_empty());
             let name = if body.code == Some(Code::OverLimit) { "limit" } else { "told" };
-            why.iter().for_each(|why| field(name, &terminal::with_tildes(why)));
+            owner::questions::remarks(question).inspect(|why| field(name, &terminal::with_tildes(why)));
         }
     }
     if !parks.is_empty() {

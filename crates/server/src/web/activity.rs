@@ -59,11 +59,12 @@ pub(super) fn page(visit: &Visit) -> Reply {
                 }
                 @if job.actions.iter().chain(&job.spend).any(|&value| value > 0) {
                     div.columns {
-                        (chart("deeds", &job.actions, &days, |count| text::count(count, "action")))
-                        (chart("spend", &job.spend, &days, dollars))
+                        (chart("done", &job.actions, &days, |count| text::count(count, "action")))
+                        // Outside a run spend is not seen, which is not the same as none.
+                        @if job.spend.iter().any(|&micros| micros > 0) { (chart("spend", &job.spend, &days, dollars)) }
                     }
                     (figures(name, job, &noons))
-                } @else { p.quiet { "It has finished nothing that needed a yes, and spent nothing." } }
+                } @else { p.quiet { "It has finished nothing that needed a yes, and no spend is on record." } }
                 ul.items { @for full in &job.latest { (row(visit, full)) } }
                 p.about {
                     span { a href=(href("/notices", [("job", Some(name))])) { "All its runs and notices" } }
@@ -86,7 +87,7 @@ fn figures(name: &str, JobActivity { actions, spend, .. }: &JobActivity, noons: 
                 tr { th { "Day" } th { "Actions" } th { "Spent" } }
                 @for day in (0..DAYS).rev().filter(|&day| actions[day] > 0 || spend[day] > 0) {
                     @let log = href("/log", [("job", Some(name)), ("day", Some(time::local(noons[day], "%F").as_str()))]);
-                    tr { td { a href=(log) { (time::local(noons[day], "%a %-d %b")) } } td { (actions[day]) } td { (dollars(spend[day])) } }
+                    tr { td { a href=(log) { (time::local(noons[day], "%a %-d %b")) } } td { (actions[day]) } td { @if spend[day] > 0 { (dollars(spend[day])) } @else { "–" } } }
                 }
             }
         }
@@ -97,7 +98,11 @@ fn row(visit: &Visit, full: &FullNotice) -> Markup {
     let FullNotice { notice, items } = full;
     let mut did = owner::notices::totals(&[full]);
     did.extend(items.iter().filter(|item| item.body.effect.is_none()).take(2).map(|item| item.body.summary.clone()));
-    let did = if did.is_empty() { notice.body.title.clone() } else { did.join(", ") };
+    let did = match &items[..] {
+        [only] if notice.run.is_none() && only.body.counted().is_some() => only.body.summary.clone(),
+        _ if did.is_empty() => notice.body.title.clone(),
+        _ => did.join(", "),
+    };
     html! {
         li { div {
             (text::line(&with_tildes(did), 200))

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use axum::response::{IntoResponse, Redirect};
-use ledger::{NoticeId, Question, QuestionId};
+use ledger::{NoticeId, Question, QuestionId, State};
 use maud::{Markup, html};
 use owner::carry_out::Progress;
 
@@ -58,7 +58,8 @@ fn run_of(visit: &Visit, question: &Question) -> Result<Option<NoticeId>, PageEr
 
 fn card(question: &Question, progress: Option<&Progress>, run: Option<NoticeId>) -> Markup {
     let (tone, word) = match progress {
-        None => ("", "Not started from here"),
+        None if question.state == State::Done => ("easy", "Done"),
+        None => ("", "Not under way"),
         Some(Progress::Waiting) => ("", "Waiting"),
         Some(Progress::Running) => ("hard", "Running"),
         Some(Progress::Succeeded(_)) => ("easy", "Done"),
@@ -71,7 +72,7 @@ fn card(question: &Question, progress: Option<&Progress>, run: Option<NoticeId>)
                 p.about { span { (linked(question.id)) } @if let Some(run) = run { span { "what it did: " (linked(run)) } } }
                 span.tag.(tone) { (word) }
             }
-            h2 { (with_tildes(owner::questions::subject(question))) }
+            @if progress.is_some() { h2 { (with_tildes(owner::questions::subject(question))) } }
             @match progress {
                 Some(Progress::Succeeded(printed)) => details.fold { summary { "What it printed" } (quote(printed)) },
                 Some(Progress::Failed(printed)) => { (quote(printed)) ul { (line(question).item()) } },

@@ -6,7 +6,7 @@ use ledger::{QuestionId, State};
 use maud::{Markup, html};
 use owner::triage::{self, Group, QuestionFilter};
 
-use super::markup::{choices, empty, href, plain, prose};
+use super::markup::{choices, empty, href, linked, plain, prose, with_tildes};
 use super::questions::{self, filter_fields, filters};
 use super::review::MOST_AT_ONCE;
 use super::visit::{PageError, Reply, Visit};
@@ -27,22 +27,41 @@ fn filter(visit: &Visit) -> QuestionFilter<'_> {
 }
 
 pub(super) fn page(visit: &Visit) -> Reply {
+    let job = filter(visit).job;
+    let unread = owner::notices::unread(&visit.gate, job, NOTICES_READ)?;
+    let approved = owner::questions::list(&visit.gate, &[State::Approved], job, APPROVED)?;
     let content = html! {
         @for trouble in notify::troubles(&visit.gate) { p.banner.hard { span { (prose(&trouble)) } } }
-        (waiting(visit)?)
-        (approved(visit)?)
-        (done(visit)?)
+        (waiting(visit, &further_down(&approved, &unread))?)
+        (not_yet_done(&approved))
+        (done(visit, &unread))
     };
     layout::page(visit, "Inbox", &content)
 }
 
-fn waiting(visit: &Visit) -> Result<Markup, PageError> {
+/// Links to the rest of the page, for when many questions come before it.
+fn further_down(approved: &[FullQuestion], unread: &[FullNotice]) -> Markup {
+    let totals = totals(unread);
+    html! {
+        @if !approved.is_empty() { a href="#approved" { (approved.len()) " approved, and not yet done" } }
+        @if !unread.is_empty() { a href="#done" { "Done while you were away" @if let Some(totals) = totals { ": " (totals) } } }
+    }
+}
+
+fn totals(unread: &[FullNotice]) -> Option<String> {
+    let totals = owner::notices::totals(&unread.iter().collect::<Vec<_>>());
+    let bound = if unread.len() as u64 == NOTICES_READ { "at least " } else { "" };
+    (!totals.is_empty()).then(|| format!("{bound}{}", totals.join(", ")))
+}
+
+fn waiting(visit: &Visit, further_down: &Markup) -> Result<Markup, PageError> {
     let filter = filter(visit);
     let open = owner::questions::list(&visit.gate, &[State::Open], filter.job, QUESTIONS_READ)?;
     let matching: Vec<_> = open.iter().filter(|asked| filter.admits(asked)).collect();
     let groups = triage::groups(matching.iter().copied().take(QUESTIONS));
     let is_filtered = filters(visit).iter().any(|(_, value)| value.is_some());
     let kinds: Vec<_> = open.iter().map(|asked| triage::kind(&asked.question)).collect();
+    let has_several_jobs = groups.iter().any(|group| group.job != groups[0].job);
     let newest = open.first().map_or(QuestionId(0), |asked| asked.question.id);
     Ok(html! {
         div.heading {
@@ -51,6 +70,7 @@ fn waiting(visit: &Visit) -> Result<Markup, PageError> {
             @if groups.len() > 1 { (select_all("questions", "Select all")) }
         }
         @if is_filtered || open.len() >= FILTERED_FROM {
+            p.further { (further_down) }
             form.filters action="/" role="search" {
                 (choices("job", "All jobs", filter.job, open.iter().map(|asked| asked.question.job.as_str())))
                 (choices("kind", "All kinds", filter.kind, kinds.iter().map(String::as_str)))
@@ -59,7 +79,10 @@ fn waiting(visit: &Visit) -> Result<Markup, PageError> {
             }
         }
         div #questions.stack data-news=(href(&format!("/news?after={newest}"), filters(visit))) {
-            @for (index, group) in groups.iter().enumerate() { (section(visit, index, group, matching.len() > 1)) }
+            @for (index, group) in groups.iter().enumerate() {
+                @if has_several_jobs && groups[..index].last().is_none_or(|before| before.job != group.job) { h2.group { (plain(group.job)) } }
+                @if let [only] = group.asked[..] { (questions::card(visit, only)) } @else { (alike(visit, index, group)) }
+            }
             section #arrived.stack hidden { h2.group { "Since you opened this page" } }
             @if groups.is_empty() && is_filtered { (empty("No match", "No open question fits these filters.")) }
             @else if groups.is_empty() { (empty("Nothing waits for you", "When an agent needs your yes, it appears here.")) }
@@ -86,15 +109,13 @@ fn select_all(within: &str, words: &str) -> Markup {
     html! { label.tick.all { input type="checkbox" data-selects=(within); (words) } }
 }
 
-fn section(visit: &Visit, index: usize, Group { job, likeness, asked }: &Group<'_>, is_headed: bool) -> Markup {
+fn alike(visit: &Visit, index: usize, Group { job, likeness, asked }: &Group<'_>) -> Markup {
     let id = format!("group-{index}");
     html! {
-        section.stack id=(id) aria-label={ (plain(job)) ": " (plain(likeness)) } {
-            @if is_headed {
-                div.heading.group {
-                    h2 { (plain(job)) " " span.quiet { (plain(likeness)) } }
-                    @if asked.len() > 1 { (select_all(&id, &format!("Select these {}", asked.len()))) }
-                }
+        section.rows id=(id) aria-label={ (plain(job)) ": " (plain(likeness)) } {
+            div.top {
+                h2 { (plain(likeness)) " " (questions::tag(&asked[0].question)) }
+                (select_all(&id, &format!("Select these {}", asked.len())))
             }
             @for asked in asked { (questions::card(visit, asked)) }
         }
@@ -120,56 +141,58 @@ pub(super) fn news(visit: &Visit) -> Reply {
     Ok(Html(news.into_string()).into_response())
 }
 
-fn approved(visit: &Visit) -> Result<Markup, PageError> {
-    let approved = owner::questions::list(&visit.gate, &[State::Approved], filter(visit).job, APPROVED)?;
-    Ok(html! {
+fn not_yet_done(approved: &[FullQuestion]) -> Markup {
+    html! {
         @if !approved.is_empty() {
-            div.heading {
+            div #approved.heading {
                 h2 { "Approved, and not yet done" }
                 a.button.small href=(href("/review", approved.iter().map(|asked| ("q", Some(asked.question.id))))) { "Carry out…" }
             }
             ul.card.lines {
-                @for FullQuestion { question, .. } in &approved {
-                    li { (super::markup::linked(question.id)) " " (super::markup::with_tildes(owner::questions::subject(question))) }
+                @for FullQuestion { question, .. } in approved {
+                    li { (linked(question.id)) " " (with_tildes(owner::questions::subject(question))) }
                 }
                 @if approved.len() as u64 == APPROVED { li.quiet { "These are the latest " (APPROVED) "." } }
             }
         }
-    })
+    }
 }
 
-fn done(visit: &Visit) -> Result<Markup, PageError> {
-    let job = filter(visit).job;
-    let full = owner::notices::unread(&visit.gate, job, NOTICES_READ)?;
-    let (snapshots, done): (Vec<_>, Vec<_>) = full.iter().partition(|full| full.is_snapshot());
-    let shown: Vec<&FullNotice> = done.iter().take(NOTICES).chain(snapshots.iter().take(NOTICES)).copied().collect();
-    let closed: Vec<_> =
-        shown.iter().filter(|full| full.notice.closed_at.is_some()).map(|full| full.notice.id.to_string()).collect();
-    let (totals, is_all_read) = (owner::notices::totals(&done), (full.len() as u64) < NOTICES_READ);
-    Ok(html! {
-        div.heading {
+fn done(visit: &Visit, unread: &[FullNotice]) -> Markup {
+    let (mut snapshots, mut done): (Vec<_>, Vec<_>) = unread.iter().partition(|full| full.is_snapshot());
+    // A whole night's run is one notice, and must not be buried under single actions.
+    done.sort_by_key(|full| full.notice.run.is_none());
+    done.truncate(NOTICES);
+    snapshots.truncate(NOTICES);
+    let closed = done.iter().chain(&snapshots).filter(|full| full.notice.closed_at.is_some());
+    let closed: Vec<_> = closed.map(|full| full.notice.id.to_string()).collect();
+    let hidden = unread.len() - done.len() - snapshots.len();
+    let (runs, others) = done.split_at(done.partition_point(|full| full.notice.run.is_some()));
+    html! {
+        div #done.heading {
             h2 { "Done while you were away" }
             @if !closed.is_empty() {
                 form method="post" action="/clear" {
                     (filter_fields(visit))
                     button.link name="n" value=(closed.join(" ")) {
-                        @if shown.len() == full.len() { "Mark all as read" } @else { "Mark these " (closed.len()) " as read" }
+                        @if hidden == 0 { "Mark all as read" } @else { "Mark these " (closed.len()) " as read" }
                     }
                 }
             }
         }
-        @if !totals.is_empty() { p.quiet { @if !is_all_read { "In the latest " (NOTICES_READ) " notices: " } (totals.join(", ")) "." } }
-        @for full in done.iter().take(NOTICES) { (notices::card(visit, full)) }
+        @if let Some(totals) = totals(unread) { p.quiet { (prose(&totals)) } }
+        @for full in runs { (notices::card(visit, full)) }
+        @if !others.is_empty() { div.rows { @for full in others { (notices::card(visit, full)) } } }
         @if done.is_empty() { (empty("Nothing new", "What agents do under a grant appears here, with the way back.")) }
         @if !snapshots.is_empty() {
             details.fold {
-                summary { (text::count(snapshots.len().min(NOTICES), "snapshot")) " of ordinary work" }
-                @for full in snapshots.iter().take(NOTICES) { (notices::card(visit, full)) }
+                summary { (text::count(snapshots.len(), "snapshot")) " of ordinary work" }
+                div.rows { @for full in &snapshots { (notices::card(visit, full)) } }
             }
         }
         p.more {
-            @if shown.len() < full.len() { @if !is_all_read { "At least " } (full.len() - shown.len()) " more unread. " }
-            a href=(href("/notices", [("job", job)])) { "See all notices" }
+            @if hidden > 0 { @if unread.len() as u64 == NOTICES_READ { "At least " } (hidden) " more unread. " }
+            a href=(href("/notices", [("job", filter(visit).job)])) { "See all notices" }
         }
-    })
+    }
 }

@@ -73,7 +73,7 @@ pub(super) fn row(gate: &Gate, item: &Item) -> Markup {
     html! {
         li id=(id) {
             div {
-                @if body.outcome == Outcome::Failed { span.tag.final { "Failed" } " " }
+                @if body.outcome == Outcome::Failed { span.tag.final { "Command failed" } " " }
                 (text::line(&with_tildes(&body.summary), 300))
                 p.about {
                     span { (linked(id)) }

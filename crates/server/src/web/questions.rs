@@ -1,6 +1,5 @@
 //! How a question is shown: as a card in a list, in full, and on one line once it is settled.
 
-use consent::Code;
 use gate::{FullQuestion, text};
 use ledger::{Invocation, Question, State};
 use maud::{Markup, html};
@@ -23,12 +22,18 @@ pub(super) fn filter_fields(visit: &Visit) -> Markup {
     html! { @for (name, value) in filters(visit) { @if let Some(value) = value { input type="hidden" name=(name) value=(value); } } }
 }
 
+pub(super) fn tag(question: &Question) -> Markup {
+    html! { @if question.body.action.is_some() { (ceremony::tag(Ceremony::of([question]).severity)) } @else { span.tag { "Question" } } }
+}
+
 fn heading(question: &Question, name: &Markup) -> Markup {
-    let Question { job, body, .. } = question;
     html! {
         div.top {
-            p.about { (name) span { (plain(job)) } @for part in questions::circumstances(question) { span { (plain(part)) } } }
-            @if body.action.is_some() { (ceremony::tag(Ceremony::of([question]).severity)) } @else { span.tag { "Question" } }
+            p.about {
+                (name) span.job { (plain(&question.job)) }
+                @for part in questions::circumstances(question) { span { (plain(part)) } }
+            }
+            (tag(question))
         }
     }
 }
@@ -107,7 +112,7 @@ pub(super) fn in_full(visit: &Visit, asked: &FullQuestion) -> Markup {
             (needs(question, usize::MAX))
             (exactly(action))
             @for (name, value) in questions::pins(question) { p.quiet { (name) " " code { (plain(value)) } } }
-            @if body.code == Some(Code::OverLimit) { p.quiet { (plain(&body.text)) } }
+            @if let Some(told) = questions::remarks(question) { p.quiet { "The agent was told: " (with_tildes(told)) } }
         } @else { (quote(&body.text)) }
         (parks(asked, usize::MAX))
         @if body.action.is_none() && *state == State::Open { (answer_form(visit, question)) }
@@ -143,7 +148,8 @@ pub(super) fn line(question: &Question) -> ReceiptLine {
         State::Approved => "Carry it out or take it back…",
         _ => "See it",
     };
-    let line = ReceiptLine::new(format!("{id} {stands}{reply}: {}.", questions::subject(question)));
+    let stop = if body.action.is_some() { "." } else { "" };
+    let line = ReceiptLine::new(format!("{id} {stands}{reply}: {}{stop}", questions::subject(question)));
     ReceiptLine { settles: (*state != State::Open).then(|| id.to_string()), ..line }
         .linked(words, format!("/questions/{id}"))
 }

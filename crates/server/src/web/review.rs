@@ -76,7 +76,7 @@ pub(super) fn several(visit: &Visit) -> Reply {
         }
     });
     let content = html! {
-        h1 { "Review " (text::count(held.len(), "held action")) }
+        div.heading { h1 { "Review " (text::count(held.len(), "held action")) } @if held.len() > 2 { a href="#yes" { "Go to the end" } } }
         @if !selection.left_out.is_empty() {
             div.receipt.hard {
                 strong { "Left out" }
@@ -119,7 +119,7 @@ fn say_yes(visit: &Visit, action: &str, Selection { unsigned, approved, .. }: &S
     if unsigned.is_empty() {
         return Ok(html! {
             @if !approved.is_empty() {
-                section.card {
+                section #yes.card {
                     h2 { "Approved, and not yet done" }
                     @if !ready.is_empty() {
                         form method="post" action="/carry-out" { button.primary name="carry" value=(ready) { "Carry out now" } }
@@ -138,5 +138,5 @@ fn say_yes(visit: &Visit, action: &str, Selection { unsigned, approved, .. }: &S
         }
     };
     let statement = owner::questions::approval_statement(&visit.gate, unsigned)?;
-    Ok(html! { section.card { h2 { "Say yes, once" } (yes::form(visit, action, &statement, &controls)?) (notes) } })
+    Ok(html! { section #yes.card { h2 { "Say yes, once" } (yes::form(visit, action, &statement, &controls)?) (notes) } })
 }

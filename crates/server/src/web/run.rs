@@ -36,7 +36,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
             @if run.is_some() { (facts(notice)) }
             div.actions {
                 @if is_running { form method="post" action={ "/notices/" (id) "/stop" } { button.stop { "Stop this run" } } }
-                @if notices::undoable(gate, items) > 0 { a.button href={ "/undo/" (id) } { "Undo all…" } }
+                @if notices::undoable(gate, items) > 1 { a.button href={ "/undo/" (id) } { "Undo all…" } }
                 @if run.is_some() { a.button href=(href("/log", [("run", Some(id))])) { "Its log" } }
             }
         }
