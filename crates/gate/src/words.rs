@@ -85,7 +85,9 @@ fn allowed_instead(effect: &Effect, rules: &[&Rule]) -> String {
         ),
         Some(part) => format!("{allowed} Its text does not show the {}; written out, it can be judged.", part.name()),
         None if effect.capability == Capability::Deploy => {
-            format!("{allowed} A deployment is named PROJECT/ENVIRONMENT, so the owner grants an environment as '*/NAME'.")
+            format!(
+                "{allowed} A deployment is named PROJECT/ENVIRONMENT, so the owner grants an environment as '*/NAME'."
+            )
         }
         None => allowed,
     }

@@ -170,7 +170,8 @@ pub(super) fn show_shortcuts(asked: &[FullQuestion]) {
             format!("approve {ids}"),
         ));
     }
-    let may_run = |asked: &&FullQuestion| asked.question.body.effects.iter().any(|effect| effect.route() != Route::Local);
+    let may_run =
+        |asked: &&FullQuestion| asked.question.body.effects.iter().any(|effect| effect.route() != Route::Local);
     let hint = ("To carry one out as you approve it".into(), "approve QUESTION --run".into());
     hints.extend(held.iter().any(may_run).then_some(hint));
     hints.extend((own.len() > 1).then(|| ("To accept every default".into(), "answer --defaults".into())));

@@ -1,4 +1,4 @@
-//! Held actions and approvals as format 1 stored them, which was by their wording and with no pins.
+//! Passkeys, held actions and approvals as format 1 stored them. It knew an action by its wording, with no pins.
 
 use serde_json::{Value, json};
 
@@ -63,4 +63,20 @@ fn a_question_that_was_open_then_can_be_denied_and_approved() {
     scratch.judge("npm publish").blocks(HELD).says("already said no to this: wait");
     scratch.run("approve q-1").ok();
     scratch.judge("npm publish").passes();
+}
+
+#[test]
+fn a_passkey_that_was_enrolled_then_still_vouches_for_its_grant() {
+    let (scratch, stored) = (Scratch::new(), serde_json::from_str::<Value>(include_str!("passkey-1.json")).unwrap());
+    let [signer, file, enrolment, grant, assertion] =
+        ["signer", "file", "enrolment", "grant", "assertion"].map(|name| stored[name].as_str().unwrap());
+    scratch.sh(&format!("echo '{signer}' >> ../.config/sayso/signers"));
+    scratch.write(&format!("../.config/sayso/passkeys/{file}"), enrolment);
+    scratch.grant("git.push");
+    let swap = "UPDATE statements SET digest = ?1, body = ?2, scheme = 'webauthn', signature = ?3 WHERE kind = 'grant'";
+    database(&scratch).execute(swap, [&gate::digest(grant), grant, assertion]).unwrap();
+    scratch.run("passkey list").ok().says("browser");
+    scratch.run("grants").ok().says("may close issues in acme/widgets");
+    scratch.run("passkey remove browser").ok();
+    scratch.run("grants").says("its passkey is not enrolled");
 }

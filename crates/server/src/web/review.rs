@@ -138,5 +138,7 @@ fn say_yes(visit: &Visit, action: &str, Selection { unsigned, approved, .. }: &S
         }
     };
     let statement = owner::questions::approval_statement(&visit.gate, unsigned)?;
-    Ok(html! { section #yes.card { h2 { "Say yes, once" } (yes::form(visit, action, &statement, &controls)?) (notes) } })
+    Ok(
+        html! { section #yes.card { h2 { "Say yes, once" } (yes::form(visit, action, &statement, &controls)?) (notes) } },
+    )
 }
