@@ -89,6 +89,9 @@ fn allowed_instead(effect: &Effect, rules: &[&Rule]) -> String {
                 "{allowed} A deployment is named PROJECT/ENVIRONMENT, so the owner grants an environment as '*/NAME'."
             )
         }
+        None if effect.target.branch.as_ref().is_some_and(|name| name.starts_with("refs/tags/")) => {
+            format!("{allowed} A tag is no branch; the owner grants tags as 'refs/tags/*'.")
+        }
         None => allowed,
     }
 }
@@ -115,7 +118,10 @@ pub(crate) fn remedies(shortfalls: &[Shortfall], grants: &[Standing], door: &Doo
             (Some((limit, left)), _) if *door == Door::Http => {
                 format!("The limit is {limit}, with {} left.", limit.meter.show(*left))
             }
-            (Some((limit, left)), _) => format!("The limit on {} is {limit}, with {left} left.", limit.meter.name()),
+            (Some((limit, left)), _) => {
+                let more = if *left > 0 { " All of this together needs more." } else { "" };
+                format!("The limit on {} is {limit}, with {left} left.{more}", limit.meter.name())
+            }
             (None, Capability::Opaque) => {
                 "Its text does not show what would run; plainly written commands can be judged.".into()
             }
