@@ -279,8 +279,8 @@ const scenarios = {
     page.on("pageerror", (error) => complaints.push(error.message));
     await page.setViewportSize({ width: 320, height: 640 });
     const quoting = ["/", "/questions/q-1", "/questions/q-2", "/notices", "/notices/n-1", "/undo/a-1", "/log", "/resume"];
-    quoting.push("/review?q=q-1", "/carry-out?q=q-1");
-    for (const path of [...quoting, "/grants", "/grants/new", "/grants/g-1", "/activity"]) {
+    quoting.push("/review?q=q-1", "/carry-out?q=q-1", "/activity");
+    for (const path of [...quoting, "/grants", "/grants/new", "/grants/g-1"]) {
       assert.equal((await page.goto(path)).status(), 200, path);
       const text = await page.locator("body").textContent();
       assert.equal(text.includes("id=injected>"), quoting.includes(path), path);

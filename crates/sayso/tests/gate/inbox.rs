@@ -32,7 +32,7 @@ fn a_push_that_the_remote_rejected_is_not_counted_even_if_its_command_ends_well(
     scratch.sh("git init -q --bare ../remote; git push -q ../remote main:a main:b; git commit -q --amend -m other");
     let mut payload = scratch.payload("Bash", json!({ "command": "git push origin HEAD:a HEAD:b HEAD:c 2>&1 | cat" }));
     scratch.hook("claude", &payload).passes();
-    let printed = scratch.sh("{ git push ../remote HEAD:a HEAD:b HEAD:c; git push -f ../remote HEAD:b; } 2>&1 | cat");
+    let printed = scratch.sh("{ git push ../remote HEAD:a HEAD:b HEAD:c || git push -f ../remote HEAD:b; } 2>&1 | cat");
     (payload["hook_event_name"], payload["tool_response"]) = ("PostToolUse".into(), json!({ "stdout": printed }));
     scratch.hook("claude", &payload).passes();
     scratch.run("inbox").says("2 pushes, 1 failed action.");
