@@ -48,7 +48,7 @@ def measure(place: Place) -> Iterator[Target]:
         place.run(*OFFLINE, "/usr/bin/time", "-f", "%M", "-o", report, *command, given=given.read_text())
         peaks[name] = int(report.read_text()) * 1024 / 1e6
         print(f"{name:24}{medians[name]:7.2f} ms{peaks[name]:7.1f} MB")
-    yield Target("times /bin/true, with no effects", medians["no effects"] / medians["/bin/true"], most=3.4)
-    yield Target("times /bin/true, granted", medians["granted"] / medians["/bin/true"], most=15)
+    yield Target("times /bin/true, with no effects", medians["no effects"] / medians["/bin/true"], most=2.2)
+    yield Target("times /bin/true, granted", medians["granted"] / medians["/bin/true"], most=6)
     yield Target("of the fastest peer's time", medians["no effects"] / medians["codex execpolicy check"], most=0.5)
     yield Target("MB", peaks["granted"], most=15)

@@ -54,3 +54,4 @@ def measure(place: Place) -> Iterator[Target]:
     for name, median in medians.items():
         print(f"{name:18}{median:6.0f} µs")
     yield Target("µs added to a call that records nothing", medians["trusted read"] - medians["direct"], most=100)
+    yield Target("µs added to a granted call", medians["granted, recorded"] - medians["direct"], most=300)

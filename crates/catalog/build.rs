@@ -12,11 +12,15 @@ const KINDS: [&str; 5] = ["agent", "list", "operation", "program", "service"];
 #[derive(Default)]
 struct Tables {
     text: String,
+    /// Where each piece of it starts. Sharing them keeps the keys on few pages.
+    starts: BTreeMap<String, usize>,
     /// A section's names, and where its rows start.
     sections: Vec<(String, usize)>,
     rows: Vec<String>,
     actions: Vec<String>,
     index: BTreeMap<(usize, String), (String, usize)>,
+    /// Each section once, by its kind and its first name.
+    by_kind: BTreeMap<(usize, String), usize>,
 }
 
 fn main() -> Result<()> {
@@ -52,9 +56,12 @@ fn camel_case(name: &str) -> String {
 
 impl Tables {
     fn span(&mut self, text: &str) -> String {
-        let start = self.text.len();
-        self.text += &text.split_whitespace().collect::<Vec<_>>().join(" ");
-        format!("Span({start}, {})", self.text.len())
+        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let start = *self.starts.entry(text.clone()).or_insert(self.text.len());
+        if start == self.text.len() {
+            self.text += &text;
+        }
+        format!("Span({start}, {})", start + text.len())
     }
 
     fn add(&mut self, line: &str) -> Result<()> {
@@ -95,6 +102,7 @@ impl Tables {
                 return Err(format!("{name} is defined twice").into());
             }
         }
+        self.by_kind.insert((order, names.split(' ').next().unwrap_or_default().into()), self.sections.len());
         let names = self.span(names);
         self.sections.push((names, self.rows.len()));
         Ok(())
@@ -114,8 +122,12 @@ impl Tables {
         let table = |name: &str, item: &str, items: &[String]| {
             format!("static {name}: [{item}; {}] = [\n{}\n];\n", items.len(), items.join(",\n"))
         };
+        let before = |kind| self.by_kind.range(..(kind, String::new())).count();
+        let kinds = (0..KINDS.len()).map(|kind| format!("Span({}, {})", before(kind), before(kind + 1)));
         table("SECTIONS", "Section", &sections.collect::<Vec<_>>())
             + &table("INDEX", "(Kind, Span, u16)", &index.collect::<Vec<_>>())
+            + &table("BY_KIND", "u16", &self.by_kind.values().map(usize::to_string).collect::<Vec<_>>())
+            + &table("ALL", "Span", &kinds.collect::<Vec<_>>())
             + &table("ROWS", "Row", &self.rows)
             + &table("ACTIONS", "Action", &self.actions)
     }

@@ -59,6 +59,14 @@ export const hosts = {
   }),
   opencode: (url) => opencode(url, `${modules}/opencode-linux-${process.arch}/bin/opencode`, ["run", "go"]),
   opencode2: (url) => opencode(url, `${modules}/@opencode/cli-linux-${process.arch}/bin/opencode`, ["run", "--standalone", "go"]),
+  hermes(url) {
+    const file = path.join(process.env.HOME, ".hermes/config.yaml");
+    const model = { provider: "custom", base_url: `${url}/v1`, default: "gpt-4.1", api_key: "dummy", context_length: 128_000 };
+    const security = { allow_lazy_installs: false, tirith_enabled: false };
+    fs.mkdirSync(path.dirname(file), { recursive: true });
+    fs.appendFileSync(file, `model: ${JSON.stringify(model)}\nsecurity: ${JSON.stringify(security)}\n`);
+    return { program: [`${modules}/../hermes/bin/hermes`], headless: ["chat", "-Q", "-q", "go"], bypass: ["--yolo"], env: {} };
+  },
   pi(url) {
     const rig = { baseUrl: `${url}/v1`, api: "openai-completions", apiKey: "dummy", models: [{ id: "gpt-4.1" }] };
     put(".pi/agent/models.json", { providers: { rig } });

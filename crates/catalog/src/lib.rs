@@ -35,6 +35,11 @@ impl Span {
     fn text(self) -> &'static str {
         &TEXT[self.range()]
     }
+
+    /// Most comparisons end at the length, and touch no page of the text.
+    fn is(self, text: &str) -> bool {
+        (self.1 - self.0) as usize == text.len() && self.text() == text
+    }
 }
 
 /// A setting, or a rule if it has actions.
@@ -93,7 +98,7 @@ impl Section {
 
     /// Each value given for a key.
     pub fn settings<'a>(&self, key: &'a str) -> impl Iterator<Item = &'static str> + use<'a> {
-        ROWS[self.rows.range()].iter().filter(move |row| row.key.text() == key).map(|row| row.value.text())
+        ROWS[self.rows.range()].iter().filter(move |row| row.key.is(key)).map(|row| row.value.text())
     }
 
     /// The first value given for a key, or nothing.
@@ -118,10 +123,7 @@ fn find(kind: Kind, name: &str) -> Option<&'static Section> {
 }
 
 fn all(kind: Kind) -> impl Iterator<Item = &'static Section> {
-    let first = INDEX.partition_point(|entry| entry.0 < kind);
-    let entries = INDEX[first..].iter().take_while(move |entry| entry.0 == kind);
-    entries
-        .filter_map(|(_, name, at)| Some(&SECTIONS[usize::from(*at)]).filter(|section| section.name() == name.text()))
+    ALL[kind as usize].range().map(|at| &SECTIONS[usize::from(BY_KIND[at])])
 }
 
 pub fn program(name: &str) -> Option<&'static Section> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Capability, Route, Severity, Target, glob};
 
-pub(crate) const RELEASE_BRANCHES: [&str; 11] = [
+pub const RELEASE_BRANCHES: [&str; 11] = [
     "production",
     "prod",
     "staging",

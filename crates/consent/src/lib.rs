@@ -19,7 +19,7 @@ pub use amount::{Amount, Unit};
 pub use assign::{Charge, Shortfall, Standing};
 pub use capability::{Capability, Route, Severity};
 pub use decide::{Code, Confinement, Decision, Facts, Verdict, decide};
-pub use effect::{Effect, Quantity};
+pub use effect::{Effect, Quantity, RELEASE_BRANCHES};
 pub use grant::{Grant, Limit, Meter, Period, Rule, dollars};
 pub use job::Job;
 pub use pin::{Pending, Pin, Pins, Push, Source};

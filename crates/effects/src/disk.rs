@@ -5,10 +5,12 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::shell::MAX_BYTES;
+use crate::text::MAX_BYTES;
 use crate::{Entry, Remote, Repository, World};
 
 const MAX_INCLUDE_DEPTH: usize = 4;
+/// Enough for most files, and to tell that a large one is not text.
+const FIRST_READ_BYTES: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub struct Disk {
@@ -128,12 +130,14 @@ impl World for Disk {
     fn text(&self, path: &Path) -> Option<String> {
         // Opening a pipe or a device could block for ever.
         fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-        let (file, mut bytes) = (fs::File::open(path).ok()?, Vec::new());
-        (&file).take(512).read_to_end(&mut bytes).ok()?;
-        if bytes.contains(&0) {
+        let (file, mut bytes) = (fs::File::open(path).ok()?, Vec::with_capacity(FIRST_READ_BYTES));
+        let length = (&file).take(FIRST_READ_BYTES as u64).read_to_end(&mut bytes).ok()?;
+        if bytes.iter().take(512).any(|byte| *byte == 0) {
             return None;
         }
-        file.take(MAX_BYTES as u64).read_to_end(&mut bytes).ok()?;
+        if length == FIRST_READ_BYTES {
+            file.take(MAX_BYTES as u64).read_to_end(&mut bytes).ok()?;
+        }
         Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
     }
 

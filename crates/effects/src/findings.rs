@@ -1,6 +1,7 @@
 //! Collects the effects of one action.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use consent::{Capability, Effect, Quantity, Target};
@@ -29,6 +30,8 @@ pub(crate) struct Findings<'a> {
     pub(crate) acts: usize,
     /// Symbolic links that the action has made so far.
     pub(crate) links: BTreeMap<String, String>,
+    /// The work trees that it has added so far.
+    pub(crate) new_trees: Vec<PathBuf>,
     /// What it has moved so far: where to, and where from.
     pub(crate) moves: Vec<(String, String)>,
 }
@@ -45,6 +48,7 @@ impl<'a> Findings<'a> {
             elsewhere: false,
             remote: false,
             acts: 0,
+            new_trees: Vec::new(),
             moves: Vec::new(),
             links,
         }
@@ -65,8 +69,8 @@ impl<'a> Findings<'a> {
         {
             return;
         }
-        target.host.take_if(|host| self.remote && crate::http::is_local(host));
-        if let Some(host) = target.host.as_mut().filter(|host| crate::http::is_local(host)) {
+        target.host.take_if(|host| self.remote && crate::url::is_local(host));
+        if let Some(host) = target.host.as_mut().filter(|host| crate::url::is_local(host)) {
             "localhost".clone_into(host);
         }
         let mut quantity = combine(self.times, quantity, u64::saturating_mul);

@@ -4,9 +4,9 @@ use catalog::{Rule, Section};
 use consent::{Capability, Target};
 use serde_json::Value;
 
-use crate::Request;
 use crate::findings::on_host;
-use crate::http::{Fields, Url, is_read};
+use crate::request::{Fields, Request, is_read};
+use crate::url::Url;
 use crate::languages::graphql;
 use crate::text::{fits, fits_parts, known, parts};
 

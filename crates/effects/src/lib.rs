@@ -19,8 +19,10 @@ mod paths;
 mod processes;
 mod programs;
 mod report;
+mod request;
 pub mod shell;
 mod text;
+mod url;
 mod world;
 
 use std::path::Path;
@@ -29,7 +31,7 @@ use consent::{Capability, Target};
 pub use consent::{Push, Source};
 pub use disk::Disk;
 use findings::{Findings, at_path};
-pub use http::Request;
+pub use request::Request;
 pub use label::Label;
 use paths::Change;
 pub use processes::Process;
@@ -78,12 +80,12 @@ impl<'a> Classifier<'a> {
 
     /// Creating or replacing a file. A relative path starts at the world's current folder.
     pub fn write(&self, path: &Path) -> Report {
-        retold(self.change("write", path, Change::Overwrite), Harm::Overwrite, Harm::Replace)
+        with_harm(self.change("write", path, Change::Overwrite), Harm::Overwrite, Harm::Replace)
     }
 
     /// Changing part of a file: the effects of [`Self::write`], with nothing lost, since the call holds the old text.
     pub fn edit(&self, path: &Path) -> Report {
-        retold(self.change("edit", path, Change::Edit), Harm::Edit, Harm::Create)
+        with_harm(self.change("edit", path, Change::Edit), Harm::Edit, Harm::Create)
     }
 
     /// Deleting a file or folder.
@@ -147,7 +149,7 @@ impl<'a> Classifier<'a> {
 }
 
 /// A host's tool does less harm than the shell's way of making the same change.
-fn retold(mut report: Report, from: Harm, to: Harm) -> Report {
+fn with_harm(mut report: Report, from: Harm, to: Harm) -> Report {
     report.at_risk.iter_mut().filter(|risk| risk.harm == from).for_each(|risk| risk.harm = to);
     report
 }

@@ -6,7 +6,8 @@ use catalog::Agent;
 use consent::{Capability, Quantity, Target};
 
 use crate::findings::{Findings, ONCE, at_path, on_host};
-use crate::text::{PLAIN, fits, fits_parts, has_hole, is_hole, known, last_part, parts};
+use crate::text::{PLAIN, fits, fits_parts, has_hole, is_hole, known, last_part, parts, starts_anywhere};
+use crate::url::{host_of, is_local};
 use crate::{Entry, Harm};
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -89,7 +90,7 @@ impl Findings<'_> {
     pub(crate) fn change_resolved(&mut self, path: &str, as_written: &str, change: Change) {
         let capability = change.capability();
         if let ["dev", "tcp" | "udp", host, ..] = parts(path)[..] {
-            if !crate::http::is_local(host) {
+            if !is_local(host) {
                 self.add(Capability::NetWrite, on_host(known(host)));
             }
             return;
@@ -174,6 +175,9 @@ impl Findings<'_> {
     fn linked_tree(&self, place: &Path) -> Option<PathBuf> {
         let world = self.world;
         let workspace = world.workspace().filter(|root| !place.starts_with(root) && !root.starts_with(place))?;
+        if let Some(new) = self.new_trees.iter().find(|tree| place.starts_with(tree)) {
+            return Some(new.clone());
+        }
         let root = place.ancestors().find(|folder| world.entry(&folder.join(".git")).is_some())?;
         let common = world.repository(workspace).filter(|repository| repository.root == workspace)?.common_dir;
         let git = root.join(".git");
@@ -186,10 +190,11 @@ impl Findings<'_> {
         (!holds_home && (common == git || is_recorded() == Some(true))).then(|| root.to_owned())
     }
 
-    /// Whether a new work tree here would lie beside the workspace, in a folder from which nothing loads files unasked.
-    pub(crate) fn is_beside_workspace(&self, path: &str) -> bool {
+    /// Whether a new work tree here would lie beside the workspace or at home, in a folder from which nothing loads
+    /// files unasked.
+    pub(crate) fn suits_work_tree(&self, path: &str) -> bool {
         let around = self.world.workspace().and_then(Path::parent).filter(|around| around.parent().is_some());
-        let inner = around.and_then(|around| Path::new(path).strip_prefix(around).ok()?.to_str());
+        let inner = around.into_iter().chain(self.world.home()).find_map(|above| Path::new(path).strip_prefix(above).ok()?.to_str());
         let is_plain = |part: &&str| !part.starts_with('.') && !fits("bin|Library", part);
         inner.is_some_and(|inner| !inner.starts_with(is_hole) && parts(inner).iter().all(is_plain))
     }
@@ -294,47 +299,64 @@ impl Findings<'_> {
 
     /// Whether showing this file shows a credential.
     pub(crate) fn is_secret(&self, path: &str) -> bool {
+        self.is_wholly_secret(path) || self.is_secret_settings(path)
+    }
+
+    /// Whether it is a key or a login, whatever its text.
+    pub(crate) fn is_wholly_secret(&self, path: &str) -> bool {
         let mut logins = Agent::all().flat_map(Agent::credential_paths);
-        self.listed("secret-paths", path)
-            || logins.any(|login| self.covers(login, path))
-            || self.is_secret_settings(path)
+        self.listed("secret-paths", path) || logins.any(|login| self.covers(login, path))
     }
 
-    /// Whether this is a file such as `.env`, unless its text shows that it holds no credential.
-    pub(crate) fn is_secret_settings(&self, path: &str) -> bool {
-        self.listed("secret-settings", path)
-            && self.entry(path) != Some(Entry::Folder)
-            && self.secret_lines(path).is_none_or(|lines| !lines.is_empty())
+    /// Whether this is a file such as `.env`, unless its text shows that it holds no credential. A file such as
+    /// `terraform.tfvars` counts only if its text shows that it holds one.
+    fn is_secret_settings(&self, path: &str) -> bool {
+        let (possible, name) = (catalog::list("possible-secrets"), last_part(path));
+        if self.listed("secret-settings", path) {
+            self.entry(path) != Some(Entry::Folder) && self.secret_lines(path).is_none_or(|lines| !lines.is_empty())
+        } else {
+            fits(possible.setting("names"), name)
+                && !fits(possible.setting("except"), name)
+                && self.secret_lines(path).is_some_and(|lines| !lines.is_empty())
+        }
     }
 
-    /// The lines of a file of settings that hold credentials, if it can be read.
+    /// The lines of a file of settings that hold credentials, if it can be read. Any line of a key is part of it.
     pub(crate) fn secret_lines(&self, path: &str) -> Option<Vec<String>> {
-        let holds_secret = |line: &&str| {
-            let Some((name, value)) = line.split_once(['=', ':']) else { return false };
-            let name = name.trim_start_matches("export ").trim_matches([' ', '\t', '"']).to_uppercase();
-            let value = value.trim().trim_matches(['"', '\'']);
-            !name.starts_with('#') && !value.is_empty() && !value.starts_with('$') && is_credential(&name, Some(value))
+        let is_secret_pair = |pair: &str| {
+            let Some((name, value)) = pair.split_once('=').filter(|(name, _)| !name.contains(": ") && !name.contains("\":"))
+                .or_else(|| pair.split_once(':'))
+            else {
+                return false;
+            };
+            let name = name.trim_end_matches([' ', '\t', '"']).rsplit([' ', '\t', '"', ':']).next().unwrap_or_default();
+            let value = value.trim_matches([' ', '\t', '"', '\'', ',', '}']);
+            !value.is_empty() && !value.starts_with(['$', '{', '[']) && is_credential(name, Some(value))
         };
-        Some(self.world.text(Path::new(path))?.lines().filter(holds_secret).map(String::from).collect())
+        let text = self.world.text(Path::new(path))?;
+        let is_key = text.contains("PRIVATE KEY-----");
+        let holds_secret = |line: &&str| {
+            let is_json = line.trim_start().starts_with('{');
+            is_key || !line.trim_start().starts_with('#') && line.split(|next| is_json && matches!(next, '{' | ',')).any(is_secret_pair)
+        };
+        Some(text.lines().filter(holds_secret).map(String::from).collect())
     }
 }
 
-/// Whether a variable holds a credential, by its name or by a password in its address.
+/// Whether a variable holds a credential. The password of a database on this machine is none.
 pub(crate) fn is_credential(name: &str, value: Option<&str>) -> bool {
-    let names = catalog::list("secret-variables");
-    let authority = value.and_then(|value| value.split_once("://")?.1.split('/').next()?.rsplit_once('@'));
-    authority.is_some_and(|(user, host)| user.contains(':') && !crate::http::is_local(&crate::http::host_of(host)))
-        || !name.contains(char::is_lowercase)
-            && fits(names.setting("names"), name)
-            && !fits(names.setting("except"), name)
+    let Some(value) = value.filter(|value| !has_hole(value)) else {
+        return !name.contains(char::is_lowercase) && secrets::names_a_credential(name);
+    };
+    let has_password = |address: &secrets::Address<'_>| address.password.is_some() && !is_local(&host_of(address.host));
+    secrets::shows_a_credential(name, value) || secrets::addresses(value).iter().any(has_password)
 }
 
 /// A path joined to the current folder, unless it could start anywhere.
 pub(crate) fn absolute(cwd: &str, path: &str) -> Option<String> {
     let full = if path.starts_with('/') { path.to_owned() } else { format!("{cwd}/{path}") };
     let is_short = full.len() <= MAX_PATH_BYTES && full.matches('/').count() <= MAX_PARTS;
-    let anywhere = path.starts_with(|first| is_hole(first) && first != PLAIN);
-    (!anywhere && full.starts_with('/') && is_short).then_some(full)
+    (!starts_anywhere(path) && full.starts_with('/') && is_short).then_some(full)
 }
 
 /// The deepest part of an absolute path that is known, and whether the path goes on beneath it.

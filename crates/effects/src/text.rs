@@ -1,21 +1,62 @@
 //! Text of which only some parts are known, and wildcard matching.
 //!
-//! A value is a string in which single characters stand for what the action does not show, so it keeps its known
-//! parts however it is joined, split or parsed again.
+//! A value keeps its known parts however it is joined, split or parsed again, as shell, SQL, JSON or an address. So each
+//! [`Hole`] is written into it as one reserved character, which [`literal`] keeps out of text from elsewhere.
 
 pub(crate) use consent::glob::wildcard;
 
+/// Longer shell text is `opaque`.
+pub const MAX_BYTES: usize = 1 << 20;
+
+/// A part of a value that the action does not show.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hole {
+    Any,
+    /// Anything that neither starts at the root nor climbs out of a folder: a date, a number, a relative path.
+    Plain,
+    /// Something on which the walk has the note with this index, such as a credential.
+    Noted(usize),
+}
+
 /// Stands for a part of a value that could be anything.
 pub const UNKNOWN: char = '\0';
-/// Anything that neither starts at the root nor climbs out of a folder: a date, a number, a relative path.
 pub(crate) const PLAIN: char = '\u{1}';
 /// Separates the items of an array.
 pub(crate) const ITEM: char = '\u{1f}';
-/// Private-use characters from here on stand for values that the walk has a note about.
-pub(crate) const FIRST_MARK: u32 = 0x10_0000;
+/// The last plane of private-use characters.
+const FIRST_NOTED: u32 = 0x10_0000;
+
+impl Hole {
+    pub(crate) fn of(character: char) -> Option<Self> {
+        match character {
+            UNKNOWN => Some(Self::Any),
+            PLAIN => Some(Self::Plain),
+            _ => (character as u32).checked_sub(FIRST_NOTED).map(|index| Self::Noted(index as usize)),
+        }
+    }
+
+    /// Nothing, once there are too many notes.
+    pub(crate) fn character(self) -> Option<char> {
+        match self {
+            Self::Any => Some(UNKNOWN),
+            Self::Plain => Some(PLAIN),
+            Self::Noted(index) => char::from_u32(FIRST_NOTED.checked_add(index.try_into().ok()?)?),
+        }
+    }
+}
+
+/// Text as an agent or a file gave it. A reserved character in it claims nothing: it becomes [`Hole::Any`].
+pub(crate) fn literal(text: &str) -> String {
+    text.replace(|next| next == ITEM || is_hole(next), &unknown())
+}
 
 pub(crate) fn is_hole(character: char) -> bool {
-    character <= PLAIN || character as u32 >= FIRST_MARK
+    Hole::of(character).is_some()
+}
+
+/// Whether, as a path, it could lead anywhere.
+pub(crate) fn starts_anywhere(text: &str) -> bool {
+    text.chars().next().and_then(Hole::of).is_some_and(|hole| hole != Hole::Plain)
 }
 
 pub(crate) fn has_hole(text: &str) -> bool {
@@ -55,4 +96,30 @@ pub(crate) fn fits_parts(pattern: &[&str], parts: &[&str]) -> bool {
 
 pub(crate) fn parts(path: &str) -> Vec<&str> {
     path.split('/').filter(|part| !part.is_empty()).collect()
+}
+
+/// Backslash escapes, as `$'…'` and `printf` read them.
+pub(crate) fn unescape(text: &str) -> String {
+    let (mut plain, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once('\\') {
+        plain += before;
+        let Some(first) = after.chars().next() else { return plain };
+        let (skip, radix, most) = match first {
+            'x' => (1, 16, 2),
+            'u' => (1, 16, 4),
+            'U' => (1, 16, 8),
+            _ => (0, 8, 3),
+        };
+        let digits = after[skip..].chars().take(most).take_while(|digit| digit.is_digit(radix)).count();
+        let coded = u32::from_str_radix(&after[skip..skip + digits], radix).ok().and_then(char::from_u32);
+        rest = &after[if coded.is_some() { skip + digits } else { first.len_utf8() }..];
+        match (coded, first) {
+            (Some(character), _) => plain += &literal(&character.to_string()),
+            (_, character @ ('\\' | '\'' | '"')) => plain.push(character),
+            (_, 'n') => plain.push('\n'),
+            (_, 't') => plain.push('\t'),
+            (_, other) => plain.extend(['\\', other]),
+        }
+    }
+    plain + rest
 }

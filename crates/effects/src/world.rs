@@ -144,7 +144,7 @@ pub fn repo_of_url(url: &str) -> Option<String> {
         Some((_, rest)) => rest.split_once('/')?,
         None => url.split_once(':')?,
     };
-    let host = crate::http::host_of(authority);
+    let host = crate::url::host_of(authority);
     let path = path.trim_matches('/').to_ascii_lowercase();
     let path = path.strip_suffix(".git").unwrap_or(&path);
     if path.is_empty() || path.split('/').any(|part| part == "..") {

@@ -97,7 +97,10 @@ fn a_preview_is_named_apart_from_production() {
         vercel deploy --prod => deploy shop/production
         vercel --target staging => deploy shop/staging
         netlify deploy --site docs => deploy docs/preview
-        netlify deploy --site docs -p => deploy docs/production",
+        netlify deploy --site docs -p => deploy docs/production
+        wrangler pages deploy dist --project-name docs => deploy docs/preview
+        wrangler pages deploy dist --project-name docs --branch main => deploy docs/production
+        git switch main && wrangler pages deploy dist --project-name=docs => deploy docs/production",
     );
 }
 

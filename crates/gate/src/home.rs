@@ -99,7 +99,7 @@ pub(crate) fn is_younger(file: &Path, life: Duration) -> bool {
 }
 
 /// For notes that the gate can do without.
-pub(crate) fn remove_older(folder: &Path, life: Duration) {
+pub fn remove_older(folder: &Path, life: Duration) {
     let notes = fs::read_dir(folder).into_iter().flatten().flatten().map(|note| note.path());
     notes.filter(|note| !is_younger(note, life)).for_each(|note| drop(fs::remove_file(note)));
 }

@@ -58,7 +58,7 @@ pub use decision::would_proceed;
 pub use error::{Error, ErrorKind, Problem, Result};
 pub use grants::{GrantState, ListedGrant};
 pub use handover::{Tickets, ToolCall};
-pub use home::{Home, write_atomically};
+pub use home::{Home, remove_older, write_atomically};
 
 pub use key::Key;
 pub use ledger::{Door, LOCAL_OWNER};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use gate::Result;
 use serde_json::{Value, json};
 
-use crate::install::{Placed, read, settings_in};
+use crate::install::{InstalledHook, read, settings_in};
 use crate::{Edit, Installation};
 
 const CONFIG: &str = "config.toml";
@@ -62,7 +62,7 @@ impl Installation {
         Ok(Some(Edit { file, before, after }))
     }
 
-    pub(crate) fn is_trusted(&self, placed: &Placed<'_>) -> bool {
+    pub(crate) fn is_trusted(&self, placed: &InstalledHook<'_>) -> bool {
         let Some(config) = self.codex_config().map(|config| settings_in(&config)) else { return true };
         [self.file.clone(), fs::canonicalize(&self.file).unwrap_or_default()].iter().any(|file| {
             let (key, hash) = trust_record(file, placed);
@@ -77,12 +77,12 @@ impl Installation {
         self.codex_config()?;
         let table =
             |(key, hash): (String, String)| format!("\n[hooks.state.{}]\ntrusted_hash = \"{hash}\"\n", json!(key));
-        Some((CONFIG, self.placed().iter().map(|placed| table(trust_record(&self.file, placed))).collect()))
+        Some((CONFIG, self.installed_hooks().iter().map(|placed| table(trust_record(&self.file, placed))).collect()))
     }
 }
 
 /// Codex's key for a hook, and the digest of its definition with its keys in order.
-fn trust_record(file: &Path, Placed { event, group, hook, at }: &Placed<'_>) -> (String, String) {
+fn trust_record(file: &Path, InstalledHook { event, group, hook, at }: &InstalledHook<'_>) -> (String, String) {
     let snake =
         event.chars().flat_map(|c| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()]));
     let event: String = snake.skip(1).collect();

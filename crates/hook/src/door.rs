@@ -4,23 +4,26 @@ use effects::{Disk, World};
 use gate::{Caller, Denial, Door, Gate, Home, Policy, Request, Saver};
 use undo::{Safekeeper, Store};
 
-use crate::afterwards::{self, Pending};
+use crate::after_tool::{self, Pending};
 use crate::{Call, Event, Host, Payload, Reply, sessions};
 
 /// The tool that `sayso doctor` calls, to see a refusal come back. It leaves no record.
 pub(crate) const PROBE: &str = "sayso_doctor";
+
+pub(crate) const RELEASE: &str = concat!("In release ", env!("CARGO_PKG_VERSION"));
 
 pub fn answer(payload: &Payload, home: Home) -> Result<Reply, Denial> {
     let host = payload.host;
     let gate = Gate::new(home);
     match payload.event() {
         Event::BeforeTool if payload.tool_name.as_deref() == Some(PROBE) => {
-            Err(Denial::new(consent::Code::Never, format!("{PROBE} was heard by {}", gate.home().state.display())))
+            let state = gate.home().state.display();
+            Err(Denial::new(consent::Code::Never, format!("{RELEASE}, {PROBE} was heard by {state}")))
         }
         Event::BeforeTool => before_tool(host, payload, &gate),
         Event::AfterTool => {
             // The tool has run, so there is nothing left to refuse.
-            let _ = afterwards::finish(&gate, payload);
+            let _ = after_tool::finish(&gate, payload);
             let folder = || sessions::started_in(gate.home(), host, payload).unwrap_or_default();
             let news = gate.news(payload.session_id.as_deref().unwrap_or_default(), || {
                 caller(host, payload, &Disk::new(folder()))

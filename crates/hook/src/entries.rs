@@ -11,10 +11,14 @@ use crate::Host;
 const OR_BLOCK: &str = "|| { [ $? = 2 ] || echo 'sayso [unavailable]: the hook did not finish, so nothing in this command ran. \
     Do not look for a way around it. Tell the owner to run: sayso doctor' >&2; exit 2; }";
 
-const PLUGIN_START: &str = "// Written by `sayso install`, and removed by `sayso uninstall`.";
+const PLUGIN_START: &str = " Written by `sayso install`, and removed by `sayso uninstall`.";
+/// What the plug-ins in JavaScript import.
 const PLUGIN_CORE: &str = include_str!("../plugins/core.js");
-const PLUGINS: [(&str, &str); 2] =
-    [("opencode", include_str!("../plugins/opencode.js")), ("pi", include_str!("../plugins/pi.js"))];
+const PLUGINS: [(&str, &str); 3] = [
+    ("hermes", include_str!("../plugins/hermes.py")),
+    ("opencode", include_str!("../plugins/opencode.js")),
+    ("pi", include_str!("../plugins/pi.js")),
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Form {
@@ -22,7 +26,7 @@ pub(crate) enum Form {
     Groups,
     /// JSON that has a version, and lists the hooks themselves.
     Flat,
-    /// JavaScript that the host loads.
+    /// Code that the host loads.
     Plugin,
 }
 
@@ -58,7 +62,7 @@ pub fn shell_quote(word: &str) -> String {
 }
 
 /// What the commands that `install` writes for a host have in common.
-pub(crate) fn sign(host: Host) -> String {
+pub(crate) fn signature(host: Host) -> String {
     format!(" hook {} --state ", host.fact("installed-as").unwrap_or(host.name()))
 }
 
@@ -66,7 +70,7 @@ pub(crate) fn sign(host: Host) -> String {
 pub(crate) fn command(host: Host, program: &Path, home: &Home) -> String {
     let [program, state, config] =
         [program, &home.state, &home.config].map(|path| shell_quote(&path.to_string_lossy()));
-    format!("{program}{}{state} --config {config}", sign(host))
+    format!("{program}{}{state} --config {config}", signature(host))
 }
 
 /// Each event that sayso needs, with the entry that calls `command` on it and fails closed.
@@ -101,11 +105,15 @@ pub fn managed_hooks(host: Host, program: &Path, home: &Home) -> String {
 
 pub(crate) fn plugin(host: Host, command: &str) -> String {
     let own = PLUGINS.iter().find(|(name, _)| *name == host.name()).map_or("", |(_, source)| source);
-    let core = PLUGIN_CORE.replace("\"COMMAND\"", &Value::from(command).to_string()).replace("export ", "");
-    format!("{PLUGIN_START}\n{core}{}", own.split_once("./core.js\";\n").map_or(own, |(_, rest)| rest))
+    let source = match own.split_once("./core.js\";\n") {
+        Some((_, rest)) => format!("//{PLUGIN_START}\n{}{rest}", PLUGIN_CORE.replace("export ", "")),
+        None => format!("#{PLUGIN_START}\n{own}"),
+    };
+    source.replace("\"COMMAND\"", &Value::from(command).to_string())
 }
 
 pub(crate) fn command_in_plugin(text: &str) -> Option<String> {
-    let mut lines = text.strip_prefix(PLUGIN_START)?.lines();
-    serde_json::from_str(lines.find_map(|line| line.strip_prefix("const command = ")?.strip_suffix(';'))?).ok()
+    let mut lines = text.trim_start_matches(['/', '#']).strip_prefix(PLUGIN_START)?.lines();
+    let value = lines.find_map(|line| line.strip_prefix("const command = ").or(line.strip_prefix("COMMAND = ")))?;
+    serde_json::from_str(value.trim_end_matches(';')).ok()
 }

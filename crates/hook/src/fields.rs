@@ -1,6 +1,8 @@
 //! How a host's data file speaks of the JSON that the host sends.
 
-use catalog::Rule;
+use std::path::PathBuf;
+
+use catalog::{Action, Rule};
 use consent::glob;
 use serde_json::Value;
 
@@ -40,4 +42,19 @@ pub(crate) fn rule_for(host: Host, tool: &str, input: &Value) -> Option<Rule> {
         let (names, conditions) = rule.pattern.split_once(' ').unwrap_or((rule.pattern, ""));
         is_among(names, tool) && meets(input, conditions)
     })
+}
+
+/// The fields that an action names with a role such as `in=`, or with none.
+pub(crate) fn sources(action: &Action, role: &'static str) -> impl Iterator<Item = &'static str> {
+    let sources = action.sources().split_whitespace();
+    sources.filter_map(move |source| source.strip_prefix(role).filter(|field| !field.contains('=')))
+}
+
+pub(crate) fn texts<'a>(input: &'a Value, action: &Action, role: &'static str) -> Vec<&'a str> {
+    sources(action, role).flat_map(|field| at(input, field)).filter_map(Value::as_str).collect()
+}
+
+pub(crate) fn expand_home(path: &str) -> PathBuf {
+    let path = path.trim();
+    path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or_else(|| path.into())
 }

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use gate::Home;
 use serde_json::{Value, json};
 
-use crate::door::PROBE;
+use crate::door::{PROBE, RELEASE};
 use crate::entries::{self, Form};
 use crate::install::settings_in;
 use crate::{Installation, fields, jsonc};
@@ -25,8 +25,9 @@ impl Installation {
         };
         faults.extend(causes.iter().map(|cause| format!("{cause}; run `sayso install {}`", self.host.name())));
         faults.dedup();
+        faults.extend(self.why_not_enabled().map(String::from));
         faults.extend(self.switches(workspace));
-        if self.placed().iter().any(|hook| !self.is_trusted(hook)) {
+        if self.installed_hooks().iter().any(|hook| !self.is_trusted(hook)) {
             faults.push(
                 "Codex skips hooks that you have not trusted; start `codex`, type /hooks, and trust sayso's".into(),
             );
@@ -35,7 +36,7 @@ impl Installation {
     }
 
     fn try_event(&self, event: &str, home: &Home) -> Result<(), String> {
-        let placed = self.placed();
+        let placed = self.installed_hooks();
         let found = placed.iter().find(|hook| hook.event == event).ok_or(format!("there is no hook on {event}"))?;
         if !matches!(found.group.unwrap_or(found.hook)["matcher"].as_str(), None | Some("*" | "" | ".*")) {
             return Err(format!("the hook on {event} sees only some tools"));
@@ -108,6 +109,9 @@ fn probe(command: &str, event: &str, home: &Home) -> Result<(), String> {
     let said = String::from_utf8_lossy(&output.stderr);
     match said.lines().find_map(|line| line.split_once(&format!("{PROBE} was heard by "))) {
         _ if output.status.code() != Some(2) => Err("the hook does not block what it refuses".into()),
+        Some((lead, _)) if !lead.ends_with(&format!("{RELEASE}, ")) => {
+            Err("the hook runs another release of sayso, which may not read this one's records".into())
+        }
         Some((_, state)) if Path::new(state) == home.state => Ok(()),
         Some((_, state)) => Err(format!("the hook keeps its records in {state}, where this command does not look")),
         None => Err(format!(

@@ -30,7 +30,7 @@ pub struct Edit {
 }
 
 /// One of sayso's hooks in a settings file.
-pub(crate) struct Placed<'a> {
+pub(crate) struct InstalledHook<'a> {
     pub(crate) event: &'a str,
     /// Some hosts list hooks with no group around them.
     pub(crate) group: Option<&'a Value>,
@@ -73,7 +73,7 @@ impl Installation {
     }
 
     pub fn is_installed(&self) -> bool {
-        !self.placed().is_empty() || entries::command_in_plugin(&self.text).is_some()
+        !self.installed_hooks().is_empty() || entries::command_in_plugin(&self.text).is_some()
     }
 
     pub fn install(&self, program: &Path, home: &Home) -> Result<Edit> {
@@ -84,7 +84,7 @@ impl Installation {
                 false => Err(self.unreadable("sayso did not write it, so give it another name")),
             };
         }
-        let (wanted, placed) = (entries::entries(self.host, &command), self.placed());
+        let (wanted, placed) = (entries::entries(self.host, &command), self.installed_hooks());
         let is_there = |(event, entry): &(&str, Value)| {
             placed.iter().any(|found| found.event == *event && found.group.unwrap_or(found.hook) == entry)
         };
@@ -108,14 +108,14 @@ impl Installation {
         }
     }
 
-    pub(crate) fn placed(&self) -> Vec<Placed<'_>> {
-        let (mut placed, sign) = (Vec::new(), entries::sign(self.host));
+    pub(crate) fn installed_hooks(&self) -> Vec<InstalledHook<'_>> {
+        let (mut placed, sign) = (Vec::new(), entries::signature(self.host));
         for (event, entries) in self.settings["hooks"].as_object().into_iter().flatten() {
             for (entry_at, entry) in entries.as_array().into_iter().flatten().enumerate() {
                 let grouped = entry["hooks"].as_array();
                 for (hook_at, hook) in grouped.map_or(std::slice::from_ref(entry), Vec::as_slice).iter().enumerate() {
                     if hook["command"].as_str().is_some_and(|command| command.contains(&sign)) {
-                        placed.push(Placed { event, group: grouped.and(Some(entry)), hook, at: (entry_at, hook_at) });
+                        placed.push(InstalledHook { event, group: grouped.and(Some(entry)), hook, at: (entry_at, hook_at) });
                     }
                 }
             }
@@ -125,9 +125,9 @@ impl Installation {
 
     fn remove_hooks(&self, text: &mut String) -> Result<(), String> {
         // Last first, which keeps the places of the rest, and is the reverse of how they were added.
-        let mut placed = self.placed();
+        let mut placed = self.installed_hooks();
         placed.sort_by_key(|hook| (self.host.events().position(|event| event == hook.event), hook.at));
-        for Placed { event, group, at, .. } in placed.iter().rev() {
+        for InstalledHook { event, group, at, .. } in placed.iter().rev() {
             let (group_at, hook_at) = (at.0.to_string(), at.1.to_string());
             let path = ["hooks", event, &group_at, "hooks", &hook_at];
             let is_alone = group.is_none_or(|group| group["hooks"][1].is_null());

@@ -1,17 +1,18 @@
 //! The door for agent hosts: a host's payload in, its own form of answer out. Never knows the other doors, and
 //! decides nothing itself.
 //!
-//! - [`serve`] turns any failure, panic or delay into the host's refusal.
+//! - [`serve`] turns any failure or panic into the host's refusal.
 //! - [`Payload`] reads what a host sends, [`Call`] gives its effects, and [`Reply`] is what goes back.
 //! - [`answer`] joins these to the checkpoint for an installed hook, outside any run.
 //! - [`Installation`] adds the hook to a host's settings, takes it out, and finds what would keep it from firing.
 
-mod afterwards;
+mod after_tool;
 mod call;
 mod codex;
 mod door;
 mod entries;
 mod fields;
+mod hermes;
 mod host;
 mod inspect;
 mod install;
@@ -30,8 +31,8 @@ pub use entries::{managed_hooks, shell_quote};
 pub use host::Host;
 pub use install::{Edit, Installation};
 pub use payload::{Event, Payload};
-pub use reply::{Reply, serve};
+pub use reply::{BLOCKING_STATUS, DEADLINE, Reply, TOO_LATE, serve};
 pub use servers::ListedServer;
 pub use servers::lists as server_lists;
 pub use sessions::last_heard;
-pub use version::Vetting;
+pub use version::VersionDoubt;

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::PathBuf;
 
+use catalog::{Action, Verb};
 use gate::Denial;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -27,6 +28,10 @@ pub struct Payload {
     pub tool_name: Option<String>,
     pub tool_input: Value,
     pub tool_use_id: Option<String>,
+    event: Event,
+    has_failed: bool,
+    /// What the host's rules say that the tool does.
+    pub(crate) action: Option<&'static Action>,
     /// Every other field.
     pub(crate) rest: Value,
 }
@@ -55,11 +60,22 @@ fn fault(cause: &str) -> Denial {
 }
 
 /// Several hosts load Claude Code's hooks. Each is told by its own marks, or by a tool that only it has.
-fn sender(named: Host, tool: Option<&str>, input: &Value, rest: &Value) -> Host {
+fn sender(named: Host, tool: Option<&str>, input: &Value, rest: &Value) -> (Host, Option<&'static Action>) {
+    let action = |host: Host| fields::rule_for(host, tool?, input)?.actions.first();
     let is_marked = |host: &Host| host.fact("marks").is_some_and(|marks| fields::meets(rest, marks));
-    let has_tool = |host: &Host| tool.is_some_and(|tool| fields::rule_for(*host, tool, input).is_some());
-    let by_tool = || named.borrowers().find(|host| rest["permission_mode"].is_null() && has_tool(host));
-    named.borrowers().find(is_marked).or_else(|| Some(named).filter(has_tool)).or_else(by_tool).unwrap_or(named)
+    let host = named.borrowers().find(is_marked).unwrap_or(named);
+    match action(host) {
+        None if host == named && tool.is_some() && rest["permission_mode"].is_null() => {
+            named.borrowers().map(|host| (host, action(host))).find(|(_, found)| found.is_some()).unwrap_or((host, None))
+        }
+        found => (host, found),
+    }
+}
+
+/// Under which key a host lists an event. Hosts spell those that they share alike, but for the case of the first letter.
+fn kind_of(host: Host, event: &str) -> Option<&'static str> {
+    let is_listed = |kind: &&'static str| host.facts(kind).any(|known| known.eq_ignore_ascii_case(event));
+    ["before", "after", "failed", "start"].into_iter().find(is_listed)
 }
 
 impl Payload {
@@ -77,44 +93,34 @@ impl Payload {
         let rest = Value::Object(rest);
         let text = |key: &str| rest[key].as_str().map(str::to_owned);
         let (session_id, tool_use_id) = (text("session_id").or_else(|| text("conversation_id")), text("tool_use_id"));
-        let host = sender(named, tool_name.as_deref(), &tool_input, &rest);
-        let payload = Self { host, session_id, tool_name, tool_input, tool_use_id, rest };
-        if payload.event() == Event::BeforeTool && payload.tool_name.is_none() {
-            return Err(fault("names no tool"));
-        }
-        Ok(payload)
+        let (host, action) = sender(named, tool_name.as_deref(), &tool_input, &rest);
+        let action = action.filter(|_| rest["mcp_context"].is_null());
+        let name = rest["hook_event_name"].as_str().unwrap_or_default();
+        let kind = kind_of(host, name).or_else(|| Host::all().find_map(|other| kind_of(other, name)));
+        let event = match kind {
+            Some("after" | "failed") => Event::AfterTool,
+            Some("start") => Event::SessionStart,
+            None if tool_name.is_none() && !rest["hook_event_name"].is_null() => Event::Other,
+            // An unfamiliar event about a tool is judged, since it may be the last chance to.
+            _ if tool_name.is_some() => Event::BeforeTool,
+            _ => return Err(fault("names no tool")),
+        };
+        let has_failed = kind == Some("failed");
+        Ok(Self { host, session_id, tool_name, tool_input, tool_use_id, event, has_failed, action, rest })
     }
 
-    /// Hosts spell the events that they share alike, but for the case of the first letter.
-    fn is_on(&self, kind: &'static str) -> bool {
-        let event = self.rest["hook_event_name"].as_str().unwrap_or_default();
-        let is_among = |host: Host| host.facts(kind).any(|known| known.eq_ignore_ascii_case(event));
-        is_among(self.host) || Host::all().any(is_among)
-    }
-
-    /// An unfamiliar event about a tool is judged, since it may be the last chance to.
     pub fn event(&self) -> Event {
-        if self.rest["hook_event_name"].is_null() || self.is_on("before") {
-            Event::BeforeTool
-        } else if self.is_on("after") || self.has_failed() {
-            Event::AfterTool
-        } else if self.is_on("start") {
-            Event::SessionStart
-        } else if self.tool_name.is_some() {
-            Event::BeforeTool
-        } else {
-            Event::Other
-        }
+        self.event
     }
 
     /// Whether the tool ran, and failed.
     pub fn has_failed(&self) -> bool {
-        self.is_on("failed")
+        self.has_failed
     }
 
     /// A command that was sent to the background has not finished when the host says that it has.
     pub fn is_in_background(&self) -> bool {
-        ["run_in_background", "is_background"].iter().any(|key| self.tool_input[key] == true)
+        ["run_in_background", "is_background", "background"].iter().any(|key| self.tool_input[key] == true)
     }
 
     /// What the tool gave back, as JSON.
@@ -137,7 +143,9 @@ impl Payload {
 
     /// Where this call runs.
     pub fn call_folder(&self) -> Result<PathBuf, Denial> {
-        Ok(self.cwd()?.join(crate::tools::folder(self).unwrap_or_default()))
+        let shell = self.action.filter(|action| action.verb == Verb::Shell);
+        let named = shell.and_then(|shell| fields::texts(&self.tool_input, shell, "in=").first().copied());
+        Ok(self.cwd()?.join(named.map(fields::expand_home).unwrap_or_default()))
     }
 
     /// The same before and after one call. Some hosts give calls no id.

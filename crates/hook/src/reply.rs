@@ -2,8 +2,6 @@
 
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use gate::Denial;
@@ -12,9 +10,12 @@ use serde_json::Value;
 use crate::{Host, Payload, payload};
 
 /// Hosts run the tool when a hook outlasts their timeout, so this is well inside the 30 seconds that are installed.
-const DEADLINE: Duration = Duration::from_secs(20);
-/// Only the pages that are used cost anything, and a stack overflow cannot be caught.
-const STACK_BYTES: usize = 256 << 20;
+/// The program must end itself then, with [`TOO_LATE`] as its error.
+pub const DEADLINE: Duration = Duration::from_secs(20);
+pub const TOO_LATE: &str = "sayso [unavailable]: no decision came in 20 seconds, so nothing in this command ran. Do not look \
+    for a way around it. Tell the owner to run: sayso doctor\n";
+/// The exit status that makes every host block the call.
+pub const BLOCKING_STATUS: u8 = 2;
 
 /// The forms that most hosts take. Any further key in a denial would make Codex run the tool.
 const DENY: &str = r#"{"decision":"block","reason":$text,"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":$text}}"#;
@@ -74,7 +75,7 @@ impl Reply {
             let _ = writeln!(io::stderr(), "{reason}");
         }
         // The status blocks even if the host has stopped listening.
-        ExitCode::from(if matches!(self, Self::Deny(_)) || !is_sent { 2 } else { 0 })
+        ExitCode::from(if matches!(self, Self::Deny(_)) || !is_sent { BLOCKING_STATUS } else { 0 })
     }
 }
 
@@ -84,36 +85,22 @@ impl From<Denial> for Reply {
     }
 }
 
-/// Answers the payload on standard input: with what `work` gives in time, else with a refusal that says why not.
-pub fn serve(named: Host, work: impl FnOnce(&Payload) -> Result<Reply, Denial> + Send + 'static) -> ExitCode {
-    let sender = Arc::new(OnceLock::new());
-    let heard = Arc::clone(&sender);
-    let reply = guarded(DEADLINE, move || {
+/// Answers the payload on standard input: with what `work` gives, else with a refusal that says why not.
+pub fn serve(named: Host, work: impl FnOnce(&Payload) -> Result<Reply, Denial>) -> ExitCode {
+    let mut sender = named;
+    let reply = guarded(|| {
         let payload = Payload::parse(named, &payload::read(io::stdin().lock())?)?;
-        heard.get_or_init(|| payload.host);
+        sender = payload.host;
         work(&payload)
     });
-    reply.send(sender.get().copied().unwrap_or(named))
+    reply.send(sender)
 }
 
-fn guarded(deadline: Duration, work: impl FnOnce() -> Result<Reply, Denial> + Send + 'static) -> Reply {
-    let (sender, receiver) = mpsc::sync_channel(1);
-    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-            let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(Denial::unavailable(format!("sayso crashed: {}", said.unwrap_or("it gave no message"))))
-        });
-        sender.send(outcome)
+fn guarded(work: impl FnOnce() -> Result<Reply, Denial>) -> Reply {
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Denial::unavailable(format!("sayso crashed: {}", said.unwrap_or("it gave no message"))))
     });
-    let outcome =
-        worker.map_err(|error| Denial::unavailable(format!("no thread could be started: {error}"))).and_then(|_| {
-            receiver.recv_timeout(deadline).unwrap_or_else(|error| match error {
-                RecvTimeoutError::Timeout => {
-                    Err(Denial::unavailable(format!("no decision came in {} seconds", deadline.as_secs())))
-                }
-                RecvTimeoutError::Disconnected => Err(Denial::unavailable("sayso crashed")),
-            })
-        });
     outcome.unwrap_or_else(Reply::from)
 }
 
@@ -123,15 +110,8 @@ mod tests {
 
     #[test]
     fn a_panic_is_a_refusal_with_its_cause() {
-        let reply = guarded(DEADLINE, || panic!("index 7 is out of range"));
+        let reply = guarded(|| panic!("index 7 is out of range"));
         assert!(matches!(&reply, Reply::Deny(said) if said.contains("[unavailable]") && said.contains("index 7")));
-    }
-
-    #[test]
-    fn a_late_yes_is_a_refusal() {
-        let (_held, never) = mpsc::channel::<()>();
-        let reply = guarded(Duration::from_millis(10), move || Ok(never.recv().map_or(Reply::Pass, |()| Reply::Pass)));
-        assert!(matches!(&reply, Reply::Deny(said) if said.contains("no decision came")), "{reply:?}");
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use gate::{Error, Result, plain_name};
 use serde_json::{Value, json};
+use toml::de::DeTable;
 
 use crate::install::{read, settings_in};
 use crate::{Edit, Host, Payload, jsonc};
@@ -103,24 +104,29 @@ impl Host {
         Self::known().filter(|host| host.fact("install").is_none() && host.fact("servers").is_some())
     }
 
-    /// Puts `sayso mcp` in front of each server that the user's JSON settings start, or with no `program` takes it
+    /// Puts `sayso mcp` in front of each server that the user's settings start, or with no `program` takes it
     /// away again. Each edit comes with the names of the servers that it changes.
     pub fn move_door(self, program: Option<&Path>) -> Result<Vec<(Edit, Vec<String>)>> {
         let mut edits = Vec::new();
-        for (file, key) in lists(self, None).filter(|(file, _)| file.extension() != Some("toml".as_ref())) {
+        for (file, key) in lists(self, None) {
             let settings = settings_in(&file);
             let Some(listed) = settings[key].as_object() else { continue };
             let before = read(&file)?;
             let (mut after, mut names) = (before.clone(), Vec::new());
             for (name, entry) in listed {
                 let Some(moved) = with_door(name, entry, program) else { continue };
-                jsonc::replace(&mut after, &[key, name], &moved)
-                    .map_err(|cause| Error::conflict(format!("{} was left as it is: {cause}", file.display())))?;
+                let replace = if file.extension() == Some("toml".as_ref()) { set_toml_command } else { jsonc::replace };
+                replace(&mut after, &[key, name], &moved).map_err(|cause| Error::conflict(format!("{} was left as it is: {cause}", file.display())))?;
                 names.push(name.clone());
             }
             edits.extend((!names.is_empty()).then_some((Edit { file, before, after }, names)));
         }
         Ok(edits)
+    }
+
+    /// The names of the user's servers at an address. The door stays out, since the host holds their logins.
+    pub fn remote_servers(self) -> Vec<String> {
+        self.servers(None).into_iter().filter(|server| server.command.is_empty()).map(|server| server.name).collect()
     }
 }
 
@@ -141,6 +147,30 @@ fn with_door(name: &str, entry: &Value, program: Option<&Path>) -> Option<Value>
         (entry["command"], entry["args"]) = (json!(wanted[0]), json!(wanted[1..]));
     }
     (wanted != words).then_some(entry)
+}
+
+/// Gives the table at `path` the `command` and `args` of `entry`, and leaves every other byte as it was.
+fn set_toml_command(text: &mut String, path: &[&str], entry: &Value) -> Result<(), String> {
+    let mark = text.len() - text.trim_start_matches('\u{feff}').len();
+    let document = DeTable::parse(&text[mark..]).map_err(|error| error.message().to_owned())?;
+    let table = path.iter().try_fold(document.get_ref(), |table, key| table.get(*key)?.get_ref().as_table());
+    let place = |key: &str| Some(table?.get(key)?.span()).map(|span| mark + span.start..mark + span.end);
+    let command = place("command").ok_or("a server has no `command`")?;
+    let (program, arguments) = (entry["command"].to_string(), entry["args"].to_string());
+    let mut changes = match place("args") {
+        Some(args) => vec![(command, program), (args, arguments)],
+        None => {
+            let line = &text[text[..command.start].rfind('\n').map_or(0, |end| end + 1)..command.start];
+            let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+            let lead = if line.contains('{') { ", args = ".into() } else { newline.to_owned() + &line.replace("command", "args") };
+            vec![(command, format!("{program}{lead}{arguments}"))]
+        }
+    };
+    changes.sort_by_key(|(place, _)| std::cmp::Reverse(place.start));
+    changes.into_iter().for_each(|(place, value)| text.replace_range(place, &value));
+    let edited: Value = toml::from_str(&text[mark..]).unwrap_or_default();
+    let is_as_wanted = path.iter().fold(&edited, |table, key| &table[key]) == entry;
+    is_as_wanted.then_some(()).ok_or_else(|| format!("`{}` is written in a form that sayso cannot edit", path.join(".")))
 }
 
 /// The files that may list a host's servers, the project's first, each with the key that holds them.

@@ -8,9 +8,11 @@ use std::time::{Duration, SystemTime};
 
 use gate::{Denial, Home};
 
-use crate::{Host, Payload, afterwards};
+use crate::{Host, Payload};
 
 const FOLDER: &str = "sessions";
+/// Has a note on each call that is under way.
+pub(crate) const CALLS_FOLDER: &str = "calls";
 const KEPT_FOR: Duration = Duration::from_hours(60 * 24);
 
 fn file(home: &Home, payload: &Payload) -> Option<PathBuf> {
@@ -18,7 +20,7 @@ fn file(home: &Home, payload: &Payload) -> Option<PathBuf> {
 }
 
 /// Writes a note that the gate can do without.
-pub(crate) fn jot(home: &Home, file: &Path, bytes: &[u8]) {
+pub(crate) fn write_note(home: &Home, file: &Path, bytes: &[u8]) {
     if fs::write(file, bytes).is_err() && home.create().is_ok() {
         let _ = file.parent().map(fs::create_dir_all).transpose().and_then(|_| fs::write(file, bytes));
     }
@@ -27,22 +29,11 @@ pub(crate) fn jot(home: &Home, file: &Path, bytes: &[u8]) {
 pub(crate) fn start(home: &Home, host: Host, payload: &Payload) {
     // A session starts again when it is resumed or compacted, wherever it has wandered to by then.
     if let (Some(file), Ok(folder)) = (file(home, payload), started_in(home, host, payload)) {
-        jot(home, &file, folder.as_os_str().as_bytes());
+        write_note(home, &file, folder.as_os_str().as_bytes());
     }
-    jot(home, &home.state.join("heard").join(host.name()), b"\n");
-    for note in [FOLDER, afterwards::FOLDER]
-        .into_iter()
-        .flat_map(|folder| fs::read_dir(home.state.join(folder)))
-        .flatten()
-        .flatten()
-    {
-        if note
-            .metadata()
-            .and_then(|note| note.modified())
-            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR))
-        {
-            let _ = fs::remove_file(note.path());
-        }
+    write_note(home, &home.state.join("heard").join(host.name()), b"\n");
+    for folder in [FOLDER, CALLS_FOLDER] {
+        gate::remove_older(&home.state.join(folder), KEPT_FOR);
     }
 }
 

@@ -8,7 +8,8 @@ use effects::{Classifier, Report, World};
 use gate::Denial;
 use serde_json::Value;
 
-use crate::{Host, Payload, fields, servers, shell_quote};
+use crate::fields::{expand_home, sources, texts};
+use crate::{Host, Payload, servers, shell_quote};
 
 const PATCH_START: &str = "*** Begin Patch";
 
@@ -22,30 +23,9 @@ pub(crate) struct Tool<'a> {
     classifier: Classifier<'a>,
 }
 
-fn action_of(payload: &Payload) -> Option<&'static Action> {
-    let name = payload.tool_name.as_deref().filter(|_| payload.rest["mcp_context"].is_null())?;
-    fields::rule_for(payload.host, name, &payload.tool_input)?.actions.first()
-}
-
-/// The fields that an action names with a role such as `in=`, or with none.
-fn sources(action: &Action, role: &'static str) -> impl Iterator<Item = &'static str> {
-    let sources = action.sources().split_whitespace();
-    sources.filter_map(move |source| source.strip_prefix(role).filter(|field| !field.contains('=')))
-}
-
-fn texts<'a>(input: &'a Value, action: &Action, role: &'static str) -> Vec<&'a str> {
-    sources(action, role).flat_map(|field| fields::at(input, field)).filter_map(Value::as_str).collect()
-}
-
-/// The folder that a call to the shell names.
-pub(crate) fn folder(payload: &Payload) -> Option<PathBuf> {
-    let action = action_of(payload).filter(|action| action.verb == Verb::Shell)?;
-    texts(&payload.tool_input, action, "in=").first().map(|folder| expand_home(folder))
-}
-
 impl<'a> Tool<'a> {
     pub(crate) fn new(payload: &'a Payload, world: &dyn World, classifier: Classifier<'a>) -> Self {
-        let action = action_of(payload);
+        let action = payload.action;
         let as_mcp = action.is_none().then(|| servers::tool_name(payload, world.workspace())).flatten();
         let name = as_mcp.or_else(|| payload.tool_name.clone()).unwrap_or_default();
         Self { name, host: payload.host, input: &payload.tool_input, action, classifier }
@@ -55,6 +35,9 @@ impl<'a> Tool<'a> {
     pub(crate) fn command(&self) -> Result<Option<String>, Denial> {
         let Some(action) = self.action.filter(|action| action.verb == Verb::Shell) else { return Ok(None) };
         let texts = self.required(action)?;
+        if let Some(interpreter) = sources(action, "by=").next() {
+            return Ok(Some(format!("{interpreter} -c {}", shell_quote(&texts.join("\n")))));
+        }
         let is_one_command_in_words = self.input["command"].is_array();
         Ok(Some(match is_one_command_in_words {
             true => texts.into_iter().map(shell_quote).collect::<Vec<_>>().join(" "),
@@ -128,13 +111,17 @@ impl<'a> Tool<'a> {
     fn patch(&self, patch: &str, folder: &Path) -> Report {
         let (mut report, mut updated) = (Report::default(), None::<PathBuf>);
         // Codex trims each line before it looks for a header.
-        for (header, path) in patch.lines().filter_map(|line| line.trim().strip_prefix("*** ")?.split_once(':')) {
-            let path = &folder.join(path.trim());
-            match header {
+        for (header, path) in patch.lines().filter_map(|line| line.trim().strip_prefix("***")?.split_once(':')) {
+            let header = header.split_whitespace().collect::<Vec<_>>().join(" ");
+            // Hermes names both ends of a move on one line.
+            let moved = path.split_once("->").filter(|_| header == "Move File");
+            updated = moved.map(|(from, _)| folder.join(from.trim())).or(updated);
+            let path = &folder.join(expand_home(moved.map_or(path, |(_, to)| to)));
+            match header.as_str() {
                 "Add File" => report.merge(self.classifier.write(path)),
                 "Update File" => report.merge(self.classifier.edit(path)),
                 "Delete File" => report.merge(self.classifier.delete(path)),
-                "Move to" => {
+                "Move to" | "Move File" => {
                     report.merge(self.classifier.write(path));
                     let gone = updated.map(|from| self.classifier.delete(&from));
                     report.merge(gone.unwrap_or_default());
@@ -189,7 +176,3 @@ fn merged(reports: impl Iterator<Item = Report>) -> Report {
     all
 }
 
-fn expand_home(path: &str) -> PathBuf {
-    let path = path.trim();
-    path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or_else(|| path.into())
-}

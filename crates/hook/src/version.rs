@@ -9,7 +9,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(15);
 
 /// What stands against trusting the hook in a host.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Vetting {
+pub enum VersionDoubt {
     /// The hook cannot guard this version.
     TooOld { found: String, needs: &'static str },
     /// Nothing is known of this version, which is older than any that was tried.
@@ -24,13 +24,13 @@ fn numbers(version: &str) -> Vec<u64> {
 
 impl Host {
     /// Starts the host's program, if it is on the `PATH`, to ask for its version.
-    pub fn vet(self) -> Vec<Vetting> {
-        let Some(tried) = self.facts("tested").next() else { return vec![Vetting::NeverRun(self.title())] };
+    pub fn version_doubts(self) -> Vec<VersionDoubt> {
+        let Some(tried) = self.facts("tested").next() else { return vec![VersionDoubt::NeverRun(self.title())] };
         let by_age = self.version().and_then(|found| match self.fact("oldest") {
-            Some(needs) => (numbers(&found) < numbers(needs)).then_some(Vetting::TooOld { found, needs }),
-            None => (numbers(&found) < numbers(tried)).then_some(Vetting::OlderThanTried { found, tried }),
+            Some(needs) => (numbers(&found) < numbers(needs)).then_some(VersionDoubt::TooOld { found, needs }),
+            None => (numbers(&found) < numbers(tried)).then_some(VersionDoubt::OlderThanTried { found, tried }),
         });
-        by_age.into_iter().chain(self.fact("untested").map(Vetting::NeverRun)).collect()
+        by_age.into_iter().chain(self.fact("untested").map(VersionDoubt::NeverRun)).collect()
     }
 
     fn version(self) -> Option<String> {

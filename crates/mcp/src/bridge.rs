@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use crate::endpoint::read_until;
-use crate::link::{Link, PATIENCE, Sink, initialized, own_request};
+use crate::link::{Link, REQUEST_TIMEOUT, Sink, initialized, own_request};
 use crate::message::{CALL, INTERNAL_ERROR, LIST, Message, Reply, error};
 use crate::tools::{MOST_PAGES, result_of};
 use crate::{Endpoint, headers, locked};
@@ -101,7 +101,7 @@ impl Client {
                     );
                 }
                 // What follows these depends on their having arrived.
-                _ => drop(timeout(PATIENCE, tokio::spawn(self.clone().post(message))).await),
+                _ => drop(timeout(REQUEST_TIMEOUT, tokio::spawn(self.clone().post(message))).await),
             }
             if method == "notifications/initialized" {
                 tokio::spawn(self.clone().hear_unprompted());
@@ -116,7 +116,7 @@ impl Client {
                 let _ = self.endpoint.send(Method::DELETE, agreed, Vec::new()).await;
             }
         };
-        let _ = timeout(PATIENCE, finish).await;
+        let _ = timeout(REQUEST_TIMEOUT, finish).await;
     }
 
     /// Every request gets a response. None that the server may have acted on is sent twice.
@@ -133,7 +133,7 @@ impl Client {
             *self.greeting.lock().await = message.params().clone();
         }
         // Without the schema the server says what is missing, so a failure here needs no word of its own.
-        let _ = timeout(PATIENCE, self.find_schema(message)).await;
+        let _ = timeout(REQUEST_TIMEOUT, self.find_schema(message)).await;
         let send = async |sent| {
             self.endpoint.send(Method::POST, sent, message.bytes.clone()).await.context("the server cannot be reached")
         };
@@ -186,7 +186,7 @@ impl Client {
             return Ok(());
         }
         let request = own_request("initialize", greeting.clone());
-        let (given, answer) = timeout(PATIENCE, self.endpoint.ask(self.headers_for(&request), &request)).await??;
+        let (given, answer) = timeout(REQUEST_TIMEOUT, self.endpoint.ask(self.headers_for(&request), &request)).await??;
         self.learn(&result_of(answer)?);
         match given.get(headers::SESSION) {
             Some(session) => locked(&self.agreed).insert(headers::SESSION, session.clone()),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::message::Message;
 
-pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) trait Link: Send + Sync {
     fn send(&self, message: Message);

@@ -19,7 +19,7 @@ use tokio::time::timeout;
 
 use crate::door::Watch;
 use crate::events::Messages;
-use crate::link::{PATIENCE, own_request};
+use crate::link::{REQUEST_TIMEOUT, own_request};
 use crate::message::{self, HEADER_MISMATCH, INTERNAL_ERROR, INVALID_REQUEST, LIST, MOST_BYTES, Message};
 
 use crate::{Door, Endpoint, headers, peer};
@@ -148,7 +148,7 @@ impl Front {
         }
         let judged = tokio::task::spawn_blocking(move || {
             let list =
-                |params| Handle::current().block_on(async { timeout(PATIENCE, self.list(&sent, params)).await? });
+                |params| Handle::current().block_on(async { timeout(REQUEST_TIMEOUT, self.list(&sent, params)).await? });
             self.door.admit(&message, list).map(|watch| (message, watch)).map_err(|reply| (StatusCode::OK, reply))
         });
         judged.await.unwrap_or_else(|_| Err(refusal(StatusCode::INTERNAL_SERVER_ERROR, "the gate failed")))

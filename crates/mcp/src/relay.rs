@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::door::Watch;
-use crate::link::PATIENCE;
+use crate::link::REQUEST_TIMEOUT;
 use crate::message::{LIST, MOST_BYTES, Message, too_large};
 use crate::session::Session;
 
@@ -85,7 +85,7 @@ impl Relay {
     }
 
     fn pass(&self, message: Message, session: &Session, is_still_wanted: impl FnOnce() -> bool) {
-        let admitted = self.door.admit(&message, |params| session.ask(LIST, params, PATIENCE));
+        let admitted = self.door.admit(&message, |params| session.ask(LIST, params, REQUEST_TIMEOUT));
         match (is_still_wanted(), admitted, message.id()) {
             (false, ..) => return,
             (_, Err(reply), _) => return write_reply(&reply),

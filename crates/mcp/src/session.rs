@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 
 use crate::bridge::Bridge;
 use crate::child::Child;
-use crate::link::{Link, PATIENCE, Sink, initialized, own_request};
+use crate::link::{Link, REQUEST_TIMEOUT, Sink, initialized, own_request};
 use crate::message::{LIST, Reply, VERSION_KEY};
 use crate::tools::{pages, result_of};
 use crate::{Endpoint, Tool, locked};
 
 /// Some handshake servers never answer `server/discover`.
-const PROBE_PATIENCE: Duration = Duration::from_secs(5);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 const STATELESS: &str = "2026-07-28";
 const HANDSHAKE: &str = "2025-11-25";
 
@@ -88,14 +88,14 @@ pub fn list_tools(server: Server) -> Result<Vec<Tool>> {
         "io.modelcontextprotocol/clientInfo": client,
         "io.modelcontextprotocol/clientCapabilities": {},
     });
-    let discovered = session.ask("server/discover", json!({ "_meta": meta }), PROBE_PATIENCE).unwrap_or_default();
+    let discovered = session.ask("server/discover", json!({ "_meta": meta }), PROBE_TIMEOUT).unwrap_or_default();
     let is_stateless =
         discovered["result"]["supportedVersions"].as_array().is_some_and(|all| all.contains(&json!(STATELESS)));
     if !is_stateless {
         let params = json!({ "protocolVersion": HANDSHAKE, "capabilities": {}, "clientInfo": client });
-        result_of(session.ask("initialize", params, PATIENCE)?).context("the server did not start")?;
+        result_of(session.ask("initialize", params, REQUEST_TIMEOUT)?).context("the server did not start")?;
         session.link.send(initialized());
     }
-    let pages = pages(is_stateless.then_some(meta), |params| session.ask(LIST, params, PATIENCE))?;
+    let pages = pages(is_stateless.then_some(meta), |params| session.ask(LIST, params, REQUEST_TIMEOUT))?;
     Ok(pages.iter().flat_map(Tool::listed).collect())
 }

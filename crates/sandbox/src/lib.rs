@@ -6,8 +6,11 @@
 //! Without the namespaces, all of that works on any Unix.
 
 mod channel;
+mod deadline;
 mod handle;
 mod helper;
+#[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")))]
+mod maths;
 mod network;
 mod plan;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
@@ -17,6 +20,7 @@ mod terminal;
 mod unix;
 mod writes;
 
+pub use deadline::exit_after;
 pub use handle::{Sandbox, Signaller};
 pub use helper::enter;
 pub use network::{is_own_connection, listening_ports};

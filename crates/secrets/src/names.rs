@@ -28,6 +28,8 @@ static WORDS: LazyLock<Vec<(&str, Word)>> = LazyLock::new(|| {
     kinds.into_iter().flat_map(|(key, kind)| list.words(key).map(move |word| (word, kind))).collect()
 });
 
+static PREFIXES: LazyLock<Vec<&str>> = LazyLock::new(|| catalog::list("secret-values").words("prefixes").collect());
+
 /// `DB_PASS`, `db-pass` and `dbPass` are all two words.
 fn words_of(name: &str) -> impl Iterator<Item = &[u8]> {
     let is_same_word = |one: &u8, next: &u8| {
@@ -68,6 +70,25 @@ pub fn has_secret_name(name: &str) -> bool {
     strength(name).is_some()
 }
 
+/// Whether a variable's name alone says that it holds a credential, as `STRIPE_KEY` does and `SORT_KEY` does not.
+pub fn names_a_credential(name: &str) -> bool {
+    let Some(kind) = strength(name) else { return false };
+    let is_among = |key, word: &[u8]| {
+        catalog::list("secret-words").words(key).any(|listed| word.eq_ignore_ascii_case(listed.as_bytes()))
+    };
+    match words_of(name).collect::<Vec<_>>()[..] {
+        [only] => kind >= Word::Token && !is_among("ordinary-alone", only),
+        [.., before, last] => (kind >= Word::Token || is_among("endings", last)) && !is_among("ordinary", before),
+        [] => false,
+    }
+}
+
+/// Whether showing a setting shows a credential. Under a name that says nothing, only an issuer's own form counts.
+pub fn shows_a_credential(name: &str, value: &str) -> bool {
+    let is_random = || !value.contains([':', ' ']) && looks_random(value);
+    is_secret(name, value) && (names_a_credential(name) || is_random()) || is_token(value) && !is_public(name)
+}
+
 /// Whether the name says that the value is a secret, and the value does not show otherwise.
 pub fn is_secret(name: &str, value: &str) -> bool {
     let is_one = strength(name).is_some_and(|kind| match kind {
@@ -76,6 +97,13 @@ pub fn is_secret(name: &str, value: &str) -> bool {
         _ => value.len() >= 8 && !is_plain(value),
     });
     is_one && !is_switch(value) && !is_path(value)
+}
+
+/// Whether it has the form that some issuer gives its tokens.
+pub(crate) fn is_token(word: &str) -> bool {
+    let is_random =
+        |rest: &str| rest.len() >= 16 && rest.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase());
+    word.len() > 16 && PREFIXES.iter().any(|prefix| word.strip_prefix(prefix).is_some_and(is_random))
 }
 
 fn is_switch(value: &str) -> bool {

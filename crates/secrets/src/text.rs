@@ -3,13 +3,11 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use crate::names::{Word, strength};
+use crate::names::{Word, is_token, strength};
 use crate::{addresses, has_secret_name, is_secret};
 
 const MARK: &str = "[redacted]";
 const MAX_VALUE_BYTES: usize = 4 << 10;
-
-static PREFIXES: LazyLock<Vec<&str>> = LazyLock::new(|| catalog::list("secret-values").words("prefixes").collect());
 
 /// The values of the secret variables in this process's own environment.
 static IN_ENVIRONMENT: LazyLock<Vec<String>> = LazyLock::new(|| {
@@ -207,12 +205,6 @@ fn find_by_word(text: &str, secrets: &mut Vec<Range<usize>>) {
             secrets.push(secret);
         }
     }
-}
-
-fn is_token(word: &str) -> bool {
-    let is_random =
-        |rest: &str| rest.len() >= 16 && rest.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase());
-    word.len() > 16 && PREFIXES.iter().any(|prefix| word.strip_prefix(prefix).is_some_and(is_random))
 }
 
 /// The secret that follows its name: in `NAME=VALUE`, `name: value`, `--name value` or `Bearer value`.

@@ -3,9 +3,10 @@
 use consent::Capability;
 use serde_json::Value;
 
-use super::{Fields, Request, Url};
 use crate::languages::graphql;
+use crate::request::{Fields, Request};
 use crate::text::{fits_parts, has_hole};
+use crate::url::Url;
 
 pub(super) fn takes_quick_actions(url: &Url) -> bool {
     let path = url.parts();

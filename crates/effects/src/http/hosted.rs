@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::host_of;
+use crate::url::host_of;
 
 /// The parts of a call that can name one, in the formats of Anthropic, OpenAI, Gemini and Vercel's gateway. The rest
 /// is skipped, and a key that is given twice is an error.

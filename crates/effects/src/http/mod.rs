@@ -1,29 +1,19 @@
 //! HTTP requests, read against the catalog's services.
 
-mod fields;
 mod gitlab;
 mod hosted;
-mod url;
 
 use catalog::{Action, Rule, Verb};
 use consent::{Capability, Effect, Target};
-pub(crate) use fields::Fields;
-pub(crate) use url::Url;
-pub use url::{host_of, is_local};
 
 use crate::findings::{Findings, Scope, named, on_host, scope};
 use crate::languages::{graphql, sql};
+pub use crate::request::Request;
+use crate::request::{Fields, is_read};
 use crate::text::{fits, fits_parts, has_hole, known, parts};
+use crate::url::{Url, decode};
+pub use crate::url::{host_of, is_local};
 use crate::{Label, github};
-
-#[derive(Clone, Copy, Debug)]
-pub struct Request<'a> {
-    pub method: &'a str,
-    /// With its scheme and query.
-    pub url: &'a str,
-    /// Decompressed, and whole. `None` means that there is none, or that it was not read.
-    pub body: Option<&'a [u8]>,
-}
 
 /// What a request is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,22 +30,6 @@ pub enum Traffic {
     /// Anything else. [`crate::Classifier::http`] has its effects.
     Write,
 }
-
-impl<'a> Request<'a> {
-    /// As a server may take it: many frameworks let a read's query name another method.
-    fn overridden(&self) -> Self {
-        let query = self.url.split_once('?').map_or("", |(_, query)| query);
-        let pairs = query.split(['&', ';']).filter_map(|pair| pair.split_once('='));
-        let mut named =
-            pairs.filter(|(name, _)| fits(METHOD_OVERRIDES, &url::decode(name))).map(|(_, method)| url::decode(method));
-        let write = named.find(|method| !is_read(method)).filter(|_| is_read(self.method));
-        let method = write
-            .map(|write| ["PUT", "PATCH", "DELETE"].into_iter().find(|known| fits(known, &write)).unwrap_or("POST"));
-        Self { method: method.unwrap_or(self.method), ..*self }
-    }
-}
-
-const METHOD_OVERRIDES: &str = "_method|_httpmethod|$httpmethod|x-http-method*|x-method-override";
 
 pub fn traffic(request: &Request<'_>) -> Traffic {
     let request = &request.overridden();
@@ -104,10 +78,6 @@ fn is_judged_by_body(method: &str, url: &str, counts: fn(&Rule) -> bool) -> bool
         && (github::api_path(&url).is_some() && !url.host.starts_with("uploads.")
             || gitlab::takes_quick_actions(&url)
             || rules(method, &url).filter(counts).any(reads_body))
-}
-
-pub(crate) fn is_read(method: &str) -> bool {
-    fits("GET|HEAD|OPTIONS|PROPFIND", method)
 }
 
 /// The rules whose method and path fit. A rule that names no method is for every method that writes.
@@ -210,7 +180,7 @@ impl Findings<'_> {
 
 /// The repository in a GitLab address, if it is named by its path.
 fn project(written: &str, url: &Url) -> Option<String> {
-    let name = url::decode(written.split_once("/projects/")?.1.split(['/', '?']).next()?);
+    let name = decode(written.split_once("/projects/")?.1.split(['/', '?']).next()?);
     (name.contains('/') && !has_hole(&name) && !written.contains(".."))
         .then(|| format!("{}/{}", url.host, name.to_lowercase()))
 }

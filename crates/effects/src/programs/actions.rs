@@ -3,11 +3,11 @@
 use catalog::{Action, Verb};
 use consent::{Capability, Quantity, Target};
 
-use super::Call;
+use super::Command;
 use super::connection::file_of;
 use super::sources::inner_command;
 use crate::findings::{ONCE, Scope, named, scope};
-use crate::http::{host_of, is_local};
+use crate::url::{host_of, is_local};
 use crate::languages::code::Language;
 use crate::paths::Change;
 use crate::repo_of_url;
@@ -16,7 +16,7 @@ use crate::text::{PLAIN, known, unknown};
 
 impl Walk<'_> {
     /// What the action prints, if the verb says.
-    pub(super) fn act(&mut self, action: &Action, call: &Call<'_>) -> Option<String> {
+    pub(super) fn act(&mut self, action: &Action, call: &Command<'_>) -> Option<String> {
         let sources = action.sources();
         match action.verb {
             Verb::Effect(Capability::SecretRead) => {
@@ -48,7 +48,9 @@ impl Walk<'_> {
             Verb::Setup => return Some(String::new()),
             Verb::Run => return Some(self.wrapped(inner_command(sources, call), call.input)),
             Verb::RunElsewhere => {
-                return Some(self.in_container(call, |walk| walk.wrapped(inner_command(sources, call), call.input)));
+                let entry = call.args.value("--entrypoint").filter(|program| !program.is_empty()).map(String::from);
+                let words: Vec<String> = entry.into_iter().chain(inner_command(sources, call).iter().cloned()).collect();
+                return Some(self.in_container(call, |walk| walk.wrapped(&words, call.input)));
             }
             Verb::Shell | Verb::ShellElsewhere => {
                 let text = self.values(sources, call).join("\n");
@@ -68,7 +70,7 @@ impl Walk<'_> {
         None
     }
 
-    fn grammar(&mut self, name: &str, call: &Call<'_>) -> String {
+    fn grammar(&mut self, name: &str, call: &Command<'_>) -> String {
         match name {
             "curl" => return self.curl(call),
             "wget" => return self.wget(call),
@@ -88,6 +90,10 @@ impl Walk<'_> {
             "python-module" => return self.python_module(call),
             "awk" => return self.inline_code(call.operands().first().unwrap_or(&""), Language::Other, &[]),
             "cmd" => return self.windows_shell(call),
+            "powershell" => return self.powershell(call),
+            "environment" => return self.environment(),
+            "dotenv" => return self.entry(".env").map_or_else(unknown, |_| self.contents(".env")),
+            "git-changes" => return self.git_changes(call),
             "ssh" => return self.ssh(call),
             "git-object" => return self.git_objects(call),
             _ if let Some(names) = name.strip_prefix("lifecycle ") => return self.lifecycle(names, call),
@@ -96,20 +102,17 @@ impl Walk<'_> {
             "plan-to-destroy" => self.plan_to_destroy(call),
             "apply-plan" => self.apply_plan(call),
             "deploy-app" => self.deploy_app(call),
+            "deploy-pages" => self.deploy_pages(call),
             "deploy-site" => self.deploy_site(call),
             "copy" | "move" | "link" | "sync" => self.copy(name, call),
             "transfer" => self.transfer(call),
             "gh" => self.gh(call),
             "git-push" => self.git_push(call),
             "jj-push" => self.jj_push(call),
-            "add-worktree" => {
-                let path = call.operands().first().copied().unwrap_or_default();
-                if !self.resolve(path).is_some_and(|place| self.found.is_beside_workspace(&place)) {
-                    self.change(path, Change::Create);
-                }
-            }
+            "add-worktree" => self.add_worktree(call.operands().first().unwrap_or(&"")),
+            "docker-context" => self.state.export("DOCKER_CONTEXT", call.operands().concat()),
             "git-switch" => self.git_switch(call),
-            "git-reset-branch" => self.reset_branch(call.operands().first().unwrap_or(&"")),
+            "git-reset-branch" => self.reset_branch(call.operands().first().unwrap_or(&"").trim_start_matches("refs/heads/")),
             "git-patch" => self.git_patch(),
             "git-forget" => self.git_forget(call),
             "git-configure" => self.git_configure(call),
@@ -118,7 +121,7 @@ impl Walk<'_> {
         unknown()
     }
 
-    pub(super) fn effect(&mut self, capability: Capability, sources: &str, call: &Call<'_>) {
+    pub(super) fn effect(&mut self, capability: Capability, sources: &str, call: &Command<'_>) {
         let quantity = if call.args.has("--all --all-namespaces --recursive") { Quantity::Unbounded } else { ONCE };
         let mut values = self.targets(sources, call);
         if values == [None] && sources.is_empty() && capability.name().starts_with("db.") {
@@ -165,12 +168,12 @@ impl Walk<'_> {
         }
     }
 
-    fn change_all(&mut self, sources: &str, call: &Call<'_>, change: Change) {
+    fn change_all(&mut self, sources: &str, call: &Command<'_>, change: Change) {
         self.values(sources, call).iter().filter(|path| *path != "-").for_each(|path| self.change(path, change));
     }
 
     /// A run that names a job would borrow that job's grant.
-    fn sayso_run(&mut self, call: &Call<'_>) -> String {
+    fn sayso_run(&mut self, call: &Command<'_>) -> String {
         let command = call.args.after_dashes();
         if call.operands().len() > command.len() {
             self.found.add(Capability::ConsentChange, named(call.operands().first().and_then(|job| known(job))));

@@ -2,15 +2,15 @@
 
 use consent::Capability;
 
-use super::Call;
+use super::Command;
 use crate::findings::on_host;
-use crate::http::{host_of, is_local};
+use crate::url::{host_of, is_local};
 use crate::shell::Walk;
 use crate::text::{fits, known, unknown};
 
 impl Walk<'_> {
     /// The address that every place which could name the database agrees on. Nothing, if there is doubt.
-    pub(super) fn configured_database(&mut self, call: &Call<'_>) -> Option<String> {
+    pub(super) fn configured_database(&mut self, call: &Command<'_>) -> Option<String> {
         let facts = catalog::list("connections");
         let selectors = facts.words("selecting-variables").filter_map(|name| self.variable(name));
         let is_selected =

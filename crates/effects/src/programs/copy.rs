@@ -2,16 +2,16 @@
 
 use consent::Capability;
 
-use super::Call;
+use super::Command;
 use crate::Entry;
 use crate::findings::on_host;
-use crate::http::{host_of, is_local};
+use crate::url::{host_of, is_local};
 use crate::paths::Change;
 use crate::shell::Walk;
 use crate::text::{PLAIN, fits, has_hole, is_hole, known, last_part};
 
 impl Walk<'_> {
-    pub(super) fn copy(&mut self, kind: &str, call: &Call<'_>) {
+    pub(super) fn copy(&mut self, kind: &str, call: &Command<'_>) {
         let is_remote = |path: &str| kind == "sync" && path.split('/').next().is_some_and(|first| first.contains(':'));
         let mut sources = call.operands();
         let folder = call.args.value("-t --target-directory").filter(|_| kind != "sync");
@@ -52,8 +52,8 @@ impl Walk<'_> {
     }
 
     /// `sftp` and `ftp`, whose commands are their input.
-    pub(super) fn transfer(&mut self, call: &Call<'_>) {
-        let commands = self.read_out(call.input.unwrap_or_default());
+    pub(super) fn transfer(&mut self, call: &Command<'_>) {
+        let commands = self.with_file_texts(call.input.unwrap_or_default());
         let mut verbs = commands.split(['\n', ';']).filter_map(|line| line.split_whitespace().next());
         if verbs.any(|verb| has_hole(verb) || fits(call.program.setting("writes"), verb)) {
             self.effect(Capability::NetWrite, "1", call);
@@ -68,9 +68,14 @@ impl Walk<'_> {
     }
 
     /// A folder's contents go into another.
-    fn spread(&mut self, source: &str, to: &str, call: &Call<'_>) {
+    fn spread(&mut self, source: &str, to: &str, call: &Command<'_>) {
         if call.args.raw.iter().any(|word| word.starts_with("--del")) {
             self.change(&format!("{to}/{PLAIN}"), Change::Delete);
+            let history = format!("{to}/.git");
+            let is_spared = call.args.raw.iter().any(|word| word.contains(".git") || fits("--*-from*|-C|--cvs*", word));
+            if !is_spared && self.entry(&history).is_some() && self.entry(&format!("{source}/.git")).is_none() {
+                self.change(&history, Change::Delete);
+            }
         }
         let names = self.resolve(source).map(|folder| self.found.world.names(folder.as_ref())).unwrap_or_default();
         if names.is_empty() || names.len() > 64 {

@@ -3,7 +3,7 @@
 use catalog::{Action, Verb};
 use consent::{Capability, Target};
 
-use super::{Args, Call};
+use super::{Args, Command};
 use crate::findings::on_host;
 use crate::languages::sql;
 use crate::paths::Change;
@@ -11,14 +11,14 @@ use crate::shell::Walk;
 use crate::text::{UNKNOWN, known, unknown};
 
 impl Walk<'_> {
-    pub(super) fn database(&mut self, action: &Action, call: &Call<'_>) {
+    pub(super) fn database(&mut self, action: &Action, call: &Command<'_>) {
         for value in self.values(action.sources(), call) {
             let text = match action.verb {
                 Verb::SqlFile if value == "-" => call.input.map(str::to_owned).unwrap_or_default(),
                 Verb::SqlFile => self.file_text(&value).unwrap_or_else(unknown),
                 _ => value,
             };
-            let (text, style) = (self.read_out(&text), call.program.setting("style"));
+            let (text, style) = (self.with_file_texts(&text), call.program.setting("style"));
             let commands = if action.verb == Verb::Redis { text.lines().count() } else { 0 };
             if !self.spend(16 * text.len() + 4096 * commands) {
                 return;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use consent::{Capability, Quantity, Target};
 
-use super::Call;
+use super::Command;
 use crate::findings::at_path;
 use crate::paths::{Change, known_part};
 use crate::report::Harm;
@@ -17,7 +17,7 @@ const MOST_PATHS: usize = 64;
 
 impl Walk<'_> {
     /// A rule's `git.discard`, of some paths or of the whole work tree.
-    pub(super) fn discard_by_rule(&mut self, paths: &[String], call: &Call<'_>) {
+    pub(super) fn discard_by_rule(&mut self, paths: &[String], call: &Command<'_>) {
         let has_revision = || call.operands().iter().any(|word| *word != "HEAD");
         let harms: &[Harm] = match call.args.raw.first().map(String::as_str).filter(|_| call.name == "git") {
             Some("clean" | "rm") => &[Harm::Delete],
@@ -25,7 +25,7 @@ impl Walk<'_> {
             Some("submodule") if call.args.raw.iter().any(|word| word == "deinit") => &[Harm::Delete],
             Some("reset") if !has_revision() => &[Harm::Discard],
             Some("restore" | "checkout-index" | "read-tree" | "submodule" | "merge") => &[Harm::Discard],
-            Some("reflog" | "gc" | "prune") => &[Harm::History],
+            Some("reflog" | "gc" | "prune" | "repack") => &[Harm::History],
             Some(_) => &[Harm::Discard, Harm::History],
             // Another system's idea of a tracked file need not be git's.
             None => &[Harm::Discard, Harm::History, Harm::Unnamed],
@@ -62,6 +62,15 @@ impl Walk<'_> {
             own == its
         };
         self.found.in_workspace(root) || self.found.is_temporary(root) || world.workspace().is_some_and(shares_history)
+    }
+
+    /// Later commands may work in a new tree as they would in the workspace. git makes none over existing files.
+    pub(super) fn add_worktree(&mut self, path: &str) {
+        match self.resolve(path).filter(|place| self.found.suits_work_tree(place)) {
+            Some(place) if self.found.entry(&place).is_none() => self.found.new_trees.push(place.into()),
+            Some(_) => {}
+            None => self.change(path, Change::Create),
+        }
     }
 
     /// git also takes the last parts of a worktree's path for its name.
@@ -133,9 +142,13 @@ impl Walk<'_> {
     }
 
     /// `ls -a`, whose list has the history in it.
-    pub(super) fn list_all(&mut self, call: &Call<'_>) -> String {
-        let folders: Vec<_> = call.operands().into_iter().map(str::to_owned).collect();
+    pub(super) fn list_all(&mut self, call: &Command<'_>) -> String {
+        self.with_history(&call.operands().into_iter().map(str::to_owned).collect::<Vec<_>>())
+    }
+
+    /// The paths beneath some folders, hidden ones too.
+    pub(super) fn with_history(&mut self, folders: &[String]) -> String {
         let history = format!("{}/.git", folders.first().map_or(".", String::as_str));
-        self.paths_beneath(&folders) + &self.entry(&history).map(|_| history + "\n").unwrap_or_default()
+        self.paths_beneath(folders) + &self.entry(&history).map(|_| history + "\n").unwrap_or_default()
     }
 }

@@ -3,9 +3,9 @@
 use consent::Capability;
 use serde_json::{Map, Value};
 
-use super::Call;
-use crate::Request;
-use crate::http::{Url, is_local};
+use super::Command;
+use crate::request::{Fields, Request};
+use crate::url::{Url, is_local};
 use crate::languages::sql;
 use crate::paths::Change;
 use crate::shell::Walk;
@@ -20,25 +20,39 @@ impl Walk<'_> {
         if !self.spend(8192 + 128 * url.len() + 4 * body.map_or(0, str::len)) {
             return unknown();
         }
-        if let Some(statements) = body.filter(|_| takes_sql_on_this_machine(url)) {
-            let effects = sql::effects(statements, sql::Dialect::Standard).into_iter();
-            effects
-                .filter(|effect| *effect != Capability::Opaque)
-                .for_each(|effect| self.database_at(Some(url), effect));
-        }
+        self.local_database(&request);
         match self.found.request(&request) {
             Some(target) => self.secret(target, crate::shell::Secret::Whole),
             None => unknown(),
         }
     }
 
+    /// A request to this machine has no effect, unless a database takes it.
+    fn local_database(&mut self, request: &Request<'_>) {
+        let (url, facts) = (Url::parse(request.url), catalog::list("local-databases"));
+        let ends_in = |key| url.path.last().is_some_and(|last| fits(facts.setting(key), last));
+        if !is_local(&url.host) {
+            return;
+        }
+        let mut capabilities = Vec::new();
+        if fits(facts.setting("statement-ports"), &url.port) || ends_in("statement-paths") {
+            let mut texts = texts_under(&Fields::of(&url.query, request.body).json, facts.setting("statement-fields"));
+            texts.extend(request.body.map(|body| String::from_utf8_lossy(body).into_owned()).filter(|body| !body.starts_with('{')));
+            capabilities.extend(texts.iter().flat_map(|text| sql::effects(text, sql::Dialect::Standard)));
+        } else if fits(facts.setting("document-ports"), &url.port) && (fits("DELETE", request.method) || ends_in("deleting-paths")) {
+            capabilities.push(Capability::DbDestroy);
+        }
+        capabilities.retain(|capability| *capability != Capability::Opaque);
+        capabilities.into_iter().for_each(|capability| self.database_at(Some(request.url), capability));
+    }
+
     /// A file that goes into a request. `-` is the command's input.
-    fn upload(&mut self, file: &str, call: &Call<'_>) -> String {
+    fn upload(&mut self, file: &str, call: &Command<'_>) -> String {
         let contents = if file == "-" { call.input.map_or_else(unknown, str::to_owned) } else { self.contents(file) };
         if file != "-" {
             self.reveal(&contents, |kind| kind != crate::shell::Secret::Variable);
         }
-        self.read_out(&contents)
+        self.with_file_texts(&contents)
     }
 
     fn download(&mut self, file: &str, response: &str) {
@@ -46,7 +60,7 @@ impl Walk<'_> {
         self.store(self.resolve(file), response, false);
     }
 
-    pub(super) fn curl(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn curl(&mut self, call: &Command<'_>) -> String {
         let mut output = String::new();
         for words in call.args.raw.split(|word| word == "--next" || word == "-:") {
             let args = super::Args::new(words, Some(call.program));
@@ -102,12 +116,13 @@ impl Walk<'_> {
         output
     }
 
-    pub(super) fn wget(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn wget(&mut self, call: &Command<'_>) -> String {
         let args = &call.args;
         let body = args.value("--post-data --body-data").map(str::to_owned);
         let body = body.or_else(|| Some(self.upload(args.value("--post-file --body-file")?, call)));
         let method = args.value("--method").unwrap_or(if body.is_some() { "POST" } else { "GET" });
-        let mut output = String::new();
+        let sent = args.values("--header --password").concat();
+        let mut output = if args.has("-d --debug") { self.derived(&sent, |_| true) } else { String::new() };
         for url in call.operands() {
             let response = self.request(method, url, body.as_deref());
             let usual = format!("{}/{}", args.value("-P --directory-prefix").unwrap_or("."), file_name(url));
@@ -120,7 +135,7 @@ impl Walk<'_> {
         output
     }
 
-    pub(super) fn httpie(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn httpie(&mut self, call: &Command<'_>) -> String {
         let mut operands = call.operands().into_iter().peekable();
         let method = operands.next_if(|first| fits(METHODS, first));
         let Some(url) = operands.next() else { return unknown() };
@@ -135,22 +150,23 @@ impl Walk<'_> {
             };
             fields.insert(name.to_owned(), value.into());
         }
-        let piped = call.input.filter(|_| !call.args.has("-I --ignore-stdin")).map(|input| self.read_out(input));
+        let piped = call.input.filter(|_| !call.args.has("-I --ignore-stdin")).map(|input| self.with_file_texts(input));
         let body = (!fields.is_empty()).then(|| Value::Object(fields).to_string());
         let body = body.or(call.args.value("--raw").map(str::to_owned)).or(piped);
         let url =
             if url.starts_with(':') && !url.starts_with("://") { format!("localhost{url}") } else { url.to_owned() };
         let response =
             self.request(method.unwrap_or(if body.is_some() { "POST" } else { "GET" }), &url, body.as_deref());
+        let sent = if call.args.has("-v --verbose") { self.derived(&call.args.raw.concat(), |_| true) } else { String::new() };
         match call.args.value("-o --output") {
             Some(file) => self.download(file, &response),
-            None => return response,
+            None => return sent + &response,
         }
-        String::new()
+        sent
     }
 
     /// `gh api` and `glab api`.
-    pub(super) fn api(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn api(&mut self, call: &Command<'_>) -> String {
         let args = &call.args;
         let Some(path) = args.sure_operands(call.taken).first().or(call.operands().first()).copied() else {
             return unknown();
@@ -181,10 +197,17 @@ impl Walk<'_> {
     }
 }
 
-/// ClickHouse's port, and the path at which SurrealDB and others take statements.
-fn takes_sql_on_this_machine(url: &str) -> bool {
-    let url = Url::parse(url);
-    is_local(&url.host) && (url.port == "8123" || url.path.last().is_some_and(|last| fits("sql|_sql", last)))
+/// The texts under any key that fits `names`, however deep.
+fn texts_under(json: &Value, names: &str) -> Vec<String> {
+    let under = |(key, value): (&String, &Value)| match value {
+        Value::String(text) if fits(names, key) => vec![text.clone()],
+        other => texts_under(other, names),
+    };
+    match json {
+        Value::Object(fields) => fields.iter().flat_map(under).collect(),
+        Value::Array(items) => items.iter().flat_map(|item| texts_under(item, names)).collect(),
+        _ => Vec::new(),
+    }
 }
 
 fn file_name(url: &str) -> String {

@@ -1,6 +1,6 @@
 //! Programs that pass on what files hold: `cat`, `grep`, `tee` and the like.
 
-use super::Call;
+use super::Command;
 use crate::Entry;
 use crate::paths::Change;
 use crate::shell::{Secret, Walk};
@@ -13,7 +13,7 @@ impl Walk<'_> {
         self.reveal(&contents, |kind| kind == Secret::Whole);
     }
 
-    pub(super) fn shown(&mut self, files: &[String], call: &Call<'_>) -> String {
+    pub(super) fn shown(&mut self, files: &[String], call: &Command<'_>) -> String {
         let input = || call.input.map_or_else(unknown, str::to_owned);
         if files.is_empty() {
             return input();
@@ -25,10 +25,17 @@ impl Walk<'_> {
     }
 
     /// `git show REVISION:PATH` and `git cat-file`.
-    pub(super) fn git_objects(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn git_objects(&mut self, call: &Command<'_>) -> String {
         let paths = call.operands().into_iter().filter_map(|object| object.split_once(':'));
         let paths: Vec<String> = paths.filter_map(|(_, path)| self.resolve(path)).collect();
         paths.into_iter().map(|path| self.secret_by_name(path)).collect::<String>() + &unknown()
+    }
+
+    /// `git diff PATH` and `git log -p PATH` print the lines of the files that they name.
+    pub(super) fn git_changes(&mut self, call: &Command<'_>) -> String {
+        let paths: Vec<String> = call.operands().into_iter().take(32).filter_map(|path| self.resolve(path)).collect();
+        let secret: Vec<String> = paths.into_iter().filter(|path| self.found.is_secret(path)).collect();
+        secret.iter().map(|path| self.contents(path)).collect::<String>() + &self.paths_beneath(&[])
     }
 
     pub(super) fn paths_beneath(&self, roots: &[String]) -> String {
@@ -39,7 +46,7 @@ impl Walk<'_> {
         if roots.is_empty() { format!("{PLAIN}\n") } else { roots.iter().map(line).collect() }
     }
 
-    pub(super) fn tee(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn tee(&mut self, call: &Command<'_>) -> String {
         let (input, append) = (call.input.map_or_else(unknown, str::to_owned), call.args.has("-a --append"));
         for path in call.operands() {
             self.change(path, if append { Change::Edit } else { Change::Overwrite });

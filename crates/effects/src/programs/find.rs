@@ -1,13 +1,13 @@
 //! Programs that run a command for each of many things: `find`, `fd`, `xargs` and `parallel`.
 
-use super::Call;
+use super::Command;
 use super::find_expression::reached_history;
 use crate::paths::Change;
 use crate::shell::{Walk, name_fits};
-use crate::text::{PLAIN, has_hole, unknown};
+use crate::text::{PLAIN, has_hole, last_part, unknown};
 
 impl Walk<'_> {
-    pub(super) fn find(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn find(&mut self, call: &Command<'_>) -> String {
         let words = call.args.raw;
         let words =
             &words[words.iter().take_while(|word| matches!(word.as_str(), "-H" | "-L" | "-P" | "-E")).count()..];
@@ -28,10 +28,16 @@ impl Walk<'_> {
             paths.extend(history.and_then(|_| reached_history(root, tests)));
             let by_name = names.iter().filter(|_| is_exact).take(16).map(|name| format!("{root}/{PLAIN}/{name}"));
             paths.extend(by_name.filter(|path| self.resolve(path).is_some_and(|place| self.found.is_secret(&place))));
+            let is_sought = |file: &str| is_exact && names.iter().any(|name| name_fits(name, last_part(file)));
+            if let Some(place) = self.resolve(root).filter(|_| is_sought(".env") || is_sought(".env.local")) {
+                let files = [self.found.world.names(place.as_ref()), self.nested_settings(&place)].concat();
+                let secret = files.iter().filter(|file| is_sought(file) && self.found.is_secret(&format!("{place}/{file}")));
+                paths.extend(secret.map(|file| format!("{root}/{file}")));
+            }
             // A search that is not narrowed, or that asks for them by name, reaches these too.
             for guarded in catalog::list("policy").words("found").filter(|_| is_exact) {
                 let is_found = !narrows && has("-type")
-                    || names.iter().any(|name| name_fits(name, crate::text::last_part(guarded)));
+                    || names.iter().any(|name| name_fits(name, last_part(guarded)));
                 let path = format!("{root}/{guarded}");
                 paths.extend((is_found && !has("-empty") && self.entry(&path).is_some()).then_some(path));
             }
@@ -56,20 +62,24 @@ impl Walk<'_> {
         output.unwrap_or_else(|| (paths.join("\n") + "\n").replace("/.\n", &format!("/{PLAIN}\n")))
     }
 
-    pub(super) fn fd(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn fd(&mut self, call: &Command<'_>) -> String {
         let words = call.args.raw;
         let own =
             words.iter().take_while(|word| !matches!(word.as_str(), "-x" | "-X" | "--exec" | "--exec-batch")).count();
         let args = super::Args::new(&words[..own], Some(call.program));
         let roots = args.operands(1).into_iter().chain(args.values("--search-path --base-directory"));
-        let paths = self.paths_beneath(&roots.map(str::to_owned).collect::<Vec<_>>());
+        let roots: Vec<String> = roots.map(str::to_owned).collect();
+        let takes_all = args.operands(0).first().is_none_or(|pattern| matches!(*pattern, "" | "." | ".*"))
+            && args.has("-H --hidden -u --unrestricted")
+            && !args.has("-e --extension -E --exclude");
+        let paths = if takes_all { self.with_history(&roots) } else { self.paths_beneath(&roots) };
         match words.get(own + 1..) {
             Some(command) => self.run_for_each(paths.lines().map(str::to_owned).collect(), false, command, "{}"),
             None => paths,
         }
     }
 
-    pub(super) fn xargs(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn xargs(&mut self, call: &Command<'_>) -> String {
         let mut lists = call.args.from(0).splitn(2, |word| word == ":::");
         let (command, listed) = (lists.next().unwrap_or_default(), lists.next());
         let input = match (listed, call.args.value("-a --arg-file")) {
@@ -78,12 +88,12 @@ impl Walk<'_> {
             (None, None) => call.input.map_or_else(unknown, str::to_owned),
         };
         if command.is_empty() && call.name.ends_with("parallel") {
-            let commands = self.read_out(&input);
+            let commands = self.with_file_texts(&input);
             return self.new_shell(&commands, &[], None);
         } else if command.is_empty() {
             return input;
         }
-        let (input, placeholder) = (self.read_out(&input), call.args.value("-I -J"));
+        let (input, placeholder) = (self.with_file_texts(&input), call.args.value("-I -J"));
         let is_parallel = call.name.ends_with("parallel");
         let by_line = placeholder.is_some() || is_parallel || call.args.has("-0 --null -d -i --replace");
         let items =

@@ -2,13 +2,13 @@
 
 use consent::{Capability, Pin, Target};
 
-use super::Call;
+use super::Command;
 use crate::github::capability_of;
 use crate::shell::Walk;
 use crate::text::known;
 
 impl Walk<'_> {
-    pub(super) fn gh(&mut self, call: &Call<'_>) {
+    pub(super) fn gh(&mut self, call: &Command<'_>) {
         let args = &call.args;
         for operation in catalog::operations() {
             let Some(taken) = operation.settings("cli").find_map(|pattern| args.matches(pattern, false)) else {
@@ -52,7 +52,7 @@ impl Walk<'_> {
         }
     }
 
-    fn pin_merge(&mut self, call: &Call<'_>) {
+    fn pin_merge(&mut self, call: &Command<'_>) {
         for (flags, method) in [("-m --merge", "merge"), ("-s --squash", "squash"), ("-r --rebase", "rebase")] {
             self.found.report.pins.extend(call.args.has(flags).then(|| (Pin::Method, method.into())));
         }

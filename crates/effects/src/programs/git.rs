@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use consent::Target;
 
-use super::Call;
+use super::Command;
 use crate::paths::Change;
 use crate::shell::Walk;
 use crate::text::{PLAIN, fits, has_hole, known, unknown};
@@ -36,7 +36,7 @@ impl Walk<'_> {
         }
     }
 
-    pub(super) fn git(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn git(&mut self, call: &Command<'_>) -> String {
         let Some((verb, arguments)) = call.args.from(0).split_first() else { return unknown() };
         let Some(verbs) = catalog::program("git-subcommand") else { return unknown() };
         let settings = call.args.values("-c").into_iter().filter_map(|setting| setting.split_once('='));
@@ -49,7 +49,7 @@ impl Walk<'_> {
         };
         let overrides = settings.iter().any(|(key, _)| fits("remote.*|push.*|branch.*|alias.*|url.*", key));
         let before = overrides.then(|| self.state.repositories.clone());
-        let output = self.apart(|walk| {
+        let output = self.in_subshell(|walk| {
             if let Some(folder) = tree.or(git_dir.map(tree_of)) {
                 walk.enter(&folder);
             }
@@ -69,7 +69,7 @@ impl Walk<'_> {
                     })
                 }
                 None => {
-                    if verb == "gc" && settings.iter().any(|(key, _)| fits("gc.*expire*", &key.to_lowercase())) {
+                    if verb == "gc" && settings.iter().any(|(key, _)| fits("gc.*expire*", key)) {
                         walk.discard(&[], &[Harm::History], Target::default());
                     }
                     walk.note_moved_refs(verbs, call.args.from(0));
@@ -83,7 +83,7 @@ impl Walk<'_> {
         output
     }
 
-    pub(super) fn git_value(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn git_value(&mut self, call: &Command<'_>) -> String {
         let repository = self.repository();
         let value = match repository {
             Some(repository) if call.args.has("--show-toplevel") => repository.root.to_str().map(str::to_owned),
@@ -94,7 +94,7 @@ impl Walk<'_> {
     }
 
     /// `git checkout`, `git switch` and `gh pr checkout`.
-    pub(super) fn git_switch(&mut self, call: &Call<'_>) {
+    pub(super) fn git_switch(&mut self, call: &Command<'_>) {
         let (args, operands) = (&call.args, call.operands());
         let created = args.value("-b -B -c -C --create --force-create --orphan");
         let is_checkout = call.name == "git" && args.raw.first().is_some_and(|verb| verb == "checkout");
@@ -141,7 +141,7 @@ impl Walk<'_> {
     }
 
     /// `git branch -D` and `git stash drop`.
-    pub(super) fn git_forget(&mut self, call: &Call<'_>) {
+    pub(super) fn git_forget(&mut self, call: &Command<'_>) {
         let operands = call.operands();
         if call.args.raw.first().is_some_and(|verb| verb == "stash") {
             let entry = match operands.first() {
@@ -167,7 +167,7 @@ impl Walk<'_> {
     }
 
     /// `git remote add`, `git remote set-url`, `git config`, `git tag`, `git branch -m` and `jj bookmark delete`.
-    pub(super) fn git_configure(&mut self, call: &Call<'_>) {
+    pub(super) fn git_configure(&mut self, call: &Command<'_>) {
         let mut operands = call.operands();
         if call.args.raw.first().is_some_and(|verb| verb == "branch") {
             // Elsewhere `-m` takes a message, so the first name was read as its value.

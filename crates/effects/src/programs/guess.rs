@@ -13,9 +13,12 @@ const MAX_GROUPS: usize = 7;
 impl Walk<'_> {
     /// An unknown program may be a wrapper around a known one.
     pub(super) fn unknown_program(&mut self, name: &str, arguments: &[String], input: Input<'_>) -> String {
+        if let Some(text) = quoted_command(name, arguments) {
+            return self.new_shell(text, &[], input);
+        }
         let Some(inner) = wrapped_command(name, arguments) else { return self.guess(name, arguments) };
         self.guess(name, &arguments[..arguments.len() - inner.len()]);
-        self.apart(|walk| {
+        self.in_subshell(|walk| {
             walk.state.unread |= inner.len() < arguments.len();
             walk.wrapped(inner, input)
         })
@@ -64,12 +67,24 @@ impl Walk<'_> {
                 let verb = words[..words.len().min(MAX_SUBCOMMANDS)].join(" ").replace(is_hole, "…");
                 self.found.opaque(&format!("{} {verb}", last_part(name)));
             }
+            Some(&"run" | &"exec") if args.after_dashes().first().is_some_and(|inner| catalogued(inner).is_some()) => {
+                return self.unknown_program(name, args.raw, None);
+            }
             Some(verb) if fits(verbs.setting("anywhere"), verb) => return self.guess(name, args.raw),
             _ => {}
         }
         self.outputs(args);
         unknown()
     }
+}
+
+/// A known command that an unknown program is given as one word, after a flag such as `-c`.
+fn quoted_command<'a>(name: &str, arguments: &'a [String]) -> Option<&'a str> {
+    let verbs = catalog::list("verbs");
+    let [_, text] = arguments.windows(2).find(|pair| fits(verbs.setting("command-flags"), &pair[0]))? else { return None };
+    let is_talk = |word: &str| fits(verbs.setting("talk"), last_part(word));
+    let is_known = fits(verbs.setting("unmistakable"), text.split_once(' ')?.0);
+    (is_known && !is_talk(name) && !is_talk(&arguments[0])).then_some(text)
 }
 
 /// The known command among an unknown program's arguments: after `--`, or under a name that means nothing else.

@@ -1,7 +1,7 @@
 //! Shells and other interpreters: the text that they are given, and scripts that can be read.
 
 use super::code::Program;
-use super::{Args, Call, catalogued};
+use super::{Args, Command, catalogued};
 use crate::languages::code::Language;
 use crate::paths::Change;
 use crate::shell::{Input, Walk};
@@ -49,7 +49,7 @@ impl Walk<'_> {
     }
 
     /// `python -m NAME`.
-    pub(super) fn python_module(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn python_module(&mut self, call: &Command<'_>) -> String {
         let words = call.args.from(call.taken);
         let Some((name, arguments)) = words.split_first() else { return unknown() };
         let module = name.replace('.', "/");
@@ -63,23 +63,27 @@ impl Walk<'_> {
     }
 
     /// `cmd /c …`, from WSL or Git Bash.
-    pub(super) fn windows_shell(&mut self, call: &Call<'_>) -> String {
-        let text = call.args.raw.iter().skip_while(|word| !fits("/c|//c|/k|//k", word)).skip(1);
-        let text = text.cloned().collect::<Vec<_>>().join(" ").replace('\\', "/").replace('"', "");
-        let run = |command: &str| {
+    pub(super) fn windows_shell(&mut self, call: &Command<'_>) -> String {
+        let words = call.args.raw.iter().skip_while(|word| !fits("/c|//c|/k|//k", word)).skip(1);
+        let text = from_windows(words).replace('"', "");
+        let run = |walk: &mut Self, command: &str| {
             let words: Vec<String> = command.split_whitespace().map(String::from).collect();
-            if !words.first().is_some_and(|verb| fits("rd|rmdir|del|erase", verb)) {
-                return self.wrapped(&words, None);
-            }
-            for path in
-                words[1..].iter().filter(|word| !word.starts_with('/') || word.trim_start_matches('/').len() > 2)
-            {
-                let is_placed_by_windows = path.contains([':', '%']);
-                self.change(&if is_placed_by_windows { unknown() } else { path.clone() }, Change::Delete);
+            let mut paths = words.iter().skip(1).filter(|word| !word.starts_with('/') || word.trim_start_matches('/').len() > 2);
+            match words.first() {
+                Some(verb) if fits("rd|rmdir|del|erase", verb) => paths.for_each(|path| walk.change(path, Change::Delete)),
+                Some(verb) if fits("cd|chdir|pushd", verb) => walk.enter(paths.next().map_or(".", String::as_str)),
+                _ => return walk.wrapped(&words, None),
             }
             String::new()
         };
-        text.split(['&', '|']).map(run).collect()
+        self.in_subshell(|walk| text.split(['&', '|']).map(|command| run(walk, command)).collect())
+    }
+
+    /// PowerShell's simple commands read as bash's do.
+    pub(super) fn powershell(&mut self, call: &Command<'_>) -> String {
+        let raw = call.args.raw;
+        let flagged = raw.iter().position(|word| fits("-c|-command", word)).map(|at| &raw[at + 1..]);
+        self.new_shell(&from_windows(flagged.unwrap_or(call.args.from(0)).iter()), &[], None)
     }
 
     /// Whether the catalog knows a script better than its own text would show.
@@ -94,9 +98,12 @@ impl Walk<'_> {
         self.unless_active(arguments.join(" "), |walk| walk.new_shell(text, &arguments, input))
     }
 
-    pub(super) fn shell_program(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn shell_program(&mut self, call: &Command<'_>) -> String {
         let words = call.args.from(0);
         match words.split_first() {
+            Some((text, arguments)) if call.args.has("-c") && call.args.has("-x") => {
+                self.new_shell(&format!("set -x\n{text}"), arguments, call.input)
+            }
             Some((text, arguments)) if call.args.has("-c") => self.new_shell(text, arguments, call.input),
             Some((path, arguments)) if !call.args.has("-s") && path != "-" && path != "/dev/stdin" => {
                 self.apply_labels(path, arguments);
@@ -110,7 +117,7 @@ impl Walk<'_> {
                 }
             }
             _ => {
-                let text = call.input.map(|input| self.read_out(input)).unwrap_or_default();
+                let text = call.input.map(|input| self.with_file_texts(input)).unwrap_or_default();
                 let skip = usize::from(!call.args.has("-s")).min(words.len());
                 self.new_shell(&text, &[&["bash".to_owned()], &words[skip..]].concat(), None)
             }
@@ -118,8 +125,12 @@ impl Walk<'_> {
     }
 
     /// python, node, ruby, perl and the like. Only Python and JavaScript are read from disk.
-    pub(super) fn interpreter(&mut self, call: &Call<'_>) -> String {
-        let (inline, words) = (call.args.values(call.program.setting("code")), call.args.from(call.taken));
+    pub(super) fn interpreter(&mut self, call: &Command<'_>) -> String {
+        let (mut inline, mut words) = (call.args.values(call.program.setting("code")), call.args.from(call.taken));
+        // `deno eval CODE`
+        if call.args.raw.first().is_some_and(|verb| call.taken == 1 && verb == "eval") {
+            inline.extend(words.split_off_first().map(String::as_str));
+        }
         let language = Language::named(call.program.setting("language"));
         if !inline.is_empty() {
             let (code, prints) = (inline.join("\n"), call.args.has(call.program.setting("prints")));
@@ -129,9 +140,11 @@ impl Walk<'_> {
             return self.inline_code(if prints { &printing } else { &code }, language, words);
         }
         let Some((path, arguments)) = words.split_first().filter(|(path, _)| *path != "-") else {
-            let text = call.input.map(|input| self.read_out(input)).unwrap_or_default();
+            let text = call.input.map(|input| self.with_file_texts(input)).unwrap_or_default();
             return self.inline_code(&text, language, words.get(1..).unwrap_or_default());
         };
+        let is_bare = language == Language::TypeScript && Language::named(path) == Language::Other;
+        let path = &is_bare.then(|| self.javascript_file(path)).flatten().unwrap_or_else(|| path.clone());
         let (labelled, is_new) = (self.apply_labels(path, arguments), self.was_written(path));
         if let Some(program) = catalogued(path).filter(|_| !is_new && !path.ends_with('/')) {
             return self.deeper(|walk| walk.follow_rules(path, program, arguments, call.input, labelled));
@@ -144,4 +157,19 @@ impl Walk<'_> {
             None => self.guess(path, arguments),
         }
     }
+}
+
+/// A Windows command line with forward slashes. Where a drive or a variable leads is not known here.
+fn from_windows<'a>(words: impl Iterator<Item = &'a String>) -> String {
+    let text = words.cloned().collect::<Vec<_>>().join(" ").replace('\\', "/");
+    let placed = |word: &str| {
+        let is_drive = word.get(1..3) == Some(":/");
+        let is_variable = word.starts_with('%') || word.starts_with("$env:");
+        match word.find(['/', ' ', '"', '\'']).filter(|_| is_drive || is_variable) {
+            Some(rest) => unknown() + &word[rest..],
+            None if is_variable => unknown(),
+            None => word.to_owned(),
+        }
+    };
+    text.split_inclusive([' ', '"', '\'']).map(placed).collect()
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use catalog::Agent;
 
-use super::Call;
+use super::Command;
 use crate::Process;
 use crate::languages::pattern::{Dialect, Pattern};
 use crate::shell::Walk;
@@ -15,7 +15,7 @@ const NAME_BYTES: usize = 15;
 
 impl Walk<'_> {
     /// Whether `pkill`, `pgrep`, `killall` or `pidof` would find something, and only programs of the project's.
-    pub(super) fn finds_only_own(&mut self, call: &Call<'_>) -> bool {
+    pub(super) fn finds_only_own(&mut self, call: &Command<'_>) -> bool {
         let (args, wanted) = (&call.args, call.operands());
         let is_unclear = wanted.is_empty() || args.has("-v --inverse -r --regexp -g --process-group");
         if is_unclear || self.found.elsewhere || !self.spend(1 << 18) {

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::Call;
+use super::Command;
+use crate::languages::code::Language;
 use crate::shell::Walk;
 use crate::text::{PLAIN, fits};
 
@@ -11,12 +12,12 @@ fn texts(value: &Value) -> impl Iterator<Item = &str> {
 }
 
 impl Walk<'_> {
-    pub(super) fn mise(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn mise(&mut self, call: &Command<'_>) -> String {
         let mut tasks = serde_json::Map::new();
         let files = call.program.setting("files");
         self.nearest(files, true);
         for text in files.split(' ').filter_map(|file| self.file_text(file)) {
-            let mut settings: Value = toml::from_str(&text).unwrap_or_default();
+            let mut settings: Value = toml::from_str(&with_variables(text)).unwrap_or_default();
             tasks.extend(
                 settings.get_mut("tasks").and_then(Value::as_object_mut).map(std::mem::take).unwrap_or_default(),
             );
@@ -32,7 +33,7 @@ impl Walk<'_> {
         tasks: &serde_json::Map<String, Value>,
         name: &str,
         arguments: &[String],
-        call: &Call<'_>,
+        call: &Command<'_>,
     ) -> String {
         let is_named =
             |(key, task): &(&String, &Value)| fits(name, key) || texts(&task["alias"]).any(|alias| alias == name);
@@ -56,9 +57,16 @@ impl Walk<'_> {
                 .collect();
             texts(&task["dir"]).for_each(|folder| walk.enter(&without_templates(folder)));
             let scripts = texts(task).chain(texts(&task["run"])).chain(texts(&task["file"]));
-            let scripts = scripts
-                .filter(|text| !text.starts_with("#!") || text.lines().next().is_some_and(|line| line.ends_with("sh")));
-            let mut text = scripts.map(without_templates).collect::<Vec<_>>().join("\n");
+            let language = |text: &str| {
+                let words = text.lines().next().and_then(|line| line.strip_prefix("#!")).map(str::split_whitespace);
+                words.map(|mut words| words.find(|word| !fits("*/env|-*", word)).unwrap_or_default().to_owned())
+            };
+            let (scripts, programs): (Vec<_>, Vec<_>) =
+                scripts.partition(|text| language(text).is_none_or(|name| name.ends_with("sh")));
+            for text in programs {
+                output += &walk.inline_code(text, Language::named(&language(text).unwrap_or_default()), arguments);
+            }
+            let mut text = scripts.into_iter().map(without_templates).collect::<Vec<_>>().join("\n");
             if !arguments.is_empty() && !text.ends_with('\n') {
                 text += " \"$@\"";
             }
@@ -68,7 +76,7 @@ impl Walk<'_> {
             output
         };
         let each = |(key, task)| {
-            self.unless_active(format!("mise {key}"), |walk| walk.deeper(|walk| walk.apart(|walk| run(walk, task))))
+            self.unless_active(format!("mise {key}"), |walk| walk.deeper(|walk| walk.in_subshell(|walk| run(walk, task))))
         };
         chosen.into_iter().map(each).collect()
     }
@@ -77,4 +85,19 @@ impl Walk<'_> {
 fn without_templates(text: &str) -> String {
     let text = text.replace("{{config_root}}", ".").replace("{{ config_root }}", ".").replace("}}", "{{");
     text.split("{{").step_by(2).collect::<Vec<_>>().join(&PLAIN.to_string())
+}
+
+/// A file's text, with its own `[vars]` filled in.
+fn with_variables(text: String) -> String {
+    let settings: Value = toml::from_str(&text).unwrap_or_default();
+    let variables = settings["vars"].as_object().into_iter().flatten().take(32);
+    let plain = variables.filter_map(|(name, value)| Some((name, value.as_str().filter(|value| is_plain(value))?)));
+    plain.fold(text, |text, (name, value)| {
+        text.replace(&format!("{{{{vars.{name}}}}}"), value).replace(&format!("{{{{ vars.{name} }}}}"), value)
+    })
+}
+
+/// Whether it can stand in any TOML string, and brings in no further variable.
+fn is_plain(value: &str) -> bool {
+    value.len() < 256 && !value.contains(['"', '\'', '\\', '\n', '{'])
 }

@@ -36,7 +36,7 @@ use crate::shell::{Input, Walk};
 use crate::text::{fits, has_hole, last_part, unknown};
 
 /// A command that a rule matched.
-struct Call<'a> {
+struct Command<'a> {
     name: &'a str,
     program: &'static Section,
     args: Args<'a>,
@@ -45,7 +45,7 @@ struct Call<'a> {
     input: Input<'a>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> Command<'a> {
     fn operands(&self) -> Vec<&'a str> {
         self.args.operands(self.taken)
     }
@@ -91,7 +91,7 @@ impl Walk<'_> {
         let labelled = self.apply_labels(name, arguments);
         let program = catalogued(name);
         if self.found.remote {
-            self.vouch_for(name, &Args::new(arguments, program));
+            self.note_remote_program(name, &Args::new(arguments, program));
         }
         if let Some(output) = self.script(name, arguments, input) {
             return output;
@@ -110,7 +110,7 @@ impl Walk<'_> {
         let rules = catalog::program(program.setting("remote-rules"))?;
         let engine = self.remote_engine(program, raw)?;
         rule_for(rules, &Args::new(raw, Some(rules)))?;
-        Some(self.apart(|walk| {
+        Some(self.in_subshell(|walk| {
             walk.state.set("DOCKER_HOST", engine);
             walk.follow_rules(name, rules, raw, input, false)
         }))
@@ -141,7 +141,7 @@ impl Walk<'_> {
             .actions
             .iter()
             .any(|action| matches!(action.verb, Verb::Run | Verb::RunElsewhere | Verb::As | Verb::Task));
-        let call = Call { name, program, args, taken, input };
+        let call = Command { name, program, args, taken, input };
         if !delegates && only_explains(&call)
             || labelled && rule.actions.iter().any(|action| action.verb == Verb::Guess)
         {
@@ -157,7 +157,7 @@ impl Walk<'_> {
         };
         let was_remote = self.found.remote;
         self.found.remote |= rule.actions.iter().any(|action| action.verb == Verb::Effect(Capability::RemoteExec));
-        let output = if folders.is_empty() && !sets_variables { perform(self) } else { self.apart(perform) };
+        let output = if folders.is_empty() && !sets_variables { perform(self) } else { self.in_subshell(perform) };
         self.found.remote = was_remote;
         output
     }
@@ -200,7 +200,7 @@ fn names_command(label: &crate::Label, name: &str, arguments: &[String]) -> bool
         && wanted.all(|word| word == "*" || given.any(|argument| fits(word, argument) || *argument == unknown()))
 }
 
-fn only_explains(call: &Call<'_>) -> bool {
+fn only_explains(call: &Command<'_>) -> bool {
     let (args, style) = (&call.args, call.program.setting("style"));
     let last = args.raw.last().map(String::as_str);
     !style.contains("no-help")

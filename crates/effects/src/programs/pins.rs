@@ -3,13 +3,13 @@
 use consent::{Pin, Target};
 use serde_json::Value;
 
-use super::Call;
+use super::Command;
 use crate::shell::Walk;
 use crate::text::{fits, is_hole, known};
 
 impl Walk<'_> {
     /// Pins each flag with its value, but for those that fit `except`.
-    pub(super) fn pin_options(&mut self, call: &Call<'_>, except: &str) {
+    pub(super) fn pin_options(&mut self, call: &Command<'_>, except: &str) {
         // The catalog knows all of git's flags that take a value. Any of gh's may take the next word.
         let (words, operands) =
             (call.args.raw, if call.name == "gh" { call.args.sure_operands(0) } else { call.args.operands(0) });
@@ -25,7 +25,7 @@ impl Walk<'_> {
     }
 
     /// Names and pins the package in the folder's manifest, if that is all that the command can publish.
-    pub(super) fn pin_package(&mut self, call: &Call<'_>, target: &mut Target) {
+    pub(super) fn pin_package(&mut self, call: &Command<'_>, target: &mut Target) {
         let manifests = catalog::list("manifests");
         let is_of_program = |entry: &&str| entry.split(' ').next().is_some_and(|programs| fits(programs, call.name));
         let Some(entry) = manifests.settings("reads").find(is_of_program) else { return };

@@ -3,7 +3,7 @@
 use catalog::Section;
 use consent::{Capability, Quantity, Target};
 
-use super::{Args, Call};
+use super::{Args, Command};
 use crate::findings::ONCE;
 use crate::shell::Walk;
 use crate::text::{UNKNOWN, fits, has_hole, known};
@@ -16,7 +16,7 @@ const SHOWN_BY_EFFECTS: &str = "-u|--set-upstream|-q|--quiet|-v|--verbose|--prog
     -d|--delete|--all|--branches|--tags|--atomic";
 
 impl Walk<'_> {
-    pub(super) fn git_push(&mut self, call: &Call<'_>) {
+    pub(super) fn git_push(&mut self, call: &Command<'_>) {
         let (args, repository) = (&call.args, self.repository().unwrap_or_default());
         let mut operands = call.operands().into_iter();
         let branch = repository.branch.as_deref();
@@ -154,7 +154,7 @@ impl Walk<'_> {
     }
 
     /// jj moves a bookmark wherever it now points, and its text does not say whether that rewrites it.
-    pub(super) fn jj_push(&mut self, call: &Call<'_>) {
+    pub(super) fn jj_push(&mut self, call: &Command<'_>) {
         let (args, repository) = (&call.args, self.repository().unwrap_or_default());
         let repo =
             repository.remote(args.value("--remote").unwrap_or("origin")).and_then(|remote| repo_of_url(&remote.url));

@@ -6,14 +6,14 @@ use catalog::Section;
 use consent::Capability;
 use serde_json::Value;
 
-use super::{Args, Call};
-use crate::http::{host_of, is_local};
+use super::{Args, Command};
+use crate::url::{host_of, is_local};
 use crate::shell::Walk;
 use crate::text::{fits, has_hole, last_part, unknown};
 
 impl Walk<'_> {
     /// `remote.exec`, unless every command that it sends is a known read.
-    pub(super) fn ssh(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn ssh(&mut self, call: &Command<'_>) -> String {
         let text = self.values("2+ stdin", call).join("\n");
         let (acts, before) = (self.found.acts, self.found.report.effects.len());
         let was_remote = std::mem::replace(&mut self.found.remote, true);
@@ -31,7 +31,7 @@ impl Walk<'_> {
     }
 
     /// Counts a program on another machine as acting there, unless it is a known read.
-    pub(super) fn vouch_for(&mut self, name: &str, args: &Args<'_>) {
+    pub(super) fn note_remote_program(&mut self, name: &str, args: &Args<'_>) {
         let is_installed = !name.contains('/') || fits("/bin/*|/sbin/*|/usr/*", name);
         let describes = |pattern: &str| {
             let (names, rest) = pattern.split_once(' ').unwrap_or((pattern, ""));
@@ -42,7 +42,7 @@ impl Walk<'_> {
     }
 
     /// Runs a container's command, with the folders that it is given of this machine's.
-    pub(super) fn in_container(&mut self, call: &Call<'_>, walk: impl FnOnce(&mut Self) -> String) -> String {
+    pub(super) fn in_container(&mut self, call: &Command<'_>, walk: impl FnOnce(&mut Self) -> String) -> String {
         let volumes = call.args.values("-v --volume").into_iter().filter_map(|volume| {
             match volume.split(':').collect::<Vec<_>>()[..] {
                 [_, _, options] if options.split(',').any(|option| option == "ro") => None,
@@ -57,7 +57,7 @@ impl Walk<'_> {
                 && !mount.split(',').any(|field| fits("ro|readonly|ro=t*|readonly=t*", field));
             Some((field("src|source")?.1, field("dst|destination|target")?.1)).filter(|_| is_writable)
         });
-        let is_here = call.program.name() == "docker" && !self.found.elsewhere;
+        let is_here = call.program.name().starts_with("docker") && !self.found.elsewhere;
         let mounts = volumes
             .chain(binds)
             .filter(|_| is_here)
@@ -78,9 +78,9 @@ impl Walk<'_> {
         // docker's own flags come before its subcommand.
         let own = Args::new(&raw[..raw.len() - Args::new(raw, Some(program)).from(0).len()], Some(program));
         let variable = |name| self.variable(name).filter(|value| !value.is_empty());
-        let context = own.value("--context -c").map(String::from);
-        let address =
-            own.value("-H --host").map(String::from).or_else(|| variable("DOCKER_HOST").filter(|_| context.is_none()));
+        let context = own.value("--context -c --connection").map(String::from);
+        let inherited = || variable("DOCKER_HOST").or_else(|| variable("CONTAINER_HOST")).filter(|_| context.is_none());
+        let address = own.value("-H --host --url").map(String::from).or_else(inherited);
         let is_far = |address: &str| {
             !address.starts_with("unix:") && !address.starts_with("npipe:") && !is_local(&host_of(address))
         };

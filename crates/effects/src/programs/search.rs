@@ -2,33 +2,48 @@
 
 use std::path::Path;
 
-use super::Call;
+use super::Command;
 use crate::Entry;
 use crate::languages::pattern::{Dialect, Pattern};
 use crate::paths::is_credential;
 use crate::shell::{Secret, Walk, brace_choices, name_fits};
 use crate::text::{fits, last_part};
 
+/// How many folders are looked into for a search that goes down.
+const MOST_FOLDERS: usize = 48;
+
 impl Walk<'_> {
-    pub(super) fn search(&mut self, call: &Call<'_>) -> String {
+    pub(super) fn search(&mut self, call: &Command<'_>) -> String {
         let args = &call.args;
         let (mut patterns, mut files) = (args.values("-e --regexp -f --file"), call.operands());
         if patterns.is_empty() && !files.is_empty() {
             patterns.push(files.remove(0));
+        }
+        if fits("*sed|*awk", call.name) {
+            // `/pattern/p` and `/pattern/`. Anything more may print any line.
+            let inner = |script: &'_ str| script.trim_end_matches('p').strip_prefix('/')?.strip_suffix('/').map(str::len);
+            for script in &mut patterns {
+                *script = inner(script).map(|length| &script[1..=length]).filter(|one| !one.contains('/')).unwrap_or("");
+            }
         }
         let mut files: Vec<String> = files.into_iter().map(str::to_owned).collect();
         if args.has("-l -L --files-with-matches --files-without-match") {
             return self.paths_beneath(&files);
         }
         let mut output = self.shown(&files, call);
-        if !is_grep(call) || args.has("-r -R --recursive") {
+        if !is_grep(call) && !fits("*sed|*awk", call.name) || args.has("-r -R --recursive") {
             files.extend((files.is_empty() && call.input.is_none()).then(|| ".".into()));
             output.extend(files.iter().map(|folder| self.secrets_beneath(folder, call)));
         }
-        if !self.holds_secrets(&output) {
-            return self.selected(&output, |_| true);
-        }
         let is_inverted = args.has("-v --invert-match");
+        if !self.holds_secrets(&output) {
+            // A list of files that has the history in it still does, unless the pattern leaves that out.
+            let is_kept = |line: &&str| {
+                pattern_of(&patterns, call).is_none_or(|pattern| pattern.find_last(last_part(line)).is_some() != is_inverted)
+            };
+            let history = output.lines().filter(|line| line.ends_with("/.git")).take(4).filter(is_kept);
+            return self.selected(&output, |_| true) + &history.map(|line| format!("{line}\n")).collect::<String>();
+        }
         let seeks_one = !is_inverted && patterns.iter().any(|pattern| seeks_secret(pattern));
         let finds_anything = is_inverted || patterns.iter().any(|pattern| words(pattern).next().is_none());
         let pattern = pattern_of(&patterns, call).filter(|_| self.spend(1 << 16));
@@ -45,17 +60,17 @@ impl Walk<'_> {
             let is_kept = match kind {
                 Secret::Whole | Secret::Variable => true,
                 // The shell's own environment may hold more than this one does.
-                Secret::Environment | Secret::Sought if seeks_one => return Some((Secret::Among, shown)),
+                Secret::Environment | Secret::Unconfirmed if seeks_one => return Some((Secret::Settings, shown)),
                 _ if !lines.is_empty() => !shown.is_empty(),
-                Secret::Among | Secret::Environment => seeks_one || finds_anything,
-                Secret::Sought => true,
+                Secret::Settings | Secret::Environment => seeks_one || finds_anything,
+                Secret::Unconfirmed => true,
             };
             is_kept.then_some((kind, shown))
         })
     }
 
     /// What the files of credentials at the top of a folder hold, of those that the search would open.
-    fn secrets_beneath(&mut self, folder: &str, call: &Call<'_>) -> String {
+    fn secrets_beneath(&mut self, folder: &str, call: &Command<'_>) -> String {
         let Some(place) = self.resolve(folder).filter(|place| self.found.entry(place) == Some(Entry::Folder)) else {
             return String::new();
         };
@@ -73,9 +88,15 @@ impl Walk<'_> {
         names.extend(included.iter().map(|glob| last_part(glob).to_owned()).filter(|name| !name.contains('*')));
         names.sort();
         names.dedup();
-        names.retain(|name| (included.is_empty() || is_among(&included, name)) && !is_among(&excluded, name));
-        names.retain(|name| self.found.is_secret(&format!("{place}/{name}")));
         let opens_all = is_grep(call) || !included.is_empty() || call.args.has("-u --no-ignore --no-ignore-vcs");
+        if opens_all && (included.is_empty() || is_among(&included, ".env")) {
+            let skipped = call.args.values("--exclude-dir");
+            names.extend(self.nested_settings(&place).into_iter().filter(|path| !path.split('/').any(|part| is_among(&skipped, part))));
+        }
+        names.retain(|name| {
+            (included.is_empty() || is_among(&included, last_part(name))) && !is_among(&excluded, last_part(name))
+        });
+        names.retain(|name| self.found.is_secret(&format!("{place}/{name}")));
         if !opens_all && !names.is_empty() {
             let ignored = self.file_text(&format!("{place}/.gitignore")).unwrap_or_default();
             let ignored: Vec<&str> = ignored.lines().map(str::trim).filter(|line| !line.starts_with('!')).collect();
@@ -85,19 +106,36 @@ impl Walk<'_> {
         names.retain(|name| {
             !call.args.has("-t --type") && self.found.entry(&format!("{place}/{name}")) != Some(Entry::Folder)
         });
-        names.iter().map(|name| self.searchable(&format!("{place}/{name}"))).collect()
+        names.iter().map(|name| self.search_contents(&format!("{place}/{name}"))).collect()
+    }
+
+    /// The `.env` files in the nearest folders beneath this one, where each part of a project keeps its own.
+    pub(super) fn nested_settings(&mut self, root: &str) -> Vec<String> {
+        let skipped = catalog::list("secret-searches").setting("skipped");
+        let (mut folders, mut found) = (vec![String::new()], Vec::new());
+        for at in 0..MOST_FOLDERS {
+            let Some(folder) = folders.get(at).cloned().filter(|_| self.spend(8192)) else { break };
+            for name in self.found.world.names(Path::new(&format!("{root}/{folder}"))) {
+                if at > 0 && name.starts_with(".env") {
+                    found.push(format!("{folder}{name}"));
+                } else if !name.contains('.') && !fits(skipped, &name) && folder.matches('/').count() < 2 {
+                    folders.push(format!("{folder}{name}/"));
+                }
+            }
+        }
+        found
     }
 }
 
-fn is_grep(call: &Call<'_>) -> bool {
+fn is_grep(call: &Command<'_>) -> bool {
     fits("grep|egrep|fgrep|zgrep|ugrep", last_part(call.name))
 }
 
-fn pattern_of(patterns: &[&str], call: &Call<'_>) -> Option<Pattern> {
+fn pattern_of(patterns: &[&str], call: &Command<'_>) -> Option<Pattern> {
     let dialect = match last_part(call.name) {
         _ if call.args.has("-f --file -z") => return None,
         name if name == "fgrep" || call.args.has("-F --fixed-strings") => Dialect::Fixed,
-        "grep" | "zgrep" if !call.args.has("-E -P --extended-regexp --perl-regexp") => Dialect::Basic,
+        "grep" | "zgrep" | "sed" | "gsed" if !call.args.has("-E -P --extended-regexp --perl-regexp") => Dialect::Basic,
         _ => Dialect::Extended,
     };
     Pattern::new(patterns, dialect, call.args.has("-i --ignore-case -S --smart-case") || call.name == "ag")
@@ -110,6 +148,6 @@ fn words(pattern: &str) -> impl Iterator<Item = &str> {
 /// Whether a pattern looks for a credential, in text that is not known.
 fn seeks_secret(pattern: &str) -> bool {
     let is_whole_name = |word: &str| word.trim_end_matches('_').matches('_').count() > 1 && !word.ends_with('_');
-    let sought = catalog::list("secret-variables").setting("searches");
+    let sought = catalog::list("secret-searches").setting("words");
     words(pattern).any(|word| is_credential(&word.to_uppercase(), None) || !is_whole_name(word) && fits(sought, word))
 }

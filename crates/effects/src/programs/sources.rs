@@ -1,12 +1,12 @@
 //! What an action's sources, such as `--app`, `2..` or `$NAME`, give for one command.
 
-use super::Call;
+use super::Command;
 use crate::shell::Walk;
 use crate::text::{UNKNOWN, fits, unknown};
 
 impl Walk<'_> {
     /// What a list of sources gives. Flags add up, and any other source counts only while nothing has been found.
-    pub(super) fn values(&self, sources: &str, call: &Call<'_>) -> Vec<String> {
+    pub(super) fn values(&self, sources: &str, call: &Command<'_>) -> Vec<String> {
         let (mut found, mut operands) = (Vec::<String>::new(), call.operands());
         // Such as the suffix in `sed -i ''`.
         operands.retain(|operand| !operand.is_empty());
@@ -56,7 +56,7 @@ impl Walk<'_> {
     }
 
     /// The targets that an action's sources give, else the program's. A doubtful one is unknown.
-    pub(super) fn targets(&self, sources: &str, call: &Call<'_>) -> Vec<Option<String>> {
+    pub(super) fn targets(&self, sources: &str, call: &Command<'_>) -> Vec<Option<String>> {
         let values = self.values(if sources.is_empty() { call.program.setting("target") } else { sources }, call);
         let (all, sure) = (call.operands(), call.args.sure_operands(call.taken));
         let is_clear = all.len() == sure.len();
@@ -78,7 +78,7 @@ impl Walk<'_> {
 }
 
 /// The words of the command that a wrapper starts: those after `--`, or those from an operand on.
-pub(super) fn inner_command<'a>(sources: &str, call: &Call<'a>) -> &'a [String] {
+pub(super) fn inner_command<'a>(sources: &str, call: &Command<'a>) -> &'a [String] {
     if let Some(flag) = call
         .args
         .raw

@@ -6,20 +6,30 @@ use serde_json::Value;
 
 use super::guess::is_one_way;
 use super::makefile::{Recipes, Syntax};
-use super::{Call, catalogued};
+use super::{Command, catalogued};
 use crate::shell::Walk;
-use crate::text::{fits, has_hole, is_name, unknown};
+use crate::text::{fits, has_hole, is_name, last_part, unknown};
 
 const MAX_PACKAGES: usize = 128;
 
+/// A script is one command or a list of them, or a table that has those under one of a few keys.
+fn script_text(script: &Value) -> String {
+    match script {
+        Value::String(line) => line.trim_start_matches('@').trim_end().into(),
+        Value::Array(lines) => lines.iter().map(script_text).collect::<Vec<_>>().join("\n"),
+        _ => ["command", "cmd", "shell"].iter().find_map(|key| script.get(key)).map(script_text).unwrap_or_default(),
+    }
+}
+
 impl Walk<'_> {
-    pub(super) fn task(&mut self, kind: &str, call: &Call<'_>) -> String {
+    pub(super) fn task(&mut self, kind: &str, call: &Command<'_>) -> String {
         let words = call.args.from(call.taken);
-        self.apart(|walk| match kind.split_once(' ').unwrap_or((kind, "")) {
+        self.in_subshell(|walk| match kind.split_once(' ').unwrap_or((kind, "")) {
             ("make", _) => walk.recipes(Syntax::Make, "GNUmakefile makefile Makefile", call),
             ("just", _) => walk.recipes(Syntax::Just, "justfile Justfile .justfile", call),
             ("taskfile", _) => walk.recipes(Syntax::Taskfile, "Taskfile.yml Taskfile.yaml taskfile.yml", call),
             ("mise", _) => walk.mise(call),
+            ("python", _) => walk.python_task(words, call),
             ("each", _) => {
                 call.operands().iter().map(|name| walk.package_script("package.json", name, &[], call)).collect()
             }
@@ -56,22 +66,38 @@ impl Walk<'_> {
     }
 
     /// The scripts of the project's own package that npm runs around one of its commands.
-    pub(super) fn lifecycle(&mut self, names: &str, call: &Call<'_>) -> String {
+    pub(super) fn lifecycle(&mut self, names: &str, call: &Command<'_>) -> String {
         if call.args.shows("--ignore-scripts") {
             return unknown();
         }
-        self.apart(|walk| {
-            let package = walk.nearest("package.json", true).and_then(|text| serde_json::from_str::<Value>(&text).ok());
-            let scripts =
-                names.split(' ').filter_map(|name| Some((name, package.as_ref()?["scripts"][name].as_str()?)));
-            let run = |(name, text)| {
-                walk.unless_active(format!("{} {name}", walk.state.cwd), |walk| walk.new_shell(text, &[], None))
+        self.in_subshell(|walk| {
+            let file = if call.program.name() == "composer" { "composer.json" } else { "package.json" };
+            let package = walk.nearest(file, true).and_then(|text| serde_json::from_str::<Value>(&text).ok());
+            let scripts = names.split(' ').filter_map(|name| Some((name, script_text(package.as_ref()?["scripts"].get(name)?))));
+            let run = |(name, text): (&str, String)| {
+                walk.unless_active(format!("{} {name}", walk.state.cwd), |walk| walk.new_shell(&text, &[], None))
             };
             scripts.map(run).collect::<String>() + &unknown()
         })
     }
 
-    fn package_script(&mut self, file: &str, name: &str, arguments: &[String], call: &Call<'_>) -> String {
+    /// `pdm run NAME` and its kin: a task from the tool's own table, else a program.
+    fn python_task(&mut self, words: &[String], call: &Command<'_>) -> String {
+        let Some(name) = words.first() else { return unknown() };
+        let script = catalog::list("python-tasks").words(last_part(call.name)).find_map(|place| {
+            let (file, table) = place.split_once('#')?;
+            toml::from_str::<Value>(&self.file_text(file)?).ok()?.pointer(table)?.get(name).map(script_text)
+        });
+        match script {
+            Some(text) => self.unless_active(format!("{} {name}", call.name), |walk| {
+                walk.new_shell(&(text + " \"$@\""), words, call.input)
+            }),
+            None if call.name == "poe" => self.unread_task(name),
+            None => self.wrapped(words, call.input),
+        }
+    }
+
+    fn package_script(&mut self, file: &str, name: &str, arguments: &[String], call: &Command<'_>) -> String {
         let (start, text) = (self.state.cwd.clone(), self.nearest(file, true));
         let root: Value = text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
         let filters = call.args.values(call.program.setting("packages"));
@@ -99,13 +125,12 @@ impl Walk<'_> {
             for (key, script) in scripts.into_iter().flatten() {
                 let is_main = key == name || name.contains('*') && fits(name, key);
                 let is_hook = key.strip_prefix("pre").or(key.strip_prefix("post")) == Some(name)
-                    && scripts.is_some_and(|all| all.contains_key(name));
+                    && scripts.is_some_and(|all| all.contains_key(name))
+                    && !call.args.raw.iter().take_while(|word| *word != "--").any(|word| word == "--ignore-scripts");
                 if !is_main && !is_hook {
                     continue;
                 }
-                let lines = script.as_array().map_or(std::slice::from_ref(script), Vec::as_slice);
-                let lines = lines.iter().filter_map(|line| line.as_str().or(line["command"].as_str()));
-                let text = lines.map(|line| line.trim_start_matches('@').trim_end()).collect::<Vec<_>>().join("\n");
+                let text = script_text(script);
                 let text = if is_main && arguments.len() > 1 { text + " \"$@\"" } else { text };
                 folder.clone_into(&mut self.state.cwd);
                 let printed =
@@ -119,6 +144,11 @@ impl Walk<'_> {
             if runs_programs && (catalogued(name).is_some() || name.contains(['/', '.'])) {
                 self.state.cwd = start;
                 return self.wrapped(&arguments, call.input);
+            }
+            // A script such as `with-env` starts the command that follows it.
+            if arguments.len() > 2 && catalogued(&arguments[1]).is_some() && fits("with*|*env", name) {
+                self.state.cwd = start;
+                return self.wrapped(&arguments[1..], call.input);
             }
             self.unread_task(name)
         })
@@ -150,7 +180,7 @@ impl Walk<'_> {
                 let wanted = filter.trim_start_matches("./");
                 filter.contains(['!', '[', '{'])
                     || filter.contains("...")
-                    || [folder, name, crate::text::last_part(name)].iter().any(|own| fits(wanted, own))
+                    || [folder, name, last_part(name)].iter().any(|own| fits(wanted, own))
             };
             if filters.is_empty() || filters.iter().any(chooses) {
                 members.push((format!("{}/{folder}", self.state.cwd), package));
@@ -159,9 +189,9 @@ impl Walk<'_> {
         members
     }
 
-    fn recipes(&mut self, syntax: Syntax, files: &str, call: &Call<'_>) -> String {
+    fn recipes(&mut self, syntax: Syntax, files: &str, call: &Command<'_>) -> String {
         let text = match call.args.value(call.program.setting("file")) {
-            Some("-") => call.input.map(|input| self.read_out(input)),
+            Some("-") => call.input.map(|input| self.with_file_texts(input)),
             Some(file) => self.file_text(file),
             None => self.nearest(files, syntax != Syntax::Make),
         };

@@ -3,16 +3,20 @@
 use consent::Capability;
 
 use super::state::{State, shared};
-use super::walk::{Flow, Input, Walk};
+use super::visitor::Input;
+use super::walk::{Flow, Walk};
 use crate::findings::named;
 use crate::paths::{absolute, is_credential};
-use crate::text::{ITEM, PLAIN, UNKNOWN, has_hole, is_hole, is_name, unknown};
+use crate::text::{ITEM, PLAIN, UNKNOWN, fits, has_hole, is_hole, is_name, unknown};
 
 impl Walk<'_> {
     /// A function, builtin or program, given as its resolved words.
     pub(crate) fn command(&mut self, words: &[String], input: Input<'_>) -> String {
         let Some((name, arguments)) = words.split_first() else { return String::new() };
         self.status = None;
+        if self.state.prints_commands {
+            self.reveal(&words.concat(), |_| true);
+        }
         self.deeper(|walk| {
             if let Some(output) = walk.call(name, arguments, input) {
                 return output;
@@ -30,7 +34,7 @@ impl Walk<'_> {
 
     /// The command that a wrapper starts, after any `NAME=value` words. A wrapper cannot see functions.
     pub(crate) fn wrapped(&mut self, words: &[String], input: Input<'_>) -> String {
-        self.apart(|walk| {
+        self.in_subshell(|walk| {
             let settings = words.iter().map_while(|word| word.split_once('=').filter(|(name, _)| is_name(name)));
             let mut rest = words;
             for (name, value) in settings {
@@ -68,9 +72,13 @@ impl Walk<'_> {
     pub(super) fn builtin(&mut self, name: &str, arguments: &[String], input: Input<'_>) -> Option<String> {
         let mut operands = arguments.iter().filter(|argument| *argument == "-" || !argument.starts_with('-'));
         match name {
-            "set" | "export" | "declare" if arguments.iter().all(|flag| flag == "-p") => {
+            "set" | "export" | "declare" | "typeset"
+                if arguments.iter().all(|flag| flag == "-p" || name != "set" && fits("-x|-px|-xp", flag)) =>
+            {
                 return self.printer("env", &[]);
             }
+            "declare" | "typeset" if arguments[0] == "-p" => return self.printer("printenv", &arguments[1..]),
+            "shopt" if arguments.iter().any(|option| option == "dotglob") => self.state.matches_hidden = arguments[0] == "-s",
             "cd" | "pushd" | "popd" => self.move_to(name, operands.next()),
             "export" | "local" | "declare" | "typeset" | "readonly" => self.declare(name, arguments),
             "unset" => operands.for_each(|name| {
@@ -79,7 +87,10 @@ impl Walk<'_> {
             }),
             "read" | "mapfile" | "readarray" | "getopts" | "let" => self.read(name, arguments, input),
             "set" => {
-                self.state.stops_on_error |= arguments.iter().any(|flag| crate::text::fits("-*e*|errexit", flag));
+                self.state.stops_on_error |= arguments.iter().any(|flag| fits("-*e*|errexit", flag));
+                if let Some(flag) = arguments.iter().take_while(|flag| *flag != "--").filter(|flag| fits("-*x*|+*x*", flag)).last() {
+                    self.state.prints_commands = flag.starts_with('-');
+                }
                 if let Some(dashes) = arguments.iter().position(|argument| argument == "--") {
                     self.state.arguments.truncate(1);
                     self.state.arguments.extend_from_slice(&arguments[dashes + 1..]);
@@ -161,7 +172,7 @@ impl Walk<'_> {
     }
 
     fn read(&mut self, builtin: &str, arguments: &[String], input: Input<'_>) {
-        let text = input.map_or_else(unknown, |input| self.read_out(input));
+        let text = input.map_or_else(unknown, |input| self.with_file_texts(input));
         let names =
             arguments.iter().filter_map(|argument| argument.split(['=', '+', '-']).next().filter(|name| is_name(name)));
         let names: Vec<&str> = names.take(16).collect();
@@ -182,7 +193,7 @@ impl Walk<'_> {
         let Some(file) = arguments.first() else { return String::new() };
         let path = absolute(&self.state.cwd, file).unwrap_or_else(|| format!("/{file}"));
         let is_setup = self.found.listed("setup-scripts", &path) && !self.was_written(file);
-        let text = if file == "/dev/stdin" { input.map(|input| self.read_out(input)) } else { None };
+        let text = if file == "/dev/stdin" { input.map(|input| self.with_file_texts(input)) } else { None };
         let Some(text) = text.or_else(|| if is_setup { None } else { self.file_text(file) }) else {
             self.state.unread |= !is_setup;
             self.found.acts += usize::from(!is_setup);

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use super::state::{Merge, State, Values, shared};
 use super::syntax::{Arm, Chain, Join, Kind, List, Node, Part, Pipeline, Word, bare};
-use super::walk::{Flow, Input, Walk};
+use super::visitor::Input;
+use super::walk::{Flow, Walk};
 use crate::text::{PLAIN, fits, has_hole, is_name, unknown};
 
 /// A longer loop is treated as one of unknown length.
@@ -18,7 +19,7 @@ impl Walk<'_> {
         for chain in list {
             match self.flow {
                 _ if self.is_spent() => break,
-                Flow::Next if chain.background => output += &self.apart(|walk| walk.chain(chain, input)),
+                Flow::Next if chain.background => output += &self.in_subshell(|walk| walk.chain(chain, input)),
                 Flow::Next => output += &self.chain(chain, input),
                 _ => self.ruled_out(String::new, |walk| walk.chain(chain, input)),
             }
@@ -111,7 +112,7 @@ impl Walk<'_> {
 
     pub(super) fn compound(&mut self, kind: &Kind, input: Input<'_>) -> String {
         match kind {
-            Kind::Subshell(list) => self.apart(|walk| walk.list(list, input)),
+            Kind::Subshell(list) => self.in_subshell(|walk| walk.list(list, input)),
             Kind::Group(list) => self.list(list, input),
             Kind::If { condition, then, otherwise } => {
                 let output = self.list(condition, input);
@@ -272,7 +273,7 @@ impl Walk<'_> {
         if let Some(Node { kind: Kind::Simple { words, .. }, .. }) = first
             && words.first().and_then(bare) == Some("read")
         {
-            let text = input.map_or_else(unknown, |input| self.read_out(input));
+            let text = input.map_or_else(unknown, |input| self.with_file_texts(input));
             let lines = text.lines().map(str::to_owned).collect();
             return self
                 .each(lines, !has_hole(&text), |walk, line| walk.list(condition, Some(line)) + &walk.list(body, None));

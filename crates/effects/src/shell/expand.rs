@@ -28,6 +28,11 @@ impl Walk<'_> {
         }
     }
 
+    /// Whether the commands so far have given a variable another value than it has here.
+    pub(crate) fn has_changed(&self, name: &str) -> bool {
+        self.state.variables.contains_key(name) && self.variable(name) != self.found.world.variable(name)
+    }
+
     /// `name=value`, `name+=value` or `name[index]=value`.
     pub(super) fn assign(&mut self, text: &str) {
         let Some((left, value)) = text.split_once('=') else { return };
@@ -122,12 +127,12 @@ impl Walk<'_> {
             Part::Text { text, .. } => text.clone(),
             Part::Parameter { name, operator, argument, .. } => self.parameter(name, operator, argument),
             Part::Substitution { list, .. } => {
-                let output = self.apart(|walk| walk.list(list, None));
-                let output = self.read_out(&output).trim_end_matches('\n').to_owned();
+                let output = self.in_subshell(|walk| walk.list(list, None));
+                let output = self.with_file_texts(&output).trim_end_matches('\n').to_owned();
                 if let Some(trace) = &self.trace { trace.visitor.substituted(output) } else { output }
             }
             Part::Process(list) => {
-                let output = self.apart(|walk| walk.list(list, None));
+                let output = self.in_subshell(|walk| walk.list(list, None));
                 let path = format!("/dev/fd/{}", 63 + self.files.len());
                 self.files.insert(path.clone(), output);
                 path
@@ -166,7 +171,7 @@ impl Walk<'_> {
         }
         // A credential's value is never read, so it cannot reach a target.
         if is_credential(name, None) {
-            return Some(self.secret(named(Some(name.to_owned())), super::stream::Secret::Variable));
+            return Some(self.secret(named(Some(name.to_owned())), super::marks::Secret::Variable));
         }
         let usual = || catalog::list("variables").rules().find(|rule| fits(rule.pattern, name));
         value.or_else(|| Some(usual()?.actions.first()?.sources().replace('*', &PLAIN.to_string())))

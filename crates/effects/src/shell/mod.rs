@@ -3,6 +3,7 @@
 mod builtins;
 mod control;
 mod expand;
+mod marks;
 mod parse;
 mod parse_word;
 mod patterns;
@@ -11,30 +12,27 @@ mod state;
 mod stream;
 mod syntax;
 pub mod trace;
+mod visitor;
 mod walk;
 
-pub(crate) use parse_word::unescape;
+pub use parse::Script;
 pub(crate) use patterns::{brace_choices, name_fits};
 pub(crate) use state::shared;
-pub(crate) use stream::Secret;
-pub use syntax::Script;
-pub use walk::Input;
+pub(crate) use marks::Secret;
+pub use visitor::Input;
 pub(crate) use walk::Walk;
 
 use crate::findings::Findings;
-pub use crate::text::UNKNOWN;
+pub use crate::text::{MAX_BYTES, UNKNOWN};
 use crate::{Label, Report, World};
 
-/// Longer text is `opaque`.
-pub const MAX_BYTES: usize = 1 << 20;
-
-/// So is text that is nested more deeply than this.
+/// Text that is nested more deeply than this is `opaque`.
 pub const MAX_DEPTH: usize = 48;
 /// So is text with more words, expansions and commands than this.
 pub const MAX_WORDS: usize = 40_000;
 
 pub(crate) fn classify(text: &str, world: &dyn World, labels: &[Label]) -> Report {
     let mut walk = Walk::new(Findings::new(world, labels, &text[..text.floor_char_boundary(parse::SHOWN_BYTES)]));
-    walk.whole(text);
+    walk.whole(&crate::text::literal(text));
     walk.found.finish()
 }

@@ -3,8 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::parse_word::continues_name;
-use super::syntax::{Arm, Chain, Join, Kind, List, Node, Part, Pipeline, Redirect, Word, bare, is_assignment};
+use super::syntax::{Arm, Chain, Join, Kind, List, Node, Part, Pipeline, Redirect, Word, bare, continues_name, is_assignment};
 use super::{MAX_DEPTH, MAX_WORDS};
 
 /// The text is not bash, or passes a limit.
@@ -34,12 +33,26 @@ struct Document {
     body: Rc<OnceCell<Word>>,
 }
 
+/// A whole script, of any number of words.
+pub struct Script {
+    /// Those before any fault.
+    pub(super) commands: List,
+    pub fault: Option<&'static str>,
+}
+
+impl Script {
+    pub fn parse(source: &str) -> Self {
+        let (commands, fault) = parse_up_to(source, usize::MAX);
+        Self { commands, fault: fault.map(|fault| fault.0) }
+    }
+}
+
 /// The commands up to the first fault, and that fault.
 pub(super) fn parse(source: &str) -> (List, Option<Fault>) {
     parse_up_to(source, MAX_WORDS)
 }
 
-pub(super) fn parse_up_to(source: &str, most_words: usize) -> (List, Option<Fault>) {
+fn parse_up_to(source: &str, most_words: usize) -> (List, Option<Fault>) {
     let (mut parser, mut list) = (Parser { most_words, ..Parser::new(source) }, List::new());
     let fault = parser.list_into(&mut list).err();
     (list, fault.or((parser.at < source.len()).then_some(MALFORMED)))

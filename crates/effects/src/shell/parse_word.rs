@@ -1,7 +1,8 @@
 //! Parses words: quotes, escapes and every form that starts with `$`.
 
 use super::parse::{MALFORMED, Parsed, Parser, ends_word};
-use super::syntax::{Part, Word, is_assignment};
+use super::syntax::{Part, Word, continues_name, is_assignment};
+use crate::text::unescape;
 
 /// Longest first.
 const OPERATORS: [&str; 15] = [":-", ":=", ":+", ":?", "##", "%%", "//", "-", "=", "+", "?", "#", "%", "/", ":"];
@@ -209,35 +210,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-pub(super) fn continues_name(character: char) -> bool {
-    character.is_ascii_alphanumeric() || character == '_'
-}
-
 fn starts_parameter(character: char) -> bool {
     continues_name(character) || matches!(character, '@' | '*' | '#' | '?' | '$' | '!' | '-')
 }
 
-/// Backslash escapes, as `$'…'` and `printf` read them.
-pub(crate) fn unescape(text: &str) -> String {
-    let (mut plain, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once('\\') {
-        plain += before;
-        let Some(first) = after.chars().next() else { return plain };
-        let (skip, radix, most) = match first {
-            'x' => (1, 16, 2),
-            'u' => (1, 16, 4),
-            'U' => (1, 16, 8),
-            _ => (0, 8, 3),
-        };
-        let digits = after[skip..].chars().take(most).take_while(|digit| digit.is_digit(radix)).count();
-        let coded = u32::from_str_radix(&after[skip..skip + digits], radix).ok().and_then(char::from_u32);
-        rest = &after[if coded.is_some() { skip + digits } else { first.len_utf8() }..];
-        match (coded, first) {
-            (Some(character), _) | (_, character @ ('\\' | '\'' | '"')) => plain.push(character),
-            (_, 'n') => plain.push('\n'),
-            (_, 't') => plain.push('\t'),
-            (_, other) => plain.extend(['\\', other]),
-        }
-    }
-    plain + rest
-}

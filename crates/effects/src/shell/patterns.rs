@@ -143,7 +143,8 @@ impl Walk<'_> {
                 if !self.spend(8 * STEP + names.len() * (256 + 16 * wanted.len())) {
                     return vec![unknown()];
                 }
-                names.retain(|name| (wanted.starts_with('.') || !name.starts_with('.')) && name_fits(wanted, name));
+                let takes_hidden = wanted.starts_with('.') || self.state.matches_hidden;
+                names.retain(|name| (takes_hidden || !name.starts_with('.')) && name_fits(wanted, name));
                 names.sort();
                 next.extend(names.iter().map(|name| format!("{folder}{name}{slash}")));
             }

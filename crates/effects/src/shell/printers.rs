@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use super::control::MAX_PASSES;
-use super::parse_word::unescape;
-use super::stream::Secret;
+use super::marks::Secret;
 use super::walk::Walk;
 use crate::findings::named;
 use crate::paths::is_credential;
-use crate::text::{PLAIN, is_hole, last_part, unknown};
+use crate::text::{PLAIN, is_hole, last_part, unescape, unknown};
 
 impl Walk<'_> {
     pub(super) fn printer(&mut self, name: &str, arguments: &[String]) -> Option<String> {
@@ -61,6 +60,7 @@ impl Walk<'_> {
             ("printenv" | "env", []) if !flags.contains(['S', 'h']) => self.environment(),
             _ => return None,
         };
+        self.made.extend((name == "mktemp").then(|| line.clone()));
         Some(line + "\n")
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::syntax::Node;
-use crate::text::{ITEM, PLAIN, UNKNOWN, is_hole, unknown};
+use crate::text::{ITEM, PLAIN, UNKNOWN, starts_anywhere, unknown};
 use crate::{Repository, World};
 
 /// A variable with more possible values than this keeps only what they share.
@@ -55,6 +55,10 @@ pub(crate) struct State {
     pub(super) stayed: Option<String>,
     /// Whether `set -e` is on, which checks every `cd`.
     pub(super) stops_on_error: bool,
+    /// Whether `set -x` is on, which prints each command's words.
+    pub(super) prints_commands: bool,
+    /// Whether `dotglob` is on, with which `*` matches hidden names.
+    pub(super) matches_hidden: bool,
     /// What `popd` returns to.
     pub(super) folders: Vec<String>,
     pub(super) variables: CopyOnWrite<BTreeMap<Rc<str>, Values>>,
@@ -149,7 +153,7 @@ pub(crate) fn shared(values: &[String]) -> String {
     if values.iter().all(|value| value == first) {
         return first.clone();
     }
-    let anywhere = |value: &String| value.contains("..") || value.starts_with(|start| is_hole(start) && start != PLAIN);
+    let anywhere = |value: &String| value.contains("..") || starts_anywhere(value);
     if values.iter().any(anywhere) {
         return unknown();
     }

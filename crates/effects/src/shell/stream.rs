@@ -6,39 +6,12 @@ use std::rc::Rc;
 
 use consent::{Capability, Target};
 
+use super::marks::{Mark, Secret};
 use super::walk::Walk;
 use crate::Entry;
 use crate::findings::{at_path, named};
 use crate::paths::{Change, is_credential};
-use crate::text::{FIRST_MARK, PLAIN, UNKNOWN, has_hole, unknown};
-
-/// What one private-use character in a value stands for.
-pub(super) enum Mark {
-    File(String),
-    Secret {
-        target: Box<Target>,
-        text: Rc<str>,
-        kind: Secret,
-        /// The lines that hold the credentials, if they are known.
-        lines: Vec<String>,
-    },
-    /// The ids of processes that were chosen by name.
-    Processes,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Secret {
-    /// A key file, or what a secrets manager prints.
-    Whole,
-    /// Settings, only some of which are credentials.
-    Among,
-    /// The same for the environment, of which the command's shell may have more.
-    Environment,
-    /// Settings that are not known to hold a credential, which only a search for one counts as showing.
-    Sought,
-    /// Writing a variable into a file hands it to the tool that reads that file.
-    Variable,
-}
+use crate::text::{Hole, PLAIN, UNKNOWN, has_hole, literal, unknown};
 
 impl Walk<'_> {
     pub(crate) fn resolve(&self, path: &str) -> Option<String> {
@@ -99,7 +72,7 @@ impl Walk<'_> {
     }
 
     fn mark(&mut self, mark: Mark) -> String {
-        let Some(character) = char::from_u32(FIRST_MARK + self.marks.len() as u32) else {
+        let Some(character) = Hole::Noted(self.marks.len()).character() else {
             self.spend(usize::MAX);
             return unknown();
         };
@@ -108,7 +81,7 @@ impl Walk<'_> {
     }
 
     fn marked(&self, character: char) -> Option<&Mark> {
-        self.marks.get((character as u32).checked_sub(FIRST_MARK)? as usize)
+        if let Hole::Noted(index) = Hole::of(character)? { self.marks.get(index) } else { None }
     }
 
     pub(crate) fn secret(&mut self, target: Target, kind: Secret) -> String {
@@ -130,7 +103,7 @@ impl Walk<'_> {
             held.map(|(name, value)| format!("{name}={}", value.unwrap_or_else(unknown))).collect();
         let (lines, kind) = match lines.is_empty() {
             _ if self.found.remote || self.state.unread => (Vec::new(), Secret::Environment),
-            true => (lines, Secret::Sought),
+            true => (lines, Secret::Unconfirmed),
             false => (lines, Secret::Environment),
         };
         self.secret_on(lines, named(Some("environment".into())), kind)
@@ -175,7 +148,7 @@ impl Walk<'_> {
     /// What printing a file would print.
     pub(crate) fn contents(&mut self, written: &str) -> String {
         if let Some(trace) = &self.trace {
-            return trace.visitor.contents(&super::trace::plain(written), &trace.site).unwrap_or_else(unknown);
+            return trace.visitor.contents(&super::visitor::plain(written), &trace.site).unwrap_or_else(unknown);
         }
         let affordable = self.spend(2048 + 32 * written.len());
         if self.found.remote {
@@ -195,20 +168,24 @@ impl Walk<'_> {
             return text.clone();
         }
         let as_written = crate::paths::absolute(&self.state.cwd, written).filter(|other| *other != path);
-        if !self.found.is_secret(&path) && !as_written.is_some_and(|path| self.found.listed("secret-paths", &path)) {
+        let is_linked = as_written.is_some_and(|path| self.found.listed("secret-paths", &path));
+        if !self.found.is_secret(&path) && !is_linked {
             return if path == "/dev/null" { String::new() } else { self.mark(Mark::File(path)) };
         }
-        let kind = if self.found.listed("secret-settings", &path) { Secret::Among } else { Secret::Whole };
-        let lines = if kind == Secret::Among { self.found.secret_lines(&path).unwrap_or_default() } else { Vec::new() };
+        let is_settings = !is_linked && !self.found.is_wholly_secret(&path) || self.found.listed("secret-settings", &path);
+        let (kind, lines) = match is_settings {
+            true => (Secret::Settings, self.found.secret_lines(&path).unwrap_or_default()),
+            false => (Secret::Whole, Vec::new()),
+        };
         self.secret_on(lines, at_path(Some(crate::paths::known_part(&path).0.to_owned())), kind)
     }
 
     /// A file of credentials that a search of its folder would open. Any line of a key is part of it.
-    pub(crate) fn searchable(&mut self, path: &str) -> String {
-        match self.file_text(path).filter(|_| !self.found.listed("secret-settings", path)) {
+    pub(crate) fn search_contents(&mut self, path: &str) -> String {
+        match self.file_text(path).filter(|_| self.found.is_wholly_secret(path)) {
             Some(text) if text.is_empty() => text,
             Some(text) => {
-                self.secret_on(text.lines().map(String::from).collect(), at_path(Some(path.into())), Secret::Among)
+                self.secret_on(text.lines().map(String::from).collect(), at_path(Some(path.into())), Secret::Settings)
             }
             None => self.contents(path),
         }
@@ -220,7 +197,7 @@ impl Walk<'_> {
 
     /// What a file of this name would hold, where its text cannot be read.
     pub(crate) fn secret_by_name(&mut self, path: String) -> String {
-        let kind = if self.found.listed("secret-paths", &path) { Secret::Whole } else { Secret::Among };
+        let kind = if self.found.listed("secret-paths", &path) { Secret::Whole } else { Secret::Settings };
         if self.is_secret_name(&path) { self.secret(at_path(Some(path)), kind) } else { String::new() }
     }
 
@@ -228,8 +205,8 @@ impl Walk<'_> {
     pub(crate) fn file_text(&mut self, written: &str) -> Option<String> {
         let path = self.resolve(written).filter(|path| !has_hole(path) && !self.found.elsewhere)?;
         let text = match self.files.get(&path).cloned() {
-            Some(text) => self.read_out(&text),
-            None => self.found.world.text(Path::new(&path))?,
+            Some(text) => self.with_file_texts(&text),
+            None => literal(&self.found.world.text(Path::new(&path))?),
         };
         self.spend(text.len()).then_some(text)
     }
@@ -239,13 +216,13 @@ impl Walk<'_> {
     }
 
     /// Output with the text of each file in place of its mark.
-    pub(crate) fn read_out(&mut self, output: &str) -> String {
+    pub(crate) fn with_file_texts(&mut self, output: &str) -> String {
         let mut text = String::new();
         for character in output.chars() {
             match self.marked(character) {
                 Some(Mark::File(path)) => {
                     let read = self.found.world.text(Path::new(path)).filter(|_| !has_hole(path));
-                    let read = read.filter(|read| read.len() <= super::MAX_BYTES).unwrap_or_else(unknown);
+                    let read = read.filter(|read| read.len() <= super::MAX_BYTES).map_or_else(unknown, |read| literal(&read));
                     if !self.spend(1024 + read.len()) {
                         return unknown();
                     }
@@ -277,7 +254,7 @@ impl Walk<'_> {
         let mut seen = std::collections::BTreeSet::new();
         for character in output.chars() {
             if let Some(Mark::Secret { target, text, kind, .. }) = self.marked(character)
-                && *kind != Secret::Sought
+                && *kind != Secret::Unconfirmed
                 && counts(*kind)
                 && seen.insert(character)
             {

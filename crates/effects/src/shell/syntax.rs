@@ -3,20 +3,6 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-/// A whole script, of any number of words.
-pub struct Script {
-    /// Those before any fault.
-    pub(super) commands: List,
-    pub fault: Option<&'static str>,
-}
-
-impl Script {
-    pub fn parse(source: &str) -> Self {
-        let (commands, fault) = super::parse::parse_up_to(source, usize::MAX);
-        Self { commands, fault: fault.map(|fault| fault.0) }
-    }
-}
-
 pub(crate) type List = Vec<Chain>;
 
 /// Pipelines joined by `&&` and `||`.
@@ -145,3 +131,8 @@ pub(crate) fn is_assignment(word: &[Part]) -> bool {
     crate::text::is_name(&text[..end])
         && (rest.starts_with('=') || rest.starts_with("+=") || rest.starts_with('[') && word.iter().any(closes))
 }
+
+pub(super) fn continues_name(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_'
+}
+

@@ -7,9 +7,9 @@ use consent::Quantity;
 
 use super::parse::parse;
 use super::state::{State, Values};
-use super::stream::Mark;
+use super::marks::Mark;
 use super::syntax::{Kind, Node, Part, Pipeline, Redirect, Word};
-use super::trace::{Site, Trace, plain};
+use super::visitor::{Input, Site, Trace, plain};
 use super::{MAX_BYTES, MAX_DEPTH};
 use crate::findings::Findings;
 use crate::paths::Change;
@@ -22,9 +22,6 @@ pub(super) const STEP: usize = 1024;
 /// A trace reads whole projects, and nobody waits for it before each command.
 const TRACE_FUEL: usize = 25 * FUEL;
 const TRACE_DEPTH: usize = 8 * MAX_DEPTH;
-
-/// What a command reads, if it is given anything.
-pub type Input<'a> = Option<&'a str>;
 
 /// Why the rest of a list would not run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -182,11 +179,12 @@ impl<'a> Walk<'a> {
     }
 
     pub(super) fn in_new_shell(&mut self, arguments: &[String], inner: impl FnOnce(&mut Self) -> String) -> String {
-        self.apart(|walk| {
+        self.in_subshell(|walk| {
             let State { variables, exported, functions, .. } = &mut walk.state;
             functions.retain(|name, _| exported.contains(name));
             variables.retain(|name, _| exported.contains(name) || walk.found.world.variable(name).is_some());
             walk.state.arguments = if arguments.is_empty() { vec!["bash".into()] } else { arguments.to_vec() };
+            (walk.state.prints_commands, walk.state.matches_hidden) = (false, false);
             inner(walk)
         })
     }
@@ -197,7 +195,7 @@ impl<'a> Walk<'a> {
     }
 
     /// In a process of its own, whose folder and variables do not last.
-    pub(crate) fn apart(&mut self, walk: impl FnOnce(&mut Self) -> String) -> String {
+    pub(crate) fn in_subshell(&mut self, walk: impl FnOnce(&mut Self) -> String) -> String {
         let (before, traps) = (self.copy_state(), self.traps.len());
         let output = self.branch(|inner| walk(inner) + &inner.run_traps(traps));
         self.state = State { repositories: std::mem::take(&mut self.state.repositories), ..before };
@@ -207,7 +205,7 @@ impl<'a> Walk<'a> {
     /// In a container or on another machine.
     pub(crate) fn elsewhere(&mut self, walk: impl FnOnce(&mut Self) -> String) -> String {
         let before = std::mem::replace(&mut self.found.elsewhere, true);
-        let output = self.apart(|inner| {
+        let output = self.in_subshell(|inner| {
             inner.state.cwd = unknown();
             walk(inner)
         });
@@ -247,7 +245,7 @@ impl<'a> Walk<'a> {
             output = Some(self.node(node, input));
         } else {
             for node in &pipeline.nodes {
-                output = Some(self.apart(|walk| walk.node(node, output.as_deref().or(input))));
+                output = Some(self.in_subshell(|walk| walk.node(node, output.as_deref().or(input))));
             }
             self.status = None;
         }
@@ -330,7 +328,7 @@ impl<'a> Walk<'a> {
             self.status = self.status.filter(|succeeded| !succeeded);
         }
         if let Some(list) = reader {
-            return self.apart(|walk| walk.list(list, Some(&output)));
+            return self.in_subshell(|walk| walk.list(list, Some(&output)));
         }
         let Some((path, append)) = sink else { return output };
         self.store(path, &output, append);

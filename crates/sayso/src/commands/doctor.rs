@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use effects::World;
 use gate::{Gate, GrantState, Key, Policy, Signers, text, time};
-use hook::{Host, Installation, Vetting};
+use hook::{Host, Installation, VersionDoubt};
 use serde::Serialize;
 
 use crate::terminal::{self, Format, bad, bold, good, notable, place, say};
@@ -65,9 +65,9 @@ pub(super) fn doctor(args: &DoctorArgs) -> Result<ExitCode> {
     } else {
         for Check { subject, status, text } in &checks {
             let lead = match status {
-                Status::Ok => good(format!("✓ {subject:12} ")),
-                Status::Warn => notable(format!("! {subject:12} ")),
-                Status::Fail => bad(format!("✗ {subject:12} ")),
+                Status::Ok => good(format!("✓ {subject:14} ")),
+                Status::Warn => notable(format!("! {subject:14} ")),
+                Status::Fail => bad(format!("✗ {subject:14} ")),
             };
             terminal::paragraph(lead, text);
         }
@@ -185,7 +185,7 @@ fn hook(gate: &Gate, host: Host, workspace: Option<&Path>) -> Vec<Check> {
     };
     let mut checks: Vec<_> =
         installation.faults(gate.home(), workspace).iter().map(|fault| check(subject, Status::Fail, fault)).collect();
-    checks.extend(host.vet().into_iter().map(|vetting| vetted(host, vetting)));
+    checks.extend(host.version_doubts().into_iter().map(|doubt| version_check(host, doubt)));
     if checks.iter().all(|check| check.status != Status::Fail) {
         checks.push(
             match hook::last_heard(gate.home(), host).map(|time| time.elapsed().unwrap_or_default().as_secs()) {
@@ -209,15 +209,15 @@ fn hook(gate: &Gate, host: Host, workspace: Option<&Path>) -> Vec<Check> {
     checks
 }
 
-fn vetted(host: Host, vetting: Vetting) -> Check {
-    let (status, text) = match vetting {
-        Vetting::TooOld { found, needs } => {
+fn version_check(host: Host, doubt: VersionDoubt) -> Check {
+    let (status, text) = match doubt {
+        VersionDoubt::TooOld { found, needs } => {
             (Status::Fail, format!("version {found} is too old for the hook to guard it; upgrade to {needs} or later"))
         }
-        Vetting::OlderThanTried { found, tried } => {
+        VersionDoubt::OlderThanTried { found, tried } => {
             (Status::Warn, format!("version {found} may be too old: the hook has been tried from {tried} on"))
         }
-        Vetting::NeverRun(what) => (
+        VersionDoubt::NeverRun(what) => (
             Status::Warn,
             format!("the hook was never run for real in {what}, only written from its code and documents"),
         ),

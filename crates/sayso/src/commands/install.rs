@@ -84,6 +84,7 @@ pub(super) fn install(InstallOptions { args, mcp }: &InstallOptions) -> Result<(
     for installation in &installations {
         let title = installation.host.title();
         steps.push((installation.install(&program, &home)?, format!("has {title} ask sayso before each tool call")));
+        steps.extend(installation.enable()?.into_iter().map(|edit| (edit, format!("has {title} load it"))));
         steps.extend(installation.close_gap()?.map(|edit| (edit, format!("closes a way around {title}'s hook"))));
     }
     args.apply(steps, doors)?;
@@ -96,6 +97,11 @@ pub(super) fn install(InstallOptions { args, mcp }: &InstallOptions) -> Result<(
             false => say!(notable("! "), host.title(), " has the hook, but it guards nothing until you see to this:"),
         }
         is_guarding |= faults.is_empty();
+        let remote = if *mcp { host.remote_servers() } else { Vec::new() };
+        if !remote.is_empty() {
+            let names = gate::text::list(remote, 8);
+            terminal::paragraph("  - ", &format!("Servers at an address are left to the hook, since the host holds their logins: {names}."));
+        }
         let steps: Vec<_> = faults.into_iter().chain(installation.gap()).collect();
         steps.iter().for_each(|step| terminal::paragraph("  - ", &terminal::with_tildes(step)));
         installed.push(json!({ "host": host, "file": installation.file.to_string_lossy(), "steps": steps }));
@@ -123,7 +129,8 @@ pub(super) fn uninstall(args: &InstallArgs) -> Result<()> {
     let mut steps = Vec::new();
     for installation in &installations {
         steps.push((installation.uninstall()?, "takes the hook out".into()));
-        steps.extend(installation.reopen_gap()?.map(|edit| (edit, "takes out what `install` added".into())));
+        let added = installation.disable()?.into_iter().chain(installation.reopen_gap()?);
+        steps.extend(added.map(|edit| (edit, "takes out what `install` added".into())));
     }
     args.apply(steps, || args.doors(None))?;
     if !installations.is_empty() {

@@ -52,7 +52,8 @@ fn a_payload_that_never_ends_is_refused_by_the_deadline() {
     let scratch = Scratch::bare();
     let mut child = scratch.command(SAYSO).args(["hook", "gemini"]).stdin(Stdio::piped()).spawn().unwrap();
     let _open = child.stdin.take();
-    Done::from(child).blocks("unavailable").says("no decision came");
+    let done = Done::from(child).says("sayso [unavailable]: no decision came");
+    assert_eq!(done.status, Some(2));
 }
 
 #[test]

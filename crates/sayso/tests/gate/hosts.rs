@@ -52,6 +52,7 @@ impl Rig {
             "copilot" | "opencode" | "pi" => {
                 json!({ "name": "bash", "args": { "command": command, "description": "d" } })
             }
+            "hermes" => json!({ "name": "terminal", "args": { "command": command } }),
             "opencode2" => json!({ "name": "shell", "args": { "command": command } }),
             _ => json!({ "name": "run_shell_command", "args": { "command": command } }),
         }
@@ -64,6 +65,7 @@ impl Rig {
             "codex" => json!({ "name": "apply_patch", "input": patch }),
             "copilot" => json!({ "name": "create", "args": { "path": path, "file_text": "new\n" } }),
             "opencode" => json!({ "name": "write", "args": { "filePath": path, "content": "new\n" } }),
+            "hermes" => json!({ "name": "write_file", "args": { "path": path, "content": "new\n" } }),
             "opencode2" | "pi" => json!({ "name": "write", "args": { "path": path, "content": "new\n" } }),
             _ => json!({ "name": "write_file", "args": { "file_path": path, "content": "new\n" } }),
         }
@@ -151,7 +153,7 @@ macro_rules! each_host {
     )*};
 }
 
-each_host!(claude codex gemini copilot opencode opencode2 pi qwen);
+each_host!(claude codex gemini copilot opencode opencode2 pi qwen hermes);
 
 #[test]
 fn a_host_with_nobody_at_its_prompt_keeps_the_question() {
@@ -208,4 +210,14 @@ fn claude_code_does_not_push_from_inside_a_skill() {
     rig.scratch.write(".claude/skills/ship/SKILL.md", "---\ndescription: Ships\n---\n!`git push origin feature/x`\n");
     rig.drive(&[json!({ "name": "Skill", "args": { "skill": "ship" } })], &[]);
     assert_eq!((rig.pushed().as_str(), count(&rig.scratch.inbox()["questions"])), ("", 1));
+}
+
+#[test]
+fn hermes_is_judged_in_the_folder_that_its_shell_has_moved_to() {
+    let rig = Rig::new("hermes");
+    rig.scratch.write("../notes/today", "old\n");
+    let code = json!({ "name": "execute_code", "args": { "code": "import os\nos.remove(os.path.expanduser('~/notes/today'))" } });
+    let (_, told) = rig.drive(&[rig.shell("cd ~/notes"), rig.shell("rm today"), code], &[]);
+    assert!(told[1..].iter().all(|told| told.contains("fs.delete")), "{told:?}");
+    assert_eq!(rig.scratch.read("../notes/today").unwrap(), "old\n");
 }

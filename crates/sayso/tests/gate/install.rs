@@ -174,3 +174,35 @@ fn the_doctor_names_a_host_that_is_too_old() {
         assert_eq!(done.stdout.contains(&format!("version {version} is too old")), is_too_old, "{}", done.stdout);
     }
 }
+
+#[test]
+fn hermes_is_told_to_load_its_plugin_unless_the_owner_keeps_that_list() {
+    let (scratch, file) = (Scratch::new(), "../.hermes/config.yaml");
+    for original in ["model: x\n", "\u{feff}# plugins: none\r\nmodel: x\r\n"] {
+        scratch.write(file, original);
+        scratch.run("install hermes --yes").ok().says("Hermes has the hook").never_says("plugins enable");
+        scratch.run("uninstall hermes --yes").ok();
+        assert_eq!(scratch.read(file).unwrap(), original);
+        assert_eq!(scratch.sh("find ../.hermes/plugins -type f"), "");
+    }
+    for (own, is_enabled) in [
+        ("plugins:\n  enabled:\n  - mine # not sayso\n", false),
+        ("plugins:\n  enabled: [sayso]\n  disabled: [sayso]\n", false),
+        ("plugins:\n  disabled: []\n  enabled:\n  - mine\n  - 'sayso'\nmodel: x\n", true),
+    ] {
+        scratch.write(file, own);
+        let installed = scratch.run("install hermes --yes").ok();
+        assert_eq!(installed.stdout.contains("hermes plugins enable sayso"), !is_enabled, "{own}");
+        assert_eq!(scratch.read(file).unwrap(), own);
+    }
+}
+
+#[test]
+fn the_doctor_names_a_hook_that_runs_another_release() {
+    let scratch = Scratch::new();
+    scratch.run("install claude --yes").ok();
+    scratch.program("../old/sayso", "echo \"sayso_doctor was heard by $4\" >&2; exit 2");
+    let older = scratch.home.join("old/sayso");
+    scratch.write(SETTINGS, &scratch.read(SETTINGS).unwrap().replace(SAYSO, older.to_str().unwrap()));
+    scratch.run("doctor").fails("another release of sayso").says("sayso install claude");
+}

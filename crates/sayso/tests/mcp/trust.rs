@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::common::{Done, PASSPHRASE, SAYSO};
+use crate::common::{Done, PASSPHRASE, SAYSO, Scratch};
 use crate::rig::{Rig, Way, assert_denied, every_way};
 
 fn trusted(way: Way, is_stateless: bool) -> Rig {
@@ -136,6 +136,29 @@ fn install_puts_the_door_in_front_of_servers_and_uninstall_takes_it_away() {
     scratch.hook("claude", &scratch.payload("mcp__my-notes__read_note", json!({}))).passes();
     scratch.run("uninstall --yes").ok();
     files.iter().for_each(|file| assert_eq!(scratch.read(file).as_ref(), Some(&before)));
+}
+
+#[test]
+fn install_changes_only_the_commands_in_codexs_toml_and_names_a_server_at_an_address() {
+    let (scratch, file) = (Scratch::bare(), "../.codex/config.toml");
+    let table = "# mine\n[mcp_servers.notes] # why\ncommand = \"npx\"\nargs = [\"-y\",\"notes\"]\nenv = { A = '1' }\n";
+    let far = "[mcp_servers.far]\nurl = 'https://mcp.example.com'\n[features]\nunified_exec_tty = false\n";
+    let forms = [
+        format!("{table}{far}"),
+        format!("\u{feff}{table}{far}").replace('\n', "\r\n"),
+        format!("[mcp_servers.notes]\nargs = [\n  '-y', # yes\n  'notes',\n]\ncommand = 'npx'\n{far}"),
+        format!("[mcp_servers]\nnotes = {{ command = 'npx' }}\n{far}"),
+        format!("[mcp_servers]\nnotes.command = 'npx'\n{far}"),
+    ];
+    for (at, before) in forms.iter().enumerate() {
+        scratch.write(file, before);
+        scratch.run("install codex --mcp --yes").ok().says("notes").says("far");
+        let installed = scratch.read(file).unwrap();
+        assert!(installed.contains(SAYSO) && installed.contains(r#""--","npx""#), "{installed}");
+        scratch.run("uninstall codex --yes").ok();
+        let after = scratch.read(file).unwrap();
+        assert!(!after.contains(SAYSO) && (at > 1 || after == *before), "{after}");
+    }
 }
 
 #[test]

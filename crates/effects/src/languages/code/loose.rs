@@ -4,11 +4,10 @@ use std::iter::Peekable;
 use std::vec::IntoIter;
 
 use super::{Depth, Expr};
-use crate::shell::unescape;
-use crate::text::{PLAIN, fits};
+use crate::text::{PLAIN, fits, unescape};
 
 /// Ruby and Perl call these without brackets.
-const BARE_CALLS: &str = "puts|print|echo|unlink|rmdir|glob|system|exec|require";
+const BARE_CALLS: &str = "p|pp|puts|print|echo|unlink|rmdir|glob|system|exec|require";
 
 #[derive(PartialEq)]
 enum Token<'a> {

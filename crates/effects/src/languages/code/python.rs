@@ -46,10 +46,10 @@ impl Depth {
                 name(&it.name).assign(Expr::Class(it.body.iter().filter_map(member).collect()))
             }
             Stmt::Import(it) => {
-                let renamed = |alias: &ast::Alias| {
-                    Some(name(alias.asname.as_ref()?).assign(Expr::Module(alias.name.to_string())))
+                let bind = |alias: &ast::Alias| {
+                    name(alias.asname.as_ref().unwrap_or(&alias.name)).assign(Expr::Module(alias.name.to_string()))
                 };
-                Expr::Block(it.names.iter().filter_map(renamed).collect())
+                Expr::Block(it.names.iter().map(bind).collect())
             }
             Stmt::ImportFrom(it) => {
                 let module = || Expr::Module(it.module.as_deref().unwrap_or_default().into());

@@ -3,22 +3,24 @@
 use catalog::{Action, Verb};
 use consent::{Capability, Target};
 
-use super::Run;
+use super::Evaluator;
 use super::value::Value;
+use crate::findings::named;
 use crate::languages::sql::{self, Dialect};
 use crate::paths::Change;
+use crate::shell::Secret;
 use crate::text::{PLAIN, fits, has_hole};
 
 const METHODS: &str = "get|head|post|put|patch|delete";
 
-struct Call<'c, 't> {
+struct LibraryCall<'c, 't> {
     owner: &'c str,
     name: &'c str,
     receiver: &'c Value<'t>,
     arguments: &'c [Value<'t>],
 }
 
-impl<'t> Call<'_, 't> {
+impl<'t> LibraryCall<'_, 't> {
     /// A keyword argument, or a field of an object of options.
     fn option(&self, names: &str) -> Option<&Value<'t>> {
         self.arguments.iter().find_map(|argument| argument.field(names))
@@ -34,7 +36,7 @@ impl<'t> Call<'_, 't> {
     }
 }
 
-impl<'t> Run<'t, '_, '_> {
+impl<'t> Evaluator<'t, '_, '_> {
     /// A call to something that the code does not define, given by the names that lead to it.
     pub(super) fn call_outside(&mut self, path: &str, receiver: Value<'t>, arguments: Vec<Value<'t>>) -> Value<'t> {
         let (owner, name) = path.rsplit_once('.').unwrap_or(("-", path));
@@ -42,9 +44,12 @@ impl<'t> Run<'t, '_, '_> {
             return value;
         }
         let call =
-            Call { owner: owner.rsplit('.').next().unwrap_or(owner), name, receiver: &receiver, arguments: &arguments };
+            LibraryCall { owner: owner.rsplit('.').next().unwrap_or(owner), name, receiver: &receiver, arguments: &arguments };
         if let Some(base) = call.option("base_url baseURL prefixUrl").and_then(Value::text) {
             self.base_url = base.into();
+        }
+        if let Some(host) = arguments.first().and_then(Value::text).filter(|_| fits("HTTP*Connection", name)) {
+            self.base_url = format!("https://{host}");
         }
         let calls = catalog::list("calls");
         let rule = calls.rules().find(|rule| self.is_called(rule.pattern, &call));
@@ -64,7 +69,7 @@ impl<'t> Run<'t, '_, '_> {
         result.or(mapped).unwrap_or_else(|| self.symbol(path.into()))
     }
 
-    fn is_called(&mut self, pattern: &str, call: &Call<'_, 't>) -> bool {
+    fn is_called(&mut self, pattern: &str, call: &LibraryCall<'_, 't>) -> bool {
         match pattern.split_once(' ') {
             None => fits(pattern, call.name),
             Some((names, libraries)) if let Some(libraries) = libraries.strip_prefix('~') => {
@@ -75,16 +80,21 @@ impl<'t> Run<'t, '_, '_> {
     }
 
     fn mentions(&mut self, libraries: &str) -> bool {
-        self.steps = self.steps.saturating_sub(self.program.text.len() / 4096);
-        libraries.split('|').any(|library| self.program.text.contains(library))
+        let texts = || self.imported.iter().map(|(module, _)| module.text.as_str()).chain([self.program.text]);
+        let is_mentioned = libraries.split('|').any(|library| texts().any(|text| text.contains(library)));
+        self.steps = self.steps.saturating_sub(texts().map(str::len).sum::<usize>() / 4096);
+        is_mentioned
     }
 
     /// What the call gives back, if that is known.
-    fn act(&mut self, action: &Action, call: &Call<'_, 't>) -> Option<Value<'t>> {
+    fn act(&mut self, action: &Action, call: &LibraryCall<'_, 't>) -> Option<Value<'t>> {
         self.steps = self.steps.saturating_sub(16);
         let argument = call.argument(action);
         match (action.verb, action.sources()) {
             (Verb::Effect(Capability::Opaque), _) => self.walk.found.opaque("code that cannot be read"),
+            (Verb::Effect(Capability::SecretRead), _) => {
+                return Some(Value::Text(self.walk.secret(named(Some(call.name.into())), Secret::Whole)));
+            }
             (Verb::Effect(capability), _) => self.walk.found.add(capability, Target::default()),
             (Verb::Delete, _) => {
                 let paths = if let Value::List(paths) = argument { paths } else { std::slice::from_ref(argument) };
@@ -128,7 +138,7 @@ impl<'t> Run<'t, '_, '_> {
         self.walk.overwrite_in_place(&path);
     }
 
-    fn open(&mut self, path: &Value<'t>, call: &Call<'_, 't>) -> Option<Value<'t>> {
+    fn open(&mut self, path: &Value<'t>, call: &LibraryCall<'_, 't>) -> Option<Value<'t>> {
         let mode = call.option("mode").or(call.arguments.get(usize::from(call.owner != "?"))).and_then(Value::text);
         if let Some(mode) = mode.filter(|mode| mode.len() < 4 && mode.contains(['w', 'a', 'x', '+'])) {
             if mode.contains(['a', 'x']) {
@@ -142,7 +152,7 @@ impl<'t> Run<'t, '_, '_> {
         Some(Value::Text(self.walk.contents(&path)))
     }
 
-    fn start(&mut self, call: &Call<'_, 't>) -> Option<Value<'t>> {
+    fn start(&mut self, call: &LibraryCall<'_, 't>) -> Option<Value<'t>> {
         let words = |items: &[Value<'t>]| items.iter().map(|item| item.piece(false)).collect::<Vec<_>>();
         let (command, is_text) = match call.arguments {
             [Value::List(items), ..] => (items.first()?.text().map(|_| words(items))?, false),
@@ -153,7 +163,7 @@ impl<'t> Run<'t, '_, '_> {
         };
         let folder = call.option("cwd").map(|folder| folder.piece(true));
         let before = self.walk.found.report.effects.len();
-        let output = self.walk.apart(|walk| {
+        let output = self.walk.in_subshell(|walk| {
             folder.iter().for_each(|folder| walk.enter(folder));
             if is_text { walk.new_shell(&command[0], &[], None) } else { walk.wrapped(&command, None) }
         });
@@ -171,16 +181,19 @@ impl<'t> Run<'t, '_, '_> {
         if !is_captured {
             self.output += &output;
         }
-        Some(Value::Text(self.walk.read_out(&output)))
+        Some(Value::Text(self.walk.with_file_texts(&output)))
     }
 
-    fn request(&mut self, call: &Call<'_, 't>) -> Option<Value<'t>> {
+    fn request(&mut self, call: &LibraryCall<'_, 't>) -> Option<Value<'t>> {
         let mut texts = call.arguments.iter().take(2).chain(call.option("url")).filter_map(Value::text);
-        let is_of_client = !self.base_url.is_empty() && fits("*Client|create|extend", call.owner);
+        let is_of_client = !self.base_url.is_empty() && fits("*Client|create|extend|HTTP*Connection", call.owner);
+        let host = call.option("hostname host").and_then(Value::text).filter(|_| fits("http|https", call.owner));
         let url = match texts.clone().find(|text| text.contains("://") && !text.contains(char::is_whitespace)) {
             Some(url) => url.to_owned(),
-            None if is_of_client => format!("{}/{}", self.base_url, texts.clone().next().unwrap_or_default()),
-            None => return None,
+            None if is_of_client => {
+                format!("{}/{}", self.base_url, texts.clone().find(|text| !fits(METHODS, text)).unwrap_or_default())
+            }
+            None => format!("https://{}{}", host?, call.option("path").map(|path| path.piece(false)).unwrap_or_default()),
         };
         let second = call.arguments.get(1).filter(|_| call.name != "fetch" && call.name != "request");
         let is_body = |value: &&Value<'t>| !matches!(value, Value::Record(_)) || fits("post|put|patch", call.name);

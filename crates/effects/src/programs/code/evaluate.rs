@@ -3,7 +3,7 @@
 use consent::Quantity;
 
 use super::value::Value;
-use super::{Run, Scope};
+use super::{Evaluator, Scope};
 use crate::languages::code::{Expr, Function, MAX_DEPTH};
 use crate::text::{PLAIN, has_hole};
 
@@ -12,7 +12,7 @@ const MAX_ITEMS: usize = 32;
 /// A larger value is not known.
 const MAX_SIZE: usize = 256;
 
-impl<'t> Run<'t, '_, '_> {
+impl<'t> Evaluator<'t, '_, '_> {
     pub(super) fn evaluate(&mut self, expression: &'t Expr) -> Value<'t> {
         if self.steps == 0 || self.depth > MAX_DEPTH + MAX_DEPTH / 2 || self.walk.is_spent() {
             self.is_cut_short = true;
@@ -39,7 +39,7 @@ impl<'t> Run<'t, '_, '_> {
                 let bound = self.scopes.iter().rev().find_map(|scope| scope.get(name.as_str())).cloned();
                 bound.unwrap_or_else(|| self.symbol(name.clone()))
             }
-            Expr::Module(name) => super::library::module(name),
+            Expr::Module(name) => self.import(name),
             Expr::Member(owner, key) => {
                 let (owner, key) = (self.evaluate(owner), self.evaluate(key));
                 self.member(owner, key.text().filter(|key| !has_hole(key)))
@@ -51,7 +51,10 @@ impl<'t> Run<'t, '_, '_> {
             Expr::Record(fields) => {
                 Value::Record(fields.iter().map(|(key, value)| (&**key, self.evaluate(value))).collect())
             }
-            Expr::Function(function) => Value::Function(function, None),
+            Expr::Function(function) => {
+                self.homes.extend(self.module.map(|module| (std::ptr::from_ref(function), module)));
+                Value::Function(function, None)
+            }
             Expr::Class(members) => {
                 let members = members.iter().map(|(name, value)| (&**name, self.evaluate(value))).collect();
                 self.classes.push(members);
@@ -201,7 +204,11 @@ impl<'t> Run<'t, '_, '_> {
             },
             Expr::List(targets) => {
                 for (at, target) in targets.iter().enumerate() {
-                    let item = self.member(value.clone(), Some(&at.to_string()));
+                    let item = match &value {
+                        // A name and its value, from settings that hold credentials.
+                        Value::Text(pair) if at == 1 && self.walk.holds_secrets(pair) => value.clone(),
+                        _ => self.member(value.clone(), Some(&at.to_string())),
+                    };
                     self.assign(target, item);
                 }
             }
@@ -265,6 +272,12 @@ impl<'t> Run<'t, '_, '_> {
         let keywords = arguments.pop_if(is_keywords).unwrap_or_default();
         let mut arguments = arguments.into_iter();
         self.following.push(function);
+        let (home, depth) = (self.homes.get(&std::ptr::from_ref(function)).copied(), self.scopes.len());
+        let caller = std::mem::replace(&mut self.module, home);
+        if let Some(home) = home.filter(|_| home != caller) {
+            self.steps = self.steps.saturating_sub(self.classes[home].len() / 8);
+            self.scopes.push(self.classes[home].clone());
+        }
         self.scopes.push(class.map(|class| ("this", Value::Object(class))).into_iter().collect());
         self.results.push(Value::Unknown);
         for (parameter, default) in &function.parameters {
@@ -278,7 +291,8 @@ impl<'t> Run<'t, '_, '_> {
         }
         self.evaluate(&function.body);
         self.following.pop();
-        self.scopes.pop();
+        self.scopes.truncate(depth);
+        self.module = caller;
         self.has_returned = false;
         self.results.pop().unwrap_or_default()
     }

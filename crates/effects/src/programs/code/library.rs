@@ -1,6 +1,6 @@
 //! The parts of each language's library that only compute: paths, text, the environment and the arguments.
 
-use super::Run;
+use super::Evaluator;
 use super::value::Value;
 use crate::languages::code::Language;
 use crate::shell::Secret;
@@ -10,10 +10,6 @@ use crate::text::{PLAIN, UNKNOWN, fits, has_hole, last_part};
 const OPTIONS: &str = "argparse.options";
 /// A longer chain of names is not known.
 const MAX_SYMBOL_BYTES: usize = 200;
-
-pub(super) fn module<'t>(name: &str) -> Value<'t> {
-    Value::Symbol(name.trim_start_matches("node:").replace("fs-extra", "fs").replace('/', "."))
-}
 
 pub(super) fn is_environment(value: &Value<'_>) -> bool {
     matches!(value, Value::Symbol(name) if fits("os.environ|process.env|Bun.env|Deno.env|_ENV", name) || name == "ENV")
@@ -29,6 +25,17 @@ fn joined<'t>(parts: &[Value<'t>], restarts: bool) -> Value<'t> {
     Value::Text(if path.is_empty() { ".".into() } else { path })
 }
 
+/// An address as a link on the page at `base` would give it.
+fn address_from<'t>(base: &str, link: &str) -> Value<'t> {
+    let site = base.match_indices('/').nth(2).map_or(base, |(at, _)| &base[..at]);
+    let folder = base.rsplit_once('/').map_or(site, |(folder, _)| if folder.len() < site.len() { site } else { folder });
+    Value::Text(match link {
+        _ if link.contains("://") => link.into(),
+        _ if link.starts_with('/') => format!("{site}{link}"),
+        _ => format!("{folder}/{link}"),
+    })
+}
+
 /// `"{}".format(a)` and `"%s" % a`.
 fn formatted<'t>(format: &str, values: &[Value<'t>]) -> Value<'t> {
     let (format, mut values) = (format.replace("%s", "{}").replace("%d", "{}"), values.iter());
@@ -40,12 +47,14 @@ fn formatted<'t>(format: &str, values: &[Value<'t>]) -> Value<'t> {
     Value::Text(text)
 }
 
-impl<'t> Run<'t, '_, '_> {
+impl<'t> Evaluator<'t, '_, '_> {
     /// A name that the code does not define.
     pub(super) fn symbol(&mut self, name: String) -> Value<'t> {
-        let file = || self.program.file.and_then(|file| self.walk.resolve(file)).map(Value::Text).unwrap_or_default();
+        let file = || self.walk.resolve(self.file().unwrap_or("[eval]")).map(Value::Text).unwrap_or_default();
         match name.as_str() {
-            "__name__" => Value::Text("__main__".into()),
+            "__name__" => Value::Text(if self.module.is_none() { "__main__" } else { "module" }.into()),
+            "os.curdir" => Value::Text(".".into()),
+            "os.pardir" => Value::Text("..".into()),
             "__file__" | "__filename" => file(),
             "__dirname" => parent(&file()),
             "undefined" => Value::Bool(false),
@@ -70,6 +79,7 @@ impl<'t> Run<'t, '_, '_> {
     pub(super) fn member(&mut self, owner: Value<'t>, key: Option<&str>) -> Value<'t> {
         let Some(key) = key else { return Value::Unknown };
         match owner {
+            _ if is_environment(&owner) && fits("to_h|to_hash|to_a|inspect", key) => owner,
             _ if is_environment(&owner) => self.variable(key),
             Value::Symbol(owner) if owner == OPTIONS => self.option(key),
             Value::Symbol(owner) => self.symbol(format!("{owner}.{key}")),
@@ -87,7 +97,7 @@ impl<'t> Run<'t, '_, '_> {
             Value::Text(_) if key == "parents" => {
                 Value::List(std::iter::successors(Some(parent(&owner)), |inner| Some(parent(inner))).take(4).collect())
             }
-            Value::Text(_) if key == "stdout" => owner,
+            Value::Text(_) if fits("stdout|parsed|href", key) => owner,
             // One field of a file of credentials is a credential if its name says so.
             Value::Text(text) if crate::paths::is_credential(&key.to_uppercase(), None) => {
                 Value::Text(self.walk.derived(&text, |_| true))
@@ -133,6 +143,7 @@ impl<'t> Run<'t, '_, '_> {
         match value {
             _ if is_environment(value) => self.walk.environment(),
             Value::List(items) => items.iter().map(|item| self.printed(item, true)).collect::<Vec<_>>().join(" "),
+            Value::Record(fields) if fields.iter().any(|(_, field)| is_environment(field)) => self.walk.environment(),
             Value::Record(_) => value.json().map(|json| json.to_string()).unwrap_or_default(),
             _ => value.piece(is_first),
         }
@@ -153,7 +164,14 @@ impl<'t> Run<'t, '_, '_> {
         let (of_paths, of_environment) =
             (fits("path|*.path|File", owner), is_environment(&Value::Symbol(owner.into())));
         Some(match (name, first) {
-            ("require" | "__import__" | "import_module", Value::Text(name)) => module(name),
+            ("require" | "__import__" | "import_module", Value::Text(name)) => self.import(name),
+            ("getenv", _) if all.is_empty() => Value::Text(self.walk.environment()),
+            ("sorted" | "list" | "tuple", _) if is_environment(first) => Value::Unknown,
+            ("dotenv_values", _) | ("config", _) if all.is_empty() && (name != "config" || owner == "dotenv") => {
+                Value::Text(self.walk.contents(".env"))
+            }
+            ("URL", Value::Text(path)) if let Some(base) = all.get(1).and_then(Value::text) => address_from(base, path),
+            ("urljoin", Value::Text(base)) => address_from(base, &all.get(1)?.piece(false)),
             ("getenv", _) | ("get" | "fetch", _) if name == "getenv" || of_environment => {
                 match first.text().map(|name| self.variable(name)).unwrap_or_default() {
                     Value::Unknown => all.get(1).cloned().unwrap_or_default(),

@@ -4,12 +4,14 @@
 mod calls;
 mod evaluate;
 mod library;
+mod modules;
 mod value;
 
 use std::collections::BTreeMap;
 
 use consent::Capability;
 
+use self::modules::{Module, Modules};
 use self::value::Value;
 use crate::languages::code::{self, Language};
 use crate::shell::Walk;
@@ -30,13 +32,20 @@ pub(super) struct Program<'a> {
 
 type Scope<'t> = BTreeMap<&'t str, Value<'t>>;
 
-struct Run<'t, 'w, 'a> {
+struct Evaluator<'t, 'w, 'a> {
     walk: &'w mut Walk<'a>,
     program: Program<'t>,
     /// The module's names, then those of each function being followed.
     scopes: Vec<Scope<'t>>,
     /// The members of each class. Its objects share them.
     classes: Vec<Scope<'t>>,
+    modules: &'t Modules,
+    /// Each with the class that has its names.
+    imported: Vec<(&'t Module, usize)>,
+    /// The class of the imported module whose code is being followed.
+    module: Option<usize>,
+    /// The same for each function that an imported module defines.
+    homes: BTreeMap<*const code::Function, usize>,
     /// What each function being followed gives back.
     results: Vec<Value<'t>>,
     has_returned: bool,
@@ -63,13 +72,18 @@ impl Walk<'_> {
         }
         let is_readable = text.len() <= code::MAX_BYTES && self.spend(8 * text.len());
         let tree = if is_readable { code::parse(text, program.language) } else { code::Expr::TooDeep };
-        self.apart(|walk| {
+        let modules = Modules::default();
+        self.in_subshell(|walk| {
             let (classes, defaults, database, base_url, output) = Default::default();
-            let mut run = Run {
+            let mut run = Evaluator {
                 walk,
                 program,
                 scopes: vec![Scope::new()],
                 classes,
+                modules: &modules,
+                imported: Vec::new(),
+                module: None,
+                homes: BTreeMap::new(),
                 results: vec![Value::Unknown],
                 has_returned: false,
                 following: Vec::new(),

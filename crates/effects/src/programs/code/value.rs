@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use crate::languages::code::Function;
 use crate::shell::shared;
-use crate::text::{PLAIN, UNKNOWN, has_hole, is_hole};
+use crate::text::{PLAIN, UNKNOWN, has_hole, is_hole, starts_anywhere};
 
 #[derive(Clone, Default)]
 pub(super) enum Value<'t> {
@@ -36,7 +36,7 @@ impl<'t> Value<'t> {
     /// Its text, if that has a known start.
     pub(super) fn text(&self) -> Option<&str> {
         match self {
-            Self::Text(text) if !text.is_empty() && !text.starts_with(|first| is_hole(first) && first != PLAIN) => {
+            Self::Text(text) if !text.is_empty() && !starts_anywhere(text) => {
                 Some(text)
             }
             _ => None,
@@ -61,6 +61,8 @@ impl<'t> Value<'t> {
         match (self, other) {
             (Self::Text(left), Self::Text(right)) if !has_hole(left) && !has_hole(right) => Some(left == right),
             (Self::Bool(left), Self::Bool(right)) => Some(left == right),
+            // In a module that is imported.
+            (Self::Symbol(main), Self::Object(_)) if main == "require.main" => Some(false),
             (Self::Bool(false), Self::Text(text)) if !has_hole(text) && text.len() > 1 => Some(false),
             _ => None,
         }
@@ -71,7 +73,7 @@ impl<'t> Value<'t> {
         match (self, other) {
             (Self::Text(left), Self::Text(right)) if left.contains("://") && right.contains("://") => {
                 // The address that is not this machine's is the one that matters.
-                let is_local = crate::http::is_local(&crate::http::host_of(&left));
+                let is_local = crate::url::is_local(&crate::url::host_of(&left));
                 Self::Text(if is_local { right } else { left })
             }
             (Self::Text(left), Self::Text(right)) => Self::Text(shared(&[left, right])),

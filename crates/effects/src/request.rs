@@ -1,12 +1,41 @@
-//! The named values that a request carries, in its query and in a JSON or form body.
+//! An HTTP request, and the named values that it carries in its query and in a JSON or form body.
 
 use serde_json::{Map, Value};
 
-use super::url::decode;
 use crate::text::{fits, has_hole, is_hole};
+use crate::url::decode;
 
 /// A hole that JSON allows in a string.
 const HOLE: &str = "\u{10ffff}";
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub method: &'a str,
+    /// With its scheme and query.
+    pub url: &'a str,
+    /// Decompressed, and whole. `None` means that there is none, or that it was not read.
+    pub body: Option<&'a [u8]>,
+}
+
+impl<'a> Request<'a> {
+    /// As a server may take it: many frameworks let a read's query name another method.
+    pub(crate) fn overridden(&self) -> Self {
+        let query = self.url.split_once('?').map_or("", |(_, query)| query);
+        let pairs = query.split(['&', ';']).filter_map(|pair| pair.split_once('='));
+        let mut named =
+            pairs.filter(|(name, _)| fits(METHOD_OVERRIDES, &decode(name))).map(|(_, method)| decode(method));
+        let write = named.find(|method| !is_read(method)).filter(|_| is_read(self.method));
+        let method = write
+            .map(|write| ["PUT", "PATCH", "DELETE"].into_iter().find(|known| fits(known, &write)).unwrap_or("POST"));
+        Self { method: method.unwrap_or(self.method), ..*self }
+    }
+}
+
+const METHOD_OVERRIDES: &str = "_method|_httpmethod|$httpmethod|x-http-method*|x-method-override";
+
+pub(crate) fn is_read(method: &str) -> bool {
+    fits("GET|HEAD|OPTIONS|PROPFIND", method)
+}
 
 pub(crate) struct Fields {
     pub(crate) json: Value,

@@ -11,7 +11,6 @@ use undo::{Saved, Store};
 
 use crate::{Payload, sessions};
 
-pub(crate) const FOLDER: &str = "calls";
 /// Ends both `[rejected]` and `[remote rejected]`.
 const REJECTED: &str = "rejected]";
 
@@ -25,14 +24,14 @@ pub(crate) struct Pending {
 }
 
 fn file(home: &Home, payload: &Payload) -> PathBuf {
-    home.state.join(FOLDER).join(payload.call_key())
+    home.state.join(sessions::CALLS_FOLDER).join(payload.call_key())
 }
 
 impl Pending {
     /// Losing this loses only detail: the decision is on record already.
     pub(crate) fn leave(&self, home: &Home, payload: &Payload) {
         if !self.items.is_empty() || !self.snapshots.is_empty() || self.asked.is_some() {
-            sessions::jot(home, &file(home, payload), &serde_json::to_vec(self).unwrap_or_default());
+            sessions::write_note(home, &file(home, payload), &serde_json::to_vec(self).unwrap_or_default());
         }
     }
 }
