@@ -121,8 +121,13 @@ def measure(place: Place) -> Iterator[Target]:
     rates = {name: statistics.median(one[name] for one in rounds) for name in cases}
     for name, median in rates.items():
         print(f"{name:46}{median:7.0f} a second  ({' '.join(f'{one[name]:.0f}' for one in rounds)})")
-    yield Target("times OPA's rate, free", rates["free"] / rates["OPA"], least=2)
-    yield Target("times OPA's rate, granted", rates["granted"] / rates["OPA"], least=1)
-    for name in filter(lambda name: "million" in name, cases):
-        yield Target(f"of its speed: {name}", rates[name] / rates[name.split(",")[0]], least=0.8)
+    targets = {
+        "free": 2,
+        "granted": 2,
+        "granted, a million uses, one owner calling": 1.6,
+        "granted, a million uses, every owner calling": 1.6,
+        "granted, PostgreSQL, 64 owners": 0.75,
+    }
+    for name, least in targets.items():
+        yield Target(f"times OPA's rate: {name}", rates[name] / rates["OPA"], least=least)
     yield Target("MB, with a million uses", peak_megabytes(full.server), most=100)

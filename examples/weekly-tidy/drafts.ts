@@ -6,16 +6,21 @@ import { DatabaseSync } from "node:sqlite";
 export const db = new DatabaseSync(process.env.DRAFTS_DB ?? "");
 db.exec(`
   PRAGMA busy_timeout = 5000;
-  CREATE TABLE IF NOT EXISTS drafts (id INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT, idle_days INTEGER);
-  CREATE TABLE IF NOT EXISTS archive (id INTEGER PRIMARY KEY, owner TEXT, idle_days INTEGER);
+  CREATE TABLE IF NOT EXISTS drafts (id INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT, idle_days INTEGER, megabytes REAL DEFAULT 1);
+  CREATE TABLE IF NOT EXISTS archive (id INTEGER PRIMARY KEY, owner TEXT, idle_days INTEGER, megabytes REAL DEFAULT 1);
 `);
 
 export function owners(): string[] {
-  return db.prepare("SELECT DISTINCT owner FROM drafts").all().map((row) => String(row.owner));
+  return db.prepare("SELECT DISTINCT owner FROM drafts WHERE idle_days > 90").all().map((row) => String(row.owner));
 }
 
 export function staleDrafts(owner: string): number[] {
   return db.prepare("SELECT id FROM drafts WHERE owner = ? AND idle_days > 90").all(owner).map((row) => Number(row.id));
+}
+
+export function megabytes(id: number): number {
+  const sql = "SELECT total(megabytes) AS size FROM (SELECT * FROM drafts UNION SELECT * FROM archive) WHERE id = ?";
+  return Number(db.prepare(sql).get(id)!.size);
 }
 
 /** Archives those that are the owner's and stale, and returns them. */

@@ -1,21 +1,26 @@
-// Just enough of a web framework: JSON in and out, on loopback.
+// Just enough of a web framework, on loopback. A route is named like "POST /chat".
 
-import { readFileSync } from "node:fs";
-import { type IncomingMessage, createServer } from "node:http";
+import { type IncomingHttpHeaders, createServer } from "node:http";
 import { text } from "node:stream/consumers";
 
-type Route = (body: any, request: IncomingMessage, raw: string) => unknown;
+/** It gives a `Response`, or something to send as JSON. */
+type Route = (request: { json: any; raw: string; headers: IncomingHttpHeaders }) => unknown;
+
+export const typed = (type: string, body: string) => new Response(body, { headers: { "content-type": `${type}; charset=utf-8` } });
 
 export function serve(port: number, routes: Record<string, Route>): void {
   createServer(async (request, response) => {
-    if (request.method === "GET") return response.end(readFileSync(new URL("page.html", import.meta.url)));
     try {
+      const [route, raw, headers] = [routes[`${request.method} ${request.url}`], await text(request), request.headers];
+      if (!route) return response.writeHead(404).end();
       // Another site's form cannot send this type.
-      if (request.headers["content-type"] !== "application/json") throw new Error("send JSON");
-      const raw = await text(request);
-      response.end(JSON.stringify((await routes[request.url!]!(JSON.parse(raw), request, raw)) ?? null));
+      if (request.method === "POST" && headers["content-type"] !== "application/json") return response.writeHead(415).end();
+      const given = await route({ json: raw && JSON.parse(raw), raw, headers });
+      const reply = given instanceof Response ? given : Response.json(given ?? {});
+      response.setHeaders(reply.headers).end(await reply.text());
     } catch (error) {
-      response.writeHead(400).end(JSON.stringify({ text: String(error), questions: [] }));
+      console.error(error);
+      response.writeHead(500).end();
     }
   }).listen(port, "127.0.0.1");
 }

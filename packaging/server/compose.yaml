@@ -8,7 +8,13 @@ services:
       SAYSO_WEBHOOK_URL:
       SAYSO_WEBHOOK_SECRET:
     # Public keys alone. The private one stays with you.
-    volumes: ["./signers:/home/sayso/.config/sayso/signers:ro"]
+    volumes:
+      - type: bind
+        source: ./signers
+        target: /home/sayso/.config/sayso/signers
+        read_only: true
+        # Docker would otherwise make a folder of a missing file.
+        bind: { create_host_path: false }
     ports: ["127.0.0.1:7296:7296"]
     depends_on: { postgres: { condition: service_healthy } }
     restart: unless-stopped

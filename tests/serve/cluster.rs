@@ -43,9 +43,34 @@ impl Cluster {
 
     /// Starts it again on a free port of loopback, and gives that.
     pub fn listen(&self) -> u16 {
+        self.listen_with("")
+    }
+
+    /// The same, for clients that show a certificate from `ca.pem`. `folder` has that, `server.pem` and `server.key`.
+    pub fn listen_with_tls(&self, folder: &Path) -> u16 {
+        let data = self.folder.path().join("data");
+        for name in ["ca.pem", "server.pem", "server.key"] {
+            std::fs::copy(folder.join(name), data.join(name)).unwrap();
+            std::os::unix::fs::chown(data.join(name), self.user, self.user).unwrap();
+        }
+        std::fs::write(data.join("pg_hba.conf"), "hostssl all all 127.0.0.1/32 cert\n").unwrap();
+        self.listen_with("-c ssl=on -c ssl_ca_file=ca.pem -c ssl_cert_file=server.pem -c ssl_key_file=server.key")
+    }
+
+    /// Starts it again, with every statement in its log.
+    pub fn log_statements(&self) {
+        self.crash();
+        self.start_with("-c listen_addresses= -c log_statement=all");
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+
+    fn listen_with(&self, options: &str) -> u16 {
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         self.crash();
-        self.start_with(&format!("-c listen_addresses=127.0.0.1 -p {port}"));
+        self.start_with(&format!("-c listen_addresses=127.0.0.1 -p {port} {options}"));
         port
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use consent::{Code, Meter, Route};
+use consent::{Code, Meter, Route, Standing};
 use ledger::{Access, Book, Event, GrantId, Outcome, Question, QuestionBody, QuestionId, State};
 use serde_json::{Value, json};
 
@@ -140,7 +140,9 @@ impl Local {
             }
             Err(Obstacle::Hold { code, needs, remarks: remedies }) => {
                 if code == Code::OverLimit {
-                    known.grants.iter().try_for_each(|standing| book.correct_dates(GrantId(standing.id)).map(drop))?;
+                    for Standing { id, grant, .. } in &known.grants {
+                        grant.limits.iter().try_for_each(|limit| book.note_clock(GrantId(*id), limit.meter))?;
+                    }
                 }
                 return Ok(Attempt::Decided(Err(hold(code, Some(needs), [remedies, remarks].concat())?)));
             }

@@ -125,16 +125,12 @@ impl Gate {
 pub struct Writer(Gate);
 
 impl Writer {
-    /// True for the embedded database, which has one writer. With PostgreSQL, run several writers instead.
-    pub fn shares_commits(&self) -> bool {
-        self.0.ledger().is_ok_and(ledger::Ledger::shares_commits)
-    }
-
     /// What `calls` returns can be had only once all that it recorded is on disk. Let nothing out by another way.
-    pub fn together<T>(&mut self, calls: impl FnOnce(&Gate) -> T) -> Result<Unflushed<T>> {
+    /// `owners` are as for [`ledger::Ledger::together`].
+    pub fn together<T>(&mut self, owners: &[&str], calls: impl FnOnce(&Gate) -> T) -> Result<Unflushed<T>> {
         let marked = self.0.operators_markers()?;
         self.0.served.iter_mut().for_each(|served| served.batch = Some(marked.as_slice().into()));
-        let value = self.0.ledger()?.together(|| calls(&self.0))?;
+        let value = self.0.ledger()?.together(owners, || calls(&self.0))?;
         if self.0.cache().is_some_and(|cache| cache.has_announced.swap(false, Ordering::SeqCst)) {
             crate::LISTENER.get().iter().for_each(|listener| listener(&self.0.home));
         }

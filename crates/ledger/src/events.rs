@@ -4,18 +4,18 @@ use std::fmt::Display;
 
 use consent::Time;
 
-use crate::sql::Row;
+use crate::sql::{Row, Value};
+use crate::transaction::Table;
 use crate::{Book, GrantId, Result};
 
-/// No owner has this name. Whoever numbers events or moves a cursor writes as it, so that one does at a time.
+/// No owner has this name. Work that is for all of them writes as it, so that one server does at a time.
 pub const FEED: &str = "";
 
-const MOST_NUMBERED: u64 = 5000;
 /// A grant is about to end in the last quarter of its life, and no sooner than this.
 const LONGEST_WARNING: Time = 3 * 24 * 60 * 60;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Happening {
+pub struct FeedEvent {
     pub position: i64,
     pub owner: String,
     pub at: Time,
@@ -29,58 +29,65 @@ pub struct Happening {
 impl Book<'_> {
     /// The operator has channels instead.
     pub fn publish(&self, job: &str, kind: &str, subject: impl Display) -> Result<()> {
-        if self.is_local() {
-            return Ok(());
+        if !self.is_local() {
+            let [job, kind, subject] = [job.into(), kind.into(), subject.to_string()].map(Value::from);
+            self.put(Table::Events, [self.now.into(), job, kind, subject]);
         }
-        let sql = "INSERT INTO events (owner, at, job, kind, subject) VALUES ($1, $2, $3, $4, $5)";
-        self.execute(sql, &[self.now.into(), job.into(), kind.into(), subject.to_string().into()]).map(drop)
+        Ok(())
     }
 
-    /// Adds the grants that are about to end, and numbers what is new. False once all is numbered. For [`FEED`].
-    pub fn number_events(&self) -> Result<bool> {
+    /// Some of every customer's grants that are about to end and have no event yet, each with its owner and job.
+    pub fn ending_grants(&self) -> Result<Vec<(String, GrantId, String)>> {
         let sql = "SELECT g.owner, g.id, g.job FROM grants g CROSS JOIN statements s \
-            WHERE g.reminded_at IS NULL AND g.expires_at > $2 AND g.expires_at <= $3 AND g.owner <> $4 \
+            WHERE g.reminded_at IS NULL AND g.expires_at > $5 AND g.expires_at <= $3 AND g.owner <> $4 \
             AND s.owner = g.owner AND s.id = g.statement AND s.revoked_at IS NULL \
             AND 4 * (g.expires_at - $2) <= g.expires_at - s.created_at LIMIT 200";
-        let values = [self.now.into(), (self.now + LONGEST_WARNING).into(), crate::LOCAL_OWNER.into()];
-        let ending = self.all(sql, &values, |row| Ok((row.text()?, GrantId(row.integer()?), row.text()?)))?;
-        for (owner, grant, job) in &ending {
+        // One that ended while no server ran still gets its event.
+        let [earliest, latest] = [self.now - LONGEST_WARNING, self.now + LONGEST_WARNING].map(Value::from);
+        let values = [self.now.into(), latest, crate::LOCAL_OWNER.into(), earliest];
+        self.all(sql, &values, |row| Ok((row.text()?, GrantId(row.integer()?), row.text()?)))
+    }
+
+    pub fn publish_endings(&self) -> Result<()> {
+        for (owner, grant, job) in &self.ending_grants()? {
             let book = Book { owner, ..*self };
-            book.mark_reminded(*grant)?;
-            book.publish(job, "grant.ending", grant)?;
+            if book.mark_reminded(*grant)? {
+                book.publish(job, "grant.ending", grant)?;
+            }
         }
-        let sql = "UPDATE events SET position = fresh.place FROM (SELECT owner, id, $2 + ROW_NUMBER() OVER (ORDER BY id) AS place \
-            FROM (SELECT owner, id FROM events WHERE position = 0 ORDER BY id LIMIT $3) AS oldest) AS fresh \
-            WHERE events.id = fresh.id AND events.owner = fresh.owner";
-        let numbered = self.execute(sql, &[self.last_position()?.into(), MOST_NUMBERED.into()])?;
-        if numbered > 0 {
-            self.execute("UPDATE cursors SET position = position + $2 WHERE name = 'last'", &[numbered.into()])?;
-        }
-        Ok(numbered == MOST_NUMBERED || !ending.is_empty())
+        Ok(())
     }
 
+    /// The newest event's position. No later transaction finds an earlier one still to come.
     pub fn last_position(&self) -> Result<i64> {
-        Ok(self.first("SELECT position FROM cursors WHERE name = 'last'", &[], Row::integer)?.unwrap_or(0))
+        let last = self.first("SELECT COALESCE(MAX(id), 0) FROM events", &[], Row::integer)?.unwrap_or(0);
+        self.transaction.await_events().map(|()| last)
     }
 
-    /// Of every owner, oldest first.
-    pub fn events_after(&self, position: i64, limit: u64) -> Result<Vec<Happening>> {
-        let sql =
-            "SELECT position, owner, at, job, kind, subject FROM events WHERE position > $2 ORDER BY position LIMIT $3";
-        self.all(sql, &[position.max(0).into(), limit.into()], |row| {
+    /// Of every owner, oldest first. `last` is from [`Book::last_position`], in an earlier transaction.
+    pub fn events_between(&self, after: i64, last: i64, limit: u64) -> Result<Vec<FeedEvent>> {
+        let sql = "SELECT id, owner, at, job, kind, subject FROM events WHERE id > $2 AND id <= $3 AND kind <> '' \
+            ORDER BY id LIMIT $4";
+        self.all(sql, &[after.into(), last.into(), limit.into()], |row| {
             let (position, owner, at) = (row.integer()?, row.text()?, row.integer()?);
-            Ok(Happening { position, owner, at, job: row.text()?, kind: row.text()?, subject: row.text()? })
+            Ok(FeedEvent { position, owner, at, job: row.text()?, kind: row.text()?, subject: row.text()? })
         })
+    }
+
+    /// Blanks the newest of all events if it is this owner's, so that erasing the rest frees no position.
+    pub(crate) fn blank_last_event(&self) -> Result<u64> {
+        let sql = "UPDATE events SET owner = $2, job = '', kind = '', subject = '' \
+            WHERE owner = $1 AND id = (SELECT MAX(id) FROM events)";
+        self.execute(sql, &[FEED.into()])
     }
 
     /// Makes `holder` the one server that sends to the webhook, and notes how far it has come. Returns how far any has
     /// come, or `None` while another holds it. A new webhook starts at the present.
     pub fn hold_webhook(&self, holder: &str, until: Time, reached: i64) -> Result<Option<i64>> {
-        let sql = "INSERT INTO cursors (name, position, holder, held_until) VALUES ('webhook', $6, $2, $3) \
+        let sql = "INSERT INTO cursors (name, position, holder, held_until) VALUES ('webhook', (SELECT COALESCE(MAX(id), 0) FROM events), $2, $3) \
             ON CONFLICT (name) DO UPDATE SET holder = $2, held_until = $3, \
                 position = CASE WHEN cursors.position < $4 THEN $4 ELSE cursors.position END \
             WHERE cursors.holder = $2 OR cursors.held_until < $5 RETURNING position";
-        let values = [holder.into(), until.into(), reached.into(), self.now.into(), self.last_position()?.into()];
-        self.first(sql, &values, Row::integer)
+        self.first(sql, &[holder.into(), until.into(), reached.into(), self.now.into()], Row::integer)
     }
 }

@@ -40,6 +40,10 @@ impl<T> Unflushed<T> {
         Self { value, commit: log.map(numbered) }
     }
 
+    pub(crate) fn of<U>(self, value: U) -> Unflushed<U> {
+        Unflushed { value, commit: self.commit }
+    }
+
     /// One flush serves every commit that was made before it.
     pub fn flush(self) -> Result<T> {
         let Some((log, commit)) = self.commit else { return Ok(self.value) };

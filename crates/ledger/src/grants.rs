@@ -3,7 +3,7 @@
 use consent::Time;
 
 use crate::sql::Row;
-use crate::{Book, GrantId, Result};
+use crate::{Book, Error, GrantId, Result};
 
 /// A statement as it was signed. Whoever reads one must verify it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -45,9 +45,10 @@ impl Book<'_> {
 
     fn store(&self, kind: &str, Signed { digest, body, scheme, signature }: &Signed) -> Result<i64> {
         let sql = "INSERT INTO statements (owner, digest, kind, body, scheme, signature, created_at) \
-            VALUES ($1, $2, $3, $4, $5, $6, $7)";
+            VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id";
         let [digest, body, scheme, signature] = [digest, body, scheme, signature].map(|text| text.as_str().into());
-        self.insert(sql, &[digest, kind.into(), body, scheme, signature, self.now.into()])
+        let id = self.first(sql, &[digest, kind.into(), body, scheme, signature, self.now.into()], Row::integer)?;
+        id.ok_or_else(|| Error::Other("a statement was given no id".into()))
     }
 
     /// `None` once it is revoked.
@@ -96,6 +97,9 @@ impl Book<'_> {
 
     /// The same for one job.
     pub fn live_grants(&self, job: &str) -> Result<Vec<GrantRow>> {
+        if let Some(grants) = self.recall(|account| account.live_grants(job, self.now)) {
+            return Ok(grants);
+        }
         let sql = format!("{GRANTS} AND g.job = $2 AND g.expires_at > $3 AND s.revoked_at IS NULL");
         let mut grants = self.all(&sql, &[job.into(), self.now.into()], grant)?;
         // Sorting in SQL tempts the planner to walk every grant that the owner ever made.

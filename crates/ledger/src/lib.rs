@@ -4,6 +4,7 @@
 //! SQLite and PostgreSQL both accept, and a `sql::Database` is all that differs. Calls block, so async code makes
 //! them from a blocking thread.
 
+mod account;
 mod activity;
 mod events;
 mod flush;
@@ -12,27 +13,34 @@ mod id;
 mod log;
 mod logins;
 mod meters;
+mod migrate;
+mod notice_lists;
 mod notices;
 mod outbox;
 mod owners;
 mod postgres;
 mod postgres_address;
+mod postgres_pipeline;
 mod prune;
 mod questions;
 mod search;
 mod served;
+mod shared;
 mod sql;
 mod sqlite;
 mod stops;
 mod tasks;
+mod transaction;
 
 use std::cell::Cell;
 use std::path::Path;
+use std::sync::Mutex;
 
 use consent::Time;
 
+pub use account::Expected;
 pub use activity::Tally;
-pub use events::{FEED, Happening};
+pub use events::{FEED, FeedEvent};
 pub use flush::Unflushed;
 pub use grants::{GrantRow, Signed};
 pub use id::{GrantId, ItemId, NoticeId, QuestionId};
@@ -47,7 +55,8 @@ pub use served::Undoing;
 pub use sql::Access;
 pub use stops::StopRow;
 
-use sql::{Commit, Database, Row, Session, Value};
+use sql::{Database, Output, Row, Value};
+use transaction::{Table, Transaction};
 
 /// The owner of everything on a person's own machine, and a server's operator. Only they have channels and charts.
 pub const LOCAL_OWNER: &str = "local";
@@ -74,7 +83,10 @@ impl From<serde_json::Error> for Error {
     }
 }
 
-pub struct Ledger(Box<dyn Database>);
+pub struct Ledger {
+    database: Box<dyn Database>,
+    sharing: Mutex<shared::Sharing>,
+}
 
 impl Ledger {
     /// Opens the embedded database, creating and migrating it as needed.
@@ -88,7 +100,7 @@ impl Ledger {
     }
 
     fn on(database: impl Database + 'static) -> Self {
-        Self(Box::new(database))
+        Self { database: Box::new(database), sharing: Mutex::default() }
     }
 
     pub fn read<T, E: From<Error>>(
@@ -110,21 +122,14 @@ impl Ledger {
         self.transact(Access::Write, owner, now, work)
     }
 
-    /// Whether [`Ledger::together`] saves any work.
-    pub fn shares_commits(&self) -> bool {
-        self.0.shares_commits()
-    }
-
-    /// This thread's transactions during `work` stay whole or nothing, but may share one commit.
-    pub fn together<T>(&self, work: impl FnOnce() -> T) -> Result<Unflushed<T>> {
-        let (shared, log) = self.0.begin_shared()?.unzip();
-        let value = work();
-        shared.map_or(Ok(()), Commit::commit).map(|()| Unflushed::new(value, log))
+    /// True of the embedded database. In PostgreSQL, different owners' records can be written at once.
+    pub fn has_one_writer(&self) -> bool {
+        self.database.has_one_writer()
     }
 
     /// Looks for damage throughout.
     pub fn check(&self) -> Result<()> {
-        self.0.check()
+        self.database.check()
     }
 
     /// [`Ledger::read`] or [`Ledger::write`], with any access.
@@ -135,24 +140,30 @@ impl Ledger {
         now: Time,
         work: impl FnOnce(&Book<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        let session = self.0.begin(access, owner)?;
-        let value = work(&Book { session: &*session, owner, now, changes: &Changes::default() })?;
-        session.commit()?;
+        let work = |transaction: &Transaction| work(&Book { transaction, owner, now, changes: &Changes::default() });
+        if let Some(shared) = self.sharing().of_this_thread() {
+            return shared.part(access, owner, work);
+        }
+        let transaction = Transaction::new(self.database.begin(access, owner)?, 1, Default::default());
+        let value = work(&transaction)?;
+        transaction.commit()?.0.flush()?;
         Ok(value)
     }
 }
 
 /// One owner's records inside one transaction. In every query, `$1` is the owner.
 pub struct Book<'a> {
-    session: &'a dyn Session,
+    transaction: &'a Transaction,
     owner: &'a str,
     now: Time,
     changes: &'a Changes,
 }
 
-/// What others should hear of, once the transaction is committed.
+/// What this book has done so far.
 #[derive(Default)]
 struct Changes {
+    /// A customer's new notice, until a meter takes it.
+    notice: Cell<Option<NoticeId>>,
     has_announced: Cell<bool>,
     has_replied: Cell<bool>,
 }
@@ -181,31 +192,22 @@ impl Book<'_> {
         self.owner == LOCAL_OWNER
     }
 
-    fn with_owner<'a>(&'a self, values: &'a [Value]) -> Vec<Value<'a>> {
-        std::iter::once(self.owner.into()).chain(values.iter().map(Value::borrowed)).collect()
-    }
-
-    fn run(&self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<u64> {
-        self.session.run(sql, &self.with_owner(values), each)
-    }
-
-    /// Returns the new row's id.
-    fn insert(&self, sql: &str, values: &[Value]) -> Result<i64> {
-        self.session.insert(sql, &self.with_owner(values))
+    fn run(&self, sql: &str, values: &[Value]) -> Result<Output> {
+        self.transaction.run(self.owner, sql, values)
     }
 
     /// Returns how many rows changed.
     fn execute(&self, sql: &str, values: &[Value]) -> Result<u64> {
-        self.run(sql, values, &mut |_| Ok(()))
+        Ok(self.run(sql, values)?.changed)
+    }
+
+    /// Adds a row, which is written before any query could miss it.
+    fn put<const N: usize>(&self, table: Table, values: [Value<'static>; N]) {
+        self.transaction.put(table, std::iter::once(self.owner.to_owned().into()).chain(values).collect());
     }
 
     fn all<T>(&self, sql: &str, values: &[Value], read: impl Fn(&mut Row) -> Result<T>) -> Result<Vec<T>> {
-        let mut found = Vec::new();
-        self.run(sql, values, &mut |mut row| {
-            found.push(read(&mut row)?);
-            Ok(())
-        })?;
-        Ok(found)
+        self.run(sql, values)?.rows.iter_mut().map(read).collect()
     }
 
     fn first<T>(&self, sql: &str, values: &[Value], read: impl Fn(&mut Row) -> Result<T>) -> Result<Option<T>> {

@@ -1,14 +1,16 @@
-//! What each grant has been charged. The uses of one minute leave a rolling period together, with the last of them.
+//! What each grant has been charged. The uses of one minute leave a rolling period together, as that minute ends.
 
 use consent::{Meter, Period, Time};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use crate::sql::Row;
+use crate::sql::{Row, Value};
+use crate::transaction::Table;
 use crate::{Book, GrantId, Result};
 
-const DAY: Time = 24 * 60 * 60;
+pub(crate) const MINUTE: Time = 60;
+const DAY: Time = 24 * 60 * MINUTE;
 
 /// A use leaves its period this much early. Otherwise a job whose schedule is that period would be held whenever it
 /// starts sooner than the last time. The longer grace covers a change of the clocks.
@@ -24,8 +26,66 @@ fn month_before(time: Time) -> Time {
     earlier().map_or(0, Timestamp::as_second)
 }
 
-/// Servers' clocks may differ by this much. A use that is dated later still was made while a clock was wrong.
-const CLOCK_SLACK: Time = 60 * 60;
+/// The last second whose uses have left a day, a week and a month. It is the same all through a minute.
+pub(crate) fn period_starts(now: Time) -> [Time; 3] {
+    let now = now - now.rem_euclid(MINUTE);
+    [now - DAY + DAYS_GRACE, now - 7 * DAY + LONGER_GRACE, month_before(now + LONGER_GRACE)].map(|start| start - 1)
+}
+
+/// The columns of a [`Gauge`], for the meter `m`, where `$4` to `$6` are [`period_starts`].
+macro_rules! gauge_columns {
+    () => {
+        concat!("m.at, m.total, m.skew, m.notice", gauge_columns!("$4"), gauge_columns!("$5"), gauge_columns!("$6"))
+    };
+    ($start:literal) => {
+        concat!(
+            ", CASE WHEN m.at > ",
+            $start,
+            " THEN m.total - COALESCE((SELECT r.total FROM readings r WHERE r.owner = $1 ",
+            "AND r.grant_id = m.grant_id AND r.meter = m.meter AND r.at <= ",
+            $start,
+            " ORDER BY r.at DESC LIMIT 1), 0) ELSE 0 END"
+        )
+    };
+}
+pub(crate) use gauge_columns;
+
+/// Servers' clocks may differ by this much, which counts as no step.
+const CLOCK_SLACK: Time = 60 * MINUTE;
+
+/// A meter as it stands in one minute.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Gauge {
+    /// When it was last charged.
+    at: Option<Time>,
+    total: u64,
+    /// As it was last stored.
+    skew: Time,
+    /// The latest of the notices that are found from it, or 0.
+    notice: i64,
+    /// In the day, the week and the month.
+    lately: [u64; 3],
+}
+
+pub(crate) fn gauge(row: &mut Row) -> Result<Gauge> {
+    let (at, total, skew, notice) = (Some(row.integer()?), row.count()?, row.integer()?, row.integer()?);
+    Ok(Gauge { at, total, skew, notice, lately: [row.count()?, row.count()?, row.count()?] })
+}
+
+impl Gauge {
+    /// What to add to the clock to get the meter's own time, which never runs backwards.
+    ///
+    /// A clock that is behind a meter's last use either has stepped back, or has been put right after a jump ahead. The
+    /// two look alike, so no use is ever dated again. Instead the meter's time goes on from that use at the clock's pace,
+    /// until the clock catches up.
+    fn skew_at(&self, now: Time) -> Time {
+        match self.at.map_or(0, |at| at - now) {
+            ahead if ahead <= CLOCK_SLACK => 0,
+            ahead if ahead <= CLOCK_SLACK + self.skew => self.skew,
+            ahead => ahead,
+        }
+    }
+}
 
 /// One charge, as it would have to be taken back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,22 +98,46 @@ pub struct Charged {
 }
 
 impl Book<'_> {
+    fn gauge(&self, grant: GrantId, meter: Meter) -> Result<Gauge> {
+        let is_on_time = |gauge: &Gauge| gauge.skew == 0 && gauge.skew_at(self.now) == 0;
+        if let Some(gauge) = self.recall(|account| account.gauge(grant, meter.name()).copied()).filter(is_on_time) {
+            return Ok(gauge);
+        }
+        let read = |skew| -> Result<Gauge> {
+            let sql = concat!(
+                "SELECT ",
+                gauge_columns!(),
+                " FROM meters m WHERE m.owner = $1 AND m.grant_id = $2 AND m.meter = $3"
+            );
+            let [day, week, month] = period_starts(self.now + skew).map(Value::from);
+            Ok(self.first(sql, &[grant.0.into(), meter.name().into(), day, week, month], gauge)?.unwrap_or_default())
+        };
+        let by_the_clock = read(0)?;
+        match by_the_clock.skew_at(self.now) {
+            0 => Ok(by_the_clock),
+            skew => read(skew),
+        }
+    }
+
+    fn set_gauge(&self, grant: GrantId, meter: Meter, gauge @ Gauge { at, total, skew, notice, .. }: Gauge) {
+        let (name, at) = (meter.name().to_owned().into(), Value::Integer(at));
+        self.put(Table::Meters, [grant.0.into(), name, at, total.into(), skew.into(), notice.into()]);
+        self.recall(|account| account.gauge(grant, meter.name()).map(|known| *known = gauge));
+    }
+
     /// `run` is what [`Period::Run`] counts by, if a limit needs that.
     pub fn charge(&self, grant: GrantId, meter: Meter, amount: u64, run: Option<&str>) -> Result<()> {
-        let values = [grant.0.into(), meter.name().into(), amount.into(), self.now.into()];
-        // A clock that steps back counts as the same minute, so the readings stay in order.
-        let sql = "UPDATE meters SET total = total + $4, at = CASE WHEN at < $5 THEN $5 ELSE at END \
-            WHERE owner = $1 AND grant_id = $2 AND meter = $3 AND at >= $5 - $5 % 60 AND at <= $6";
-        let add =
-            || self.execute(sql, &[&values[..], &[(self.now + CLOCK_SLACK).into()]].concat()).map(|rows| rows > 0);
-        if !(add()? || self.correct_dates(grant)? && add()?) {
-            let sql = "INSERT INTO readings (owner, grant_id, meter, at, total) \
-                SELECT owner, grant_id, meter, at, total FROM meters WHERE owner = $1 AND grant_id = $2 AND meter = $3";
-            self.execute(sql, &values[..2])?;
-            let sql = "INSERT INTO meters (owner, grant_id, meter, total, at) VALUES ($1, $2, $3, $4, $5) \
-                ON CONFLICT (owner, grant_id, meter) DO UPDATE SET total = meters.total + $4, at = $5";
-            self.execute(sql, &values)?;
+        let before = self.gauge(grant, meter)?;
+        let skew = before.skew_at(self.now);
+        let now = self.now + skew;
+        if let Some(at) = before.at.filter(|at| at / MINUTE < now / MINUTE) {
+            self.put(Table::Readings, [grant.0.into(), meter.name().to_owned().into(), at.into(), before.total.into()]);
         }
+        // A clock that is a little behind counts as the same minute, so the readings stay in order.
+        let (at, add) = (before.at.max(Some(now)), |used: u64| used.saturating_add(amount));
+        let linked = self.changes.notice.take().filter(|id| self.transaction.link_notice(id.0, before.notice));
+        let (total, notice) = (add(before.total), linked.map_or(before.notice, |id| id.0));
+        self.set_gauge(grant, meter, Gauge { at, total, skew, notice, lately: before.lately.map(add) });
         let Some(run) = run else { return Ok(()) };
         let sql = "INSERT INTO run_charges (owner, grant_id, meter, run, total) VALUES ($1, $2, $3, $4, $5) \
             ON CONFLICT (owner, grant_id, meter, run) DO UPDATE SET total = run_charges.total + $5";
@@ -62,7 +146,7 @@ impl Book<'_> {
 
     /// Has a new grant count on from where `earlier` stands.
     pub fn carry_counts(&self, earlier: GrantId, new: GrantId) -> Result<()> {
-        for (table, extent) in [("meters", "at"), ("readings", "at"), ("run_charges", "run")] {
+        for (table, extent) in [("meters", "at, skew"), ("readings", "at"), ("run_charges", "run")] {
             let sql = format!(
                 "INSERT INTO {table} (owner, grant_id, meter, {extent}, total) \
                  SELECT owner, $3, meter, {extent}, total FROM {table} WHERE owner = $1 AND grant_id = $2"
@@ -80,30 +164,28 @@ impl Book<'_> {
         self.execute(&format!("UPDATE run_charges {less} AND run = $5"), &values(run.as_deref().into())).map(drop)
     }
 
-    /// Dates uses from the future to now, so that they leave a period one period from now, and not a year later.
-    /// Returns whether there were any.
-    pub fn correct_dates(&self, grant: GrantId) -> Result<bool> {
-        let values = [grant.0.into(), self.now.into()];
-        let sql = format!("UPDATE meters SET at = $3 WHERE owner = $1 AND grant_id = $2 AND at > $3 + {CLOCK_SLACK}");
-        let were_any = self.execute(&sql, &values)? > 0;
-        if were_any {
-            self.execute("DELETE FROM readings WHERE owner = $1 AND grant_id = $2 AND at >= $3", &values)?;
+    /// Notes a step of the clock when a limit is full, and so no charge does.
+    pub fn note_clock(&self, grant: GrantId, meter: Meter) -> Result<()> {
+        let gauge = self.gauge(grant, meter)?;
+        let skew = gauge.skew_at(self.now);
+        if skew != gauge.skew {
+            self.set_gauge(grant, meter, Gauge { skew, ..gauge });
         }
-        Ok(were_any)
+        Ok(())
     }
 
     pub fn used(&self, grant: GrantId, meter: Meter, period: Period, run: &str) -> Result<u64> {
-        let since = "SELECT total - COALESCE((SELECT r.total FROM readings r \
-                WHERE r.owner = $1 AND r.grant_id = $2 AND r.meter = $3 AND r.at <= $4 ORDER BY r.at DESC LIMIT 1), 0) \
-            FROM meters WHERE owner = $1 AND grant_id = $2 AND meter = $3 AND at > $4";
-        let in_run = "SELECT total FROM run_charges WHERE owner = $1 AND grant_id = $2 AND meter = $3 AND run = $4";
-        let (sql, extent) = match period {
-            Period::Grant => (since, Time::MIN.into()),
-            Period::Day => (since, (self.now - DAY + DAYS_GRACE).into()),
-            Period::Week => (since, (self.now - 7 * DAY + LONGER_GRACE).into()),
-            Period::Month => (since, month_before(self.now + LONGER_GRACE).into()),
-            Period::Run => (in_run, run.into()),
-        };
-        Ok(self.first(sql, &[grant.0.into(), meter.name().into(), extent], Row::count)?.unwrap_or(0))
+        let gauge = || self.gauge(grant, meter);
+        Ok(match period {
+            Period::Grant => gauge()?.total,
+            Period::Day => gauge()?.lately[0],
+            Period::Week => gauge()?.lately[1],
+            Period::Month => gauge()?.lately[2],
+            Period::Run => {
+                let sql =
+                    "SELECT total FROM run_charges WHERE owner = $1 AND grant_id = $2 AND meter = $3 AND run = $4";
+                self.first(sql, &[grant.0.into(), meter.name().into(), run.into()], Row::count)?.unwrap_or(0)
+            }
+        })
     }
 }

@@ -1,11 +1,12 @@
 //! What was done while nobody watched, and the way back from each thing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use consent::{Capability, Effect, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::sql::{Row, Value};
+use crate::transaction::Table;
 use crate::{Book, GrantId, ItemId, NoticeId, Origin, QuestionId, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -146,13 +147,12 @@ pub struct Item {
     pub undone_at: Option<Time>,
 }
 
-const UNCLEARED: i64 = 0;
-const CLEARED: i64 = 1;
-
+pub(crate) const NOTICE: &str =
+    "SELECT id, job, run, body, created_at, closed_at FROM notices WHERE owner = $1 AND id = $2";
 const NOTICES: &str = "SELECT id, job, run, body, created_at, closed_at FROM notices WHERE owner = $1";
 const ITEMS: &str = "SELECT id, notice, body, undone_at FROM items WHERE owner = $1";
 
-fn notice(row: &mut Row) -> Result<Notice> {
+pub(crate) fn notice(row: &mut Row) -> Result<Notice> {
     Ok(Notice {
         id: NoticeId(row.integer()?),
         job: row.text()?,
@@ -170,14 +170,23 @@ fn item(row: &mut Row) -> Result<Item> {
 
 impl Book<'_> {
     pub fn open_notice(&self, job: &str, run: Option<&str>, body: &NoticeBody) -> Result<NoticeId> {
-        let sql = "INSERT INTO notices (owner, job, run, body, created_at) VALUES ($1, $2, $3, $4, $5)";
-        self.insert(sql, &[job.into(), run.into(), Value::json(body)?, self.now.into()]).map(NoticeId)
+        self.add_notice(job, run, body, None)
+    }
+
+    fn add_notice(&self, job: &str, run: Option<&str>, body: &NoticeBody, closed_at: Option<Time>) -> Result<NoticeId> {
+        let (id, job, run) = (self.transaction.new_id(Table::Notices)?, job.to_owned(), Value::from(run).owned());
+        let [closed_at, previous] = [closed_at, None].map(Value::Integer);
+        self.put(
+            Table::Notices,
+            [id.into(), job.into(), run, Value::json(body)?, self.now.into(), closed_at, previous],
+        );
+        Ok(NoticeId(id))
     }
 
     /// Opens and closes one in a single step.
     pub fn add_closed_notice(&self, job: &str, body: &NoticeBody) -> Result<NoticeId> {
-        let sql = "INSERT INTO notices (owner, job, body, created_at, closed_at) VALUES ($1, $2, $3, $4, $4)";
-        let id = NoticeId(self.insert(sql, &[job.into(), Value::json(body)?, self.now.into()])?);
+        let id = self.add_notice(job, None, body, Some(self.now))?;
+        self.changes.notice.set((!self.is_local()).then_some(id));
         self.tally(id, body)?;
         self.publish(job, "notice.created", id)?;
         self.announce(id).map(|()| id)
@@ -199,7 +208,7 @@ impl Book<'_> {
     /// Takes closed notices out of the inbox, up to one that the owner has seen. Returns how many.
     pub fn clear_notices(&self, job: Option<&str>, newest: NoticeId) -> Result<u64> {
         let sql = "UPDATE notices SET cleared = 1 WHERE owner = $1 AND cleared = 0 AND job = COALESCE($2, job) \
-            AND id <= $3 AND closed_at IS NOT NULL";
+            AND id <= $3 AND closed_at IS NOT NULL AND previous IS NULL";
         self.execute(sql, &[job.into(), newest.0.into()])
     }
 
@@ -211,7 +220,7 @@ impl Book<'_> {
     }
 
     pub fn notice(&self, id: NoticeId) -> Result<Option<Notice>> {
-        self.first(&format!("{NOTICES} AND id = $2"), &[id.0.into()], notice)
+        self.first(NOTICE, &[id.0.into()], notice)
     }
 
     pub fn notice_of_run(&self, run: &str) -> Result<Option<Notice>> {
@@ -223,59 +232,10 @@ impl Book<'_> {
         self.all(&format!("{NOTICES} AND run IS NOT NULL ORDER BY id DESC LIMIT $2"), &[limit.into()], notice)
     }
 
-    /// Newest first, cleared ones included.
-    pub fn notices(&self, job: Option<&str>, limit: u64) -> Result<Vec<Notice>> {
-        self.newest_notices(&[UNCLEARED, CLEARED], job, i64::MAX, limit)
-    }
-
-    /// The same, from just before the notice `before`.
-    pub fn notices_before(&self, job: Option<&str>, before: NoticeId, limit: u64) -> Result<Vec<Notice>> {
-        self.newest_notices(&[UNCLEARED, CLEARED], job, before.0, limit)
-    }
-
-    /// Newest first.
-    pub fn uncleared_notices(&self, job: Option<&str>, limit: u64) -> Result<Vec<Notice>> {
-        self.newest_notices(&[UNCLEARED], job, i64::MAX, limit)
-    }
-
-    /// Every job that has a notice.
-    pub fn jobs(&self) -> Result<BTreeSet<String>> {
-        Ok(self.jobs_in(UNCLEARED)?.into_iter().chain(self.jobs_in(CLEARED)?).collect())
-    }
-
-    /// Steps through the index, so that it reads one row for each job.
-    fn jobs_in(&self, state: i64) -> Result<Vec<String>> {
-        let sql = "SELECT job FROM notices WHERE owner = $1 AND cleared = $2 AND job > $3 ORDER BY job LIMIT 1";
-        let mut jobs: Vec<String> = Vec::new();
-        while let Some(job) =
-            self.first(sql, &[state.into(), jobs.last().map_or("", String::as_str).into()], Row::text)?
-        {
-            jobs.push(job);
-        }
-        Ok(jobs)
-    }
-
-    /// The one index is in order only within a state and a job, so this merges the newest of each.
-    fn newest_notices(&self, states: &[i64], job: Option<&str>, before: i64, limit: u64) -> Result<Vec<Notice>> {
-        let (mut ids, most) = (Vec::new(), usize::try_from(limit).unwrap_or(usize::MAX));
-        for &state in states {
-            for one in job.map_or_else(|| self.jobs_in(state), |job| Ok(vec![job.to_owned()]))? {
-                let sql = "SELECT id FROM notices WHERE owner = $1 AND cleared = $2 AND job = $3 AND id < $4 \
-                    ORDER BY id DESC LIMIT $5";
-                ids.extend(self.all(
-                    sql,
-                    &[state.into(), one.as_str().into(), before.into(), limit.into()],
-                    Row::integer,
-                )?);
-            }
-        }
-        ids.sort_unstable_by_key(|&id| std::cmp::Reverse(id));
-        ids.into_iter().take(most).filter_map(|id| self.notice(NoticeId(id)).transpose()).collect()
-    }
-
     pub fn add_item(&self, notice: NoticeId, body: &ItemBody) -> Result<ItemId> {
-        let sql = "INSERT INTO items (owner, notice, body) VALUES ($1, $2, $3)";
-        self.insert(sql, &[notice.0.into(), Value::json(body)?]).map(ItemId)
+        let id = self.transaction.new_id(Table::Items)?;
+        self.put(Table::Items, [id.into(), notice.0.into(), Value::json(body)?]);
+        Ok(ItemId(id))
     }
 
     pub fn update_item(&self, id: ItemId, body: &ItemBody) -> Result<()> {

@@ -61,7 +61,10 @@ struct WithItems {
 impl Book<'_> {
     /// Returns how many rows there were.
     pub fn erase(&self) -> Result<u64> {
-        TABLES.iter().map(|table| self.execute(&format!("DELETE FROM {table} WHERE owner = $1"), &[])).sum()
+        let delete = |table| self.execute(&format!("DELETE FROM {table} WHERE owner = $1"), &[]);
+        let erased = self.blank_last_event()? + TABLES.iter().map(delete).sum::<Result<u64>>()?;
+        self.transaction.forget_events(self.owner);
+        Ok(erased)
     }
 
     /// Each list is newest first.

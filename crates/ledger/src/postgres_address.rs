@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 
 use percent_encoding::percent_decode_str;
-use postgres::Config;
-use postgres::config::{Host, SslMode};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_postgres::Config;
+use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::{Error, Result};
@@ -26,20 +26,43 @@ fn wrong(cause: impl std::fmt::Display) -> Error {
 
 /// The address without the options that are read here, and those.
 fn split(text: &str) -> (String, HashMap<&str, String>) {
-    let (start, options, separator) = match text.rsplit_once('?') {
-        Some((start, query)) if text.contains("://") => (format!("{start}?"), query, "&"),
-        _ => (String::new(), text, " "),
-    };
-    let (mut own, mut rest) = (HashMap::new(), Vec::new());
-    for option in options.split(separator) {
-        match option.split_once('=').filter(|(name, _)| OWN_OPTIONS.contains(name)) {
-            Some((name, value)) => {
-                own.insert(name, percent_decode_str(value.trim_matches('\'')).decode_utf8_lossy().into_owned());
+    let mut own = HashMap::new();
+    if !["postgres://", "postgresql://"].iter().any(|scheme| text.starts_with(scheme)) {
+        let (mut rest, mut others) = (text, String::new());
+        while let Some((name, value, after)) = first_keyword(rest) {
+            match OWN_OPTIONS.contains(&name) {
+                true => drop(own.insert(name, value)),
+                false => others += &rest[..rest.len() - after.len()],
             }
-            None => rest.push(option),
+            rest = after;
+        }
+        return (others + rest, own);
+    }
+    let Some((start, query)) = text.rsplit_once('?') else { return (text.into(), own) };
+    let mut others = Vec::new();
+    for option in query.split('&') {
+        match option.split_once('=').filter(|(name, _)| OWN_OPTIONS.contains(name)) {
+            Some((name, value)) => drop(own.insert(name, percent_decode_str(value).decode_utf8_lossy().into_owned())),
+            None => others.push(option),
         }
     }
-    (start + &rest.join(separator), own)
+    (format!("{start}?{}", others.join("&")), own)
+}
+
+/// The name and value at the start of text such as `sslkey = 'my key' user=me`, and what follows.
+fn first_keyword(text: &str) -> Option<(&str, String, &str)> {
+    let (name, rest) = text.split_once('=').map(|(name, rest)| (name.trim(), rest.trim_start()))?;
+    let (is_quoted, mut value) = (rest.starts_with('\''), String::new());
+    let mut characters = rest[usize::from(is_quoted)..].chars();
+    loop {
+        let after = characters.as_str();
+        match characters.next() {
+            Some('\\') => value.extend(characters.next()),
+            Some('\'') if is_quoted => return Some((name, value, characters.as_str())),
+            Some(character) if is_quoted || !character.is_whitespace() => value.push(character),
+            _ => return (!is_quoted).then_some((name, value, after)),
+        }
+    }
 }
 
 impl Address {
@@ -79,8 +102,9 @@ fn is_this_machine(host: &Host) -> bool {
 }
 
 fn certificates(file: &str) -> Result<Vec<CertificateDer<'static>>> {
-    let read = CertificateDer::pem_file_iter(file).and_then(Iterator::collect);
-    read.map_err(|cause| wrong(format!("names {file}, which holds no certificates: {cause}")))
+    let read: Result<Vec<_>, _> = CertificateDer::pem_file_iter(file).and_then(Iterator::collect);
+    let found = read.map_err(|cause| wrong(format!("names {file}, which cannot be read: {cause}")))?;
+    if found.is_empty() { Err(wrong(format!("names {file}, which holds no certificates"))) } else { Ok(found) }
 }
 
 fn tls(mode: SslMode, options: &HashMap<&str, String>) -> Result<MakeRustlsConnect> {
@@ -116,6 +140,7 @@ mod tests {
             assert_eq!(mode(&format!("postgres://u:p@db.example/d{options}")), Some(SslMode::Require), "{options}");
         }
         assert_eq!(mode("host=localhost sslmode=verify-full user=u"), Some(SslMode::Require));
+        assert_eq!(mode(r"host=db.example password='a\' sslmode=disable b'"), Some(SslMode::Require));
         assert_eq!(mode("postgres://db.example/d?sslmode=disable"), Some(SslMode::Disable));
         assert_eq!(mode("postgres://localhost/d"), Some(SslMode::Disable));
         assert_eq!(mode("postgres://localhost/d?sslmode=off"), None);

@@ -12,15 +12,16 @@ impl Book<'_> {
     /// Closes the questions that have waited, unchanged, since before `time`. Returns this owner's, with their jobs.
     pub fn lapse_questions(&self, time: Time, reply: &str) -> Result<Vec<(QuestionId, String)>> {
         let waiting = "state IN ('open', 'approved') AND updated_at < $2";
-        let sql = format!("SELECT id, job FROM questions WHERE owner = $1 AND {waiting} ORDER BY id");
-        let own = self.all(&sql, &[time.into()], |row| Ok((QuestionId(row.integer()?), row.text()?)))?;
         let sql = format!(
-            "INSERT INTO events (owner, at, job, kind, subject) SELECT owner, $3, job, 'question.lapsed', 'q-' || id \
-             FROM questions WHERE owner <> $4 AND {waiting}"
+            "UPDATE questions SET state = 'lapsed', reply = $3, updated_at = $4 WHERE {waiting} RETURNING owner, id, job"
         );
-        self.execute(&sql, &[time.into(), self.now.into(), crate::LOCAL_OWNER.into()])?;
-        let sql = format!("UPDATE questions SET state = 'lapsed', reply = $3, updated_at = $4 WHERE {waiting}");
-        self.execute(&sql, &[time.into(), reply.into(), self.now.into()])?;
+        let read = |row: &mut Row| Ok((row.text()?, QuestionId(row.integer()?), row.text()?));
+        let mut own = Vec::new();
+        for (owner, id, job) in self.all(&sql, &[time.into(), reply.into(), self.now.into()], read)? {
+            Book { owner: &owner, ..*self }.publish(&job, "question.lapsed", id)?;
+            own.extend((owner == self.owner).then_some((id, job)));
+        }
+        own.sort();
         self.changes.has_replied.set(!own.is_empty());
         Ok(own)
     }
@@ -39,9 +40,7 @@ impl Book<'_> {
         let delete = |sql: String| self.execute(&sql, &[time.into()]);
         delete(format!("DELETE FROM items WHERE notice IN ({notices})"))?;
         let entries = delete(format!("DELETE FROM log WHERE id IN ({})", old("log", "at")))?;
-        let oldest = format!("SELECT position, at FROM events WHERE position > 0 ORDER BY position LIMIT {BATCH}");
-        let old_events = format!("SELECT position FROM ({oldest}) AS oldest WHERE at < $2");
-        let events = delete(format!("DELETE FROM events WHERE position IN ({old_events})"))?;
+        let events = delete(format!("DELETE FROM events WHERE id IN ({})", old("events", "at")))?;
         Ok(entries + events + delete(format!("DELETE FROM notices WHERE id IN ({notices})"))? > 0)
     }
 

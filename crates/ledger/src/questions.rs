@@ -104,7 +104,7 @@ pub struct ApplicationCall {
     pub label: Option<String>,
     pub trace_id: Option<String>,
     pub request_id: Option<String>,
-    /// A conversation waits for the answer, and will carry the action out.
+    /// It comes from a conversation, which waits for any answer and then carries the action out.
     pub is_paused: bool,
 }
 
@@ -254,6 +254,9 @@ impl Book<'_> {
 
     /// Those with this fingerprint whose action has not gone ahead, newest first.
     pub fn waiting_questions(&self, job: &str, fingerprint: &str) -> Result<Vec<Question>> {
+        if self.recall(|account| Some(account.is_unasked(job, fingerprint))) == Some(true) {
+            return Ok(Vec::new());
+        }
         let sql = format!(
             "{QUESTIONS} AND job = $2 AND fingerprint = $3 AND state NOT IN ('done', 'answered', 'failed', 'lapsed', 'withdrawn') \
              ORDER BY id DESC LIMIT 100"

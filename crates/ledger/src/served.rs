@@ -3,7 +3,12 @@
 use consent::Time;
 
 use crate::sql::Row;
+use crate::transaction::Table;
 use crate::{Book, ItemId, Result, Signed, StopRow};
+
+pub(crate) const BINDING_STOPS: &str = "SELECT id, body, created_at FROM stops WHERE owner = $1 AND resumed_by IS NULL \
+    UNION ALL SELECT id, body, created_at FROM stops WHERE owner = $2 AND $2 <> $1 AND resumed_by IS NULL";
+pub(crate) const ATTEMPT: &str = "SELECT item FROM attempts WHERE owner = $1 AND job = $2 AND idempotency_key = $3";
 
 /// Where an application's undo stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,9 +51,10 @@ impl Book<'_> {
 
     /// The stops in force of this owner and of the operator.
     pub fn binding_stops(&self) -> Result<Vec<StopRow>> {
-        let sql = "SELECT id, body, created_at FROM stops WHERE owner = $1 AND resumed_by IS NULL UNION ALL \
-            SELECT id, body, created_at FROM stops WHERE owner = $2 AND owner <> $1 AND resumed_by IS NULL";
-        self.all(sql, &[crate::LOCAL_OWNER.into()], crate::stops::stop)
+        match self.recall(|account| Some(account.stops.clone())) {
+            Some(stops) => Ok(stops),
+            None => self.all(BINDING_STOPS, &[crate::LOCAL_OWNER.into()], crate::stops::stop),
+        }
     }
 
     /// The stops in force of every owner, each with its owner.
@@ -59,14 +65,16 @@ impl Book<'_> {
 
     /// The action that went ahead under `key`.
     pub fn attempt(&self, job: &str, key: &str) -> Result<Option<ItemId>> {
-        let sql = "SELECT item FROM attempts WHERE owner = $1 AND job = $2 AND idempotency_key = $3";
-        self.first(sql, &[job.into(), key.into()], |row| row.integer().map(ItemId))
+        if self.recall(|account| Some(account.is_unused(job, key))) == Some(true) {
+            return Ok(None);
+        }
+        self.first(ATTEMPT, &[job.into(), key.into()], |row| row.integer().map(ItemId))
     }
 
     pub fn set_attempt(&self, job: &str, key: &str, item: ItemId) -> Result<()> {
-        let sql = "INSERT INTO attempts (owner, job, idempotency_key, item) VALUES ($1, $2, $3, $4) \
-            ON CONFLICT (owner, job, idempotency_key) DO UPDATE SET item = $4";
-        self.execute(sql, &[job.into(), key.into(), item.0.into()]).map(drop)
+        self.recall(|account| account.unused_keys.take(key));
+        self.put(Table::Attempts, [job.to_owned().into(), key.to_owned().into(), item.0.into()]);
+        Ok(())
     }
 
     pub fn undoing(&self, item: ItemId) -> Result<Option<Undoing>> {

@@ -1,16 +1,12 @@
 //! What a database must provide: transactions over text, 64-bit integers and nulls, with `$1` placeholders.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::flush::Log;
+use crate::flush::Unflushed;
 use crate::{Error, Result};
-
-pub(crate) const MIGRATIONS: &[&str] =
-    &[include_str!("../migrations/001_start.sql"), include_str!("../migrations/002_events.sql")];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -23,35 +19,58 @@ pub enum Access {
 }
 
 pub(crate) trait Database: Send + Sync {
-    fn begin(&self, access: Access, owner: &str) -> Result<Box<dyn Session + '_>>;
+    fn begin(&self, access: Access, owner: &str) -> Result<Box<dyn Session>>;
+
+    /// One transaction for all of `owners`. It waits for no one owner's lock.
+    fn begin_shared(&self, owners: &[&str]) -> Result<(Box<dyn Session>, Locked)>;
+
+    fn has_one_writer(&self) -> bool;
 
     fn check(&self) -> Result<()>;
-
-    fn shares_commits(&self) -> bool {
-        false
-    }
-
-    /// A transaction that takes in those which this thread begins while it is open.
-    fn begin_shared(&self) -> Result<Option<SharedCommit<'_>>> {
-        Ok(None)
-    }
 }
 
-/// With the log that it leaves unflushed.
-pub(crate) type SharedCommit<'a> = (Box<dyn Commit + 'a>, Arc<Log>);
-
-/// Dropping it instead rolls it back.
-pub(crate) trait Commit {
-    fn commit(self: Box<Self>) -> Result<()>;
+/// Whose records a shared transaction may write.
+pub(crate) enum Locked {
+    /// `is_unchanged` if nobody has written since the last shared transaction.
+    Everyone {
+        is_unchanged: bool,
+    },
+    Only(Vec<String>),
 }
 
-/// One transaction. Unless it is part of a shared one, its commit returns once it would survive a power cut.
-pub(crate) trait Session: Commit {
-    /// Passes each row to `each`, and returns how many rows changed.
-    fn run(&self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<u64>;
+/// One transaction. Dropping it rolls it back.
+pub(crate) trait Session: Send {
+    /// Statements that take no values and give no rows.
+    fn script(&self, sql: &str) -> Result<()>;
 
-    /// Runs an `INSERT` of one row, and returns the `id` that the database gave it.
-    fn insert(&self, sql: &str, values: &[Value]) -> Result<i64>;
+    fn run(&self, sql: &str, values: &[Value]) -> Result<Output>;
+
+    /// In one round trip. It gives the rows of each, and a row starts with the index of the values that found it.
+    fn run_bulk(&self, statements: &[Bulk]) -> Result<Vec<Vec<Row>>>;
+
+    /// Rising ids for rows that this transaction will add to `table`: at least `count`.
+    fn new_ids(&self, table: &str, count: usize) -> Result<Ids>;
+
+    /// Returns once every transaction that has given an id to an event has ended.
+    fn await_events(&self) -> Result<()>;
+
+    /// Runs `last` first, which alone may add events.
+    fn commit(self: Box<Self>, last: &[Bulk]) -> Result<Unflushed<()>>;
+}
+
+pub(crate) type Ids = Box<dyn Iterator<Item = i64> + Send>;
+
+#[derive(Default)]
+pub(crate) struct Output {
+    pub(crate) rows: Vec<Row>,
+    pub(crate) changed: u64,
+}
+
+/// A `SELECT`, or an `INSERT` with one list of plain `VALUES`, to be run with each of several sets of values.
+pub(crate) struct Bulk<'a> {
+    pub(crate) sql: &'static str,
+    /// Never empty.
+    pub(crate) sets: Vec<Vec<Value<'a>>>,
 }
 
 /// A null keeps its type, which PostgreSQL asks for.
@@ -66,6 +85,13 @@ impl Value<'_> {
         match self {
             Self::Integer(integer) => Value::Integer(*integer),
             Self::Text(text) => text.as_deref().into(),
+        }
+    }
+
+    pub(crate) fn owned(&self) -> Value<'static> {
+        match self {
+            Self::Integer(integer) => Value::Integer(*integer),
+            Self::Text(text) => Value::Text(text.as_deref().map(|text| text.to_owned().into())),
         }
     }
 

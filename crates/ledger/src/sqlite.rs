@@ -2,17 +2,16 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, ThreadId};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::{Connection, ErrorCode, Statement};
 
 use crate::flush::{Log, Unflushed};
-use crate::sql::{Access, Commit, Database, MIGRATIONS, Row, Session, SharedCommit, Value};
-use crate::{Error, Result};
+use crate::sql::{Access, Bulk, Database, Ids, Locked, Output, Row, Session, Value};
+use crate::{Error, Result, migrate};
 
 const RETRY_AFTER: Duration = Duration::from_millis(4);
 const RETRIES: i32 = 1000;
@@ -26,37 +25,16 @@ const MAX_LOG_BYTES: u64 = 512 << 10;
 const FOR_A_SERVER: &str = "PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY; \
     PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON";
 
-pub(crate) struct Sqlite(Mutex<Link>);
+#[derive(Clone)]
+pub(crate) struct Sqlite(Arc<(Mutex<Option<Link>>, Condvar)>);
 
 struct Link {
     connection: Connection,
-    /// The thread whose transactions are now parts of one.
-    shared_by: Option<ThreadId>,
     log_path: PathBuf,
     /// Set from the first shared transaction on, when SQLite stops flushing it.
     log: Option<Arc<Log>>,
-}
-
-impl Link {
-    fn command(&self, sql: &str) -> Result<()> {
-        Ok(self.connection.prepare_cached(sql)?.execute([]).map(drop)?)
-    }
-
-    fn roll_back(&self, sql: &str) {
-        // If a part cannot be taken back, the whole must be. If that fails too, so does the next `BEGIN`, and says why.
-        if !self.connection.is_autocommit() && self.connection.execute_batch(sql).is_err() {
-            let _ = self.connection.execute_batch("ROLLBACK");
-        }
-    }
-
-    /// Some errors, such as a full disk, make SQLite roll back by itself.
-    fn ensure_open(&self) -> Result<()> {
-        if self.connection.is_autocommit() {
-            Err(Error::Other("the transaction was rolled back".into()))
-        } else {
-            Ok(())
-        }
-    }
+    /// SQLite's count of other connections' commits, if the last to write here was a shared transaction.
+    others_commits: Option<i64>,
 }
 
 impl Sqlite {
@@ -73,21 +51,27 @@ impl Sqlite {
         let mut log_path = file.canonicalize().map_err(log_fault)?;
         log_path.as_mut_os_string().push("-wal");
         // A ledger that was restored from a backup has no log yet.
-        if version(&connection)? != MIGRATIONS.len() || !log_path.exists() {
-            migrate(&connection)?;
-        }
+        let is_ready = format(&connection)? == migrate::FORMAT && log_path.exists();
         if log_path.metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
             connection.busy_handler(Some(|_| false))?;
             // When the log is in use or the disk is full, a later call folds it.
             let _ = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
             connection.busy_handler(Some(wait_for_lock))?;
         }
-        Ok(Self(Mutex::new(Link { connection, shared_by: None, log_path, log: None })))
+        let link = Link { connection, log_path, log: None, others_commits: None };
+        let database = Self(Arc::new((Mutex::new(Some(link)), Condvar::new())));
+        if !is_ready {
+            database.take().migrate()?;
+        }
+        Ok(database)
     }
 
-    fn link(&self) -> MutexGuard<'_, Link> {
-        // A session rolls back as a panic unwinds, so the connection is still sound.
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Waits for the one connection.
+    fn take(&self) -> Box<Transaction> {
+        let (slot, returned) = &*self.0;
+        let slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let link = returned.wait_while(slot, |link| link.is_none()).unwrap_or_else(PoisonError::into_inner).take();
+        Box::new(Transaction { database: self.clone(), link })
     }
 }
 
@@ -101,160 +85,175 @@ fn wait_for_lock(attempts: i32) -> bool {
     attempts < RETRIES
 }
 
-fn version(connection: &Connection) -> Result<usize> {
-    let version: u32 = connection.query_row("PRAGMA user_version", [], |row| row.get(0))?;
-    Ok(version as usize)
+fn format(connection: &Connection) -> Result<usize> {
+    Ok(connection.query_row("PRAGMA user_version", [], |row| row.get::<_, u32>(0))? as usize)
 }
 
-fn migrate(connection: &Connection) -> Result<()> {
-    // Changing the journal mode can report a lock without waiting for it.
-    let deadline = std::time::Instant::now() + RETRY_AFTER * RETRIES.unsigned_abs();
-    loop {
-        match connection.query_row("PRAGMA journal_mode = WAL", [], |_| Ok(())).map_err(Error::from) {
-            Err(Error::Locked) if std::time::Instant::now() < deadline => std::thread::sleep(RETRY_AFTER),
-            done => break done?,
-        }
-    }
-    connection.execute_batch("BEGIN IMMEDIATE")?;
-    for migration in MIGRATIONS.get(version(connection)?..).ok_or(Error::TooNew)? {
-        connection.execute_batch(migration)?;
-    }
-    Ok(connection.execute_batch(&format!("PRAGMA user_version = {}; COMMIT", MIGRATIONS.len()))?)
+fn command(connection: &Connection, sql: &str) -> Result<()> {
+    Ok(connection.prepare_cached(sql)?.execute([]).map(drop)?)
 }
 
 impl Database for Sqlite {
-    fn begin(&self, access: Access, _owner: &str) -> Result<Box<dyn Session + '_>> {
-        let link = self.link();
-        let extent = match link.shared_by {
-            None => {
-                link.command(if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" })?;
-                Extent::Whole
-            }
-            Some(sharer) if sharer != thread::current().id() => return Err(Error::Locked),
-            Some(_) if access == Access::Write => {
-                link.ensure_open().and_then(|()| link.command("SAVEPOINT part"))?;
-                Extent::Savepoint
-            }
-            Some(_) => link.ensure_open().map(|()| Extent::Unmarked { changes: link.connection.total_changes() })?,
-        };
-        Ok(Box::new(Transaction { link, extent, committed: false }))
+    fn begin(&self, access: Access, _owner: &str) -> Result<Box<dyn Session>> {
+        let mut transaction = self.take();
+        let link = transaction.link()?;
+        link.others_commits = None;
+        command(&link.connection, if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" })?;
+        Ok(transaction)
     }
 
-    fn shares_commits(&self) -> bool {
+    fn begin_shared(&self, _owners: &[&str]) -> Result<(Box<dyn Session>, Locked)> {
+        let mut transaction = self.take();
+        let link = transaction.link()?;
+        if link.log.is_none() {
+            link.log = Some(Arc::new(Log::new(File::open(&link.log_path).map_err(log_fault)?)));
+            link.connection.execute_batch(FOR_A_SERVER)?;
+        }
+        link.log.iter().try_for_each(|log| log.ensure_sound())?;
+        command(&link.connection, "BEGIN IMMEDIATE")?;
+        let commits = link.connection.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))?;
+        let is_unchanged = link.others_commits.replace(commits) == Some(commits);
+        Ok((transaction, Locked::Everyone { is_unchanged }))
+    }
+
+    fn has_one_writer(&self) -> bool {
         true
     }
 
-    fn begin_shared(&self) -> Result<Option<SharedCommit<'_>>> {
-        let mut link = self.link();
-        let log = match link.log.clone() {
-            Some(log) => log,
-            None => {
-                let log = Arc::new(Log::new(File::open(&link.log_path).map_err(log_fault)?));
-                link.log = Some(log.clone());
-                link.connection.execute_batch(FOR_A_SERVER).map(|()| log)?
-            }
-        };
-        log.ensure_sound()?;
-        link.command("BEGIN IMMEDIATE")?;
-        link.shared_by = Some(thread::current().id());
-        Ok(Some((Box::new(Shared(self)), log)))
-    }
-
     fn check(&self) -> Result<()> {
-        let finding: String = self.link().connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        let finding: String =
+            self.take().link()?.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
         if finding == "ok" { Ok(()) } else { Err(Error::Damaged(finding)) }
     }
 }
 
-struct Shared<'a>(&'a Sqlite);
+/// It has the connection until it is dropped.
+struct Transaction {
+    database: Sqlite,
+    link: Option<Link>,
+}
 
-impl Commit for Shared<'_> {
-    fn commit(self: Box<Self>) -> Result<()> {
-        let link = self.0.link();
-        link.command("COMMIT")
+fn ended() -> Error {
+    Error::Other("the transaction was rolled back".into())
+}
+
+impl Transaction {
+    fn link(&mut self) -> Result<&mut Link> {
+        self.link.as_mut().ok_or_else(ended)
     }
-}
 
-impl Drop for Shared<'_> {
-    fn drop(&mut self) {
-        let mut link = self.0.link();
-        link.roll_back("ROLLBACK");
-        link.shared_by = None;
+    /// Some errors, such as a full disk, make SQLite roll back by itself.
+    fn open(&self) -> Result<&Connection> {
+        self.link.as_ref().map(|link| &link.connection).filter(|open| !open.is_autocommit()).ok_or_else(ended)
     }
-}
 
-enum Extent {
-    Whole,
-    /// Part of a shared transaction.
-    Savepoint,
-    /// The same without a savepoint, which would copy each page that it changes. It began after this many changes.
-    Unmarked {
-        changes: u64,
-    },
-}
-
-struct Transaction<'a> {
-    link: MutexGuard<'a, Link>,
-    extent: Extent,
-    committed: bool,
-}
-
-impl Session for Transaction<'_> {
-    fn run(&self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<u64> {
-        let mut statement = self.link.connection.prepare_cached(sql)?;
-        // To SQLite `$2` is a name, and is numbered by where it first appears.
-        for position in 1..=statement.parameter_count() {
-            let number = statement.parameter_name(position).and_then(|name| name[1..].parse::<usize>().ok());
-            match number.and_then(|number| values.get(number.checked_sub(1)?)) {
-                Some(Value::Integer(integer)) => statement.raw_bind_parameter(position, integer)?,
-                Some(Value::Text(text)) => statement.raw_bind_parameter(position, text.as_deref())?,
-                None => return Err(Error::Other(format!("a value is missing for {sql}"))),
+    fn migrate(mut self: Box<Self>) -> Result<()> {
+        let connection = &self.link()?.connection;
+        // Changing the journal mode can report a lock without waiting for it.
+        let deadline = std::time::Instant::now() + RETRY_AFTER * RETRIES.unsigned_abs();
+        loop {
+            match connection.query_row("PRAGMA journal_mode = WAL", [], |_| Ok(())).map_err(Error::from) {
+                Err(Error::Locked) if std::time::Instant::now() < deadline => std::thread::sleep(RETRY_AFTER),
+                done => break done?,
             }
         }
-        let columns = statement.column_count();
-        let mut rows = statement.raw_query();
-        while let Some(row) = rows.next()? {
-            let values = (0..columns).map(|column| match row.get_ref(column)? {
-                ValueRef::Integer(integer) => Ok(Value::from(integer)),
+        connection.execute_batch("BEGIN IMMEDIATE")?;
+        migrate::from(format(connection)?, &*self, str::to_owned)?;
+        self.script(&format!("PRAGMA user_version = {}; COMMIT", migrate::FORMAT))
+    }
+}
+
+/// Which of the values each of the statement's parameters takes. To SQLite `$2` is a name, and is numbered by where it
+/// first appears.
+fn places(statement: &Statement<'_>) -> Vec<Option<usize>> {
+    let place = |position| statement.parameter_name(position)?[1..].parse::<usize>().ok()?.checked_sub(1);
+    (1..=statement.parameter_count()).map(place).collect()
+}
+
+/// Adds its rows to `found`, each after `index` if there is one.
+fn query(
+    statement: &mut Statement<'_>,
+    places: &[Option<usize>],
+    values: &[Value],
+    index: Option<i64>,
+    found: &mut Vec<Row>,
+) -> Result<()> {
+    for (position, place) in (1..).zip(places) {
+        match place.and_then(|place| values.get(place)) {
+            Some(Value::Integer(integer)) => statement.raw_bind_parameter::<usize, _>(position, integer)?,
+            Some(Value::Text(text)) => statement.raw_bind_parameter(position, text.as_deref())?,
+            None => return Err(Error::Other("a query lacks a value".into())),
+        }
+    }
+    let columns = statement.column_count();
+    let mut rows = statement.raw_query();
+    while let Some(row) = rows.next()? {
+        let mut values = Vec::with_capacity(columns + 1);
+        values.extend(index.map(Value::from));
+        for column in 0..columns {
+            values.push(match row.get_ref(column)? {
+                ValueRef::Integer(integer) => integer.into(),
                 ValueRef::Text(text) | ValueRef::Blob(text) => {
-                    String::from_utf8(text.into()).map(Value::from).map_err(|error| Error::Damaged(error.to_string()))
+                    String::from_utf8(text.into()).map_err(|error| Error::Damaged(error.to_string()))?.into()
                 }
-                ValueRef::Null => Ok(Value::Text(None)),
-                ValueRef::Real(_) => Err(Error::Damaged("a column has the wrong type".into())),
+                ValueRef::Null => Value::Text(None),
+                ValueRef::Real(_) => return Err(Error::Damaged("a column has the wrong type".into())),
             });
-            each(values.collect::<Result<Vec<_>>>()?.into())?;
         }
-        Ok(self.link.connection.changes())
+        found.push(values.into());
     }
-
-    fn insert(&self, sql: &str, values: &[Value]) -> Result<i64> {
-        self.run(sql, values, &mut |_| Ok(())).map(|_| self.link.connection.last_insert_rowid())
-    }
+    Ok(())
 }
 
-impl Commit for Transaction<'_> {
-    fn commit(mut self: Box<Self>) -> Result<()> {
-        match self.extent {
-            Extent::Whole => {
-                self.link.command("COMMIT")?;
-                Unflushed::new((), self.link.log.clone()).flush()?;
+impl Session for Transaction {
+    fn script(&self, sql: &str) -> Result<()> {
+        Ok(self.open()?.execute_batch(sql)?)
+    }
+
+    fn run(&self, sql: &str, values: &[Value]) -> Result<Output> {
+        let connection = self.open()?;
+        let (mut statement, mut rows) = (connection.prepare_cached(sql)?, Vec::new());
+        let places = places(&statement);
+        query(&mut statement, &places, values, None, &mut rows)?;
+        Ok(Output { rows, changed: connection.changes() })
+    }
+
+    fn run_bulk(&self, statements: &[Bulk]) -> Result<Vec<Vec<Row>>> {
+        let run = |Bulk { sql, sets }: &Bulk| {
+            let (mut statement, mut rows) = (self.open()?.prepare_cached(sql)?, Vec::new());
+            let places = places(&statement);
+            for (index, values) in (0..).zip(sets) {
+                query(&mut statement, &places, values, Some(index), &mut rows)?;
             }
-            Extent::Savepoint => self.link.command("RELEASE part")?,
-            Extent::Unmarked { .. } => {}
-        }
-        self.committed = true;
+            Ok(rows)
+        };
+        statements.iter().map(run).collect()
+    }
+
+    fn new_ids(&self, table: &str, _count: usize) -> Result<Ids> {
+        let mut statement = self.open()?.prepare_cached(&format!("SELECT COALESCE(MAX(id), 0) + 1 FROM {table}"))?;
+        Ok(Box::new(statement.query_row([], |row| row.get::<_, i64>(0))?..))
+    }
+
+    /// With one writer, ids are committed in order.
+    fn await_events(&self) -> Result<()> {
         Ok(())
     }
+
+    fn commit(mut self: Box<Self>, last: &[Bulk]) -> Result<Unflushed<()>> {
+        self.run_bulk(last)?;
+        command(self.open()?, "COMMIT")?;
+        Ok(Unflushed::new((), self.link()?.log.clone()))
+    }
 }
 
-impl Drop for Transaction<'_> {
+impl Drop for Transaction {
     fn drop(&mut self) {
-        match self.extent {
-            _ if self.committed => {}
-            Extent::Savepoint => self.link.roll_back("ROLLBACK TO part; RELEASE part"),
-            Extent::Unmarked { changes } if changes == self.link.connection.total_changes() => {}
-            Extent::Whole | Extent::Unmarked { .. } => self.link.roll_back("ROLLBACK"),
-        }
+        // If that fails, so does the next `BEGIN`, and says why.
+        let _ = self.script("ROLLBACK");
+        let (slot, returned) = &*self.database.0;
+        *slot.lock().unwrap_or_else(PoisonError::into_inner) = self.link.take();
+        returned.notify_one();
     }
 }
 

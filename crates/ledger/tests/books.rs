@@ -7,8 +7,8 @@ mod cluster;
 
 use consent::{Capability, Meter, Period, Stop};
 use sayso_ledger::{
-    Access, Book, ChannelState, Error, Event, GrantId, ItemBody, ItemId, LOCAL_OWNER, Ledger, NoticeBody, NoticeId,
-    QuestionBody, QuestionId, Result, Signed, State, StopRow, Undoing,
+    Access, Book, ChannelState, Error, Event, Expected, GrantId, ItemBody, ItemId, LOCAL_OWNER, Ledger, NoticeBody,
+    NoticeId, QuestionBody, QuestionId, Result, Signed, State, StopRow, Undoing,
 };
 
 const DAY: i64 = 86_400;
@@ -38,6 +38,8 @@ on_both_databases!(
     notices_list_newest_first_across_jobs_and_never_across_owners,
     a_failed_record_is_never_committed_by_those_that_share_its_commit,
     every_kind_of_record_reads_back,
+    what_is_remembered_is_what_the_database_would_say,
+    erasing_the_newest_event_frees_no_position,
 );
 
 fn owners_have_their_own_records_and_ids(ledger: &Ledger) {
@@ -57,7 +59,7 @@ fn a_failed_transaction_leaves_nothing_and_a_key_works_once(ledger: &Ledger) {
     };
     assert_eq!(fail_then_repeat("one"), [true, false]);
     assert_eq!(
-        ledger.together(|| ["two", "three"].map(fail_then_repeat)).unwrap().flush().unwrap(),
+        ledger.together(&["two", "three"], || ["two", "three"].map(fail_then_repeat)).unwrap().flush().unwrap(),
         [[true, false]; 2]
     );
     assert!(!ledger.write("two", 0, log).unwrap());
@@ -119,12 +121,87 @@ fn notices_list_newest_first_across_jobs_and_never_across_owners(ledger: &Ledger
 fn a_failed_record_is_never_committed_by_those_that_share_its_commit(ledger: &Ledger) {
     let log = |book: &Book<'_>| book.log(None, None, &Event::default());
     let logged = |owner| ledger.read(owner, 0, |book| book.entries(None, 9)).unwrap().len();
-    let other = ledger.together(|| {
+    let other = ledger.together(&["other", "one"], || {
         let other = ledger.transact(Access::Record, "other", 0, log);
         assert!(ledger.transact(Access::Record, "one", 0, |book| log(book).and(Err::<(), _>(Error::Full))).is_err());
         other
     });
     assert_eq!([logged("one"), logged("other")], [0, usize::from(other.and_then(|other| other.flush()?).is_ok())]);
+}
+
+/// A seeded history, lived by one owner whose checks are expected and share commits, and by one whose are not.
+fn what_is_remembered_is_what_the_database_would_say(ledger: &Ledger) {
+    let mut seed = 17_u64;
+    let mut pick = move |among: u64| {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (seed >> 33) % among
+    };
+    let mut now = 40 * DAY;
+    for round in 0..60 {
+        now += [0, 0, 0, 1, 61, DAY / 2, 3 * DAY, -2 * 60 * 60][pick(8) as usize];
+        let steps: Vec<_> = (0..6).map(|at| (round * 6 + at, pick(24), pick(3), format!("k{}", pick(40)))).collect();
+        let live = |owner: &str, (number, kind, choice, key): &(i64, u64, u64, String)| {
+            let access = if *kind < 7 { Access::Write } else { Access::Record };
+            let step = |book: &Book<'_>| step(book, *number, *kind, *choice, key);
+            ledger.transact(access, owner, now, step).map_err(|error| error.to_string())
+        };
+        let shared = ledger.together(&["shared"], || {
+            let expected = steps.iter().map(|(.., key)| Expected { owner: "shared", job: "job", key: Some(key) });
+            let expect_and_live = |one| {
+                ledger.expect(expected.clone(), now);
+                live("shared", one)
+            };
+            steps.iter().map(expect_and_live).collect::<Vec<_>>()
+        });
+        let alone = ledger.together(&["alone"], || steps.iter().map(|one| live("alone", one)).collect::<Vec<_>>());
+        assert_eq!(shared.unwrap().flush().unwrap(), alone.unwrap().flush().unwrap(), "{steps:?} in round {round}");
+    }
+    for (job, limit) in [(None, u64::MAX), (Some("job"), 7), (None, 1), (Some("other"), 9)] {
+        let listed = |owner| ledger.read(owner, now, |book| book.notices(job, limit)).unwrap();
+        let titles = |owner| listed(owner).into_iter().map(|notice| notice.body.title).collect::<Vec<_>>();
+        assert_eq!(titles("shared"), titles("alone"));
+    }
+}
+
+/// Makes one change, and says all that a check would then read.
+fn step(book: &Book<'_>, number: i64, kind: u64, choice: u64, key: &str) -> Result<String> {
+    let (name, meter) = (number.to_string(), [Meter::Spend, Meter::Count(Capability::ToolCall)][choice as usize % 2]);
+    let charge =
+        || book.live_grants("job")?.iter().try_for_each(|grant| book.charge(grant.id, meter, choice + 1, None));
+    let stop = Stop { job: None, target: None, reason: String::new() };
+    match kind {
+        0 | 1 => book.add_grant("job", book.now() + [1, 9, 60][choice as usize] * DAY, &signed(&name)).map(drop)?,
+        2 => book.live_grants("job")?.iter().take(1).try_for_each(|grant| book.revoke(&grant.signed.digest))?,
+        3 => book.add_question("job", key, &QuestionBody::default()).map(drop)?,
+        4 => book.add_stop(&StopRow { id: name, stop, created_at: number })?,
+        5 => book.stops()?.iter().try_for_each(|row| book.lift_stop(&row.id, "statement"))?,
+        6 => charge().and(book.set_attempt("job", key, ItemId(number))).and(Err(Error::Full))?,
+        7..10 => book.set_attempt("job", key, ItemId(number))?,
+        _ => {
+            book.add_closed_notice("job", &NoticeBody { title: name, ..NoticeBody::default() })?;
+            charge()?;
+        }
+    }
+    let mut used = Vec::new();
+    for grant in book.live_grants("job")? {
+        let periods = [Period::Grant, Period::Day, Period::Week, Period::Month];
+        used.push((grant.id, periods.map(|period| book.used(grant.id, meter, period, "").unwrap())));
+    }
+    let (stops, asked) = (book.binding_stops()?.len(), book.waiting_questions("job", key)?.len());
+    Ok(format!("{used:?} {stops} {asked} {:?}", book.attempt("job", key)?))
+}
+
+fn erasing_the_newest_event_frees_no_position(ledger: &Ledger) {
+    let publish = |book: &Book<'_>| book.publish("job", "question.open", "q-1");
+    let after = |cursor| {
+        let last = ledger.write("", 0, |book| book.last_position()).unwrap();
+        let events = ledger.read("", 0, |book| book.events_between(cursor, last, 9)).unwrap();
+        events.into_iter().map(|event| format!("{} {}", event.position, event.owner)).collect::<Vec<_>>()
+    };
+    ledger.write("ann", 0, publish).unwrap();
+    assert_eq!(after(0), ["1 ann"]);
+    ledger.write("ann", 0, |book| publish(book).and(book.erase())).and(ledger.write("bob", 0, publish)).unwrap();
+    assert_eq!([after(0), after(1)], [["2 bob"]; 2]);
 }
 
 /// No query is checked when it is compiled, so each is run here.

@@ -2,16 +2,26 @@
 
 use consent::Time;
 use gate::{Gate, LOCAL_OWNER, Result};
-use ledger::{Entry, Export, FEED, Happening, Question, State};
+use ledger::{Entry, Export, FEED, FeedEvent, Question, QuestionId, State};
 
-/// Gives positions to the events that have been committed. False once that is all of them.
-pub fn number_events(gate: &Gate) -> Result<bool> {
-    gate.for_owner(FEED).write(|book| Ok(book.number_events()?))
+/// Adds an event for each customer's grant that is about to end, once.
+pub fn publish_endings(gate: &Gate) -> Result<()> {
+    let feed = gate.for_owner(FEED);
+    // Most times there is none, and no writer need wait.
+    while !feed.read(|book| Ok(book.ending_grants()?))?.is_empty() {
+        feed.write(|book| Ok(book.publish_endings()?))?;
+    }
+    Ok(())
 }
 
-/// Of every customer, oldest first, with the last position that has been given.
-pub fn events_after(gate: &Gate, position: i64, most: u64) -> Result<(Vec<Happening>, i64)> {
-    gate.read(|book| Ok((book.events_after(position, most)?, book.last_position()?)))
+/// As [`ledger::Book::last_position`].
+pub fn last_position(gate: &Gate) -> Result<i64> {
+    gate.write(|book| Ok(book.last_position()?))
+}
+
+/// Of every customer, oldest first. `last` is from [`last_position`].
+pub fn events_between(gate: &Gate, after: i64, last: i64, most: u64) -> Result<Vec<FeedEvent>> {
+    gate.read(|book| Ok(book.events_between(after, last, most)?))
 }
 
 /// As [`ledger::Book::hold_webhook`], for this many seconds.
@@ -30,22 +40,14 @@ pub fn approved(gate: &Gate, owner: Option<&str>, job: Option<&str>) -> Result<V
     Ok(approved)
 }
 
-/// Moves a question on, unless it has changed since it was read. No state allows anything without a signature.
-fn advance(gate: &Gate, read: &Question, to: State, statement: Option<&str>) -> Result<()> {
-    gate.write(|book| match gate::find_question(book, read.id)?.state == read.state {
-        true => Ok(book.set_state(read.id, to, None, statement)?),
-        false => Ok(()),
-    })
-}
-
-/// For a denied action that its owner reaches for again in a conversation.
-pub fn ask_again(gate: &Gate, denied: &Question) -> Result<()> {
-    advance(gate, denied, State::Open, None)
-}
-
 /// For an approved action that has gone ahead by another way.
-pub fn close_as_done(gate: &Gate, approved: &Question) -> Result<()> {
-    advance(gate, approved, State::Done, approved.statement.as_deref())
+pub fn close_as_done(gate: &Gate, id: QuestionId) -> Result<()> {
+    gate.write(|book| match gate::find_question(book, id)? {
+        Question { state: State::Approved, statement, .. } => {
+            Ok(book.set_state(id, State::Done, None, statement.as_deref())?)
+        }
+        _ => Ok(()),
+    })
 }
 
 /// Newest first, of one job or of all.

@@ -1,4 +1,4 @@
-//! Calls that wait for the ledger. Owners take turns, one call at a time, so that one's flood or lock delays no other.
+//! Calls that wait for the ledger. Owners take turns, so that one's flood or lock delays no other.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -26,10 +26,10 @@ pub(crate) enum Full {
     ForEveryone,
 }
 
-/// The owner's next call waits until this is dropped.
+/// These owners' other calls wait until this is dropped.
 pub(crate) struct Turn<'a, T> {
     line: &'a Line<T>,
-    pub(crate) owner: String,
+    owners: Vec<String>,
 }
 
 impl<T> Line<T> {
@@ -42,60 +42,72 @@ impl<T> Line<T> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn make_ready(&self, state: &mut State<T>, owner: String) {
-        state.ready.push_back(owner);
-        if state.idle > 0 {
+    fn wake(&self, state: &State<T>) {
+        if state.idle > 0 && !state.ready.is_empty() {
             self.arrived.notify_one();
         }
     }
 
-    pub(crate) fn join(&self, owner: String, call: T) -> Result<(), Full> {
+    /// Gives the call back if there is no room for it.
+    pub(crate) fn join(&self, owner: &str, call: T) -> Result<(), (Full, T)> {
         let state = &mut *self.state();
-        match state.calls.get_mut(&owner) {
-            Some(calls) if calls.len() >= MOST_OF_ONE_OWNER => return Err(Full::ForThisOwner),
-            _ if state.waiting >= MOST_WAITING => return Err(Full::ForEveryone),
+        match state.calls.get_mut(owner) {
+            Some(calls) if calls.len() >= MOST_OF_ONE_OWNER => return Err((Full::ForThisOwner, call)),
+            _ if state.waiting >= MOST_WAITING => return Err((Full::ForEveryone, call)),
             Some(calls) => calls.push_back(call),
             None => {
-                state.calls.insert(owner.clone(), [call].into());
-                self.make_ready(state, owner);
+                state.calls.insert(owner.into(), [call].into());
+                state.ready.push_back(owner.into());
+                self.wake(state);
             }
         }
         state.waiting += 1;
         Ok(())
     }
 
-    fn take(&self, state: &mut State<T>) -> Option<(Turn<'_, T>, T)> {
-        let owner = state.ready.pop_front()?;
-        let call = state.calls.get_mut(&owner)?.pop_front()?;
-        state.waiting -= 1;
-        Some((Turn { line: self, owner }, call))
-    }
-
-    pub(crate) fn try_next(&self) -> Option<(Turn<'_, T>, T)> {
-        self.take(&mut self.state())
-    }
-
-    pub(crate) fn wait_for_next(&self) -> (Turn<'_, T>, T) {
-        let mut state = self.state();
+    /// Each owner has one call taken before any has a second.
+    fn take(&self, state: &mut State<T>, most: usize) -> (Turn<'_, T>, Vec<T>) {
+        let owners: Vec<_> = state.ready.drain(..most.min(state.ready.len())).collect();
+        let mut taken = Vec::new();
         loop {
-            if let Some(next) = self.take(&mut state) {
-                return next;
+            let before = taken.len();
+            taken.extend(owners.iter().filter_map(|owner| state.calls.get_mut(owner)?.pop_front()).take(most - before));
+            if taken.len() == before {
+                break;
             }
+        }
+        state.waiting -= taken.len();
+        self.wake(state);
+        (Turn { line: self, owners }, taken)
+    }
+
+    /// Up to `most` calls, and perhaps none.
+    pub(crate) fn try_take(&self, most: usize) -> (Turn<'_, T>, Vec<T>) {
+        self.take(&mut self.state(), most)
+    }
+
+    pub(crate) fn wait_and_take(&self, most: usize) -> (Turn<'_, T>, Vec<T>) {
+        let mut state = self.state();
+        while state.ready.is_empty() {
             state.idle += 1;
             state = self.arrived.wait(state).unwrap_or_else(PoisonError::into_inner);
             state.idle -= 1;
         }
+        self.take(&mut state, most)
     }
 }
 
 impl<T> Drop for Turn<'_, T> {
     fn drop(&mut self) {
-        let (owner, mut state) = (std::mem::take(&mut self.owner), self.line.state());
-        if state.calls.get(&owner).is_some_and(|calls| !calls.is_empty()) {
-            self.line.make_ready(&mut state, owner);
-        } else {
-            state.calls.remove(&owner);
+        let mut state = self.line.state();
+        for owner in self.owners.drain(..) {
+            if state.calls.get(&owner).is_some_and(|calls| !calls.is_empty()) {
+                state.ready.push_back(owner);
+            } else {
+                state.calls.remove(&owner);
+            }
         }
+        self.line.wake(&state);
     }
 }
 
@@ -106,12 +118,11 @@ mod tests {
     #[test]
     fn a_flood_and_a_stuck_call_leave_another_owner_next() {
         let line = Line::new();
-        let refused = (0..1000).filter(|&call| line.join("ann".into(), call) == Err(Full::ForThisOwner)).count();
-        assert_eq!((refused, line.join("bob".into(), 7)), (1000 - MOST_OF_ONE_OWNER, Ok(())));
-        let next = || line.try_next().map(|(_, call)| call);
-        let stuck = line.wait_for_next();
-        assert_eq!([next(), next()], [Some(7), None]);
+        let refused = (0..1000).filter(|&call| line.join("ann", call) == Err((Full::ForThisOwner, call))).count();
+        assert_eq!((refused, line.join("bob", 700)), (1000 - MOST_OF_ONE_OWNER, Ok(())));
+        let stuck = line.wait_and_take(1);
+        assert_eq!([line.try_take(9).1, line.try_take(9).1], [vec![700], vec![]]);
         drop(stuck);
-        assert_eq!([next(), next()], [Some(1), Some(2)]);
+        assert_eq!((line.join("bob", 800), line.try_take(4).1), (Ok(()), vec![1, 800, 2, 3]));
     }
 }

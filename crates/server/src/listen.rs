@@ -21,8 +21,9 @@ use crate::{web, webhook};
 const GRACE: Duration = Duration::from_secs(10);
 
 /// Starting is not slowed by it.
-const FIRST_UPKEEP: Duration = Duration::from_secs(5);
-const UPKEEP_EVERY: Duration = Duration::from_mins(1);
+const UPKEEP_EVERY: Duration = Duration::from_secs(5);
+/// One round in this many does all of it.
+const WHOLE_UPKEEP: usize = 12;
 
 pub struct Options {
     /// Requests a second, for each token and owner.
@@ -55,12 +56,12 @@ pub fn serve(home: Home, listener: TcpListener, options: Options, ready: impl Fn
     }
     let upkeep = Gate::new(gate.home().clone());
     std::thread::spawn(move || {
-        loop {
-            std::thread::sleep(FIRST_UPKEEP);
-            if let Err(error) = keep_up(&upkeep) {
+        for round in (0..WHOLE_UPKEEP).cycle() {
+            std::thread::sleep(UPKEEP_EVERY);
+            let kept = owner::customers::publish_endings(&upkeep);
+            if let Err(error) = if round == 0 { keep_up(&upkeep).and(kept) } else { kept } {
                 log("error", "the ledger's upkeep failed", json!({ "cause": error.to_string() }));
             }
-            std::thread::sleep(UPKEEP_EVERY.saturating_sub(FIRST_UPKEEP));
         }
     });
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
@@ -102,8 +103,6 @@ pub fn serve(home: Home, listener: TcpListener, options: Options, ready: impl Fn
 
 fn keep_up(gate: &Gate) -> gate::Result<()> {
     gate.keep_within_bounds()?;
-    // A grant that is about to end is noted, even while nobody reads events.
-    while owner::customers::number_events(gate)? {}
     gate.remind_of_credentials()?.iter().for_each(|warning| log("warn", warning, json!({})));
     Ok(())
 }

@@ -8,18 +8,22 @@ use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use gate::{Gate, Writer};
-use ledger::Unflushed;
+use ledger::{Expected, Unflushed};
 use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use crate::fault::Fault;
-use crate::line::{Full, Line, Turn};
+use crate::line::{Full, Line};
 use crate::observe::{Metrics, log};
 
 /// Few, so that one commit is being flushed and answered while the next is made.
 const MOST_IN_A_COMMIT: usize = 32;
 const MOST_UNFLUSHED: usize = 32;
+/// On PostgreSQL a commit costs five round trips whatever its size, so few writers take many checks each.
+const POSTGRES_CHECKERS: usize = 2;
+const MOST_IN_A_POSTGRES_COMMIT: usize = 128;
+/// For other writes, whose statements each wait for the last.
 const POSTGRES_WRITERS: usize = 8;
 const READERS: usize = 4;
 /// A call that has waited this long is dropped unheard, since its client has probably gone.
@@ -29,35 +33,59 @@ const TIME_LIMIT: Duration = Duration::from_secs(25);
 
 /// Sends a call's result. Dropping it instead tells the caller that nothing is allowed.
 type Reply = Box<dyn FnOnce() + Send>;
-/// With the time at which it came.
-type Call = (Instant, Box<dyn FnOnce(&Gate) -> Reply + Send>);
+/// It is given the owner's gate, or why it gets none.
+type Work = Box<dyn FnOnce(Result<&Gate, Fault>) -> Reply + Send>;
+
+/// What a check will look up, so that it can be read for many at once.
+pub(crate) struct Lookup {
+    pub(crate) job: String,
+    pub(crate) key: Option<String>,
+}
+
+struct Call {
+    owner: String,
+    lookup: Option<Lookup>,
+    since: Instant,
+    work: Work,
+}
+
+type Calls = Arc<Line<Call>>;
 
 pub(crate) struct Queue {
-    writes: Arc<Line<Call>>,
-    reads: Arc<Line<Call>>,
+    /// With the embedded database, this is `writes` too.
+    checks: Calls,
+    writes: Calls,
+    reads: Calls,
 }
 
 impl Queue {
     pub(crate) fn open(gate: &Gate, metrics: &Arc<Metrics>, runtime: &Handle) -> gate::Result<Self> {
-        let (writes, reads, first) = (Arc::new(Line::new()), Arc::new(Line::new()), gate.writer()?);
-        let (others, batch) = if first.shares_commits() { (0, MOST_IN_A_COMMIT) } else { (POSTGRES_WRITERS - 1, 1) };
         let (committed, unflushed) = sync_channel(MOST_UNFLUSHED);
         let (metrics, runtime) = (metrics.clone(), runtime.clone());
         thread::spawn(move || unflushed.into_iter().for_each(|replies| answer(replies, &metrics, &runtime)));
-        for writer in std::iter::once(Ok(first)).chain((0..others).map(|_| gate.writer())) {
-            let (writer, writes, committed) = (writer?, writes.clone(), committed.clone());
-            thread::spawn(move || attend(writer, &writes, batch, &committed));
+        let (checks, reads) = (Arc::new(Line::new()), one_by_one(gate, READERS));
+        if gate.ledger()?.has_one_writer() {
+            let (writer, line) = (gate.writer()?, checks.clone());
+            thread::spawn(move || write_everything(writer, &line, &committed));
+            return Ok(Self { writes: checks.clone(), checks, reads });
         }
-        for (gate, reads) in std::iter::repeat_n((gate.clone(), reads.clone()), READERS) {
-            thread::spawn(move || {
-                loop {
-                    if let Some(reply) = hear(&gate, reads.wait_for_next()) {
-                        reply();
-                    }
-                }
-            });
+        let writes = one_by_one(gate, POSTGRES_WRITERS);
+        for _ in 0..POSTGRES_CHECKERS {
+            let (writer, checks, writes, committed) =
+                (gate.writer()?, checks.clone(), writes.clone(), committed.clone());
+            thread::spawn(move || write_checks(writer, &checks, &writes, &committed));
         }
-        Ok(Self { writes, reads })
+        Ok(Self { checks, writes, reads })
+    }
+
+    /// [`Queue::write`], for a check.
+    pub(crate) async fn check<T: Send + 'static>(
+        &self,
+        owner: String,
+        lookup: Lookup,
+        work: impl FnOnce(&Gate) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, Fault> {
+        wait_in(&self.checks, owner, Some(lookup), work).await
     }
 
     /// Returns once all that `work` recorded is on disk.
@@ -66,7 +94,7 @@ impl Queue {
         owner: String,
         work: impl FnOnce(&Gate) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
-        wait_in(&self.writes, owner, work).await
+        wait_in(&self.writes, owner, None, work).await
     }
 
     pub(crate) async fn read<T: Send + 'static>(
@@ -74,51 +102,112 @@ impl Queue {
         owner: String,
         work: impl FnOnce(&Gate) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
-        wait_in(&self.reads, owner, work).await
+        wait_in(&self.reads, owner, None, work).await
     }
 }
 
 async fn wait_in<T: Send + 'static>(
     line: &Line<Call>,
     owner: String,
+    lookup: Option<Lookup>,
     work: impl FnOnce(&Gate) -> Result<T, Fault> + Send + 'static,
 ) -> Result<T, Fault> {
     let (sender, result) = oneshot::channel();
-    let call = Box::new(move |gate: &Gate| -> Reply {
-        let value = work(gate);
+    let work = Box::new(move |gate: Result<&Gate, Fault>| -> Reply {
+        let value = gate.and_then(work);
         Box::new(move || drop(sender.send(value)))
     });
-    line.join(owner, (Instant::now(), call)).map_err(|full| match full {
-        Full::ForThisOwner => {
-            Fault::new(StatusCode::TOO_MANY_REQUESTS, "too many of this owner's requests are waiting")
-        }
-        Full::ForEveryone => Fault::unavailable("the server is overloaded"),
-    })?;
+    Call { owner, lookup, since: Instant::now(), work }.join(line);
     let answered = tokio::time::timeout(TIME_LIMIT, result).await;
     let answered = answered.map_err(|_| Fault::unavailable("the ledger does not answer"))?;
     answered.map_err(|_| Fault::unavailable("the ledger did not take this; the server's log says why"))?
 }
 
-fn hear(gate: &Gate, (turn, (since, call)): (Turn<'_, Call>, Call)) -> Option<Reply> {
-    if since.elapsed() > PATIENCE {
-        log("error", "a call waited too long for the ledger", json!({}));
-        return None;
+impl Call {
+    fn join(self, line: &Line<Self>) {
+        let Err((full, call)) = line.join(&self.owner.clone(), self) else { return };
+        (call.work)(Err(match full {
+            Full::ForThisOwner => {
+                Fault::new(StatusCode::TOO_MANY_REQUESTS, "too many of this owner's requests are waiting")
+            }
+            Full::ForEveryone => Fault::unavailable("the server is overloaded"),
+        }))();
     }
-    catch_unwind(AssertUnwindSafe(|| call(&gate.for_owner(&turn.owner)))).ok()
+
+    fn expected(&self) -> Option<Expected<'_>> {
+        self.lookup.as_ref().map(|Lookup { job, key }| Expected { owner: &self.owner, job, key: key.as_deref() })
+    }
+
+    fn hear(self, gate: &Gate) -> Option<Reply> {
+        if self.since.elapsed() > PATIENCE {
+            log("error", "a call waited too long for the ledger", json!({}));
+            return None;
+        }
+        catch_unwind(AssertUnwindSafe(|| (self.work)(Ok(&gate.for_owner(self.owner))))).ok()
+    }
 }
 
-fn attend(mut writer: Writer, line: &Line<Call>, batch: usize, committed: &SyncSender<Unflushed<Vec<Reply>>>) {
-    loop {
-        let first = line.wait_for_next();
-        let replies = writer.together(|gate| {
-            // Those who arrive meanwhile join this commit, which spares them a flush of their own.
-            let calls = std::iter::once(first).chain(std::iter::from_fn(|| line.try_next()));
-            calls.take(batch).filter_map(|call| hear(gate, call)).collect::<Vec<_>>()
+/// A line whose calls each have transactions of their own.
+fn one_by_one(gate: &Gate, threads: usize) -> Calls {
+    let line = Calls::new(Line::new());
+    for (gate, line) in std::iter::repeat_n((gate.clone(), line.clone()), threads) {
+        thread::spawn(move || {
+            loop {
+                let (_turn, calls) = line.wait_and_take(1);
+                calls.into_iter().filter_map(|call| call.hear(&gate)).for_each(|reply| reply());
+            }
         });
-        match replies {
-            Ok(replies) => drop(committed.send(replies)),
-            Err(error) => log_failure(&error),
-        }
+    }
+    line
+}
+
+fn hear_together(gate: &Gate, calls: Vec<Call>) -> impl Iterator<Item = Reply> {
+    if let Ok(ledger) = gate.ledger() {
+        ledger.expect(calls.iter().filter_map(Call::expected), gate::time::now());
+    }
+    calls.into_iter().filter_map(|call| call.hear(gate))
+}
+
+fn write_everything(mut writer: Writer, line: &Line<Call>, committed: &SyncSender<Unflushed<Vec<Reply>>>) {
+    loop {
+        let (_, mut calls) = line.wait_and_take(MOST_IN_A_COMMIT);
+        let replies = writer.together(&[], |gate| {
+            let mut replies = Vec::new();
+            while !calls.is_empty() {
+                replies.extend(hear_together(gate, calls));
+                // Those who arrived meanwhile join this commit, which spares them a flush of their own.
+                (_, calls) = line.try_take(MOST_IN_A_COMMIT - replies.len());
+            }
+            replies
+        });
+        pass_on(replies, committed);
+    }
+}
+
+/// A check whose owner is locked elsewhere waits for that in `writes`, where it holds up no other.
+fn write_checks(
+    mut writer: Writer,
+    checks: &Line<Call>,
+    writes: &Line<Call>,
+    committed: &SyncSender<Unflushed<Vec<Reply>>>,
+) {
+    loop {
+        let (_turn, calls) = checks.wait_and_take(MOST_IN_A_POSTGRES_COMMIT);
+        let owners: Vec<_> = calls.iter().map(|call| call.owner.clone()).collect();
+        let replies = writer.together(&owners.iter().map(String::as_str).collect::<Vec<_>>(), |gate| {
+            let is_locked = |call: &Call| gate.ledger().is_ok_and(|ledger| ledger.has_locked(&call.owner));
+            let (locked, elsewhere): (Vec<_>, Vec<_>) = calls.into_iter().partition(is_locked);
+            elsewhere.into_iter().for_each(|call| call.join(writes));
+            hear_together(gate, locked).collect()
+        });
+        pass_on(replies, committed);
+    }
+}
+
+fn pass_on(replies: gate::Result<Unflushed<Vec<Reply>>>, committed: &SyncSender<Unflushed<Vec<Reply>>>) {
+    match replies {
+        Ok(replies) => drop(committed.send(replies)),
+        Err(error) => log_failure(&error),
     }
 }
 

@@ -29,7 +29,6 @@ struct Sender {
 /// Returns once the webhook has its place in the events, so that none from then on is missed.
 pub(crate) async fn start(api: Arc<Api>, webhook: Webhook) -> Result<(), Fault> {
     let mut sender = Sender { api, webhook, name: gate::unique_id(), reached: 0 };
-    events::number(&sender.api).await?;
     sender.hold().await?;
     tokio::spawn(async move {
         let mut rest = EVERY;

@@ -199,3 +199,23 @@ class AdapterTest(unittest.TestCase):
         )
         with self.assertRaisesRegex(sayso.SaysoError, "cannot check calls to local_shell"):
             asyncio.run(agents.Runner.run(guard(self.kit.connect("shell", "work"), agent), "go"))
+
+    def test_openai_agents_does_not_report_a_failure_that_a_tool_words_for_itself(self):
+        consent = self.kit.consent_of(self.id())
+        consent.grant("work", "wipe")
+
+        async def breaks():
+            raise OSError
+
+        async def hangs():
+            await asyncio.Event().wait()
+
+        def outcome(work, pause, **settings):
+            tool = agents.function_tool(work, name_override="wipe", failure_error_function=lambda *_: "No.", **settings)
+            agent = agents.Agent(name="a", model=scripted(["wipe"]), tools=[tool])
+            asyncio.run(agents.Runner.run(guard(self.kit.connect(self.id(), "work"), agent, pause=pause), "go"))
+            return consent.notices()[0]["items"][0]["outcome"]
+
+        for pause in (False, True):
+            late = outcome(hangs, pause, timeout=0.01, timeout_error_function=lambda *_: "Late.")
+            self.assertEqual([outcome(breaks, pause), late, outcome(wipe, pause)], ["allowed", "allowed", "done"])

@@ -41,11 +41,12 @@ class ChatTest(unittest.TestCase):
 
     def runs_once_after_a_yes(self, chat, undoable=True):
         """`chat` returns what the model was told."""
-        consent = self.kit.consent_of(self.id())
+        consent, refuser = self.kit.consent_of(self.id()), self.kit.consent_of(f"{self.id()} no")
         ran.clear()
-        told = asyncio.run(chat(self.id(), lambda question: consent.deny(question["id"], "not today")))
+        told = asyncio.run(chat(refuser.owner, lambda question: refuser.deny(question["id"], "not today")))
         self.assertIn("not today", str(told))
-        self.assertNotIn("wipe", ran)
+        self.assertIn("not today", str(asyncio.run(chat(refuser.owner, self.fail))))
+        self.assertEqual([ran.count("wipe"), refuser.questions()], [0, []])
         asyncio.run(chat(self.id(), lambda question: consent.approve(question["id"])))
         self.assertEqual(ran.count("wipe"), 1)
         items = [item for notice in consent.notices() for item in notice["items"] if "wipe" in item["tool"]]
@@ -62,8 +63,11 @@ class ChatTest(unittest.TestCase):
 
         async def chat(owner, decide):
             first = await agent.run("go", deps=owner)
+            if isinstance(first.output, str):
+                return first.all_messages()
             self.assertEqual(len(await for_pydantic.paused(self.gate(owner), first.output)), 1)
-            self.assertIsNone(await for_pydantic.resume(self.gate(owner), first.output))
+            if decide != self.fail:
+                self.assertIsNone(await for_pydantic.resume(self.gate(owner), first.output))
             results = await for_pydantic.resume(self.gate(owner), first.output, decide)
             second = await agent.run(message_history=first.all_messages(), deferred_tool_results=results, deps=owner)
             return second.all_messages()
@@ -81,7 +85,10 @@ class ChatTest(unittest.TestCase):
             model = ScriptedModel([[function_call("wipe", {"id": 7}, call_id="1")], [assistant_message("over")]])
             agent = agents.Agent(name="a", model=model, tools=[agents.function_tool(wipe)])
             agent = openai_agents.guard(self.gate, agent, pause=True)
-            stored = (await agents.Runner.run(agent, "go", context=owner)).to_state()
+            first = await agents.Runner.run(agent, "go", context=owner)
+            if decide == self.fail:
+                return first.to_input_list()
+            stored = first.to_state()
             self.assertEqual(len(await openai_agents.paused(self.gate(owner), stored)), 1)
             state = await openai_agents.resume(self.gate(owner), stored, decide)
             return (await agents.Runner.run(agent, state)).to_input_list()
@@ -91,6 +98,8 @@ class ChatTest(unittest.TestCase):
     async def with_graph(self, graph, owner, decide):
         options = {"config": {"configurable": {"thread_id": "1"}}, "context": owner}
         first = graph.invoke({"messages": ["go"]}, **options)
+        if decide == self.fail:
+            return first["messages"]
         self.assertEqual(len(langgraph.paused(first)), 1)
         return await graph.ainvoke(await langgraph.resume(self.gate(owner), first, decide), **options)
 
@@ -110,9 +119,10 @@ class ChatTest(unittest.TestCase):
             graph.add_node("tools", langgraph.tool_node(self.gate, [wipe, mail], pause=True)).add_edge("model", "tools")
             return self.with_graph(graph.compile(InMemorySaver()), owner, decide)
 
-        self.kit.consent_of(self.id()).grant("chat", "mail")
+        for owner in (self.id(), f"{self.id()} no"):
+            self.kit.consent_of(owner).grant("chat", "mail")
         self.runs_once_after_a_yes(chat)
-        self.assertEqual(ran.count("mail"), 2)
+        self.assertEqual(ran.count("mail"), 3)
 
     def test_claude_agent_sdk(self):
         def chat(owner, decide):

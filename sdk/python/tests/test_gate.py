@@ -177,3 +177,21 @@ class GateTest(unittest.TestCase):
             self.assertEqual(sayso.verify_event(body, headers, secret), {"test": 2432232314})
             self.assertRaises(sayso.SaysoError, sayso.verify_event, b"{}", headers, secret)
             self.assertRaises(sayso.SaysoError, sayso.verify_event, body, {}, secret)
+
+    def test_a_panels_yes_needs_the_seal_of_a_page_that_this_owner_was_shown(self):
+        approval = {"do": "approve", "id": self.gate.check("mail").question}
+        shown = self.consent.panel({"do": "show", "zone": "Mars/Olympus"}, [{"job": "tidy", "capability": TOOL}])
+        agreement, foreign = {"do": "agree", **shown["offers"][0]}, self.kit.consent_of("q").panel({"do": "show"})
+        altered = agreement | {"statement": agreement["statement"].replace("tidy", "any")}
+        for forged in (approval, approval | {"seal": foreign["seal"]}, approval | {"seal": "é"}, altered):
+            self.assertIn("out of date", self.consent.panel(forged)["error"])
+        self.assertEqual([self.consent.panel(one) for one in (approval | {"seal": shown["seal"]}, agreement)], [{}, {}])
+        self.assertTrue(self.gate.check("mail") and self.gate.check(TOOL))
+
+    def test_a_private_network_needs_the_operators_word(self):
+        # This is loopback, in a form that the client does not know for it.
+        server = self.kit.server.replace("127.0.0.1", "127.1")
+        gate = sayso.connect(self.owner, "tidy", server=server, token=self.kit.token)
+        self.assertIn("SAYSO_PRIVATE_NETWORK=1", gate.check(TOOL).reason)
+        with mock.patch.dict(os.environ, SAYSO_PRIVATE_NETWORK="1"):
+            self.assertEqual(gate.check(TOOL).status, "held")

@@ -27,7 +27,12 @@ export function gateOf<Context>(gate: GateFor<Context>, context: Context): Gate 
 export async function checkOrPause(gate: Gate, action: Action, isAsked: boolean): Promise<Verdict | undefined> {
   if (isAsked && gate.isFree(action)) return undefined;
   const verdict = await gate.check({ ...action, chat: isAsked ? "ask" : "pause" });
-  return verdict.status === "held" ? undefined : verdict;
+  return awaited(verdict) ? undefined : verdict;
+}
+
+/** The question that a held call waits for. There is none after the owner's no, which the model is told instead. */
+export function awaited(verdict: Verdict): string | undefined {
+  return verdict.status === "held" && !verdict.denied ? verdict.question : undefined;
 }
 
 /**

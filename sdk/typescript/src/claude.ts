@@ -1,7 +1,7 @@
 // For the Claude Agent SDK: `hooks: hooks(gate)`.
 
 import type { HookCallback, HookInput, Options } from "@anthropic-ai/claude-agent-sdk";
-import { type Decide, type GateFor, answers, gateOf, parsed } from "./chat.js";
+import { type Decide, type GateFor, answers, awaited, gateOf, parsed } from "./chat.js";
 import { doneWith } from "./gate.js";
 
 type Hooks = NonNullable<Options["hooks"]>;
@@ -18,8 +18,9 @@ export function hooks(gates: GateFor<HookInput>, others: Hooks = {}, { decide }:
     if (input.hook_event_name !== "PreToolUse") throw new Error("sayso's hook belongs under PreToolUse");
     const [gate, action] = [gateOf(gates, input), { tool: input.tool_name, arguments: input.tool_input }];
     let verdict = await gate.check({ ...action, chat: decide && "pause" });
-    if (verdict.status === "held" && decide) {
-      await answers(gate, [await gate.question(verdict.question)], decide);
+    const question = awaited(verdict);
+    if (question && decide) {
+      await answers(gate, [await gate.question(question)], decide);
       verdict = await gate.check({ ...action, chat: "resume" });
     }
     if (verdict.status === "proceed") {

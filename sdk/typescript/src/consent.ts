@@ -34,6 +34,16 @@ export interface Proposal {
   statement: string;
 }
 
+/** What `<sayso-panel>` posts. None of it is believed. */
+export interface PanelRequest {
+  do: "show" | "agree" | "revoke" | "approve" | "deny" | "undo";
+  seal?: string;
+  zone?: string;
+  statement?: string;
+  id?: string;
+  items?: unknown[];
+}
+
 export function consentOf(options: ConsentOptions): Consent {
   return new Consent(options);
 }
@@ -54,8 +64,13 @@ export class Consent {
   }
 
   /** Stores nothing. Keep the proposal on your server until the customer agrees, for at most an hour. */
-  async propose({ jobLabel, ...terms }: Terms): Promise<Proposal> {
-    return this.#post(["statements"], { grant: { ...terms, ...this.#person, job_label: jobLabel } });
+  async propose(terms: Terms): Promise<Proposal> {
+    return this.#propose(terms);
+  }
+
+  #propose({ jobLabel, ...terms }: Terms, zone?: string): Promise<Proposal> {
+    const { by, time_zone = zone } = this.#person;
+    return this.#post(["statements"], { grant: { ...terms, by, time_zone, job_label: jobLabel } });
   }
 
   /** Resolves to the id of the grant, if it is one. It replaces the owner's last for that job and capability. */
@@ -107,7 +122,7 @@ export class Consent {
     return (await this.#post<{ requested: string[] }>(["undo"], { id, items: items?.map(String) })).requested;
   }
 
-  async questions(filter: { job?: string; state?: "open" | "all"; limit?: number } = {}): Promise<Question[]> {
+  async questions(filter: { job?: string; state?: Question["state"] | "all"; limit?: number } = {}): Promise<Question[]> {
     return (await this.#get<{ questions: Question[] }>("questions", filter)).questions;
   }
 
@@ -127,6 +142,54 @@ export class Consent {
   /** Erases all that is kept of this owner, for good. */
   async erase(): Promise<void> {
     await send(this.#connection, ownerPath(this.#owner), null);
+  }
+
+  /** The script of `<sayso-panel>`. Serve it at the address whose POSTs you give to `panel`. */
+  async panelScript(): Promise<string> {
+    return send(this.#connection, "/panel.js");
+  }
+
+  /** Answers a POST from `<sayso-panel>`, with JSON. `offers` are the grants that this owner may agree to. */
+  async panel(request: PanelRequest, offers: Terms[] = []): Promise<object> {
+    const { seal, statement = "", id = "", items } = request;
+    try {
+      if (request.do === "show") return await this.#shown(offers, request.zone);
+      // Another site can send a request in the customer's name, but cannot read what the panel was shown.
+      const isSealed = await crypto.subtle.verify("HMAC", await this.#sealKey(), fromHex(String(seal)), this.#sealed(statement));
+      if (!isSealed) throw new SaysoError("forbidden", "this page is out of date; load it again");
+      if (request.do === "agree") await this.sign({ statement, sentence: "" });
+      else if (request.do === "revoke") await this.revoke({ grant: id });
+      else if (request.do === "approve") await (items ? this.approvePart(id, items) : this.approve(id));
+      else if (request.do === "deny") await this.deny(id);
+      else if (request.do === "undo") await this.undo(id);
+      else throw new SaysoError("invalid", "the panel cannot do that");
+      return {};
+    } catch (error) {
+      // The rest are the operator's to read.
+      if (error instanceof SaysoError && ["invalid", "forbidden", "not_found", "conflict"].includes(error.code)) return { error: error.message };
+      throw error;
+    }
+  }
+
+  async #shown(offered: Terms[], zone?: string): Promise<object> {
+    const key = await this.#sealKey();
+    const seal = async (statement: string) => toHex(await crypto.subtle.sign("HMAC", key, this.#sealed(statement)));
+    const offer = async (terms: Terms) => {
+      // A browser may know a zone that the server does not.
+      const proposal = await this.#propose(terms, zone).catch(() => this.#propose(terms));
+      return { ...proposal, seal: await seal(proposal.statement) };
+    };
+    const lists = [this.questions({ limit: 500 }), this.questions({ state: "denied", limit: 10 }), this.notices()] as const;
+    const [open, denied, notices, { grants }, offers] = await Promise.all([...lists, this.standing(), Promise.all(offered.map(offer))]);
+    return { seal: await seal(""), open, denied, notices, grants, offers };
+  }
+
+  #sealKey() {
+    return crypto.subtle.importKey("raw", fromHex(this.#seed), { name: "HMAC", hash: "SHA-256" }, false, ["sign", "verify"]);
+  }
+
+  #sealed(statement: string) {
+    return utf8(`sayso panel\n${this.#owner}\n${statement}`);
   }
 
   #get<T>(list: string, filter: Record<string, string | number | undefined>): Promise<T> {

@@ -10,6 +10,9 @@ export interface Options extends Connection {
   job: string;
   /** What a limit per run counts by. */
   run?: string;
+  /** Your own ids, for every action that names none. */
+  traceId?: string;
+  requestId?: string;
   /** By the name of the tool. */
   declared?: Declarations;
 }
@@ -41,6 +44,9 @@ export function doneWith(value: unknown): Outcome {
   const { undo, undoEach } = (value ?? {}) as { undo?: unknown; undoEach?: unknown };
   return { status: "done", undo, undoEach };
 }
+
+/** In a list, each item is its own token. */
+const byItem = (tokens: unknown) => (Array.isArray(tokens) ? Object.fromEntries(tokens.map((item) => [item, item])) : tokens);
 
 export function connect(options: Options): Gate {
   return new Gate(options);
@@ -79,14 +85,14 @@ export class Gate {
   }
 
   #stated(action: Action): object {
-    const { job, run } = this.#options;
+    const { job, run, traceId, requestId } = this.#options;
     const { capability, read, stakes, reversibility, ...of } = this.declarationOf(action.tool);
     // ax-audit-ignore:comm-no-approval-gate, this reads a call's items, amount or label for the gate, and runs no tool
     const from = <T>(how?: (args: any) => T) => (action.arguments === undefined ? undefined : how?.(action.arguments));
     const [items, amount] = [action.items ?? from(of.items), action.amount ?? from(of.amount)];
     if (of.items && !items && action.count === undefined) throw new Error(`\`items\` of ${action.tool} gave no list`);
     const label = action.label ?? (typeof of.label === "string" ? of.label : from(of.label));
-    return { capability, read, stakes, reversibility, ...action, items, amount, label, job, run };
+    return { capability, read, stakes, reversibility, trace_id: traceId, request_id: requestId, ...action, items, amount, label, job, run };
   }
 
   async #verdict(action: Action): Promise<Verdict> {
@@ -136,7 +142,7 @@ export class Gate {
     const post = (body: object) => this.#send(["actions", action, "outcome"], body);
     try {
       // Repeating a report is harmless.
-      const body = outcome.status === "done" ? { status: "done", undo: outcome.undo, undo_each: outcome.undoEach } : outcome;
+      const body = outcome.status === "done" ? { status: "done", undo: outcome.undo, undo_each: byItem(outcome.undoEach) } : outcome;
       await post(body).catch(() => post(body));
       return true;
     } catch (error) {

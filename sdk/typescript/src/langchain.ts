@@ -3,7 +3,7 @@
 import { Command, type Interrupt, type LangGraphRunnableConfig, getConfig, interrupt } from "@langchain/langgraph";
 import { ToolNode } from "@langchain/langgraph/prebuilt";
 import { ToolMessage, createMiddleware } from "langchain";
-import { type AdapterOptions, type Decide, type GateFor, answers, gateOf, parsed } from "./chat.js";
+import { type AdapterOptions, type Decide, type GateFor, answers, awaited, gateOf, parsed } from "./chat.js";
 import { type Gate, NotDone, doneWith } from "./gate.js";
 import { toHex, utf8 } from "./platform.js";
 import type { Action, Question } from "./types.js";
@@ -20,8 +20,9 @@ async function guarded<Reply>(gate: Gate, { pause }: AdapterOptions, call: Call,
   const action: Action = { tool: call.name, arguments: call.args };
   if (pause && !gate.isFree(action)) Object.assign(action, { key: await keyOf(call), chat: "pause" });
   const verdict = await gate.check(action);
+  const question = awaited(verdict);
   // Once it is resumed, this returns: the owner has not said yes, or the check above would have passed.
-  if (verdict.status === "held" && pause) interrupt({ sayso: await gate.question(verdict.question) });
+  if (question && pause) interrupt({ sayso: await gate.question(question) });
   if (verdict.status !== "proceed") return new ToolMessage({ content: verdict.message, name: call.name, tool_call_id: call.id ?? "", status: "error" });
   try {
     const reply = await run();

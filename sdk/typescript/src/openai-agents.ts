@@ -1,14 +1,34 @@
 // For OpenAI Agents: `run(guard(gate, agent), input)`.
 
 import type { Agent, FunctionTool, Handoff, RunContext, RunState, Tool, ToolInputGuardrailDefinition, ToolOutputGuardrailDefinition } from "@openai/agents";
+import { getCurrentSpan } from "@openai/agents";
 import { type AdapterOptions, type Decide, type GateFor, answers, checkOrPause, gateOf, parsed, withQuestions } from "./chat.js";
 import { type Gate, doneWith } from "./gate.js";
 import type { Question, Verdict } from "./types.js";
 
 type AnyAgent = Agent<any, any>;
 
-/** What the SDK gives the model in place of a tool's error or timeout. Some of the work may have been done. */
+/** A call that was allowed. If it broke off, some of its work may have been done. */
+interface UnderWay {
+  action: string | null;
+  /** `undefined` where an error would not be seen. */
+  hasBrokenOff?: boolean;
+}
+
+/** What the SDK gives the model in place of a tool's error or timeout, unless the tool has words of its own. */
 const BROKE_OFF = /^(An error occurred while running the tool|Tool '.*' timed out)/;
+
+/** A tool's error function turns its error into an ordinary result. Only the current span is told, even with tracing off. */
+function watch(action: string | null): UnderWay {
+  const span = getCurrentSpan();
+  if (!span) return { action };
+  const [call, setError] = [{ action, hasBrokenOff: false }, span.setError.bind(span)];
+  span.setError = (error) => {
+    call.hasBrokenOff = true;
+    setError(error);
+  };
+  return call;
+}
 
 /**
  * A copy of `agent` that checks every call: to its own tools, its MCP servers' and those of each agent that it hands
@@ -44,7 +64,7 @@ class Guard {
   /** Each original's guarded copy. A copy is its own, so nothing is checked twice. */
   readonly #copies = new WeakMap<object, object>();
   /** In each run, by the call's id: verdicts that its guardrail has yet to use, and actions that are under way. */
-  readonly #runs = new WeakMap<object, { verdicts: Map<string, Verdict>; actions: Map<string, string | null> }>();
+  readonly #runs = new WeakMap<object, { verdicts: Map<string, Verdict>; actions: Map<string, UnderWay> }>();
 
   constructor(
     private readonly gates: GateFor,
@@ -86,7 +106,13 @@ class Guard {
     if (tool.type === "function") {
       const inputGuardrails = [...(tool.inputGuardrails ?? []), this.#check];
       const outputGuardrails = [this.#report, ...(tool.outputGuardrails ?? [])];
-      return this.#remember(tool, { ...tool, ...(this.pause && this.#pausing(tool)), inputGuardrails, outputGuardrails });
+      const timeoutErrorFunction: typeof tool.timeoutErrorFunction =
+        tool.timeoutErrorFunction &&
+        ((run, error, details) => {
+          this.#of(run).actions.delete(details?.toolCall?.callId ?? "");
+          return tool.timeoutErrorFunction!(run, error, details);
+        });
+      return this.#remember(tool, { ...tool, ...(this.pause && this.#pausing(tool)), inputGuardrails, outputGuardrails, timeoutErrorFunction });
     }
     if (gateOf(this.gates, run?.context).declarationOf(tool.name).read) return tool;
     throw new Error(`sayso cannot check calls to ${tool.name}; make it a function tool, or declare it as a read`);
@@ -119,7 +145,7 @@ class Guard {
       const verdict = verdicts.get(toolCall.callId) ?? (await gateOf(this.gates, context.context).check({ ...actionOf(toolCall), chat }));
       verdicts.delete(toolCall.callId);
       if (verdict.status !== "proceed") return { behavior: { type: "rejectContent", message: verdict.message } };
-      actions.set(toolCall.callId, verdict.action);
+      actions.set(toolCall.callId, watch(verdict.action));
       return { behavior: { type: "allow" } };
     },
   };
@@ -128,8 +154,9 @@ class Guard {
     type: "tool_output",
     name: "sayso",
     run: async ({ context, toolCall, output }) => {
-      const action = this.#of(context).actions.get(toolCall.callId) ?? null;
-      if (!(typeof output === "string" && BROKE_OFF.test(output))) await gateOf(this.gates, context.context).report(action, doneWith(output));
+      const { action = null, hasBrokenOff } = this.#of(context).actions.get(toolCall.callId) ?? {};
+      const mayBeError = typeof output === "string" && (hasBrokenOff === undefined || BROKE_OFF.test(output));
+      if (!hasBrokenOff && !mayBeError) await gateOf(this.gates, context.context).report(action, doneWith(output));
       return { behavior: { type: "allow" } };
     },
   };

@@ -83,7 +83,7 @@ function encode(body: object): string {
   }
 }
 
-/** A POST if there is a body, a DELETE if that is `null`, and else a GET. */
+/** A POST if there is a body, a DELETE if that is `null`, and else a GET. Only the API's own paths give JSON. */
 export async function send<T>(connection: Connection, path: string, body?: object | null, patience = body !== undefined ? 45_000 : 10_000): Promise<T> {
   try {
     const { url, token } = await locate(connection);
@@ -97,7 +97,7 @@ export async function send<T>(connection: Connection, path: string, body?: objec
       redirect: "manual",
       signal: AbortSignal.timeout(connection.timeoutMilliseconds ?? patience),
     });
-    if (response.status === 200) return (await response.json()) as T;
+    if (response.status === 200) return (await (path.startsWith("/v1/") ? response.json() : response.text())) as T;
     const reply = (await response.json().catch(() => null)) as { error?: { code?: string; message?: string } } | null;
     throw new SaysoError(reply?.error?.code ?? "unavailable", reply?.error?.message ?? `HTTP ${response.status}`);
   } catch (error) {

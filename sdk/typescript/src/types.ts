@@ -11,11 +11,8 @@ export interface Stakes {
 
 export type Items = readonly (string | number)[];
 
-/** In whole units, such as dollars. A decimal may be a string. */
-export interface Amount {
-  value: number | string;
-  unit: string;
-}
+/** In whole units, such as dollars. A decimal may be a string. With `each`, one for each item, part can be approved. */
+export type Amount = { unit: string } & ({ value: number | string } | { each: readonly (number | string)[] });
 
 export interface Declaration extends Stakes {
   /** The things that a call affects, from its arguments. Limits count them. Without this, they count its longest list. */
@@ -51,9 +48,9 @@ export interface Action extends Stakes {
   key?: string;
 }
 
-/** Why an action did not run. `message` is written for a model. */
+/** Why an action did not run. `message` is written for a model. `denied` says that the owner has already said no. */
 export type NotRun =
-  | { status: "held"; code: "needs_consent" | "over_limit"; reason: string; message: string; question: string }
+  | { status: "held"; code: "needs_consent" | "over_limit"; reason: string; message: string; question: string; denied?: true }
   | { status: "refused"; code: "never" | "stopped" | "unavailable"; reason: string; message: string }
   | { status: "duplicate" | "unknown"; action: string; message: string };
 
@@ -67,7 +64,7 @@ export type Outcome = { status: "done"; undo?: unknown; undoEach?: unknown } | {
 export type Result<T> = { status: "done"; action: string | null; value: T; reported: boolean } | NotRun;
 
 /** What a check said of its action, with secrets redacted. */
-export type Details = Pick<Action, "arguments" | "items" | "provenance" | "amount" | "label">;
+export type Details = Pick<Action, "arguments" | "items" | "provenance" | "label"> & { amount?: { value: number; unit: string; each?: number[] } };
 
 export interface Question {
   id: string;
@@ -168,6 +165,8 @@ export interface SaysoEvent {
   job: string;
   at: number;
   id: string;
+  /** What to mail the customer, or `null` if this is no news to them. */
+  message: string | null;
   question?: Question;
   notice?: Notice;
   grant?: Standing["grants"][number];

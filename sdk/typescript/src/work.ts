@@ -1,7 +1,8 @@
 // What a worker does on a timer: the undos that owners have asked for, and the calls that they have approved.
 
 import { Gate } from "./gate.js";
-import { type Connection, SaysoError, ownerPath, send } from "./transport.js";
+import { warn } from "./platform.js";
+import { type Connection, SaysoError, describe, ownerPath, send } from "./transport.js";
 import type { Carried, Declarations, Details, Undone } from "./types.js";
 
 /** Carries out the undos that owners have asked for, with the declared handlers. Without `owner`, every owner's. */
@@ -51,4 +52,33 @@ export async function runApproved(options: Connection & { declared: Declarations
     }
   }
   return results;
+}
+
+/**
+ * Calls `runApproved` and `runUndos` every few seconds, and gives a warning for each failure. It keeps the process alive
+ * until you call what it returns, which resolves once the work under way is over.
+ */
+export function startPolling(options: Connection & { declared: Declarations; owner?: string; seconds?: number }): () => Promise<void> {
+  const has = (handler: "run" | "undo") => Object.values(options.declared).some((declaration) => declaration[handler]);
+  const tasks = [...(has("run") ? [runApproved] : []), ...(has("undo") ? [runUndos] : [])];
+  if (tasks.length === 0) throw new SaysoError("invalid", "no declared tool has a run or an undo handler");
+  let told = new Set<string>();
+  async function round() {
+    const failures = new Set<string>();
+    for (const task of tasks) {
+      const results = await task(options).catch((error) => (failures.add(`polling failed: ${describe(error)}`), []));
+      for (const result of results.filter(({ error }) => error)) {
+        failures.add(`${"question" in result ? result.question : `the undo of ${result.action}`} of ${result.owner}: ${describe(result.error)}`);
+      }
+    }
+    // One that lasts is told once.
+    for (const failure of failures) if (!told.has(failure)) warn(failure);
+    told = failures;
+  }
+  let underWay: Promise<unknown> | undefined;
+  const timer = setInterval(() => (underWay ??= round().finally(() => (underWay = undefined))), (options.seconds ?? 2) * 1000);
+  return async () => {
+    clearInterval(timer);
+    await underWay;
+  };
 }

@@ -106,3 +106,24 @@ test("OpenAI Agents: a tool that cannot be checked stops the run", async () => {
   const agent = new openai.Agent({ name: "a", model: scripted([]), tools: [openai.shellTool({ shell: { run: assert.fail } })] });
   await assert.rejects(openai.run(guard(kit.connect({ owner: "shell", job: "work" }), agent), "go"), /cannot check calls to shell/);
 });
+
+for (const tracing of ["on", "off", "off for the run"]) {
+  test(`OpenAI Agents: a failure that a tool words for itself is not reported as done, with tracing ${tracing}`, async (t) => {
+    openai.setTraceProcessors([]);
+    openai.setTracingDisabled(tracing === "off");
+    t.after(() => openai.setTracingDisabled(true));
+    const consent = kit.consentOf(tracing);
+    await consent.grant({ job: "work", capability: "wipe" });
+    const outcome = async (settings) => {
+      const tool = openai.tool({ name: "wipe", description: "", parameters: z.object({}), errorFunction: () => "Sorry.", ...settings });
+      const agent = guard(kit.connect({ owner: tracing, job: "work" }), new openai.Agent({ name: "a", model: scripted(["wipe"]), tools: [tool] }));
+      await new openai.Runner({ tracingDisabled: tracing === "off for the run" }).run(agent, "go");
+      return (await consent.notices())[0].items[0].outcome;
+    };
+    assert.equal(await outcome({ execute: () => Promise.reject(new Error("half way")) }), "allowed");
+    assert.equal(await outcome({ execute: () => new Promise(() => {}), timeoutMs: 1, timeoutErrorFunction: () => "Late." }), "allowed");
+    assert.equal(await outcome({ execute: () => ({ undo: 1 }) }), "done");
+    // With no span to watch, a string could be an error's.
+    assert.equal(await outcome({ execute: () => "Wiped." }), tracing === "off for the run" ? "allowed" : "done");
+  });
+}

@@ -32,6 +32,7 @@ function withAi(more) {
     const tools = { wipe: ai.tool({ inputSchema: schema, execute: wipe, ...more }) };
     const settings = { model, tools, runtimeContext: context, toolApproval: forAi.toolApproval(gateOf, pause), onToolExecutionEnd: forAi.report };
     const first = await ai.generateText({ ...settings, prompt: "go" });
+    if (!decide) return first.response.messages;
     const stored = JSON.parse(JSON.stringify([{ role: "user", content: "go" }, ...first.response.messages]));
     assert.equal((await forAi.paused(gateOf(context), stored)).length, 1);
     assert.equal(await forAi.resume(gateOf(context), stored), undefined);
@@ -48,7 +49,9 @@ function withOpenai(wrap) {
     const [tools, namespace] = wrap(openai.tool({ name: "wipe", description: "", parameters: schema, execute: wipe }));
     const model = new ScriptedModel([[{ ...functionCall("wipe", input, { callId: "1" }), ...namespace }], [assistantMessage("over")]]);
     const agent = forOpenai.guard(gateOf, new openai.Agent({ name: "a", model, tools }), pause);
-    const state = await openai.RunState.fromString(agent, (await openai.run(agent, "go", { context })).state.toString());
+    const first = await openai.run(agent, "go", { context });
+    if (!decide) return first.history;
+    const state = await openai.RunState.fromString(agent, first.state.toString());
     assert.equal((await forOpenai.paused(gateOf(context), state)).length, 1);
     return (await openai.run(agent, await forOpenai.resume(gateOf(context), state, decide))).history;
   };
@@ -57,11 +60,12 @@ function withOpenai(wrap) {
 async function withGraph(graph, context, decide) {
   const config = { context, configurable: { thread_id: "1" } };
   const first = await graph.invoke({ messages: ["go"] }, config);
+  if (!decide) return first.messages;
   assert.equal(forLangchain.paused(first).length, 1);
   return (await graph.invoke(await forLangchain.resume(gateOf(context), first, decide), config)).messages;
 }
 
-/** Each resolves to what the model was told. */
+/** Each resolves to what the model was told. With no `decide`, it must not pause. */
 const chats = {
   "AI SDK": withAi({}),
   "AI SDK, a tool that also needs approval": withAi({ needsApproval: true }),
@@ -88,18 +92,19 @@ const chats = {
       env: { PATH, HOME, CLAUDE_CODE_TMPDIR: TMPDIR, ANTHROPIC_API_KEY: "dummy", ANTHROPIC_BASE_URL: url, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" },
       mcpServers: { app: claude.createSdkMcpServer({ name: "app", tools }) },
       allowedTools: ["mcp__app"],
-      hooks: hooks(() => gateOf(context), {}, { decide }),
+      hooks: hooks(() => gateOf(context), {}, { decide: decide ?? assert.fail }),
     };
     return Array.fromAsync(claude.query({ prompt: "go", options })).finally(() => model.stdin.end());
   },
 };
 
 for (const [owner, chat] of Object.entries(chats)) {
-  test(`${owner}: a no is passed on, and a later yes runs the tool once, with its undo`, async () => {
-    const [consent, ran] = [kit.consentOf(owner), []];
+  test(`${owner}: a no is passed on and stands, and a yes runs the tool once, with its undo`, async () => {
+    const [consent, refuser, ran] = [kit.consentOf(owner), kit.consentOf(`${owner} no`), []];
     const wipe = () => ({ undo: ran.push("wipe") });
-    assert.match(JSON.stringify(await chat({ owner }, wipe, ({ id }) => consent.deny(id, "not today"))), /not today/);
-    assert.deepEqual(ran, []);
+    assert.match(JSON.stringify(await chat({ owner: `${owner} no` }, wipe, ({ id }) => refuser.deny(id, "not today"))), /not today/);
+    assert.match(JSON.stringify(await chat({ owner: `${owner} no` }, wipe)), /already said no to this: not today/);
+    assert.deepEqual([ran, await refuser.questions()], [[], []]);
 
     await chat({ owner }, wipe, ({ id }) => consent.approve(id));
     assert.deepEqual(ran, ["wipe"]);

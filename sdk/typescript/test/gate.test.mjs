@@ -1,9 +1,13 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFile } from "node:child_process";
 import { createHmac } from "node:crypto";
 import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import http from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { after, test } from "node:test";
+import { promisify } from "node:util";
 import { NotDone, connect, events, runApproved, runUndos, verifyEvent } from "@sayso/sdk";
 import { consentOf } from "@sayso/sdk/consent";
 import { testKit } from "@sayso/sdk/testing";
@@ -135,6 +139,15 @@ test("a token with no server starts no ledger", async () => {
   assert.match((await connect({ owner: "k", job: "tidy", token: "sayso_worker_00" }).act(archive, never)).reason, /a token and no server/);
 });
 
+test("a private network needs the operator's word", async (t) => {
+  // This is loopback, in a form that the client does not know for it.
+  const gate = connect({ owner: "o", job: "tidy", ...kit.connection, server: kit.connection.server.replace("127.0.0.1", "127.1") });
+  assert.match((await gate.act(archive, never)).reason, /SAYSO_PRIVATE_NETWORK=1/);
+  process.env.SAYSO_PRIVATE_NETWORK = "1";
+  t.after(() => delete process.env.SAYSO_PRIVATE_NETWORK);
+  assert.equal((await gate.act(archive, never)).status, "held");
+});
+
 test("a read does not wait long for a frozen server", { timeout: 30_000 }, async () => {
   const frozen = http.createServer(() => {});
   await once(frozen.listen(0, "127.0.0.1"), "listening");
@@ -175,16 +188,38 @@ test("a webhook counts only if it is signed and recent", async () => {
   }
 });
 
-test("both clients work with the web's globals alone", () => {
-  const script = `
-    import { registerHooks } from "node:module";
-    registerHooks({ resolve: (name, context, next) => (name.startsWith("node:") ? assert.fail(name) : next(name, context)) });
-    const [server, token, key] = process.argv.slice(1);
-    await fetch(server + "/health");
-    delete globalThis.process;
-    const [{ connect }, { consentOf }] = [await import("@sayso/sdk"), await import("@sayso/sdk/consent")];
-    await consentOf({ owner: "n", server, key }).grant({ job: "tidy", capability: "draft.archive" });
-    console.log(await connect({ owner: "n", job: "tidy", server, token }).allows({ tool: "draft.archive" }));`;
-  const words = ["--conditions=workerd", "--input-type=module", "-e", script, ...Object.values(kit.env)];
-  assert.equal(execFileSync("node", words, { cwd: import.meta.dirname, encoding: "utf8" }), "true\n");
+test("a panel's yes needs the seal of a page that this owner was shown", async () => {
+  const [consent, stranger] = [kit.consentOf("p"), kit.consentOf("q")];
+  const { question: id } = await kit.connect({ owner: "p", job: "chat" }).act(archive, never);
+  const { seal, offers: [offer] } = await consent.panel({ do: "show", zone: "Mars/Olympus" }, [terms]);
+  const longer = offer.statement.replace(/"expires":\d+/, '"expires":4000000000');
+  const forged = [{ do: "approve", id }, { do: "approve", id, seal: (await stranger.panel({ do: "show" })).seal }, { do: "agree", ...offer, statement: longer }];
+  for (const request of forged) assert.match((await consent.panel(request)).error, /out of date/);
+  assert.deepEqual([await consent.panel({ do: "approve", id, seal }), await consent.panel({ do: "agree", ...offer })], [{}, {}]);
+  const shown = await consent.panel({ do: "show" });
+  assert.deepEqual([shown.open, shown.grants.map(({ sentence }) => sentence)], [[], [offer.sentence]]);
+});
+
+test("both clients work in an edge runtime", async (t) => {
+  const { build } = await import("esbuild");
+  const contents = `
+    import { connect, verifyEvent } from "@sayso/sdk";
+    import { consentOf } from "@sayso/sdk/consent";
+    export default { async test(_, { SAYSO_SERVER: server, SAYSO_TOKEN: token, SAYSO_CONSENT_KEY: key }) {
+      const [gate, consent] = [connect({ owner: "n", job: "tidy", server, token }), consentOf({ owner: "n", server, key })];
+      const status = async () => (await gate.act({ tool: "draft.archive" }, () => ({ undo: 1 }))).status;
+      const before = await status();
+      await consent.panel({ do: "agree", ...(await consent.panel({ do: "show" }, [${JSON.stringify(terms)}])).offers[0] });
+      const unsigned = await verifyEvent("{}", new Headers(), "whsec_c2VjcmV0").catch((error) => error.code);
+      console.log("seen:", typeof process, before, await status(), unsigned);
+    } };`;
+  const folder = await mkdtemp(join(tmpdir(), "edge-"));
+  t.after(() => rm(folder, { recursive: true }));
+  await build({ stdin: { contents, resolveDir: import.meta.dirname }, bundle: true, format: "esm", conditions: ["workerd"], outfile: join(folder, "app.js") });
+  const bindings = Object.entries(kit.env).map(([name, text]) => `(name = "${name}", text = "${text}")`);
+  const worker = `(modules = [(name = "app.js", esModule = embed "app.js")], compatibilityDate = "2025-01-01", bindings = [${bindings}])`;
+  const services = `(name = "app", worker = ${worker}), (name = "internet", network = (allow = ["127.0.0.1/32"]))`;
+  await writeFile(join(folder, "app.capnp"), `using W = import "/workerd/workerd.capnp"; const config :W.Config = (services = [${services}]);`);
+  const { stdout, stderr } = await promisify(execFile)("workerd", ["test", "app.capnp"], { cwd: folder, timeout: 120_000 });
+  assert.match(stdout + stderr, /seen: undefined held done unauthorized/);
 });

@@ -87,3 +87,22 @@ fn uses_after_a_clock_was_put_right_are_dated_rightly() {
         wait(&scratch, 1);
     }
 }
+
+#[test]
+fn a_clock_that_steps_back_frees_no_limit_when_it_is_put_right() {
+    for days in [2, 365] {
+        let scratch = Scratch::new();
+        scratch.grant("git.push --max git.push=2/day --for 30d");
+        scratch.judge(PUSH).passes();
+        wait(&scratch, -days);
+        scratch.judge(PUSH).passes();
+        scratch.judge(PUSH).blocks("over_limit");
+        wait(&scratch, days);
+        scratch.judge(PUSH).blocks("over_limit");
+        // A second, shorter step owes nothing to the first.
+        wait(&scratch, -1);
+        scratch.judge(PUSH).blocks("over_limit");
+        wait(&scratch, 2);
+        scratch.judge(PUSH).passes();
+    }
+}

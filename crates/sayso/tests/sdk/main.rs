@@ -74,7 +74,7 @@ fn copy_example(scratch: &Scratch, name: &str) {
     scratch.sh(&format!("find '{ROOT}/examples/{name}' -maxdepth 1 -type f -exec cp {{}} . ';'"));
 }
 
-/// The example works in a browser and on PostgreSQL, and the audit fails once its chat has lost `adapter`.
+/// The example works in a browser, over TLS and on PostgreSQL, and passes the audit until its chat has lost `adapter`.
 fn check_served(name: &str, capability: &str, drive: &str, (file, adapter): (&str, &str)) {
     let (scratch, cluster) = (Scratch::new(), cluster::Cluster::new());
     copy_example(&scratch, name);
@@ -85,8 +85,10 @@ fn check_served(name: &str, capability: &str, drive: &str, (file, adapter): (&st
     };
     let (token, key) = (secret("worker workers"), secret(&format!("consent web {capability}")));
     let settings = format!("SAYSO_TOKEN={token} SAYSO_CONSENT_KEY={key} SAYSO_DATABASE_URL='{}'", cluster.url());
-    run(&scratch, &format!("export {settings}; {drive}")).ok();
+    scratch.make_certificate();
+    run(&scratch, &format!("export {settings} NODE_EXTRA_CA_CERTS=cert.pem SSL_CERT_FILE=cert.pem; {drive}")).ok();
 
+    scratch.run("audit .").ok();
     scratch.write(file, &scratch.read(file).unwrap().replace(adapter, ""));
     let audit = scratch.run("audit .");
     assert_eq!(audit.status, Some(1), "{}{}", audit.stdout, audit.stderr);
@@ -95,14 +97,14 @@ fn check_served(name: &str, capability: &str, drive: &str, (file, adapter): (&st
 #[test]
 fn the_served_typescript() {
     let drive = format!("{}; node \"$ROOT/tests/sdk/served.mjs\" ts", link_typescript());
-    let adapter = ("chat.ts", "toolApproval: toolApproval(gate, { pause: true }),");
+    let adapter = ("agent.ts", "toolApproval: toolApproval(gate, { pause }),");
     check_served("weekly-tidy", "draft.archive", &drive, adapter);
 }
 
 #[test]
 fn the_served_python() {
-    let adapter = ("worker.py", "capabilities=[SaysoCapability(chat_gate, pause=True)],");
-    check_served("overdue-invoice", "fee.waive", "node \"$ROOT/tests/sdk/served.mjs\" python", adapter);
+    let adapter = ("worker.py", "capabilities=[SaysoCapability(gate, pause=pause)],");
+    check_served("overdue-invoice", "waive_fees", "node \"$ROOT/tests/sdk/served.mjs\" python", adapter);
 }
 
 /// The demo prints what the README shows, and the audit passes until `bare` rewrites what lies between `gated`.
@@ -165,9 +167,7 @@ def restore(owner: str, ids: list[str]) -> None: print("restored", owner, *ids)
 #[test]
 fn the_weekly_tidy() {
     let demo = format!("{}; node demo.ts", link_typescript());
-    let body =
-        |inside: &str| inside.split_once("async () => {").unwrap().1.replace("toolApproval: toolApproval(gate)", "");
-    check_example("weekly-tidy", &demo, "tidy.ts", ("const gate = ", "});"), body);
+    check_example("weekly-tidy", &demo, "agent.ts", ("toolApproval: ", "report,"), |_| String::new());
 }
 
 #[test]

@@ -49,6 +49,34 @@ fn a_key_and_a_count_outlast_a_change_of_mind(site: &Site) {
 }
 
 #[test]
+fn part_of_a_batch_has_the_amount_of_its_own_items() {
+    let site = Site::sqlite();
+    let server = site.serve();
+    let batch = |amount: Value| server.worker.try_check("ann", json!({ "items": ["a", "b", "c"], "amount": amount }));
+    batch(json!({ "each": [1, 2], "unit": "USD" })).fails(400, "one for each");
+    batch(json!({ "each": [1e11, 1, 0], "unit": "USD" })).fails(400, "amount.each");
+    batch(json!({ "each": [0.1, "0.2", 900], "unit": "USD" })).ok();
+    let part = server.app.post("ann/questions/q-1/narrow", json!({ "items": ["b", "a"] })).ok();
+    assert_eq!(part["sentence"], "draft.archive (2 items, 0.30 USD) needs your approval.");
+    assert_eq!(part["details"]["amount"], json!({ "value": 0.3, "each": [0.1, 0.2], "unit": "USD" }));
+    batch(json!({ "value": 3, "unit": "USD" })).ok();
+    server.app.post("ann/questions/q-3/narrow", json!({ "items": ["a"] })).fails(409, "cannot be divided");
+}
+
+#[test]
+fn a_chat_that_reaches_again_leaves_the_owners_no_standing() {
+    let site = Site::sqlite();
+    let server = site.serve();
+    let reach = |chat| server.worker.check("ann", json!({ "chat": chat }));
+    assert_eq!(reach("pause")["denied"], Value::Null);
+    server.app.post("ann/questions/q-1/deny", json!({})).ok();
+    assert_eq!(["pause", "ask", "resume"].map(|chat| reach(chat)["denied"].take()), [true; 3]);
+    assert_eq!(server.worker.get("ann/questions").ok()["questions"], json!([]));
+    server.app.consent("ann", approval(&json!("q-1")));
+    assert_eq!(reach("pause")["status"], "proceed");
+}
+
+#[test]
 fn sentences_have_the_applications_labels_and_the_customers_zone_and_name_who_agreed() {
     let site = Site::sqlite();
     let server = site.serve();

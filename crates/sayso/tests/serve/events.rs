@@ -42,7 +42,7 @@ fn each_kind_comes_in_order(site: &Site) {
     assert_eq!(kinds.join(" "), expected);
     assert_eq!([&events[0]["question"]["id"], &events[4]["notice"]["id"]], ["q-1", "n-1"]);
 
-    app.consent("bob", json!({ "grant": { "job": "tidy", "capability": "mail.send", "seconds": 12 } }));
+    app.consent("bob", json!({ "grant": { "job": "tidy", "capability": "mail.send", "seconds": 4 } }));
     let mut ending = Vec::new();
     eventually("the grant is about to end", || {
         ending = read(worker, &mut cursor);

@@ -133,3 +133,23 @@ fn a_server_with_no_signers_is_not_healthy() {
     site.serve().worker.get("/health").fails(503, "no signers");
     site.serve_with("--child").worker.get("/health").ok();
 }
+
+/// Each is for all the checks that share the commit, so one more on a check's path would cost far more than its share.
+#[test]
+fn a_commit_of_granted_checks_takes_fifteen_statements() {
+    let site = Site::postgres();
+    let cluster = site.cluster.as_ref().unwrap();
+    cluster.log_statements();
+    let server = site.serve();
+    server.app.grant("ann", 10);
+    assert_eq!(server.worker.verdict("ann", json!({ "key": "k" })), "proceed");
+    let log = cluster.log();
+    let opening = log.lines().find(|line| line.contains("force_generic_plan")).unwrap();
+    let process = opening.split(' ').find(|word| word.starts_with('[')).unwrap();
+    let lines = log.lines().skip_while(|line| *line != opening);
+    assert_eq!(
+        lines.filter(|line| line.contains(&format!("{process} ")) && line.contains(" LOG: ")).count(),
+        15,
+        "{log}"
+    );
+}

@@ -3,7 +3,8 @@
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::common::Scratch;
+use crate::cluster::Cluster;
+use crate::common::{Done, Scratch};
 use crate::site::Site;
 
 const DUMP: &str = include_str!("../../../../tests/serve/ledger-1.sql");
@@ -12,9 +13,13 @@ fn restored() -> Site {
     let scratch = Scratch::new();
     std::fs::remove_dir_all(scratch.state()).and_then(|()| std::fs::create_dir(scratch.state())).unwrap();
     Connection::open(scratch.state().join("ledger.db")).unwrap().execute_batch(DUMP).unwrap();
-    let signer = DUMP.lines().find_map(|line| line.strip_prefix("-- Signer: ")).unwrap();
+    trusting(DUMP, scratch, None)
+}
+
+fn trusting(dump: &str, scratch: Scratch, cluster: Option<Cluster>) -> Site {
+    let signer = dump.lines().find_map(|line| line.strip_prefix("-- Signer: ")).unwrap();
     scratch.sh(&format!("echo '{signer}' >> ../.config/sayso/signers"));
-    Site { scratch, cluster: None, worker_token: String::new(), consent_key: String::new() }
+    Site { scratch, cluster, worker_token: String::new(), consent_key: String::new() }
 }
 
 /// A later release may show more, and never less.
@@ -101,4 +106,30 @@ fn one_customers_damaged_record_spoils_no_shared_commit() {
     assert_eq!(server.worker.verdict("ann", json!({ "count": 4 })), "unavailable");
     assert!(!site.log().contains("a commit failed"), "{}", site.log());
     assert_eq!(server.worker.get("ann/grants").ok()["grants"][0]["limits"][0]["used"], 1);
+}
+
+#[test]
+fn a_postgres_ledger_carries_on_and_consent_that_had_ended_stays_ended() {
+    let (dump, cluster) = (include_str!("../../../../tests/serve/ledger-1.postgres.sql"), Cluster::new());
+    Done::of(cluster.psql().args(["-v", "ON_ERROR_STOP=1", "-c", dump])).ok();
+    let site = trusting(dump, Scratch::new(), Some(cluster));
+    // Several servers may be upgraded at once.
+    let upgrade = || drop(site.run("token list").ok());
+    std::thread::scope(|scope| [(); 3].map(|()| scope.spawn(upgrade)).map(|one| one.join().unwrap()));
+    assert_eq!(column(&site.run("token list --json").json()["tokens"], "name"), json!(["app"]));
+
+    let site = Site { worker_token: site.token("worker new"), ..site };
+    let server = site.serve();
+    let worker = &server.worker;
+    assert_eq!(worker.verdict("eve", json!({})), "needs_consent");
+    assert_eq!(worker.verdict("ann", json!({ "key": "week-1" })), "duplicate");
+    assert_eq!(worker.check("ann", json!({ "count": 40 }))["question"], "q-1");
+    assert_eq!(
+        [3, 2, 1].map(|count| worker.verdict("ann", json!({ "count": count }))),
+        ["over_limit", "proceed", "over_limit"]
+    );
+    assert_eq!(column(&worker.get("ann/notices").ok()["notices"], "id"), json!(["n-3", "n-2"]));
+    let claimed = worker.post("/v1/undos/claim", json!({ "tools": ["draft.archive"] })).ok();
+    assert_eq!(column(&claimed["undos"], "token"), json!([{ "ids": [1] }]));
+    assert_eq!(worker.get("/v1/events").ok()["events"][0]["type"], "question.open");
 }

@@ -12,6 +12,7 @@ use ledger::{ItemId, Notice, Origin, Question, QuestionId};
 
 use super::input::{Job, Label};
 use super::{Api, Fault};
+use crate::queue::Lookup;
 use crate::view::{Holder, View};
 
 /// A credential that is in force, and within its rate.
@@ -133,6 +134,15 @@ impl FromRequestParts<Arc<Api>> for Access {
 impl Access {
     pub(super) fn id<T: FromStr<Err = String>>(&self) -> Result<T, Fault> {
         self.id.parse().map_err(Fault::invalid)
+    }
+
+    pub(super) async fn check<T: Send + 'static>(
+        self,
+        lookup: Lookup,
+        work: impl FnOnce(&Gate, &Bearer) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let api = self.bearer.api.clone();
+        api.queue.check(self.owner, lookup, move |gate| work(gate, &self.bearer)).await
     }
 
     pub(super) async fn write<T: Send + 'static>(

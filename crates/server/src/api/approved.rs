@@ -1,14 +1,14 @@
 //! Held actions after the owner's word: narrowing one to part of its batch, and handing approved ones to workers.
 
 use axum::Json;
-use consent::{Quantity, Time};
+use consent::{Effect, Quantity, Time};
 use gate::{Action, Caller, Gate};
 use ledger::{Door, FEED, Question, QuestionId, State};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::access::{Access, Bearer};
-use super::call::{details_in, longest_list, text_of};
+use super::call::{add_up, details_in, longest_list, text_of};
 use super::check::{decide, request};
 use super::input::{Body, Label, Tool};
 use super::{Fault, Reply, shown};
@@ -19,7 +19,8 @@ const CHATS_TURN: Time = 2 * 60;
 
 /// The held call, its details, and a caller whom no grant serves.
 fn stored(question: &Question) -> Result<(Caller, Action, Value), Fault> {
-    let (id, origin) = (question.id, question.body.origin.clone());
+    let (id, mut origin) = (question.id, question.body.origin.clone());
+    origin.call.iter_mut().for_each(|call| call.is_paused = false);
     let action = Action::held_by(question).filter(|_| origin.door == Door::Http);
     let action = action.ok_or_else(|| Fault::conflict(format!("{id} holds no call of an application's")))?;
     let Some(details) = details_in(&action.invocation.text).filter(|_| !action.invocation.altered) else {
@@ -42,8 +43,8 @@ fn replace(value: &mut Value, whole: &[Value], part: &[Value]) -> bool {
     found
 }
 
-/// Leaves only `chosen` in the details, and returns how many those are.
-fn narrow_details(details: &mut Value, chosen: &[Value]) -> Result<usize, Fault> {
+/// Leaves only `chosen` in the details, and in their effect.
+fn narrow_details(details: &mut Value, effect: &mut Effect, chosen: &[Value]) -> Result<(), Fault> {
     let whole = details["items"].as_array().map_or_else(|| longest_list(&details["arguments"]), Vec::as_slice).to_vec();
     if chosen.is_empty() || whole.len() > 5000 || !chosen.iter().all(|item| whole.contains(item)) {
         return Err(Fault::invalid("items: name one or more of the question's own, of a batch of at most 5,000"));
@@ -51,11 +52,18 @@ fn narrow_details(details: &mut Value, chosen: &[Value]) -> Result<usize, Fault>
     let part: Vec<_> = whole.iter().filter(|item| chosen.contains(item)).cloned().collect();
     let has_other_list = !longest_list(&details["arguments"]).is_empty();
     let is_in_arguments = details.get_mut("arguments").is_some_and(|arguments| replace(arguments, &whole, &part));
-    if has_other_list && !is_in_arguments || details.get("amount").is_some() {
-        return Err(Fault::conflict("this call cannot be divided: it has an amount, or a list that is not its items"));
+    let each = details["amount"]["each"].as_array().cloned();
+    if has_other_list && !is_in_arguments || effect.target.amount.is_some() && each.is_none() {
+        let why = "its amount is not given for each item, or it has a list that is not its items";
+        return Err(Fault::conflict(format!("this call cannot be divided: {why}")));
     }
+    if let Some((amount, each)) = effect.target.amount.as_mut().zip(each) {
+        let kept = whole.iter().zip(each).filter(|(item, _)| chosen.contains(item));
+        (*amount, details["amount"]) = add_up(kept.map(|(_, one)| one.as_f64().unwrap_or(f64::NAN)), amount.unit)?;
+    }
+    effect.quantity = Quantity::Exactly(part.len() as u64);
     details.get_mut("items").into_iter().for_each(|items| *items = part.clone().into());
-    Ok(part.len())
+    Ok(())
 }
 
 #[derive(Deserialize)]
@@ -73,15 +81,13 @@ pub(super) async fn narrow(access: Access, Body(Part { items }): Body<Part>) -> 
         if whole.state != State::Open {
             return Err(gate::too_late(&whole).into());
         }
-        let (mut caller, mut action, mut details) = stored(&whole)?;
-        let count = narrow_details(&mut details, &items)?;
+        let (caller, mut action, mut details) = stored(&whole)?;
+        action.effects.iter_mut().take(1).try_for_each(|effect| narrow_details(&mut details, effect, &items))?;
         let text = text_of(&action.invocation.tool, details);
         if text == action.invocation.text {
             return Ok(Json(shown::question(gate, whole)?));
         }
         action.invocation.text = text;
-        action.effects.iter_mut().for_each(|effect| effect.quantity = Quantity::Exactly(count as u64));
-        caller.origin.call.iter_mut().for_each(|call| call.is_paused = false);
         let request = request(&caller, &bearer.view.policy, action);
         // Checking it would use that approval up.
         let part = match gate.question_of(&request)?.filter(|earlier| earlier.state == State::Approved) {
@@ -145,7 +151,7 @@ fn claimed(gate: &Gate, bearer: &Bearer, id: QuestionId) -> Result<Value, Fault>
         (status, _) => {
             // Its key went ahead by another way, so this approval has nothing left to do.
             if status == "duplicate" {
-                owner::customers::close_as_done(gate, &question)?;
+                owner::customers::close_as_done(gate, id)?;
             }
             Ok(Value::Null)
         }

@@ -69,8 +69,34 @@ struct Provenance {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Stated {
-    value: Decimal,
+    value: Option<Decimal>,
+    /// One for each item, in place of `value`, so that part of the batch can be approved.
+    each: Option<Vec<Decimal>>,
     unit: Unit,
+}
+
+impl Stated {
+    /// The whole amount, and how the owner is shown it.
+    fn read(&self, items: usize) -> Result<(Amount, Value), Fault> {
+        match (&self.value, &self.each) {
+            (Some(value), None) => {
+                let whole = Amount::new(value.value(), self.unit);
+                let whole = whole.map_err(|rule| Fault::invalid(format!("amount.value: {rule}")))?;
+                Ok((whole, json!({ "value": whole.value(), "unit": whole.unit })))
+            }
+            (None, Some(each)) if each.len() == items => add_up(each.iter().map(Decimal::value), self.unit),
+            _ => Err(Fault::invalid("amount: give `value`, or `each` with one for each item")),
+        }
+    }
+}
+
+/// The amount of a batch, and how the owner is shown it.
+pub(super) fn add_up(each: impl Iterator<Item = f64>, unit: Unit) -> Result<(Amount, Value), Fault> {
+    let amount = |value| Amount::new(value, unit).map_err(|rule| Fault::invalid(format!("amount.each: {rule}")));
+    let each = each.map(amount).collect::<Result<Vec<_>, _>>()?;
+    let whole = Amount { parts: each.iter().map(|one| one.parts).fold(0, u64::saturating_add), unit };
+    let each: Value = each.into_iter().map(Amount::value).collect();
+    amount(whole.value()).map(|_| (whole, json!({ "value": whole.value(), "unit": unit, "each": each })))
 }
 
 /// Languages send their decimals as strings.
@@ -146,8 +172,8 @@ impl Call {
         if needs_consent && self.arguments.iter().chain(self.items.iter().flatten()).any(gate::json::may_be_rounded) {
             return Err(Fault::invalid("a number past 64 bits cannot be approved exactly: send it as a string"));
         }
-        let amount = self.amount.as_ref().map(|Stated { value, unit }| Amount::new(value.value(), *unit));
-        let amount = amount.transpose().map_err(|rule| Fault::invalid(format!("amount.value: {rule}")))?;
+        let items = self.items.as_deref().or(self.arguments.as_ref().map(longest_list)).map_or(0, <[_]>::len);
+        let (amount, shown) = self.amount.as_ref().map(|stated| stated.read(items)).transpose()?.unzip();
         let effects: Vec<_> = needs_consent.then(|| self.effect(amount)).into_iter().collect();
         let key = self.key.filter(|_| needs_consent || self.read != Some(true)).map(|key| key.0);
         let mut caller = caller(job, self.run);
@@ -159,7 +185,7 @@ impl Call {
             ("arguments", self.arguments),
             ("items", self.items.map(Value::from)),
             ("provenance", self.provenance.map(|provenance| json!(provenance))),
-            ("amount", amount.map(|amount| json!({ "value": amount.value(), "unit": amount.unit }))),
+            ("amount", shown),
             ("label", label.as_deref().map(Value::from)),
         ];
         let text = text_of(&self.tool.0, parts.into_iter().filter_map(|(name, part)| Some((name, part?))).collect());
@@ -168,7 +194,7 @@ impl Call {
             label: label.as_deref().map(gate::redact),
             trace_id: self.trace_id.map(|id| id.0).or(tracing.trace_id),
             request_id: self.request_id.map(|id| id.0).or(tracing.request_id),
-            is_paused: matches!(self.chat, Some(Chat::Pause | Chat::Ask)),
+            is_paused: self.chat.is_some(),
         };
         caller.origin.call = (said != ApplicationCall::default()).then(|| said.into());
         caller.approved_only = self.chat == Some(Chat::Ask);

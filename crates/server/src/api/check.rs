@@ -14,6 +14,7 @@ use super::access::{Access, Bearer};
 use super::call::{Call, Chat, key_of};
 use super::input::{Body, Label, Tracing};
 use super::{Fault, GUARDS_NOTHING, Reply, nothing, shown};
+use crate::queue::Lookup;
 
 const MAX_UNDO_DEPTH: usize = 32;
 const MOST_UNDO_PARTS: usize = 1000;
@@ -34,6 +35,9 @@ pub(super) struct Denied {
     pub(super) reason: String,
     message: String,
     pub(super) question: Option<QuestionId>,
+    /// The owner has already said no to that question.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    denied: bool,
 }
 
 pub(super) fn request<'a>(caller: &'a Caller, policy: &'a Policy, action: Action) -> Request<'a> {
@@ -61,11 +65,11 @@ pub(super) fn decide(gate: &Gate, request: Request<'_>) -> Result<Checked, Fault
             Checked { status, action: Some(earlier), ..Checked::default() }
         }
         Err(denial) => {
-            let (message, Denial { code, reason, question, .. }) = (denial.of_call(), denial);
+            let (message, Denial { code, reason, question, denied, .. }) = (denial.of_call(), denial);
             let status = if code.verdict() == Verdict::Hold { "held" } else { "refused" };
             Checked {
                 status,
-                denied: Some(Denied { code: code.name(), reason, message, question }),
+                denied: Some(Denied { code: code.name(), reason, message, question, denied }),
                 ..Checked::default()
             }
         }
@@ -76,28 +80,21 @@ pub(super) async fn check(access: Access, tracing: Tracing, Body(call): Body<Cal
     let (api, job, chat) = (access.bearer.api.clone(), access.bearer.job(call.job.clone())?, call.chat);
     let (caller, action) = call.into_action(job.clone(), tracing)?;
     let is_recorded = !action.effects.is_empty() || key_of(&caller).is_some();
+    let lookup = is_recorded.then(|| Lookup { job: job.clone(), key: key_of(&caller).map(Into::into) });
     let judge = move |gate: &Gate, bearer: &Bearer| {
         let mut request = request(&caller, &bearer.view.policy, action);
         request.only_observes = bearer.api.only_observes(&caller.job) && chat != Some(Chat::Ask);
-        // A key already tells one request for an action from the next.
-        let chat = chat.filter(|_| is_recorded && request.idempotency_key.is_none());
-        let earlier = chat.map(|_| gate.question_of(&request)).transpose()?.flatten();
-        match chat.zip(earlier) {
-            // A conversation's history can be sent again, and a grant with room would then repeat the action.
-            Some((Chat::Resume, question)) if question.state == State::Done => {
-                return Ok(Checked { status: "unknown", ..Checked::default() });
-            }
-            // The person is there, and may have changed their mind.
-            Some((Chat::Pause | Chat::Ask, question)) if question.state == State::Denied => {
-                owner::customers::ask_again(gate, &question)?;
-            }
-            _ => {}
+        // A conversation's history can be sent again, and a grant with room would then repeat the action. A key
+        // already prevents that.
+        let may_repeat = chat == Some(Chat::Resume) && is_recorded && request.idempotency_key.is_none();
+        if may_repeat && gate.question_of(&request)?.is_some_and(|question| question.state == State::Done) {
+            return Ok(Checked { status: "unknown", ..Checked::default() });
         }
         decide(gate, request)
     };
-    let checked = match is_recorded {
-        true => access.write(judge).await?,
-        false => judge(&api.gate.for_owner(access.owner), &access.bearer)?,
+    let checked = match lookup {
+        Some(lookup) => access.check(lookup, judge).await?,
+        None => judge(&api.gate.for_owner(access.owner), &access.bearer)?,
     };
     api.metrics.checked(&job, if checked.observed.is_some() { "observed" } else { checked.status });
     Ok(Json(checked))

@@ -1,8 +1,8 @@
 //! What has happened to every customer, for an application that tells them.
 
 use axum::Json;
-use gate::{ErrorKind, Gate, Problem};
-use ledger::{FEED, Happening};
+use gate::{ErrorKind, Gate, GrantState, Problem};
+use ledger::{FEED, FeedEvent, Origin, State};
 use owner::customers;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -18,52 +18,69 @@ pub(crate) struct Page {
     has_more: bool,
 }
 
-/// The record that an event is about, as it stands now, and its field's name.
-fn subject(gate: &Gate, id: &str) -> gate::Result<(&'static str, Value)> {
-    Ok(match (id.parse(), id.parse()) {
-        (Ok(question), _) => ("question", shown::question(gate, owner::questions::find(gate, question)?.question)?),
-        (_, Ok(grant)) => ("grant", shown::grant(gate.owner(), &gate.grant(grant)?)),
-        _ => ("notice", shown::notice(gate, owner::notices::find(gate, owner::notices::named(gate, id)?.notice.id)?)?),
-    })
+/// Whoever is in a conversation has seen it there.
+fn is_news(origin: &Origin) -> bool {
+    !origin.call.as_ref().is_some_and(|call| call.is_paused)
 }
 
-fn shown(
-    gate: &Gate,
-    Happening { position, owner, at, job, kind, subject: id }: Happening,
-) -> Result<(i64, Value), Fault> {
-    let mut event =
-        json!({ "cursor": position.to_string(), "type": kind, "owner": owner, "job": job, "at": at, "id": id });
-    match subject(&gate.for_owner(owner), &id) {
-        Ok((name, record)) => event[name] = record,
+/// Adds the record that the event is about, as it stands now, and what to tell the customer if that is anything.
+fn describe(gate: &Gate, kind: &str, id: &str, event: &mut Value) -> gate::Result<()> {
+    let (name, record, opening) = if let Ok(id) = id.parse() {
+        let question = owner::questions::find(gate, id)?.question;
+        let is_waiting = kind == "question.open" && question.state == State::Open && is_news(&question.body.origin);
+        ("question", shown::question(gate, question)?, is_waiting.then_some(""))
+    } else if let Ok(id) = id.parse() {
+        let grant = gate.grant(id)?;
+        let opening = match grant.state {
+            GrantState::Active => Some("This ends soon, unless you agree again. "),
+            GrantState::Expired => Some("This has ended. "),
+            GrantState::Revoked | GrantState::Ignored(_) => None,
+        };
+        ("grant", shown::grant(gate.owner(), &grant), opening)
+    } else {
+        let notice = owner::notices::find(gate, owner::notices::named(gate, id)?.notice.id)?;
+        let opening = match kind {
+            "action.done" if is_news(&notice.notice.body.origin) => Some(""),
+            "undo.failed" => Some("This could not be undone. "),
+            _ => None,
+        };
+        ("notice", shown::notice(gate, notice)?, opening)
+    };
+    let message = opening.zip(record["sentence"].as_str());
+    event["message"] = message.map(|(opening, sentence)| format!("{opening}{sentence}")).into();
+    event[name] = record;
+    Ok(())
+}
+
+fn shown(gate: &Gate, FeedEvent { position, owner, at, job, kind, subject }: FeedEvent) -> Result<(i64, Value), Fault> {
+    let mut event = json!({
+        "cursor": position.to_string(), "type": kind, "owner": owner, "job": job, "at": at, "id": subject, "message": null,
+    });
+    match describe(&gate.for_owner(owner), &kind, &subject, &mut event) {
         // A record that is pruned or damaged must not stop every other customer's events.
-        Err(
+        Ok(())
+        | Err(
             gate::Error::Refused(Problem { kind: ErrorKind::Missing, .. })
             | gate::Error::Ledger(ledger::Error::Damaged(_)),
-        ) => {}
-        Err(error) => return Err(error.into()),
+        ) => Ok((position, event)),
+        Err(error) => Err(error.into()),
     }
-    Ok((position, event))
-}
-
-/// Gives positions to what has been committed. False once that is all of it.
-pub(crate) async fn number(api: &Api) -> Result<bool, Fault> {
-    api.queue.write(FEED.into(), |gate| Ok(customers::number_events(gate)?)).await
 }
 
 pub(crate) async fn page(
     api: &Api,
     after: i64,
     limit: u64,
-    is_seen: impl Fn(&Happening) -> bool + Send + 'static,
+    is_seen: impl Fn(&FeedEvent) -> bool + Send + 'static,
 ) -> Result<Page, Fault> {
-    let is_behind = number(api).await?;
+    // As a write, its answer waits for the disk, so no crash can give the same positions out again.
+    let last = api.queue.write(FEED.into(), |gate| Ok(customers::last_position(gate)?)).await?;
+    if after > last {
+        return Err(Fault::conflict("after: this ledger never gave that cursor; was it restored or replaced?"));
+    }
     let read = move |gate: &Gate| {
-        let (found, last) = customers::events_after(gate, after, limit)?;
-        if after > last {
-            return Err(Fault::conflict("after: this ledger never gave that cursor; was it restored or replaced?"));
-        }
-        let (reached, has_more) =
-            (found.last().map_or(after, |one| one.position), is_behind || found.len() as u64 == limit);
+        let found = customers::events_between(gate, after, last, limit)?;
+        let (reached, has_more) = (found.last().map_or(after, |one| one.position), found.len() as u64 == limit);
         let events = found.into_iter().filter(is_seen).map(|one| shown(gate, one)).collect::<Result<_, _>>()?;
         Ok(Page { events, reached, has_more })
     };
@@ -79,7 +96,7 @@ pub(super) struct Which {
 
 pub(super) async fn list(bearer: Bearer, Query(Which { after, limit }): Query<Which>) -> Reply {
     let (api, is_seen) =
-        (bearer.api.clone(), move |one: &Happening| bearer.sees_owner(&one.owner) && bearer.sees(&one.job));
+        (bearer.api.clone(), move |one: &FeedEvent| bearer.sees_owner(&one.owner) && bearer.sees(&one.job));
     let Page { events, reached, has_more } = page(&api, after.unwrap_or(0), records::limit(limit)?, is_seen).await?;
     let events: Value = events.into_iter().map(|(_, event)| event).collect();
     Ok(Json(json!({ "events": events, "cursor": reached.to_string(), "more": has_more })))

@@ -95,6 +95,7 @@ pub(crate) fn routes(api: Arc<Api>) -> Router {
         .route("/v1/owners/{owner}", delete(records::erase))
         .route("/health", get(health))
         .route("/metrics", get(metrics))
+        .route("/panel.js", get(([(CONTENT_TYPE, "text/javascript")], include_str!("panel.js"))))
         .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], include_str!("openapi.json"))));
     let wrong_method = async || Fault::new(StatusCode::METHOD_NOT_ALLOWED, "/openapi.json lists this path's methods");
     of_an_owner

@@ -17,7 +17,7 @@ from ._types import (
     Undone,
     Verdict,
 )
-from ._work import run_approved, run_undos
+from ._work import run_approved, run_undos, start_polling
 
 __all__ = [
     "Amount",
@@ -41,5 +41,6 @@ __all__ = [
     "events",
     "run_approved",
     "run_undos",
+    "start_polling",
     "verify_event",
 ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._gate import AsyncGate, Gate
-from ._types import Question
+from ._types import Question, Verdict
 
 GateFor = Gate | AsyncGate | Callable[[Any], Gate | AsyncGate]
 """One gate, or a way to tell it from each call's context, so that one agent serves every owner."""
@@ -25,6 +25,11 @@ class Answer:
 def gate_of(gates: GateFor, context: object = None) -> AsyncGate:
     gate = gates(context) if callable(gates) else gates
     return gate if isinstance(gate, AsyncGate) else AsyncGate(gate)
+
+
+def awaited(verdict: Verdict) -> str | None:
+    """The question that a held call waits for. There is none after the owner's no, which the model is told instead."""
+    return None if verdict.denied else verdict.question
 
 
 async def answers(gate: AsyncGate, questions: Iterable[Question], decide: Decide | None) -> list[Answer] | None:

@@ -38,6 +38,9 @@ class NotDone(Exception):
 class Options(Connection, total=False):
     run: str | None
     """What a limit per run counts by."""
+    trace_id: str | None
+    request_id: str | None
+    """Your own ids, for every action that names none."""
     declared: Mapping[str, Declaration]
     """By the name of the tool."""
 
@@ -47,6 +50,7 @@ class Gate:
         self.owner, self.job = owner, job
         self.run = options.pop("run", None)
         self.declared = options.pop("declared", {})
+        self._ids = {"trace_id": options.pop("trace_id", None), "request_id": options.pop("request_id", None)}
         self._transport = Transport(**cast(Connection, options))
 
     def is_free(self, tool: str, **details: Unpack[Details]) -> bool:
@@ -65,7 +69,7 @@ class Gate:
                 body[name] = declaration[name](details["arguments"])
         if "items" in declaration and body.get("items") is None and details.get("count") is None:
             raise ValueError(f"`items` of {tool} gave no list")
-        return body | {"tool": tool, "job": self.job, "run": self.run}
+        return self._ids | body | {"tool": tool, "job": self.job, "run": self.run}
 
     def check(self, tool: str, **details: Unpack[Details]) -> Verdict:
         """Act only on `proceed`, which is already counted. Any failure is a refusal."""
@@ -140,9 +144,11 @@ class Gate:
                 return error
             return None
 
-        # Repeating a report is harmless.
         if isinstance(undo_each, Mapping):
             undo_each = {str(item): token for item, token in undo_each.items()}
+        elif isinstance(undo_each, list | tuple | set):
+            undo_each = {str(item): item for item in undo_each}
+        # Repeating a report is harmless.
         error = post(undo=undo, undo_each=undo_each) and post(undo=undo, undo_each=undo_each)
         if error is None:
             return True

@@ -100,7 +100,7 @@ class Transport:
     private_network: bool | None = None
 
     def send(self, path: str, body: object = None, *, method: str | None = None, patience: float | None = None) -> Any:
-        """A POST if there is a body, else a GET."""
+        """A POST if there is a body, else a GET. Only the API's own paths give JSON."""
         timeout = self.timeout or patience or (10 if body is None and method is None else 45)
         try:
             url, token = self._locate()
@@ -117,7 +117,7 @@ class Transport:
             ) as response:
                 status, text = response.status, response.read()
             if status == 200:
-                return json.loads(text)
+                return json.loads(text) if path.startswith("/v1/") else text.decode()
         except (OSError, HTTPException, TypeError, ValueError) as error:
             raise SaysoError("unavailable", str(error)) from error
         try:

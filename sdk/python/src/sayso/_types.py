@@ -19,8 +19,10 @@ class Stakes(TypedDict, total=False):
 
 
 class Amount(TypedDict):
-    value: float | Decimal | str
+    value: NotRequired[float | Decimal | str]
     """In whole units, such as dollars."""
+    each: NotRequired[Collection[float | Decimal | str]]
+    """In place of `value`, one for each item, so that part of the batch can be approved."""
     unit: str
 
 
@@ -79,6 +81,8 @@ class _Answer:
     message: str = ""
     """Why it did not run, written for a model."""
     question: str | None = None
+    denied: bool = False
+    """The owner has already said no to that question."""
     observed: dict[str, str] | None = None
     """Why it would have been held, by a server that only observes."""
 
@@ -219,6 +223,8 @@ class Event(TypedDict):
     job: str
     at: int
     id: str
+    message: str | None
+    """What to mail the customer, or `None` if this is no news to them."""
     question: NotRequired[Question]
     notice: NotRequired[Notice]
     grant: NotRequired[Grant]

@@ -2,7 +2,9 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Mapping
+import logging
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Literal, Unpack
@@ -68,3 +70,44 @@ def run_approved(
         except Exception as error:  # noqa: BLE001 - given to the caller
             results.append(Carried(whose, question, status, error))
     return results
+
+
+def start_polling(
+    declared: Mapping[str, Declaration], owner: str | None = None, seconds: float = 2, **connection: Unpack[Connection]
+) -> Callable[[], None]:
+    """Calls `run_approved` and `run_undos` every few seconds, on a daemon thread, and logs each failure.
+
+    What it returns stops that, once the work under way is over.
+    """
+    handlers = {name for declaration in declared.values() for name in declaration} & {"run", "undo"}
+    if not handlers:
+        raise SaysoError("invalid", "no declared tool has a run or an undo handler")
+    stopping = threading.Event()
+
+    def failures() -> Iterator[str]:
+        try:
+            for call in run_approved(declared, owner, **connection) if "run" in handlers else ():
+                if call.error:
+                    yield f"{call.question} of {call.owner}: {call.error!r}"
+            for undo in run_undos(declared, owner, **connection) if "undo" in handlers else ():
+                if undo.error:
+                    yield f"the undo of {undo.action} of {undo.owner}: {undo.error!r}"
+        except SaysoError as error:
+            yield f"polling failed: {error}"
+
+    def poll() -> None:
+        told: set[str] = set()
+        while not stopping.wait(seconds):
+            # One that lasts is told once.
+            earlier, told = told, set(failures())
+            for failure in told - earlier:
+                logging.getLogger("sayso").error("sayso: %s", failure)
+
+    thread = threading.Thread(target=poll, name="sayso", daemon=True)
+    thread.start()
+
+    def stop() -> None:
+        stopping.set()
+        thread.join()
+
+    return stop

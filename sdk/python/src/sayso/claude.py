@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from claude_agent_sdk import HookContext, HookInput, HookJSONOutput, HookMatcher
 from claude_agent_sdk.types import HookEvent
 
-from ._chat import Decide, GateFor, answers, gate_of, parsed
+from ._chat import Decide, GateFor, answers, awaited, gate_of, parsed
 
 _DECIDE_SECONDS = 3600
 
@@ -24,8 +24,8 @@ def hooks(
             raise ValueError("sayso's hook belongs under PreToolUse")
         owners, tool, arguments = gate_of(gate, call), call["tool_name"], call["tool_input"]
         verdict = await owners.check(tool, arguments=arguments, chat="pause" if decide else None)
-        if verdict.question and decide:
-            await answers(owners, [await owners.question(verdict.question)], decide)
+        if decide and (question := awaited(verdict)):
+            await answers(owners, [await owners.question(question)], decide)
             verdict = await owners.check(tool, arguments=arguments, chat="resume")
         if verdict:
             if verdict.action:

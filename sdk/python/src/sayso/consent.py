@@ -3,10 +3,11 @@
 Workers must never import it, or hold its key.
 """
 
+import hmac
 import os
 import re
-from collections.abc import Sequence
-from typing import Any, Literal, TypedDict, cast
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from ._transport import SaysoError, Transport, owner_path
 from ._types import Items, Limit, Notice, Question, Standing
@@ -25,6 +26,17 @@ class Proposal(TypedDict):
 
     sentence: str
     statement: str
+
+
+class Terms(TypedDict):
+    """As for `Consent.propose`."""
+
+    job: str
+    capability: str
+    limits: NotRequired[Sequence[Limit]]
+    seconds: NotRequired[int]
+    job_label: NotRequired[str]
+    label: NotRequired[str]
 
 
 class Consent:
@@ -51,7 +63,8 @@ class Consent:
             raise SaysoError("invalid", "set SAYSO_CONSENT_KEY to what `sayso token consent` printed")
         self.owner = owner
         self._transport = Transport(server, parts[1], timeout, private_network)
-        self._key = Ed25519PrivateKey.from_private_bytes(bytes.fromhex(parts[2]))
+        self._seed = bytes.fromhex(parts[2])
+        self._key = Ed25519PrivateKey.from_private_bytes(self._seed)
 
     def propose(
         self,
@@ -141,7 +154,7 @@ class Consent:
         self,
         *,
         job: str | None = None,
-        state: Literal["open", "all"] = "open",
+        state: Literal["open", "approved", "denied", "all"] = "open",
         limit: int | None = None,
     ) -> list[Question]:
         return list(self._get("questions", job=job, state=state, limit=limit)["questions"])
@@ -159,6 +172,64 @@ class Consent:
     def erase(self) -> None:
         """Erases all that is kept of this owner, for good."""
         self._transport.send(owner_path(self.owner), method="DELETE")
+
+    def panel_script(self) -> str:
+        """The script of `<sayso-panel>`. Serve it at the address whose POSTs you give to `panel`."""
+        return str(self._transport.send("/panel.js"))
+
+    def panel(self, request: Mapping[str, Any], offers: Sequence[Terms] = ()) -> dict[str, Any]:
+        """Answers a POST from `<sayso-panel>`, with JSON. `offers` are the grants that this owner may agree to."""
+        statement, id = str(request.get("statement", "")), str(request.get("id"))
+        try:
+            match request.get("do"):
+                case "show":
+                    return self._shown(offers, request.get("zone"))
+                # Another site can send a request in the customer's name, but cannot read what the panel was shown.
+                case _ if not hmac.compare_digest(ascii(request.get("seal")), ascii(self._seal(statement))):
+                    raise SaysoError("forbidden", "this page is out of date; load it again")
+                case "agree":
+                    self.sign({"statement": statement, "sentence": ""})
+                case "revoke":
+                    self.revoke(id)
+                case "approve" if request.get("items") is None:
+                    self.approve(id)
+                case "approve":
+                    self.approve_part(id, request["items"])
+                case "deny":
+                    self.deny(id)
+                case "undo":
+                    self.undo(id)
+                case _:
+                    raise SaysoError("invalid", "the panel cannot do that")
+        except SaysoError as error:
+            # The rest are the operator's to read.
+            if error.code not in ("invalid", "forbidden", "not_found", "conflict"):
+                raise
+            return {"error": str(error)}
+        return {}
+
+    def _shown(self, offers: Sequence[Terms], zone: object) -> dict[str, Any]:
+        def offer(terms: Terms) -> dict[str, str]:
+            grant = {**terms, **self._person}
+            try:
+                proposal = self._post("statements", grant=grant | {"time_zone": grant["time_zone"] or zone})
+            except SaysoError:
+                # A browser may know a zone that the server does not.
+                proposal = self._post("statements", grant=grant)
+            return {**proposal, "seal": self._seal(proposal["statement"])}
+
+        return {
+            "seal": self._seal(""),
+            "open": self.questions(limit=500),
+            "denied": self.questions(state="denied", limit=10),
+            "notices": self.notices(),
+            "grants": self.standing()["grants"],
+            "offers": [offer(terms) for terms in offers],
+        }
+
+    def _seal(self, statement: str) -> str:
+        sealed = f"sayso panel\n{self.owner}\n{statement}".encode(errors="replace")
+        return hmac.new(self._seed, sealed, "sha256").hexdigest()
 
     def _get(self, listing: str, **fields: object) -> Any:
         return self._transport.send(owner_path(self.owner, listing, **fields))

@@ -9,7 +9,7 @@ from langchain_core.messages import ToolMessage
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.types import Command, interrupt
 
-from ._chat import Decide, GateFor, answers, gate_of, parsed
+from ._chat import Decide, GateFor, answers, awaited, gate_of, parsed
 from ._gate import AsyncGate, Gate, NotDone
 from ._types import Details, Question, Verdict
 
@@ -37,7 +37,7 @@ class Wrapper:
         gate, tool, details = self._stated(request)
         verdict = gate.blocking.check(tool, **details)
         if not verdict:
-            pausing = gate.blocking.question(verdict.question) if self.pause and verdict.question else None
+            pausing = gate.blocking.question(id) if self.pause and (id := awaited(verdict)) else None
             return _denied(request, verdict, pausing)
         try:
             reply = handler(request)
@@ -51,7 +51,7 @@ class Wrapper:
         gate, tool, details = self._stated(request)
         verdict = await gate.check(tool, **details)
         if not verdict:
-            pausing = await gate.question(verdict.question) if self.pause and verdict.question else None
+            pausing = await gate.question(id) if self.pause and (id := awaited(verdict)) else None
             return _denied(request, verdict, pausing)
         try:
             reply = await handler(request)

@@ -1,6 +1,7 @@
 """For OpenAI Agents: `Runner.run(guard(gate, agent), input)`."""
 
 import copy
+import functools
 import inspect
 import re
 import weakref
@@ -21,9 +22,9 @@ from agents import (
     ToolOutputGuardrail,
     ToolOutputGuardrailData,
 )
-from agents.tool_context import ToolContext
+from agents.tool import ToolErrorFunction
 
-from ._chat import Decide, GateFor, answers, gate_of, parsed
+from ._chat import Decide, GateFor, answers, awaited, gate_of, parsed
 from ._gate import AsyncGate, Gate
 from ._types import Question, Verdict
 
@@ -89,12 +90,21 @@ class _Calls:
         if is_asked and self.gate.blocking.is_free(tool):
             return True
         verdict = await self.gate.check(tool, arguments=arguments, chat="ask" if is_asked else "pause")
-        if verdict.status != "held":
-            self.verdicts[id] = verdict
-        return verdict.status == "held"
+        if awaited(verdict):
+            return True
+        self.verdicts[id] = verdict
+        return False
 
-    async def invoke(self, context: ToolContext[Any], arguments: str) -> Any:
-        return await self.original.on_invoke_tool(context, arguments)
+    def watching(self, explain: ToolErrorFunction | None) -> ToolErrorFunction | None:
+        """A tool's error function turns its error into an ordinary result, which must not be reported as done."""
+        if explain is None:
+            return None
+
+        def watched(context: RunContextWrapper[Any], error: Exception) -> Any:
+            self.actions.pop(getattr(context, "tool_call_id", ""), None)
+            return explain(context, error)
+
+        return watched
 
     async def check(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
         call = data.context
@@ -171,7 +181,10 @@ class _Guard:
         calls, tool = _Calls(self, gate, original, self._pause), copy.copy(original)
         tool.tool_input_guardrails = [*(tool.tool_input_guardrails or []), ToolInputGuardrail(calls.check, "sayso")]
         tool.tool_output_guardrails = [ToolOutputGuardrail(calls.report, "sayso"), *(tool.tool_output_guardrails or [])]
+        tool._failure_error_function = calls.watching(tool._failure_error_function)
+        tool.timeout_error_function = calls.watching(tool.timeout_error_function)
         if self._pause:
+            invoke = tool.on_invoke_tool
             # With an invoker that it knows, the SDK would pause, unasked, at every call that leaves a default out.
-            tool.needs_approval, tool.on_invoke_tool = calls.needs_approval, calls.invoke
+            tool.needs_approval, tool.on_invoke_tool = calls.needs_approval, functools.partial(invoke)
         return tool

@@ -20,7 +20,7 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.output import OutputContext
 from pydantic_core import to_jsonable_python
 
-from ._chat import Decide, GateFor, answers, gate_of
+from ._chat import Decide, GateFor, answers, awaited, gate_of
 from ._gate import AsyncGate, Gate, NotDone
 from ._types import Details, Question
 
@@ -50,8 +50,8 @@ class SaysoCapability(AbstractCapability[Any]):
         if self.pause:
             details["chat"] = "resume" if ctx.tool_call_approved else "pause"
         verdict = await gate.check(tool_def.name, **details)
-        if verdict.question and details.get("chat") == "pause":
-            raise ApprovalRequired({"sayso": await gate.question(verdict.question)})
+        if details.get("chat") == "pause" and (question := awaited(verdict)):
+            raise ApprovalRequired({"sayso": await gate.question(question)})
         if not verdict:
             raise SkipToolExecution(verdict.message)
         self._under_way[ctx.run_id, call.tool_call_id] = verdict.action
