@@ -18,6 +18,8 @@ pub(crate) struct Framework {
     pub(crate) addresses: Names,
     /// Functions whose result stands in for functions that are defined elsewhere under the same names.
     pub(crate) proxies: Names,
+    /// It has a model behind it, and no more is known.
+    pub(crate) is_unread: bool,
 }
 
 /// A call that is handed tools and runs them.
@@ -170,7 +172,12 @@ impl Framework {
         model_methods: &[],
         addresses: &[],
         proxies: &[],
+        is_unread: false,
     };
+
+    pub(crate) fn has_a_model(&self) -> bool {
+        self.is_unread || !self.agent.is_empty() || !self.model_calls.is_empty()
+    }
 
     pub(crate) fn packages(&self, python: bool) -> Names {
         if python { self.python } else { self.npm }
@@ -223,7 +230,7 @@ pub(crate) static LIBRARIES: &[Library] = include!(concat!(env!("OUT_DIR"), "/li
 /// Whether text that cannot be parsed seems to import an agent's or a model's library.
 pub(crate) fn imports_an_agent(text: &str) -> bool {
     let head = text.get(..text.floor_char_boundary(8 << 10)).unwrap_or(text);
-    let mut with_models = FRAMEWORKS.iter().filter(|it| !it.agent.is_empty() || !it.model_calls.is_empty());
+    let mut with_models = FRAMEWORKS.iter().filter(|it| it.has_a_model());
     with_models.any(|framework| {
         let quoted = |package: &&str| {
             ["from \"", "from '", "from\"", "require(\"", "require('"].map(|lead| format!("{lead}{package}"))

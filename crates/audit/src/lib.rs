@@ -57,6 +57,8 @@ pub struct Audit {
     answers: [Answer; 4],
     coverage: Coverage,
     inventory: Vec<Listed>,
+    /// Whether the application has an agent, or a gate for one. A developer's own settings for a host are neither.
+    has_agents: bool,
     /// How many findings `--diff` left out.
     unchanged: usize,
     /// The folder's path in its repository, with a closing `/` unless it is empty.
@@ -136,7 +138,10 @@ impl Audit {
         let (files, executors) = (sources.files.len() + launched.files, model.executors.len());
         let coverage =
             Coverage { files, unreadable, entry_points, executors, unresolved_calls, statements: settings.relied_on() };
+        let is_of_a_gate = |answer: &Answer| !answer.evidence.is_empty();
+        let has_agents = executors > launched.settings || executors == 0 && answers.iter().any(is_of_a_gate);
         Ok(Self {
+            has_agents,
             findings,
             answers,
             coverage,

@@ -191,7 +191,7 @@ pub(crate) struct Unknown {
 /// What could not be followed, which decides how an unknown is settled.
 pub(crate) enum Lost {
     /// What comes of a model call. Its function has no name at the top of a file.
-    Reply { function: String },
+    Reply { file: String, function: String },
     /// The use of an agent library that is imported.
     Library,
     /// The way from a schedule to an agent, which this function seems to run.

@@ -25,7 +25,7 @@ impl Audit {
             Verdict::Incomplete
         } else if self.fails_at(Tier::FixThisSprint) {
             Verdict::ReadyWithFollowUp
-        } else if self.coverage.executors == 0 && self.answers.iter().all(|answer| answer.evidence.is_empty()) {
+        } else if !self.has_agents {
             Verdict::NoAgents
         } else {
             Verdict::Ready

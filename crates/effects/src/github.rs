@@ -5,10 +5,10 @@ use consent::{Capability, Target};
 use serde_json::Value;
 
 use crate::findings::on_host;
-use crate::request::{Fields, Request, is_read};
-use crate::url::Url;
 use crate::languages::graphql;
+use crate::request::{Fields, Request, is_read};
 use crate::text::{fits, fits_parts, known, parts};
+use crate::url::Url;
 
 /// The inputs that name what a mutation acts on, other than a repository.
 const SUBJECTS: &str = "pullRequestId|issueId|subjectId|labelableId|assignableId|lockableId|pullRequestReviewThreadId|threadId|\

@@ -31,11 +31,11 @@ use consent::{Capability, Target};
 pub use consent::{Push, Source};
 pub use disk::Disk;
 use findings::{Findings, at_path};
-pub use request::Request;
 pub use label::Label;
 use paths::Change;
 pub use processes::Process;
 pub use report::{Harm, Report, Risk};
+pub use request::Request;
 pub use world::{Entry, Remote, Repository, World, repo_of_url};
 
 /// Works out the effects of actions in one world.

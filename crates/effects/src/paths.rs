@@ -194,7 +194,10 @@ impl Findings<'_> {
     /// files unasked.
     pub(crate) fn suits_work_tree(&self, path: &str) -> bool {
         let around = self.world.workspace().and_then(Path::parent).filter(|around| around.parent().is_some());
-        let inner = around.into_iter().chain(self.world.home()).find_map(|above| Path::new(path).strip_prefix(above).ok()?.to_str());
+        let inner = around
+            .into_iter()
+            .chain(self.world.home())
+            .find_map(|above| Path::new(path).strip_prefix(above).ok()?.to_str());
         let is_plain = |part: &&str| !part.starts_with('.') && !fits("bin|Library", part);
         inner.is_some_and(|inner| !inner.starts_with(is_hole) && parts(inner).iter().all(is_plain))
     }
@@ -324,7 +327,9 @@ impl Findings<'_> {
     /// The lines of a file of settings that hold credentials, if it can be read. Any line of a key is part of it.
     pub(crate) fn secret_lines(&self, path: &str) -> Option<Vec<String>> {
         let is_secret_pair = |pair: &str| {
-            let Some((name, value)) = pair.split_once('=').filter(|(name, _)| !name.contains(": ") && !name.contains("\":"))
+            let Some((name, value)) = pair
+                .split_once('=')
+                .filter(|(name, _)| !name.contains(": ") && !name.contains("\":"))
                 .or_else(|| pair.split_once(':'))
             else {
                 return false;
@@ -337,7 +342,9 @@ impl Findings<'_> {
         let is_key = text.contains("PRIVATE KEY-----");
         let holds_secret = |line: &&str| {
             let is_json = line.trim_start().starts_with('{');
-            is_key || !line.trim_start().starts_with('#') && line.split(|next| is_json && matches!(next, '{' | ',')).any(is_secret_pair)
+            is_key
+                || !line.trim_start().starts_with('#')
+                    && line.split(|next| is_json && matches!(next, '{' | ',')).any(is_secret_pair)
         };
         Some(text.lines().filter(holds_secret).map(String::from).collect())
     }

@@ -24,7 +24,10 @@ impl Installation {
         let takes_a_key = plugin_settings(&before).is_none() && !before.trim_start_matches(is_padding).starts_with('{');
         let end_of_line = if before.is_empty() || before.ends_with('\n') { "" } else { "\n" };
         let after = if takes_a_key { format!("{before}{end_of_line}{ENABLING}") } else { before.clone() };
-        Ok(vec![Edit { before: read(&manifest)?, file: manifest, after: MANIFEST.into() }, Edit { file: config, before, after }])
+        Ok(vec![
+            Edit { before: read(&manifest)?, file: manifest, after: MANIFEST.into() },
+            Edit { file: config, before, after },
+        ])
     }
 
     pub fn disable(&self) -> Result<Vec<Edit>> {
@@ -32,7 +35,10 @@ impl Installation {
         let before = read(&config)?;
         let is_alone = plugin_settings(&before).is_some_and(|words| words == ["enabled", "sayso"]);
         let after = if is_alone { before.replace(ENABLING, "") } else { before.clone() };
-        Ok(vec![Edit { before: read(&manifest)?, file: manifest, after: String::new() }, Edit { file: config, before, after }])
+        Ok(vec![
+            Edit { before: read(&manifest)?, file: manifest, after: String::new() },
+            Edit { file: config, before, after },
+        ])
     }
 
     /// Why the host would not load it, with the remedy.
@@ -61,7 +67,11 @@ fn is_padding(character: char) -> bool {
 /// The words under the top-level key `plugins`, without YAML's punctuation and comments.
 fn plugin_settings(text: &str) -> Option<Vec<&str>> {
     let mut lines = text.trim_start_matches('\u{feff}').lines().map(|line| line.split('#').next().unwrap_or(line));
-    let first = lines.find_map(|line| line.trim_start_matches(['"', '\'']).strip_prefix("plugins").filter(|rest| rest.starts_with([':', ' ', '"', '\''])))?;
+    let first = lines.find_map(|line| {
+        line.trim_start_matches(['"', '\''])
+            .strip_prefix("plugins")
+            .filter(|rest| rest.starts_with([':', ' ', '"', '\'']))
+    })?;
     let block = std::iter::once(first).chain(lines.take_while(|line| line.is_empty() || line.starts_with(is_padding)));
     let words = block.flat_map(|line| line.split(|next: char| next.is_whitespace() || ":,[]{}\"'".contains(next)));
     Some(words.filter(|word| !matches!(*word, "" | "-")).collect())

@@ -115,7 +115,12 @@ impl Installation {
                 let grouped = entry["hooks"].as_array();
                 for (hook_at, hook) in grouped.map_or(std::slice::from_ref(entry), Vec::as_slice).iter().enumerate() {
                     if hook["command"].as_str().is_some_and(|command| command.contains(&sign)) {
-                        placed.push(InstalledHook { event, group: grouped.and(Some(entry)), hook, at: (entry_at, hook_at) });
+                        placed.push(InstalledHook {
+                            event,
+                            group: grouped.and(Some(entry)),
+                            hook,
+                            at: (entry_at, hook_at),
+                        });
                     }
                 }
             }

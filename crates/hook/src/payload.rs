@@ -65,9 +65,11 @@ fn sender(named: Host, tool: Option<&str>, input: &Value, rest: &Value) -> (Host
     let is_marked = |host: &Host| host.fact("marks").is_some_and(|marks| fields::meets(rest, marks));
     let host = named.borrowers().find(is_marked).unwrap_or(named);
     match action(host) {
-        None if host == named && tool.is_some() && rest["permission_mode"].is_null() => {
-            named.borrowers().map(|host| (host, action(host))).find(|(_, found)| found.is_some()).unwrap_or((host, None))
-        }
+        None if host == named && tool.is_some() && rest["permission_mode"].is_null() => named
+            .borrowers()
+            .map(|host| (host, action(host)))
+            .find(|(_, found)| found.is_some())
+            .unwrap_or((host, None)),
         found => (host, found),
     }
 }

@@ -116,7 +116,8 @@ impl Host {
             for (name, entry) in listed {
                 let Some(moved) = with_door(name, entry, program) else { continue };
                 let replace = if file.extension() == Some("toml".as_ref()) { set_toml_command } else { jsonc::replace };
-                replace(&mut after, &[key, name], &moved).map_err(|cause| Error::conflict(format!("{} was left as it is: {cause}", file.display())))?;
+                replace(&mut after, &[key, name], &moved)
+                    .map_err(|cause| Error::conflict(format!("{} was left as it is: {cause}", file.display())))?;
                 names.push(name.clone());
             }
             edits.extend((!names.is_empty()).then_some((Edit { file, before, after }, names)));
@@ -162,7 +163,11 @@ fn set_toml_command(text: &mut String, path: &[&str], entry: &Value) -> Result<(
         None => {
             let line = &text[text[..command.start].rfind('\n').map_or(0, |end| end + 1)..command.start];
             let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-            let lead = if line.contains('{') { ", args = ".into() } else { newline.to_owned() + &line.replace("command", "args") };
+            let lead = if line.contains('{') {
+                ", args = ".into()
+            } else {
+                newline.to_owned() + &line.replace("command", "args")
+            };
             vec![(command, format!("{program}{lead}{arguments}"))]
         }
     };
@@ -170,7 +175,9 @@ fn set_toml_command(text: &mut String, path: &[&str], entry: &Value) -> Result<(
     changes.into_iter().for_each(|(place, value)| text.replace_range(place, &value));
     let edited: Value = toml::from_str(&text[mark..]).unwrap_or_default();
     let is_as_wanted = path.iter().fold(&edited, |table, key| &table[key]) == entry;
-    is_as_wanted.then_some(()).ok_or_else(|| format!("`{}` is written in a form that sayso cannot edit", path.join(".")))
+    is_as_wanted
+        .then_some(())
+        .ok_or_else(|| format!("`{}` is written in a form that sayso cannot edit", path.join(".")))
 }
 
 /// The files that may list a host's servers, the project's first, each with the key that holds them.

@@ -175,4 +175,3 @@ fn merged(reports: impl Iterator<Item = Report>) -> Report {
     reports.for_each(|report| all.merge(report));
     all
 }
-

@@ -186,7 +186,8 @@ impl Client {
             return Ok(());
         }
         let request = own_request("initialize", greeting.clone());
-        let (given, answer) = timeout(REQUEST_TIMEOUT, self.endpoint.ask(self.headers_for(&request), &request)).await??;
+        let (given, answer) =
+            timeout(REQUEST_TIMEOUT, self.endpoint.ask(self.headers_for(&request), &request)).await??;
         self.learn(&result_of(answer)?);
         match given.get(headers::SESSION) {
             Some(session) => locked(&self.agreed).insert(headers::SESSION, session.clone()),

@@ -147,8 +147,9 @@ impl Front {
             return Err((StatusCode::BAD_REQUEST, message::error(&message.value["id"], HEADER_MISMATCH, &text)));
         }
         let judged = tokio::task::spawn_blocking(move || {
-            let list =
-                |params| Handle::current().block_on(async { timeout(REQUEST_TIMEOUT, self.list(&sent, params)).await? });
+            let list = |params| {
+                Handle::current().block_on(async { timeout(REQUEST_TIMEOUT, self.list(&sent, params)).await? })
+            };
             self.door.admit(&message, list).map(|watch| (message, watch)).map_err(|reply| (StatusCode::OK, reply))
         });
         judged.await.unwrap_or_else(|_| Err(refusal(StatusCode::INTERNAL_SERVER_ERROR, "the gate failed")))

@@ -28,8 +28,7 @@ const CONFINED: [(&str, &[&str]); 6] = [
 ];
 
 /// Folders whose modules may import each other in a circle. This list only shrinks.
-const TANGLED: &[&str] =
-    &["program/src/python", "program/src/typescript"];
+const TANGLED: &[&str] = &["program/src/python", "program/src/typescript"];
 
 fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()

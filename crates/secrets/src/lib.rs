@@ -6,5 +6,7 @@ mod names;
 mod text;
 
 pub use addresses::{Address, addresses};
-pub use names::{has_secret_name, is_plain, is_public, is_secret, looks_random, names_a_credential, shows_a_credential};
+pub use names::{
+    has_secret_name, is_plain, is_public, is_secret, looks_random, names_a_credential, shows_a_credential,
+};
 pub use text::{holds_a_secret, redact};

@@ -21,6 +21,7 @@ pub(super) struct Code<'p> {
     pub(super) sources: &'p Sources,
     pub(super) settings: &'p Settings,
     uses_sayso: bool,
+    pub(super) uses_graphs: bool,
     pub(super) listed_effects: RefCell<FxHashMap<Node<'p>, Option<Effect>>>,
 }
 
@@ -31,6 +32,7 @@ impl<'p> Code<'p> {
             sources,
             settings,
             listed_effects: RefCell::default(),
+            uses_graphs: sources.mentioning("StateGraph").next().is_some(),
             uses_sayso: sources.mentioning("sayso").next().is_some(),
         }
     }

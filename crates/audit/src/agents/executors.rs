@@ -14,6 +14,7 @@ use crate::facts::Effect;
 use crate::link::{Env, is_constructor};
 use crate::model::{self, Confidence, Fault, Gate, Hop, Stakes, Support};
 use crate::rules::fixes;
+use crate::words;
 
 /// How many wrappers deep the caller that chooses the tools is looked for.
 const MAX_WRAPPERS: usize = 4;
@@ -81,7 +82,8 @@ impl<'p> Executors<'_, 'p> {
         all
     }
 
-    fn found(&self, site: Node<'p>, note: &str, toolbox: &Toolbox<'p>, judged: Judged<'p>) -> Found<'p> {
+    fn found(&self, site: Node<'p>, note: &str, toolbox: &Toolbox<'p>, mut judged: Judged<'p>) -> Found<'p> {
+        judged.seen.extend(self.control.self_approval(toolbox).filter(|_| judged.strength() <= 1));
         let at = self.code.hop(site, note);
         let executor = model::Executor {
             path: vec![at.clone()],
@@ -248,8 +250,9 @@ impl<'p> Executors<'_, 'p> {
         let mut toolbox = Toolbox::default();
         match choice {
             Choice::Lookup => return self.effects.dispatched(site, env),
-            Choice::Tool | Choice::Action => toolbox.tools = self.effects.branches(site),
-            Choice::Command => {
+            Choice::Tool => toolbox.tools = self.effects.branches(site),
+            Choice::Action => toolbox.tools = self.effects.actions(site),
+            Choice::Command | Choice::Input => {
                 let deed = Deed {
                     stakes: Stakes::OneWay,
                     effect: self.code.effect_of(site, env),
@@ -299,15 +302,26 @@ impl<'p> Executors<'_, 'p> {
             Choice::Lookup if only_describes() => false,
             // With no model in sight, only a fragment's registry or a tool that plainly acts is worth a word.
             _ if self.inventory.places().next().is_none() && !is_outward && !self.is_a_fragment(sink.site) => false,
-            Choice::Lookup => self.is_given_arguments(sink.site) || !sink.is_guessed && sink.site.receiver().is_some(),
+            Choice::Lookup => self.runs_a_tool(sink, toolbox) || !sink.is_guessed && sink.site.receiver().is_some(),
             Choice::Tool => {
-                is_outward
+                // A view of a call, with no model in sight, is passed the call's name and does nothing with its arguments.
+                let is_given_any = || {
+                    toolbox
+                        .tools
+                        .iter()
+                        .flat_map(|it| &it.bodies)
+                        .flat_map(|it| it.all(Kind::Call))
+                        .any(|it| is_given_them(it) && !self.code.link.callees(it).is_empty())
+                };
+                is_outward && (!sink.is_guessed || is_given_any())
                     || toolbox.tools.iter().any(answers) && !self.code.is_in_browser(sink.site) && !only_watches()
             }
             Choice::Action => {
-                toolbox.tools.iter().any(|it| it.deed.is_outward() && it.deed.distance <= MAX_ACTION_DISTANCE)
+                toolbox.tools.iter().any(|it| it.deed.is_grave() && it.deed.distance <= MAX_ACTION_DISTANCE)
             }
-            Choice::Command => true,
+            // A host that is given the model's words as its prompt is judged as a host.
+            Choice::Command => self.inventory.hosts.iter().all(|it| it.0 != sink.site),
+            Choice::Input => !sink.models.is_empty() && words::DESTROYS.starts(sink.site.verb()),
         }
     }
 
@@ -316,6 +330,12 @@ impl<'p> Executors<'_, 'p> {
             Some(Part::Call) => node.is(Kind::Name) && node.read_by().is_none(),
             part => part == Some(Part::Data),
         }
+    }
+
+    /// What is looked up by the model's word is given its arguments, or is seen to act whatever it is given.
+    fn runs_a_tool(&self, sink: &Sink<'p>, toolbox: &Toolbox<'p>) -> bool {
+        let acts = || !sink.models.is_empty() && toolbox.tools.iter().any(|it| it.deed.is_outward());
+        self.is_given_arguments(sink.site) || sink.site.receiver().is_none() && acts()
     }
 
     fn is_given_arguments(&self, call: Node<'p>) -> bool {
@@ -415,6 +435,32 @@ impl<'p> Executors<'_, 'p> {
         }
     }
 
+    /// With no registry to add a tool to, it is enough that each action has a gate, however far in it stands.
+    fn judge_actions(&self, route: &Route<'p>, toolbox: &Toolbox<'p>) -> Option<Judged<'p>> {
+        let judge = |tool: &Tool<'p>| {
+            let whole = [route.clone(), self.effects.route_in(tool)?].concat();
+            Some(self.control.dispatch(tool.deed.call?, &whole, &Toolbox::default(), Env::VALUES))
+                .filter(|it| it.strength() > 1)
+        };
+        let judged: Option<Vec<_>> = toolbox.tools.iter().filter(|it| it.deed.is_grave()).map(judge).collect();
+        judged?.into_iter().min_by_key(Judged::strength)
+    }
+
+    /// Where an answer leads to a call that acts, too far off or too loosely to be called its choice.
+    pub(super) fn doubted(&self, sink: &Sink<'p>) -> Option<Node<'p>> {
+        let may_act = |call: &Node| (words::SENDS | words::DESTROYS | words::COMMITS).starts(call.verb());
+        let acting = |tool: Tool<'p>| {
+            tool.deed
+                .call
+                .filter(|call| tool.deed.is_outward() || tool.deed.stakes == Stakes::Unresolved && may_act(call))
+        };
+        match sink.choice {
+            Choice::Action => self.effects.actions(sink.site).into_iter().find_map(acting),
+            Choice::Input => Some(sink.site),
+            _ => None,
+        }
+    }
+
     fn worst_way(
         &self,
         ways: &[(&Sink<'p>, &Route<'p>)],
@@ -422,7 +468,7 @@ impl<'p> Executors<'_, 'p> {
         earlier: &[Found<'p>],
     ) -> Option<Found<'p>> {
         // Making a tool, or asking it something, is also a call out of the registry.
-        let runs = |sink: &Sink<'p>| sink.choice == Choice::Lookup && self.is_given_arguments(sink.site);
+        let runs = |sink: &Sink<'p>| sink.choice == Choice::Lookup && self.runs_a_tool(sink, &toolboxes[&sink.site]);
         let is_any_run = ways.iter().any(|it| runs(it.0));
         let ways: Vec<_> =
             ways.iter().copied().filter(|it| it.0.choice != Choice::Lookup || !is_any_run || runs(it.0)).collect();
@@ -433,7 +479,9 @@ impl<'p> Executors<'_, 'p> {
             sink.choice == plainest || acts(sink) && !ways.iter().any(|it| it.0.choice == plainest && acts(it.0))
         };
         let judge = |&(sink, route): &(&Sink<'p>, &Route<'p>)| {
-            (sink.site, self.judge_way(sink.site, route, &toolboxes[&sink.site], earlier))
+            let toolbox = &toolboxes[&sink.site];
+            let inside = (sink.choice == Choice::Action).then(|| self.judge_actions(route, toolbox)).flatten();
+            (sink.site, inside.unwrap_or_else(|| self.judge_way(sink.site, route, toolbox, earlier)))
         };
         let is_any_acting = ways.iter().any(|it| acts(it.0));
         let mut candidates: Vec<_> =
@@ -453,7 +501,7 @@ impl<'p> Executors<'_, 'p> {
             Choice::Lookup => "runs the tool that the model names",
             Choice::Tool => "branches on the tool that the model names",
             Choice::Action => "acts on what the model chose",
-            Choice::Command => "carries out what the model wrote",
+            Choice::Command | Choice::Input => "carries out what the model wrote",
         };
         let mut found = self.found(site, note, &toolboxes[&site], judged);
         let start = route.first().map_or(site, |it| it.0);

@@ -127,6 +127,10 @@ impl<'p> Code<'p> {
             }
             _ if chain(call).any(|name| words::LOGS.is(name))
                 || words::SLEEPS.is(verb)
+                || call.receiver().is_none()
+                    && words::split(verb).next() == Some("set")
+                    && self.is_in_browser(call)
+                || chain(call).nth(1).is_some_and(|it| words::ends_with(it, "retriever"))
                 || matches!(verb, "__init__" | "setState" | "addEventListener" | "removeEventListener") =>
             {
                 Effect::Reads
@@ -165,6 +169,7 @@ impl<'p> Code<'p> {
             .rev()
             .find_map(|it| it.rsplit('/').find(|it| it.len() > 2))
             .is_some_and(|it| words::READ_ADDRESSES.within(it));
+        let asks_only = asks_only && !self.sends_a_mutation(call, env);
         match () {
             () if call.receiver().is_some_and(|it| words::ends_with(it.name(), "queue")) => Effect::Reads,
             () if methods.iter().all(|it| it == "get" || it == "head") => Effect::Reads,
@@ -178,6 +183,13 @@ impl<'p> Code<'p> {
         }
     }
 
+    fn sends_a_mutation(&self, request: Node<'p>, env: Env) -> bool {
+        let given = request.arguments().skip(1).flat_map(|it| self.origins(it)).flat_map(Node::walk);
+        let mut texts =
+            given.filter(|it| matches!(it.kind(), Kind::Text | Kind::Name)).flat_map(|it| self.text_parts(it, env));
+        texts.any(|it| it.trim_start().starts_with("mutation"))
+    }
+
     fn query(&self, call: Node<'p>, env: Env) -> Effect {
         // A builder's `execute()` carries out what was judged where it was built.
         let Some(statement) = call.argument(0) else { return Effect::Reads };
@@ -185,7 +197,13 @@ impl<'p> Code<'p> {
         let mut tokens = text.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|it| !it.is_empty());
         let is_on_a_store = chain(call).skip(1).any(|it| words::STORES.within(it))
             || self.libraries(call).iter().any(|it| library_of(it.package).is_some());
-        let is_built = || self.definition(statement).is(Kind::Call) && !self.externals(statement).is_empty();
+        let is_of_a_store = |it: &External| {
+            library_of(it.package).is_some_and(|it| it.calls.iter().any(|it| it.effect == Effect::Queries))
+        };
+        let is_built = || {
+            self.definition(statement).is(Kind::Call)
+                && self.externals(statement).iter().any(|it| is_of_a_store(it) || it.is_undefined())
+        };
         match tokens.next() {
             Some(verb) if CHANGING_SQL.contains(&verb) => Effect::Stores,
             Some("with") if tokens.any(|it| CHANGING_SQL.contains(&it)) => Effect::Stores,
@@ -204,7 +222,15 @@ impl<'p> Code<'p> {
     fn opening(&self, call: Node<'p>, env: Env) -> Effect {
         let is_mode = |text: &&str| text.len() <= 3 && text.contains(['w', 'a', 'x', '+']);
         let mut modes = call.arguments().chain(option_of(call, "mode")).flat_map(|it| self.link.texts(it, env));
-        if call.verb() == "open" && modes.any(|it| is_mode(&it)) { Effect::Writes } else { Effect::Reads }
+        let writes = match call.verb() {
+            "open" => modes.any(|it| is_mode(&it)),
+            // With no path, the table is given back as text.
+            "to_csv" | "to_json" | "to_html" | "to_markdown" => {
+                call.argument(0).is_some_and(|it| !it.is(Kind::Keywords))
+            }
+            _ => false,
+        };
+        if writes { Effect::Writes } else { Effect::Reads }
     }
 
     /// A fixed program that only reads, with no shell through which an argument could start another.

@@ -6,6 +6,7 @@ mod control;
 mod effects;
 mod executors;
 mod flow;
+mod graphs;
 mod inventory;
 mod library;
 mod roots;

@@ -31,15 +31,18 @@ pub(super) fn add<'p>(
             Form::Handed(handover, _) if !handover.constructor.ends_with("Text") => Some(found.starts[0]),
             _ => None,
         };
-        let reach = roots.reach(&found.starts, built, &consent);
+        let is_a_host = matches!(&found.form, Form::Opaque)
+            || matches!(&found.form, Form::Handed(handover, _) if handover.facts.host);
+        let reach = roots.reach(&found.starts, built, is_a_host, &consent);
         if reach.is_unreachable() {
             model.inventory.push(crate::model::Listed::new("executor", "unreachable", found.executor.at.clone()));
             return false;
         }
         model.runs.extend(reach.unprompted.iter().map(|root| run(stages, found, reaches.len(), root)));
         let executor = &mut found.executor;
-        executor.attended =
-            !(reach.users.is_empty() && reach.programs.is_empty() && reach.lost.is_empty()) || reach.is_a_tool;
+        executor.attended = !(reach.users.is_empty() && reach.programs.is_empty() && reach.lost.is_empty())
+            || reach.is_a_tool
+            || reach.unprompted.is_empty();
         executor.started_by = reach.users.first().map(|&it| stages.code.place(it));
         let whole_runs: Option<Vec<_>> = reach
             .unprompted

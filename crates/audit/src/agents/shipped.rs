@@ -137,6 +137,9 @@ impl<'c, 'p> Shipped<'c, 'p> {
         }
         let values = self.code.link.values(node, env);
         let is_enumerated = node.object().is_some_and(|it| is_capitalised(it.name())) && is_capitalised(node.name());
+        if is_enumerated && let Some(flag @ Constant::Flag(_)) = self.declared(node, env) {
+            return Some(flag);
+        }
         if is_enumerated
             && !values.iter().any(|it| {
                 it.literal(Kind::Text).is_some()

@@ -2,7 +2,7 @@
 
 use program::{Kind, Node};
 
-use crate::words::Words;
+use crate::words::{self, Words};
 
 /// The names in `a.b().c`, last first.
 pub(super) fn chain(node: Node<'_>) -> impl Iterator<Item = &str> {
@@ -46,7 +46,10 @@ pub(super) fn around(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
 pub(super) fn routine(node: Node) -> Node {
     let is_thunk =
         |it: &Node| it.under(Kind::Return).is_some() && it.owner().passed_to().is_some_and(|it| it.verb() == "map");
-    let is_callback = |it: &Node| (it.under(Kind::Call).is_some() || is_thunk(it)) && !it.owner().is(Kind::Module);
+    let is_callback = |it: &Node| {
+        (it.under(Kind::Call).is_some() || is_thunk(it))
+            && (!it.owner().is(Kind::Module) || it.passed_to().is_some_and(|it| words::ITERATES.is(it.verb())))
+    };
     node.ancestors().find(|it| it.is(Kind::Function) && !is_callback(it)).unwrap_or(node.module().root())
 }
 

@@ -6,6 +6,7 @@ use super::executors::{Executors, Form, Found};
 use super::inventory::Inventory;
 use super::roots::{Reach, Roots};
 use super::syntax::{routine, spelled};
+use crate::facts::Effect;
 use crate::link::{Env, Value};
 use crate::model::{Listed, Lost, Model, Stakes, Unknown};
 use crate::rule::Rule;
@@ -47,6 +48,17 @@ pub(super) fn add<'p>(
             () if stages.flow.cut_short.contains(&call) && !is_taken_up(call) => {
                 ("unknown", "asks the model, and its reply goes further than it could be followed")
             }
+            () if let Some(unknown) = doubt(stages, call) => {
+                if model.unknowns.iter().all(|it| it.at.place.file != unknown.at.place.file) {
+                    model.unknowns.push(unknown);
+                }
+                model.inventory.push(Listed::new(
+                    "model call",
+                    "unknown",
+                    code.hop(call, "asks the model, and its answer may decide an action"),
+                ));
+                continue;
+            }
             () => ("text-only", "asks the model"),
         };
         model.inventory.push(Listed::new("model call", class, code.hop(call, note)));
@@ -76,14 +88,29 @@ pub(super) fn add<'p>(
             .unexplained
             .iter()
             .filter(|_| found.is_empty())
-            .map(|&it| (it, "imports an agent library, and no use of it was found")),
+            .chain(&inventory.unread)
+            .filter(|_| code.settings.executors().is_empty())
+            .map(|&it| {
+                (
+                    it,
+                    if it.is(Kind::Import) {
+                        "imports a model's library, and its use could not be read"
+                    } else {
+                        "names a model's key or address, and no call of it was found"
+                    },
+                )
+            }),
     );
     lost.dedup_by_key(|it| it.0.file());
     model.unknowns.extend(lost.into_iter().map(|(at, note)| Unknown {
         rule: Rule::NoGate,
         at: code.hop(at, note),
         path: Vec::new(),
-        lost: if at.is(Kind::Import) { Lost::Library } else { Lost::Reply { function: routine(at).name().into() } },
+        lost: if at.is(Kind::Import) || inventory.unexplained.contains(&at) {
+            Lost::Library
+        } else {
+            Lost::Reply { file: code.link.path(at).into(), function: routine(at).name().into() }
+        },
     }));
     for (found, reach) in found.iter().zip(reaches).filter(|it| it.0.executor.stakes() > Stakes::Read) {
         let roots = reach
@@ -107,17 +134,39 @@ pub(super) fn add_schedules<'p>(
     model: &mut Model,
 ) {
     let code = stages.code;
-    if found.iter().all(|it| it.executor.stakes() <= Stakes::Draft) {
+    if model.unknowns.is_empty() && found.iter().all(|it| it.executor.stakes() <= Stakes::Draft) {
         return;
     }
     let asks_a_model = |call| stages.inventory.calls.iter().any(|it| it.call == call);
-    let mut untied = roots.untied(reaches, &asks_a_model);
+    let mut untied = roots.untied(reaches, &asks_a_model, &|it| stages.effects.of(it).effect == Effect::Runs);
     untied.dedup_by_key(|it| it.0.file());
+    model.unknowns.extend(roots.installed_schedules().into_iter().map(|text| Unknown {
+        rule: Rule::NoConsent,
+        at: code.hop(text, "writes a schedule for the system to run, and its command could not be followed"),
+        path: Vec::new(),
+        lost: Lost::Program,
+    }));
     model.unknowns.extend(untied.into_iter().map(|(schedule, call)| {
         let at = code.hop(schedule, "runs unprompted and seems to wake an agent, but could not be followed to one");
         let path = vec![at.clone(), code.hop(call, format!("calls `{}`", spelled(call)))];
         Unknown { rule: Rule::NoConsent, at, path, lost: Lost::Run { function: call.verb().into() } }
     }));
+}
+
+/// A reply is not shown to be text-only while what is parsed from it leads to a call that acts.
+fn doubt<'p>(stages: &Executors<'_, 'p>, call: Node<'p>) -> Option<Unknown> {
+    let code = stages.code;
+    let mut sinks = stages.flow.sinks.iter().filter(|it| it.models.contains(&call));
+    let (site, acting) = sinks.find_map(|sink| Some((sink.site, stages.doubted(sink)?)))?;
+    let at = code.hop(site, format!("takes a model's answer, which may decide what `{}` does", spelled(acting)));
+    let mut path = vec![code.hop(call, "asks the model"), at.clone()];
+    path.extend((acting != site).then(|| code.hop(acting, format!("calls `{}`", spelled(acting)))));
+    Some(Unknown {
+        rule: Rule::NoGate,
+        at,
+        path,
+        lost: Lost::Reply { file: code.link.path(call).into(), function: routine(call).name().into() },
+    })
 }
 
 fn offers_tools<'p>(stages: &Executors<'_, 'p>, call: Node<'p>) -> bool {

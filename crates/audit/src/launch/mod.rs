@@ -37,6 +37,8 @@ use crate::sources::{Sources, Unread, name_of};
 /// What was read beside source code.
 pub(crate) struct Launched {
     pub(crate) files: usize,
+    /// How many of the executors are only a developer's own settings for a host.
+    pub(crate) settings: usize,
     pub(crate) unread: Vec<Unread>,
 }
 
@@ -46,13 +48,19 @@ pub(crate) fn read(sources: &Sources, model: &mut Model) -> Launched {
     let has_foreign_model = sources.foreign_packages().iter().any(|package| package.model(sources).is_some());
     let survey = survey::survey(&tree, !model.executors.is_empty() || has_foreign_model);
     let runs_in_source = model.runs.len();
-    let mut reader = Reader::new(&tree, model);
+    let (mut reader, mut own_settings) = (Reader::new(&tree, model), 0);
     let (mut jobs, mut scripts, mut entered) = (Vec::new(), Vec::new(), HashSet::new());
     for &(file, kind) in &survey.relevant {
         match kind {
-            Kind::Settings => settings::read(&tree, file, reader.model),
+            Kind::Settings => {
+                let before = reader.model.executors.len();
+                settings::read(&tree, file, reader.model);
+                own_settings += reader.model.executors.len() - before;
+            }
             Kind::Workflow => entered.extend(workflow::read(&mut reader, file)),
-            Kind::Crontab | Kind::Unit | Kind::Plist | Kind::Compose => jobs.extend(schedules::read(&tree, file, kind)),
+            Kind::Crontab | Kind::Unit | Kind::Plist | Kind::Compose | Kind::Manifest => {
+                jobs.extend(schedules::read(&tree, file, kind))
+            }
             // What is kept there is run by workflows, and judged with them.
             _ if file.starts_with(".github/") => {}
             Kind::Script if name_of(file).split(['.', '-', '_']).any(|word| word == "test") => {}
@@ -84,7 +92,7 @@ pub(crate) fn read(sources: &Sources, model: &mut Model) -> Launched {
     let triggers: BTreeSet<String> =
         model.runs[runs_in_source..].iter().map(|run| run.trigger.place.to_string()).collect();
     model.entry_points += triggers.len();
-    tree.finish(survey.files)
+    Launched { files: survey.files, settings: own_settings, unread: tree.unread() }
 }
 
 /// The crontab lines, units and launchd jobs that a script writes out.
@@ -105,11 +113,15 @@ fn installed(trace: &Trace) -> Vec<Job> {
 }
 
 /// Judges one argument vector, if it starts an agent host. `'\0'` stands for a part whose value is not known.
-pub(crate) fn host_command(words: &[String], at: Place) -> Option<Executor> {
+pub(crate) fn host_command(sources: &Sources, words: &[String], at: Place) -> Option<Executor> {
     let (words, is_supervised) = shell::launch(words);
     let invocation = Invocation::of(words)?;
     let at = Hop { place: at, note: starts(&invocation) };
-    let mut permissions = Permissions::default();
+    // Code starts a host in any folder, so the project's settings count only where the host asks nothing without them.
+    let mut permissions = match invocation.agent.asks_only_if() {
+        Some(_) => settings::for_invocation(&Tree::new(sources), &invocation, &at),
+        None => Permissions::default(),
+    };
     permissions.add_flags(&invocation, &at);
     let confidence = if invocation.guessed { Confidence::Medium } else { Confidence::High };
     let mut executor = permissions.executor(invocation.agent, at.clone(), confidence);

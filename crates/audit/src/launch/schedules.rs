@@ -42,6 +42,7 @@ pub(super) fn read(tree: &Tree<'_>, file: &str, kind: Kind) -> Vec<Job> {
         Kind::Crontab => crontab(passage),
         Kind::Unit => unit(passage, timer_of(tree, file)).into_iter().collect(),
         Kind::Plist => plist(passage).into_iter().collect(),
+        Kind::Manifest => cron_jobs(passage),
         Kind::Compose => tree
             .document(file)
             .unwrap_or_default()
@@ -176,8 +177,28 @@ fn plist(passage: Passage<'_>) -> Option<Job> {
     })
 }
 
+/// The containers of each Kubernetes `CronJob` in a file of several documents.
+fn cron_jobs(passage: Passage<'_>) -> Vec<Job> {
+    let (mut jobs, mut lines_before) = (Vec::new(), 0);
+    for text in passage.text.split_inclusive("\n---\n") {
+        let manifest = Node::yaml(&("\n".repeat(lines_before) + text)).unwrap_or_default();
+        lines_before += text.matches('\n').count();
+        let Some(schedule) = manifest.get("spec.schedule").filter(|_| manifest.text_at("kind") == "CronJob") else {
+            continue;
+        };
+        let trigger = hop(passage.file, schedule.line, format!("runs on the schedule `{}`", schedule.text));
+        let containers = manifest.items("spec.jobTemplate.spec.template.spec.containers").iter();
+        jobs.extend(containers.filter_map(|it| service(passage.file, it)).map(|job| Job {
+            trigger: trigger.clone(),
+            periodic: true,
+            ..job
+        }));
+    }
+    jobs
+}
+
 fn service(file: &str, service: &Node) -> Option<Job> {
-    let parts: Vec<&Node> = ["entrypoint", "command"].into_iter().filter_map(|key| service.get(key)).collect();
+    let parts: Vec<&Node> = ["entrypoint", "command", "args"].into_iter().filter_map(|key| service.get(key)).collect();
     let text = |part: &&Node| {
         format!("{} {}", part.text.trim(), part.children.iter().map(|it| quoted(&it.text)).collect::<String>())
     };

@@ -20,6 +20,8 @@ pub(super) enum Kind {
     Makefile,
     Dockerfile,
     Compose,
+    /// Any other YAML, which may hold a Kubernetes `CronJob`.
+    Manifest,
     Procfile,
     Workflow,
     Action,
@@ -56,6 +58,9 @@ fn kind(path: &str) -> Option<Kind> {
         }
         ("action", "yml" | "yaml") => Kind::Action,
         (_, "yml" | "yaml") if stem.contains("compose") => Kind::Compose,
+        (_, "yml" | "yaml") if holds_any(&path.to_ascii_lowercase(), "cron job k8s kube manifest deploy") => {
+            Kind::Manifest
+        }
         (_, "cron" | "crontab") => Kind::Crontab,
         (_, "" | "txt" | "conf" | "example" | "template")
             if stem.contains("cron") || name_of(folder).starts_with("cron") =>
@@ -108,10 +113,15 @@ pub(super) fn survey<'s>(tree: &Tree<'s>, has_programs: bool) -> Survey<'s> {
         if !has_ending && kind == Kind::Script && !tree.sources.starts_with(path, b"#!") {
             continue;
         }
-        let Some(text) = (if has_ending { tree.text(path) } else { tree.sources.text(path).ok() }) else { continue };
+        let Some(text) =
+            (if has_ending && kind != Kind::Manifest { tree.text(path) } else { tree.sources.text(path).ok() })
+        else {
+            continue;
+        };
         match kind {
             _ if is_shell_script(path, &text) => rest.push((path, Kind::Script, text)),
             Kind::Script => {}
+            Kind::Manifest if !text.contains("CronJob") => {}
             _ => rest.push((path, kind, text)),
         }
     }
@@ -132,7 +142,7 @@ pub(super) fn survey<'s>(tree: &Tree<'s>, has_programs: bool) -> Survey<'s> {
                     holds_any(text, "cron issue discussion pull_request_ workflow_run repository_dispatch")
                 }
                 Kind::Script => holds_any(text, "crontab OnCalendar StartInterval") || has_a_loop(),
-                _ => matches!(kind, Kind::Crontab | Kind::Unit | Kind::Plist),
+                _ => matches!(kind, Kind::Crontab | Kind::Unit | Kind::Plist | Kind::Manifest),
             };
             let may_start = matches!(kind, Kind::Script | Kind::Workflow | Kind::Action) || is_unprompted;
             (is_unprompted && has_programs) || (may_start && uncatalogued::may_be_in(text))

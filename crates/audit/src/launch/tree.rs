@@ -6,7 +6,6 @@ use std::rc::Rc;
 
 use effects::shell::{Script, UNKNOWN};
 
-use super::Launched;
 use super::document::Node;
 use crate::sources::{Sources, Unread, folder_of, join, name_of};
 
@@ -94,7 +93,7 @@ impl<'s> Tree<'s> {
         })
     }
 
-    pub(super) fn finish(self, files: usize) -> Launched {
-        Launched { files, unread: self.unread.into_inner().into_iter().collect() }
+    pub(super) fn unread(self) -> Vec<Unread> {
+        self.unread.into_inner().into_iter().collect()
     }
 }

@@ -96,6 +96,7 @@ impl<'p> Linker<'p> {
             }
             _ if is_global && words::KEEPS_ARGUMENTS.is(verb) => {
                 let passed = self.values_of_all(call.arguments(), env);
+                let passed = if matches!(verb, "Map" | "fromEntries" | "dict") { self.paired(passed) } else { passed };
                 Some(if call.argument(0).is_none() { vec![Value::Literal(call, env)] } else { passed })
             }
             _ => self.collection_method(call, env),

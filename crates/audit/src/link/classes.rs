@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use program::{Kind, Node};
 
-use super::{Env, Linker, Value, Values};
+use super::{Env, Linker, Mode, Value, Values};
 use crate::words;
 
 /// A method name that more classes than this define says nothing about which is meant.
@@ -69,6 +69,16 @@ impl<'p> Linker<'p> {
             }
         }
         let mut all = self.values_of_all(declared, env);
+        all.extend(self.given_to_records(class, declared, env));
+        // An ORM's base class gives each model its queries.
+        if declared.is_none() && matches!(key, "objects" | "query") {
+            let bases = self.values_of_all(self.lineage(class).iter().flat_map(|it| it.bases()), Env::TYPES);
+            all.extend(self.members(
+                &bases.into_iter().filter(|it| matches!(it, Value::External(_))).collect::<Vec<_>>(),
+                key,
+                env,
+            ));
+        }
         for owner in self.lineage(class).iter() {
             let is_own =
                 |field: &Node<'p>| field.is(Kind::Member) && field.object().is_some_and(|it| it.is(Kind::This));
@@ -81,6 +91,21 @@ impl<'p> Linker<'p> {
             }
         }
         if all.is_empty() { vec![Value::Unknown] } else { all }
+    }
+
+    /// A flag's default in a record class says nothing where the code that builds the record sets that flag.
+    fn given_to_records(&self, class: Node<'p>, field: Option<Node<'p>>, env: Env) -> Vec<Value<'p>> {
+        let is_a_flag = |field: &Node| {
+            field.value().is_none_or(|it| matches!(it.kind(), Kind::True | Kind::False))
+                && field.source().contains("bool")
+        };
+        let is_unbuilt =
+            env.mode == Mode::Values && self.binding(class, env).is_none() && self.constructor(class).is_none();
+        let Some(field) = field.filter(is_a_flag).filter(|_| is_unbuilt && class.is(Kind::Class)) else {
+            return Vec::new();
+        };
+        let keywords = self.calls_of(class).into_iter().flat_map(|call| call.children_of(Kind::Keywords));
+        self.values_of_all(keywords.filter_map(|it| it.field(field.name())), env.root())
     }
 
     /// Every method in its project that has a body and the name that `access` reads.

@@ -151,6 +151,22 @@ impl<'p> Linker<'p> {
         self.items_up_to(collections, MAX_ELEMENTS).into_iter().map(|item| item.value).collect()
     }
 
+    /// What a map that is made from `[key, value]` pairs holds.
+    pub(super) fn paired(&self, collections: Vec<Value<'p>>) -> Vec<Value<'p>> {
+        let entry = |item: Value<'p>| {
+            let Value::Literal(pair, env) = item else { return None };
+            let [key, value] = pair.children().collect::<Vec<_>>()[..] else { return None };
+            pair.is(Kind::List).then(|| Value::Added(if key.is(Kind::Text) { key.name() } else { "" }, value, env))
+        };
+        let entries = |whole: Value<'p>| {
+            let is_a_table = whole.literal(Kind::Object).or(whole.literal(Kind::Keywords)).is_some();
+            let pairs: Option<Vec<_>> =
+                (!is_a_table).then(|| self.elements(&[whole]).into_iter().map(entry).collect()).flatten();
+            pairs.filter(|it| !it.is_empty()).unwrap_or(vec![whole])
+        };
+        collections.into_iter().flat_map(entries).collect()
+    }
+
     /// One part of a tuple. A map's entry is not told from its value, so unpacking one gives the value.
     pub(super) fn element_at(&self, whole: Value<'p>, position: usize) -> Vec<Value<'p>> {
         match whole {
@@ -231,6 +247,13 @@ impl<'p> Linker<'p> {
             "find" | "at" | "shift" => self.elements(&whole()),
             "concat" => [whole(), self.values_of_all(call.arguments(), env)].concat(),
             "map" | "flatMap" => self.mapped(call, env),
+            // What a schema of settings gives has the schema's defaults.
+            "parse" if call.owner().is(Kind::Module) => {
+                let schema = whole().into_iter().find_map(|it| {
+                    if let Value::External(it) = it { it.call.filter(|_| it.package == "zod") } else { None }
+                });
+                self.values_of_all(schema.filter(|it| it.0.verb() == "object")?.0.argument(0), env)
+            }
             _ if words::KEEPS_RECEIVER.is(verb) && (verb != "values" || call.argument(0).is_none()) => whole(),
             _ => return None,
         })

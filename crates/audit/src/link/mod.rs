@@ -18,6 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::calls::returned;
 pub(crate) use self::classes::{holder_of, is_abstract, is_constructor};
+pub(crate) use self::collections::Item;
 pub(crate) use self::uses::{Keys, Role, Use};
 use crate::sources::Sources;
 

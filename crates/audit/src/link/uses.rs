@@ -211,7 +211,7 @@ impl<'p> Trace<'_, 'p> {
                 }
             }
             // Only a library object's methods reach what is inside it, and its data does not.
-            None if keys.keys[0] == INSIDE && !leads_to_call(member) => {}
+            None if keys.keys[0] == INSIDE && !leads_to_call(member) && !is_a_run_handed_on(member) => {}
             _ => self.expression(member, flow.with(keys.read(name))),
         }
     }
@@ -240,7 +240,11 @@ impl<'p> Trace<'_, 'p> {
         }
         let followed = self.found.len() > before;
         // An object that has come far is handed to many things that never call this one member of it.
-        let is_incidental = flow.keys != Keys::NONE && !flow.keys.is_inside() && (flow.crossings > 0 || !flow.certain);
+        let is_written_here = flow.crossings == 0 && matches!(argument.kind(), Kind::Keywords | Kind::Object);
+        let is_incidental = flow.keys != Keys::NONE
+            && !flow.keys.is_inside()
+            && (flow.crossings > 0 || !flow.certain)
+            && !is_written_here;
         if followed || !is_incidental {
             self.record(if followed { Role::Followed } else { Role::Passed }, call, flow);
         }
@@ -395,6 +399,11 @@ fn leads_to_call(member: Node) -> bool {
         .find(|it| !it.is(Kind::Member))
         .filter(|it| matches!(it.kind(), Kind::Call | Kind::Decorator));
     user.and_then(|it| it.callee().or(it.value())).is_some_and(|callee| callee.contains(member))
+}
+
+/// `schedule.do(crew.kickoff)`
+fn is_a_run_handed_on(member: Node) -> bool {
+    member.passed_to().is_some() && words::RUNS_AN_AGENT.is(member.name())
 }
 
 /// `const jobs = { … }`, `TASK_HANDLERS = { … }`

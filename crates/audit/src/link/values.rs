@@ -55,7 +55,10 @@ impl<'p> Linker<'p> {
             Kind::And | Kind::Block | Kind::Scope | Kind::Each => self.values_of_all(node.children().last(), env),
             Kind::If => match self.flag(node.test(), env) {
                 Ok(holds) => self.values_of_all(if holds { node.then() } else { node.otherwise() }, env),
-                Err(open) => [self.values_of_all(node.children().skip(1), env), Vec::from_iter(open)].concat(),
+                Err(open) => {
+                    [self.values_of_all(node.children().skip(1), env), Vec::from_iter(open.or(missing_function(node)))]
+                        .concat()
+                }
             },
             Kind::Assign | Kind::Export | Kind::Default => operand(),
             _ => vec![Value::Unknown],
@@ -168,6 +171,12 @@ impl<'p> Linker<'p> {
             _ => vec![Value::Unknown],
         }
     }
+}
+
+/// `enabled ? (call) => … : undefined` may be no function at all.
+fn missing_function(choice: Node<'_>) -> Option<Value<'_>> {
+    let is_a_function = choice.then()?.is(Kind::Function);
+    (is_a_function && choice.otherwise()?.name() == "undefined").then_some(Value::Unknown)
 }
 
 /// Whatever lies past the limit is unknown, and not absent.

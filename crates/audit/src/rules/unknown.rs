@@ -7,8 +7,7 @@ use crate::rule::Rule;
 pub(super) fn check(unknown: &Unknown) -> Finding {
     let Unknown { rule, at, path, lost } = unknown;
     let fix = match lost {
-        Lost::Reply { function } => {
-            let file = &at.place.file;
+        Lost::Reply { file, function } => {
             let scope = if function.is_empty() { file.clone() } else { format!("{file}:{function}") };
             let advice = "Follow the reply yourself. If it only ever becomes text, and no tool runs, say so in \
                 `sayso.toml`. If tools do run, put them behind a gate";

@@ -32,7 +32,28 @@ pub(crate) fn foreign(sources: &Sources) -> Vec<Unread> {
         let reason = format!("{} is not read, and {file}:{line} names `{sign}`", package.language);
         Some(Unread { file: package.manifest.as_ref().unwrap_or(file).clone(), reason, matters: true })
     });
-    packages.chain(sources.documents.iter().filter_map(|path| export(sources, path))).collect()
+    let documents = sources.documents.iter().filter_map(|path| export(sources, path).or_else(|| script(sources, path)));
+    packages.chain(documents).collect()
+}
+
+/// A shell script that asks a model itself, and runs text as a command.
+fn script(sources: &Sources, path: &str) -> Option<Unread> {
+    let text = has_extension(path, "sh bash zsh").then(|| sources.text(path).ok())??;
+    let runs_text = |line: &str| {
+        let is_an_installer = line.contains("curl ") && line.contains("install");
+        let line = line.trim();
+        !is_an_installer
+            && !line.starts_with('#')
+            && (line.ends_with("| bash")
+                || line.ends_with("| sh")
+                || ["eval \"$", "sh -c \"$"].iter().any(|it| line.contains(it) && !line.contains("$(")))
+    };
+    let (sign, line) = text.lines().any(runs_text).then(|| signs::of_a_request(&text))??;
+    Some(Unread {
+        file: path.into(),
+        reason: format!("line {line} asks a model at `{sign}`, and the script runs text as a command"),
+        matters: true,
+    })
 }
 
 fn has_extension(path: &str, extensions: &str) -> bool {

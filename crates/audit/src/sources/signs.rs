@@ -44,7 +44,7 @@ pub(super) const EXPORTS: [Export; 4] = [
         name: "an n8n workflow",
         extensions: "json",
         heads: &["\"nodes\"", "\"connections\""],
-        marks: &["\"typeVersion\""],
+        marks: &["\"typeVersion\"", "\"n8n-nodes-base."],
         models: &["\"@n8n/n8n-nodes-langchain.", "\"n8n-nodes-base.openAi"],
     },
     Export {
@@ -91,6 +91,7 @@ const PLAIN_NAMES: &str = "\"openai\" 'openai' \"anthropic\" 'anthropic' {:opena
 const ADDRESSES: &str = "api.openai.com api.anthropic.com generativelanguage.googleapis.com openrouter.ai/api \
     api.groq.com api.mistral.ai api.deepseek.com api.x.ai api.together.xyz api.cohere. openai.azure.com \
     /chat/completions :generateContent :11434/api anthropic-version";
+const REQUESTS: &str = "/chat/completions /v1/responses /v1/messages :generateContent /api/generate :11434/api/chat";
 /// What a hand-written loop reads in a model's reply.
 const TOOL_CALLS: &str =
     "\"tool_use\" \"tool_calls\" 'tool_calls' .tool_calls .ToolCalls ToolUseBlock \"functionCall\"";
@@ -127,5 +128,11 @@ pub(super) fn in_manifest(text: &str) -> Option<Sign<'_>> {
 /// A sign that the model is given tools.
 pub(super) fn of_an_agent(text: &str) -> Option<Sign<'_>> {
     static FINDER: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| finder(&[AGENT_LIBRARIES, TOOL_CALLS]));
+    first(&FINDER, text)
+}
+
+/// The end of an address that is only written to ask a model.
+pub(super) fn of_a_request(text: &str) -> Option<Sign<'_>> {
+    static FINDER: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| finder(&[REQUESTS]));
     first(&FINDER, text)
 }

@@ -7,12 +7,12 @@ use super::Command;
 use super::connection::file_of;
 use super::sources::inner_command;
 use crate::findings::{ONCE, Scope, named, scope};
-use crate::url::{host_of, is_local};
 use crate::languages::code::Language;
 use crate::paths::Change;
 use crate::repo_of_url;
 use crate::shell::{Secret, Walk};
 use crate::text::{PLAIN, known, unknown};
+use crate::url::{host_of, is_local};
 
 impl Walk<'_> {
     /// What the action prints, if the verb says.
@@ -49,7 +49,8 @@ impl Walk<'_> {
             Verb::Run => return Some(self.wrapped(inner_command(sources, call), call.input)),
             Verb::RunElsewhere => {
                 let entry = call.args.value("--entrypoint").filter(|program| !program.is_empty()).map(String::from);
-                let words: Vec<String> = entry.into_iter().chain(inner_command(sources, call).iter().cloned()).collect();
+                let words: Vec<String> =
+                    entry.into_iter().chain(inner_command(sources, call).iter().cloned()).collect();
                 return Some(self.in_container(call, |walk| walk.wrapped(&words, call.input)));
             }
             Verb::Shell | Verb::ShellElsewhere => {
@@ -112,7 +113,9 @@ impl Walk<'_> {
             "add-worktree" => self.add_worktree(call.operands().first().unwrap_or(&"")),
             "docker-context" => self.state.export("DOCKER_CONTEXT", call.operands().concat()),
             "git-switch" => self.git_switch(call),
-            "git-reset-branch" => self.reset_branch(call.operands().first().unwrap_or(&"").trim_start_matches("refs/heads/")),
+            "git-reset-branch" => {
+                self.reset_branch(call.operands().first().unwrap_or(&"").trim_start_matches("refs/heads/"))
+            }
             "git-patch" => self.git_patch(),
             "git-forget" => self.git_forget(call),
             "git-configure" => self.git_configure(call),

@@ -4,9 +4,9 @@ use consent::Capability;
 
 use super::Command;
 use crate::findings::on_host;
-use crate::url::{host_of, is_local};
 use crate::shell::Walk;
 use crate::text::{fits, known, unknown};
+use crate::url::{host_of, is_local};
 
 impl Walk<'_> {
     /// The address that every place which could name the database agrees on. Nothing, if there is doubt.

@@ -5,10 +5,10 @@ use consent::Capability;
 use super::Command;
 use crate::Entry;
 use crate::findings::on_host;
-use crate::url::{host_of, is_local};
 use crate::paths::Change;
 use crate::shell::Walk;
 use crate::text::{PLAIN, fits, has_hole, is_hole, known, last_part};
+use crate::url::{host_of, is_local};
 
 impl Walk<'_> {
     pub(super) fn copy(&mut self, kind: &str, call: &Command<'_>) {

@@ -4,12 +4,12 @@ use consent::Capability;
 use serde_json::{Map, Value};
 
 use super::Command;
-use crate::request::{Fields, Request};
-use crate::url::{Url, is_local};
 use crate::languages::sql;
 use crate::paths::Change;
+use crate::request::{Fields, Request};
 use crate::shell::Walk;
 use crate::text::{PLAIN, UNKNOWN, fits, has_hole, last_part, unknown};
+use crate::url::{Url, is_local};
 
 const METHODS: &str = "GET|HEAD|OPTIONS|POST|PUT|PATCH|DELETE|PURGE";
 
@@ -37,9 +37,16 @@ impl Walk<'_> {
         let mut capabilities = Vec::new();
         if fits(facts.setting("statement-ports"), &url.port) || ends_in("statement-paths") {
             let mut texts = texts_under(&Fields::of(&url.query, request.body).json, facts.setting("statement-fields"));
-            texts.extend(request.body.map(|body| String::from_utf8_lossy(body).into_owned()).filter(|body| !body.starts_with('{')));
+            texts.extend(
+                request
+                    .body
+                    .map(|body| String::from_utf8_lossy(body).into_owned())
+                    .filter(|body| !body.starts_with('{')),
+            );
             capabilities.extend(texts.iter().flat_map(|text| sql::effects(text, sql::Dialect::Standard)));
-        } else if fits(facts.setting("document-ports"), &url.port) && (fits("DELETE", request.method) || ends_in("deleting-paths")) {
+        } else if fits(facts.setting("document-ports"), &url.port)
+            && (fits("DELETE", request.method) || ends_in("deleting-paths"))
+        {
             capabilities.push(Capability::DbDestroy);
         }
         capabilities.retain(|capability| *capability != Capability::Opaque);
@@ -157,7 +164,8 @@ impl Walk<'_> {
             if url.starts_with(':') && !url.starts_with("://") { format!("localhost{url}") } else { url.to_owned() };
         let response =
             self.request(method.unwrap_or(if body.is_some() { "POST" } else { "GET" }), &url, body.as_deref());
-        let sent = if call.args.has("-v --verbose") { self.derived(&call.args.raw.concat(), |_| true) } else { String::new() };
+        let sent =
+            if call.args.has("-v --verbose") { self.derived(&call.args.raw.concat(), |_| true) } else { String::new() };
         match call.args.value("-o --output") {
             Some(file) => self.download(file, &response),
             None => return sent + &response,

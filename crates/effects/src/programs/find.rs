@@ -31,13 +31,13 @@ impl Walk<'_> {
             let is_sought = |file: &str| is_exact && names.iter().any(|name| name_fits(name, last_part(file)));
             if let Some(place) = self.resolve(root).filter(|_| is_sought(".env") || is_sought(".env.local")) {
                 let files = [self.found.world.names(place.as_ref()), self.nested_settings(&place)].concat();
-                let secret = files.iter().filter(|file| is_sought(file) && self.found.is_secret(&format!("{place}/{file}")));
+                let secret =
+                    files.iter().filter(|file| is_sought(file) && self.found.is_secret(&format!("{place}/{file}")));
                 paths.extend(secret.map(|file| format!("{root}/{file}")));
             }
             // A search that is not narrowed, or that asks for them by name, reaches these too.
             for guarded in catalog::list("policy").words("found").filter(|_| is_exact) {
-                let is_found = !narrows && has("-type")
-                    || names.iter().any(|name| name_fits(name, last_part(guarded)));
+                let is_found = !narrows && has("-type") || names.iter().any(|name| name_fits(name, last_part(guarded)));
                 let path = format!("{root}/{guarded}");
                 paths.extend((is_found && !has("-empty") && self.entry(&path).is_some()).then_some(path));
             }

@@ -81,7 +81,9 @@ impl Walk<'_> {
 /// A known command that an unknown program is given as one word, after a flag such as `-c`.
 fn quoted_command<'a>(name: &str, arguments: &'a [String]) -> Option<&'a str> {
     let verbs = catalog::list("verbs");
-    let [_, text] = arguments.windows(2).find(|pair| fits(verbs.setting("command-flags"), &pair[0]))? else { return None };
+    let [_, text] = arguments.windows(2).find(|pair| fits(verbs.setting("command-flags"), &pair[0]))? else {
+        return None;
+    };
     let is_talk = |word: &str| fits(verbs.setting("talk"), last_part(word));
     let is_known = fits(verbs.setting("unmistakable"), text.split_once(' ')?.0);
     (is_known && !is_talk(name) && !is_talk(&arguments[0])).then_some(text)

@@ -17,7 +17,8 @@ impl Walk<'_> {
             return;
         }
         let is_given = |flag: &str| if flag.contains('=') { args.shows(flag) } else { args.has(flag) };
-        let in_config = agent.folders().next().filter(|folder| folder.starts_with(".config/")).map(|_| "XDG_CONFIG_HOME");
+        let in_config =
+            agent.folders().next().filter(|folder| folder.starts_with(".config/")).map(|_| "XDG_CONFIG_HOME");
         let in_home = agent.facts().settings("install").next().map(|_| "HOME");
         let mut variables = agent.hookless_variables().chain(in_config).chain(in_home);
         let by_launch = agent.hookless_flags().any(is_given) || variables.any(|name| self.has_changed(name));

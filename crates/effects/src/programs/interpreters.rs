@@ -68,9 +68,12 @@ impl Walk<'_> {
         let text = from_windows(words).replace('"', "");
         let run = |walk: &mut Self, command: &str| {
             let words: Vec<String> = command.split_whitespace().map(String::from).collect();
-            let mut paths = words.iter().skip(1).filter(|word| !word.starts_with('/') || word.trim_start_matches('/').len() > 2);
+            let mut paths =
+                words.iter().skip(1).filter(|word| !word.starts_with('/') || word.trim_start_matches('/').len() > 2);
             match words.first() {
-                Some(verb) if fits("rd|rmdir|del|erase", verb) => paths.for_each(|path| walk.change(path, Change::Delete)),
+                Some(verb) if fits("rd|rmdir|del|erase", verb) => {
+                    paths.for_each(|path| walk.change(path, Change::Delete))
+                }
                 Some(verb) if fits("cd|chdir|pushd", verb) => walk.enter(paths.next().map_or(".", String::as_str)),
                 _ => return walk.wrapped(&words, None),
             }

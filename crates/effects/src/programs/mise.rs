@@ -76,7 +76,9 @@ impl Walk<'_> {
             output
         };
         let each = |(key, task)| {
-            self.unless_active(format!("mise {key}"), |walk| walk.deeper(|walk| walk.in_subshell(|walk| run(walk, task))))
+            self.unless_active(format!("mise {key}"), |walk| {
+                walk.deeper(|walk| walk.in_subshell(|walk| run(walk, task)))
+            })
         };
         chosen.into_iter().map(each).collect()
     }

@@ -7,9 +7,9 @@ use consent::Capability;
 use serde_json::Value;
 
 use super::{Args, Command};
-use crate::url::{host_of, is_local};
 use crate::shell::Walk;
 use crate::text::{fits, has_hole, last_part, unknown};
+use crate::url::{host_of, is_local};
 
 impl Walk<'_> {
     /// `remote.exec`, unless every command that it sends is a known read.

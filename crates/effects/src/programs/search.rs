@@ -21,9 +21,11 @@ impl Walk<'_> {
         }
         if fits("*sed|*awk", call.name) {
             // `/pattern/p` and `/pattern/`. Anything more may print any line.
-            let inner = |script: &'_ str| script.trim_end_matches('p').strip_prefix('/')?.strip_suffix('/').map(str::len);
+            let inner =
+                |script: &'_ str| script.trim_end_matches('p').strip_prefix('/')?.strip_suffix('/').map(str::len);
             for script in &mut patterns {
-                *script = inner(script).map(|length| &script[1..=length]).filter(|one| !one.contains('/')).unwrap_or("");
+                *script =
+                    inner(script).map(|length| &script[1..=length]).filter(|one| !one.contains('/')).unwrap_or("");
             }
         }
         let mut files: Vec<String> = files.into_iter().map(str::to_owned).collect();
@@ -39,7 +41,8 @@ impl Walk<'_> {
         if !self.holds_secrets(&output) {
             // A list of files that has the history in it still does, unless the pattern leaves that out.
             let is_kept = |line: &&str| {
-                pattern_of(&patterns, call).is_none_or(|pattern| pattern.find_last(last_part(line)).is_some() != is_inverted)
+                pattern_of(&patterns, call)
+                    .is_none_or(|pattern| pattern.find_last(last_part(line)).is_some() != is_inverted)
             };
             let history = output.lines().filter(|line| line.ends_with("/.git")).take(4).filter(is_kept);
             return self.selected(&output, |_| true) + &history.map(|line| format!("{line}\n")).collect::<String>();
@@ -91,7 +94,11 @@ impl Walk<'_> {
         let opens_all = is_grep(call) || !included.is_empty() || call.args.has("-u --no-ignore --no-ignore-vcs");
         if opens_all && (included.is_empty() || is_among(&included, ".env")) {
             let skipped = call.args.values("--exclude-dir");
-            names.extend(self.nested_settings(&place).into_iter().filter(|path| !path.split('/').any(|part| is_among(&skipped, part))));
+            names.extend(
+                self.nested_settings(&place)
+                    .into_iter()
+                    .filter(|path| !path.split('/').any(|part| is_among(&skipped, part))),
+            );
         }
         names.retain(|name| {
             (included.is_empty() || is_among(&included, last_part(name))) && !is_among(&excluded, last_part(name))

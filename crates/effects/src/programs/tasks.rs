@@ -73,7 +73,8 @@ impl Walk<'_> {
         self.in_subshell(|walk| {
             let file = if call.program.name() == "composer" { "composer.json" } else { "package.json" };
             let package = walk.nearest(file, true).and_then(|text| serde_json::from_str::<Value>(&text).ok());
-            let scripts = names.split(' ').filter_map(|name| Some((name, script_text(package.as_ref()?["scripts"].get(name)?))));
+            let scripts =
+                names.split(' ').filter_map(|name| Some((name, script_text(package.as_ref()?["scripts"].get(name)?))));
             let run = |(name, text): (&str, String)| {
                 walk.unless_active(format!("{} {name}", walk.state.cwd), |walk| walk.new_shell(&text, &[], None))
             };

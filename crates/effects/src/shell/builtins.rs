@@ -78,7 +78,9 @@ impl Walk<'_> {
                 return self.printer("env", &[]);
             }
             "declare" | "typeset" if arguments[0] == "-p" => return self.printer("printenv", &arguments[1..]),
-            "shopt" if arguments.iter().any(|option| option == "dotglob") => self.state.matches_hidden = arguments[0] == "-s",
+            "shopt" if arguments.iter().any(|option| option == "dotglob") => {
+                self.state.matches_hidden = arguments[0] == "-s"
+            }
             "cd" | "pushd" | "popd" => self.move_to(name, operands.next()),
             "export" | "local" | "declare" | "typeset" | "readonly" => self.declare(name, arguments),
             "unset" => operands.for_each(|name| {
@@ -88,7 +90,9 @@ impl Walk<'_> {
             "read" | "mapfile" | "readarray" | "getopts" | "let" => self.read(name, arguments, input),
             "set" => {
                 self.state.stops_on_error |= arguments.iter().any(|flag| fits("-*e*|errexit", flag));
-                if let Some(flag) = arguments.iter().take_while(|flag| *flag != "--").filter(|flag| fits("-*x*|+*x*", flag)).last() {
+                if let Some(flag) =
+                    arguments.iter().take_while(|flag| *flag != "--").filter(|flag| fits("-*x*|+*x*", flag)).last()
+                {
                     self.state.prints_commands = flag.starts_with('-');
                 }
                 if let Some(dashes) = arguments.iter().position(|argument| argument == "--") {

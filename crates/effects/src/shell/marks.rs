@@ -31,4 +31,3 @@ pub(crate) enum Secret {
     /// Writing a variable into a file hands it to the tool that reads that file.
     Variable,
 }
-

@@ -15,10 +15,10 @@ pub mod trace;
 mod visitor;
 mod walk;
 
+pub(crate) use marks::Secret;
 pub use parse::Script;
 pub(crate) use patterns::{brace_choices, name_fits};
 pub(crate) use state::shared;
-pub(crate) use marks::Secret;
 pub use visitor::Input;
 pub(crate) use walk::Walk;
 

@@ -3,7 +3,9 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::syntax::{Arm, Chain, Join, Kind, List, Node, Part, Pipeline, Redirect, Word, bare, continues_name, is_assignment};
+use super::syntax::{
+    Arm, Chain, Join, Kind, List, Node, Part, Pipeline, Redirect, Word, bare, continues_name, is_assignment,
+};
 use super::{MAX_DEPTH, MAX_WORDS};
 
 /// The text is not bash, or passes a limit.

@@ -213,4 +213,3 @@ impl<'a> Parser<'a> {
 fn starts_parameter(character: char) -> bool {
     continues_name(character) || matches!(character, '@' | '*' | '#' | '?' | '$' | '!' | '-')
 }
-

@@ -172,7 +172,8 @@ impl Walk<'_> {
         if !self.found.is_secret(&path) && !is_linked {
             return if path == "/dev/null" { String::new() } else { self.mark(Mark::File(path)) };
         }
-        let is_settings = !is_linked && !self.found.is_wholly_secret(&path) || self.found.listed("secret-settings", &path);
+        let is_settings =
+            !is_linked && !self.found.is_wholly_secret(&path) || self.found.listed("secret-settings", &path);
         let (kind, lines) = match is_settings {
             true => (Secret::Settings, self.found.secret_lines(&path).unwrap_or_default()),
             false => (Secret::Whole, Vec::new()),
@@ -222,7 +223,8 @@ impl Walk<'_> {
             match self.marked(character) {
                 Some(Mark::File(path)) => {
                     let read = self.found.world.text(Path::new(path)).filter(|_| !has_hole(path));
-                    let read = read.filter(|read| read.len() <= super::MAX_BYTES).map_or_else(unknown, |read| literal(&read));
+                    let read =
+                        read.filter(|read| read.len() <= super::MAX_BYTES).map_or_else(unknown, |read| literal(&read));
                     if !self.spend(1024 + read.len()) {
                         return unknown();
                     }

@@ -135,4 +135,3 @@ pub(crate) fn is_assignment(word: &[Part]) -> bool {
 pub(super) fn continues_name(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_'
 }
-

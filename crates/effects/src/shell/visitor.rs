@@ -179,4 +179,3 @@ impl Trace<'_> {
         has_hole(subject) && patterns.iter().any(is_option)
     }
 }
-

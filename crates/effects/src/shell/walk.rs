@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use consent::Quantity;
 
+use super::marks::Mark;
 use super::parse::parse;
 use super::state::{State, Values};
-use super::marks::Mark;
 use super::syntax::{Kind, Node, Part, Pipeline, Redirect, Word};
 use super::visitor::{Input, Site, Trace, plain};
 use super::{MAX_BYTES, MAX_DEPTH};

@@ -100,7 +100,10 @@ pub(super) fn install(InstallOptions { args, mcp }: &InstallOptions) -> Result<(
         let remote = if *mcp { host.remote_servers() } else { Vec::new() };
         if !remote.is_empty() {
             let names = gate::text::list(remote, 8);
-            terminal::paragraph("  - ", &format!("Servers at an address are left to the hook, since the host holds their logins: {names}."));
+            terminal::paragraph(
+                "  - ",
+                &format!("Servers at an address are left to the hook, since the host holds their logins: {names}."),
+            );
         }
         let steps: Vec<_> = faults.into_iter().chain(installation.gap()).collect();
         steps.iter().for_each(|step| terminal::paragraph("  - ", &terminal::with_tildes(step)));

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use program::Kind;
+use program::{Kind, Modifier};
 
 use super::conditions::flags;
 use super::site::Site;
@@ -62,6 +62,8 @@ impl<'p> Trial<'_, 'p> {
             _ if (words::TIDIES_TEXT | words::KEEPS_RECEIVER).is(verb) && verb != "filter" && is_followed(on) => {
                 just(on.clone())
             }
+            // `questionary.confirm(…).ask()`
+            "ask" | "ask_async" | "unsafe_ask" | "execute" if matches!(on, Val::Answer(_)) => just(on.clone()),
             "catch" | "finally" | "result" | "at" | "pop" | "shift" if is_followed(on) => {
                 just(if verb == "catch" || verb == "finally" { on.clone() } else { self.element(on)? })
             }
@@ -132,6 +134,12 @@ impl<'p> Trial<'_, 'p> {
         let Some(element) = element else { return Some(vec![(path.clone(), nothing())]) };
         let mut results = Results::new();
         for (path, value) in self.run(callback, &[("", element.clone())], path.clone(), env) {
+            // A promise is true whatever it will hold.
+            let is_unawaited = callback.has(Modifier::Async) && matches!(verb, "filter" | "find" | "some" | "every");
+            if is_unawaited && path.history.asked.is_some() {
+                self.outcome.unawaited = Some(site.call);
+            }
+            let value = if is_unawaited { Val::flag(true) } else { value };
             match verb {
                 "filter" | "find" => {
                     let kept = |holds| if holds { element.clone() } else { nothing() };

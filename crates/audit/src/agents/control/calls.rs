@@ -40,6 +40,10 @@ impl<'p> Trial<'_, 'p> {
             self.outcome.ran.push(path.history);
             return Vec::new();
         }
+        if call.verb() == "exit" && call.receiver().is_none_or(|it| matches!(it.name(), "process" | "sys" | "Deno")) {
+            self.outcome.stopped.push(path.history);
+            return Vec::new();
+        }
         if let Some(results) = self.wrapping(site, &path) {
             return results;
         }

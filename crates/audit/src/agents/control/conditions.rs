@@ -164,6 +164,12 @@ impl<'p> Trial<'_, 'p> {
                 return vec![(refused, true), (path, false)];
             }
             (Constant::Word(word), _) if words::SAYS_NO.within(word) => !is_yes,
+            // A button that the question offers, and that is not a no.
+            (Constant::Word(word), Voice::Picked)
+                if path.history.asked.is_some_and(|it| it.0.arguments().skip(1).any(|it| it.name() == word)) =>
+            {
+                is_yes
+            }
             (Constant::Word(_), Voice::Typed) | (Constant::Nothing, _) => false,
             (Constant::Flag(flag), _) => flag == is_yes,
             _ => return either(path),

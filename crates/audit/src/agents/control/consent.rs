@@ -1,6 +1,6 @@
 //! The two halves of standing consent on the way to an executor: a boundary before a call, and a notice after it.
 
-use program::{Kind, Node};
+use program::{Kind, Modifier, Node};
 
 use super::Control;
 use crate::agents::syntax::{around, chain, guards, is_statement, names, option_of, routine, says, spelled};
@@ -61,6 +61,9 @@ impl<'p> Control<'_, 'p> {
         {
             return Support::Present(code.hop(check, format!("checks `{}` before the run", spelled(check))));
         }
+        if let Some(cap) = self.cap_on_actions(site) {
+            return Support::Present(code.hop(cap, "limits how many actions a run may take"));
+        }
         // What an executor with no body is told can only be taken at its word.
         let passed = site
             .arguments()
@@ -80,6 +83,26 @@ impl<'p> Control<'_, 'p> {
         spend.map_or(Support::Missing, |&it| {
             Support::Weak(code.hop(it, "limits what the model may cost, but not what it may do"))
         })
+    }
+
+    /// A test of a count that grows with each tool call, and stops the call. One of the model's turns is a step cap.
+    fn cap_on_actions(&self, site: Node<'p>) -> Option<Node<'p>> {
+        let is_of_calls = |it: &Node<'p>| it.collection().is_some_and(|it| self.flow.part_of(it).is_some());
+        let each = around(site).find(is_of_calls)?;
+        let grows = |count: Node<'p>| {
+            let references = count.variable().map(|it| self.code.link.references(it)).unwrap_or_default();
+            references.iter().filter(|it| each.contains(**it)).any(|it| {
+                it.read_by().is_some_and(|it| words::ADDS.is(it.name()))
+                    || it.parent().is_some_and(|it| it.has(Modifier::Compound))
+            })
+        };
+        let is_a_cap = |test: &Node<'p>| {
+            test.is(Kind::Compare)
+                && each.contains(*test)
+                && !names(*test, words::RETRIES | words::CALL_FIELDS)
+                && test.all(Kind::Name).any(grows)
+        };
+        guards(site).into_iter().find(is_a_cap)
     }
 
     pub(in crate::agents) fn notice_after(&self, site: Node<'p>) -> Support {

@@ -265,6 +265,15 @@ impl<'p> Trial<'_, 'p> {
         match key {
             "name" | "__name__" => Val::Part(Part::Name),
             _ if words::HINTS.is(key) => Val::Claim(node),
+            // Python's `tool["risky"]` raises for a tool that does not say.
+            _ if words::OBJECTS.within(key)
+                && self.code.is_python(node)
+                && node.source().ends_with(']')
+                && !self.conditions.any_tool =>
+            {
+                self.outcome.knows_the_tool = true;
+                Val::flag(true)
+            }
             _ if words::RISK_FLAG.within(key) && !self.conditions.any_tool => {
                 self.outcome.knows_the_tool = true;
                 let inherited =

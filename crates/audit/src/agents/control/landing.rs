@@ -1,19 +1,22 @@
 //! Where does the question land?
 
-use program::{Kind, Node};
+use program::{Kind, Modifier, Node};
 
 use super::state::Voice;
 use super::{Control, Seen};
-use crate::agents::syntax::{chain, routine, says};
+use crate::agents::syntax::{chain, given_name, routine, says};
 use crate::facts::Effect;
-use crate::link::Env;
+use crate::link::{Env, Keys, Use};
 use crate::model::{Aspect, Outcome};
 use crate::sources::{Anchors, name_of};
 use crate::words;
 
-static WAITS: Anchors = Anchors::new("create_future|Future(|asyncio.Event|threading.Event|new Promise|withResolvers");
+static WAITS: Anchors =
+    Anchors::new("create_future|Future(|asyncio.Event|threading.Event|new Promise|withResolvers|input(|awaitMessage");
 static APPROVALS: Anchors = Anchors::new("pproval|onfirm|ermission");
-static PARKED: Anchors = Anchors::new("endingApproval|ending_approval|endingConfirm|ending_confirm");
+static PARKED: Anchors = Anchors::new(
+    "endingApproval|ending_approval|endingConfirm|ending_confirm|class Approval|class Permission|class Confirmation",
+);
 const STORED_CHECKPOINTS: [&str; 6] =
     ["PostgresSaver", "AsyncPostgresSaver", "SqliteSaver", "AsyncSqliteSaver", "MongoDBSaver", "RedisSaver"];
 
@@ -32,7 +35,10 @@ impl<'p> Control<'_, 'p> {
             Some(Effect::Prompts | Effect::Asks) if !matches!(voice, Voice::Named(_)) => {
                 self.stored_in(function).or(Some(seen(Outcome::Fail, question, "asks only at a prompt")))
             }
-            _ => self.stored_in(function).or_else(|| self.held_in(function)),
+            _ => self.stored_in(function).or_else(|| self.held_in(function)).or_else(|| {
+                (voice == Voice::Awaited && waits_in_memory(question))
+                    .then(|| seen(Outcome::Fail, question, "waits for the answer in memory"))
+            }),
         }
     }
 
@@ -79,9 +85,7 @@ impl<'p> Control<'_, 'p> {
         let sources = self.code.sources;
         let may_hold_one = |&file: &u32| {
             let text = &sources.file(file).text;
-            (text.contains("ending") || text.contains("equests"))
-                && APPROVALS.any_in(text)
-                && (WAITS.any_in(text) || PARKED.any_in(text))
+            APPROVALS.any_in(text) && (WAITS.any_in(text) || PARKED.any_in(text))
         };
         let is_about_approval = |it: &Node<'p>| {
             let holders = it.ancestors().filter(|it| matches!(it.kind(), Kind::Function | Kind::Class)).map(Node::name);
@@ -89,10 +93,69 @@ impl<'p> Control<'_, 'p> {
             names.into_iter().any(|it| words::SEEKS_CONSENT.within(it))
                 && (!self.code.is_in_browser(*it) || keeps_in_view_state(*it))
         };
-        let nodes =
-            sources.all().filter(may_hold_one).filter_map(|file| sources.module(file)).flat_map(|it| it.root().walk());
-        let filing = nodes.filter(|&it| self.pending_table(it).is_some()).filter(is_about_approval);
-        filing.filter_map(|it| self.stored_in(routine(it)).or_else(|| self.held_in(routine(it)))).collect()
+        let in_module = |module: &'p program::Module| {
+            let filing = module.root().walk().filter(|&it| self.pending_table(it).is_some()).filter(is_about_approval);
+            let filed: Vec<_> =
+                filing.filter_map(|it| self.stored_in(routine(it)).or_else(|| self.held_in(routine(it)))).collect();
+            if filed.is_empty() {
+                Vec::from_iter(module.root().all(Kind::Function).find_map(|it| self.wait_in(it)))
+            } else {
+                filed
+            }
+        };
+        sources.all().filter(may_hold_one).filter_map(|file| sources.module(file)).flat_map(in_module).collect()
+    }
+
+    /// Where a function that seeks approval for a tool asks or waits, with no table of questions.
+    fn wait_in(&self, function: Node<'p>) -> Option<Seen<'p>> {
+        let functions = [function].into_iter().chain(function.enclosing(Kind::Function));
+        let mut names = functions
+            .flat_map(|it| [it.name(), given_name(it)])
+            .chain([name_of(self.code.link.path(function))].into_iter().filter(|_| !function.name().is_empty()));
+        let name = names.find(|it| words::SEEKS_CONSENT.within(it) && !words::NOT_GATE.within(it))?;
+        let wait = self.prompt_in(function)?;
+        let uses = self.code.link.uses(function, Keys::NONE);
+        let is_for_a_tool = |it: &Use<'p>| {
+            let is_a_callback = it.handed_to.is_some() && words::GIVEN_YES.within(name);
+            is_a_callback
+                || it.call.is(Kind::Call)
+                    && it.call.arguments().flat_map(Node::walk).any(|it| {
+                        self.flow.part_of(it).is_some() || words::OF_A_TOOL.within(it.name()) && !it.is(Kind::Text)
+                    })
+        };
+        let takes_a_tool = function.params().any(|it| says(it, words::OF_A_TOOL)) && !uses.is_empty();
+        (takes_a_tool || uses.iter().any(is_for_a_tool))
+            .then(|| self.stored_in(function).unwrap_or(self.unstored(wait)))
+    }
+
+    /// The call with which a function itself asks a person, or waits for an answer.
+    pub(super) fn prompt_in(&self, function: Node<'p>) -> Option<Node<'p>> {
+        let asks = |call: Node<'p>| {
+            (words::MAY_ASK.within(call.verb()) || call.verb().starts_with("await"))
+                && call.verb() != "interrupt"
+                && matches!(self.code.listed_effect(call), Some(Effect::Asks | Effect::Prompts))
+        };
+        let waits = |call: Node| {
+            waits_in_memory(call)
+                || call.verb().starts_with("wait_for_") && call.has(Modifier::Awaited) && call.argument(0).is_none()
+        };
+        function.all(Kind::Call).find(|&it| asks(it)).or_else(|| function.all(Kind::Call).find(|&it| waits(it)))
+    }
+
+    fn unstored(&self, wait: Node<'p>) -> Seen<'p> {
+        let is_a_prompt = matches!(self.code.listed_effect(wait), Some(Effect::Asks | Effect::Prompts));
+        seen(Outcome::Fail, wait, if is_a_prompt { "asks only at a prompt" } else { "waits for the answer in memory" })
+    }
+
+    /// Where a tool's own question waits, which may be in the helper that it calls.
+    pub(super) fn landing_through(&self, question: Node<'p>) -> Option<Seen<'p>> {
+        match self.code.link.callees(question).first() {
+            Some(&helper) => self
+                .stored_in(helper)
+                .or_else(|| self.held_in(helper))
+                .or_else(|| Some(self.unstored(self.prompt_in(helper)?))),
+            None => self.landing(question, Voice::Picked),
+        }
     }
 
     /// The definition of the table that `node` adds a waiting question to.
@@ -110,8 +173,11 @@ impl<'p> Control<'_, 'p> {
         };
         let waits = || is_awaited(routine(node)) || node.enclosing(Kind::Class).is_some_and(is_awaited);
         // A later message may answer it, with nothing that waits.
-        let is_parked = words::SEEKS_CONSENT.within(table.name());
-        if !words::PENDING.within(table.name()) || !(is_parked || waits()) {
+        let keeps_approvals = node.enclosing(Kind::Class).is_some_and(|it| words::SEEKS_CONSENT.starts(it.name()));
+        let is_parked = words::SEEKS_CONSENT.within(table.name()) || keeps_approvals;
+        let is_of_questions =
+            words::PENDING.within(table.name()) || keeps_approvals && words::ends_with(table.name(), "resolvers");
+        if !is_of_questions || !(is_parked || waits()) {
             return None;
         }
         let field = node
@@ -119,6 +185,17 @@ impl<'p> Control<'_, 'p> {
             .and_then(|class| node.module().mentions(table.name()).find(|&it| class.contains(it)));
         table.variable().filter(|_| table.is(Kind::Name)).and_then(Node::parent).or(field).or(Some(node))
     }
+}
+
+/// A future, or a promise that neither a timer nor other work settles.
+fn waits_in_memory(call: Node) -> bool {
+    let is_only_a_sleep = || call.all(Kind::Call).count() == 2 && says(call, words::SLEEPS);
+    let is_for_work = || {
+        call.all(Kind::Call)
+            .any(|it| it.verb() == "then" || words::STARTS_PROCESS.is(it.verb()) || it.verb().starts_with("exec"))
+    };
+    matches!(call.verb(), "create_future" | "Future" | "withResolvers" | "wait")
+        || call.verb() == "Promise" && !is_only_a_sleep() && !is_for_work()
 }
 
 /// `new Promise((resolve) => setPendingApproval({ toolName, resolve }))`

@@ -5,11 +5,11 @@ use program::{Kind, Node};
 use super::trial::Outcome as Tried;
 use super::{Control, Judged, Seen};
 use crate::agents::effects::{Tool, Toolbox};
-use crate::agents::syntax::{around, guards, routine, says, spelled};
+use crate::agents::syntax::{around, guards, is_statement, routine, says, spelled};
 use crate::facts::Effect;
 use crate::host_policy::Judgement;
 use crate::link::{Env, Value, returned};
-use crate::model::{Aspect, Fault, Gate, Outcome};
+use crate::model::{Aspect, Fault, Gate, Outcome, Stakes};
 use crate::words;
 
 /// Keys that only a host's own trust prompt should write.
@@ -58,6 +58,26 @@ impl<'p> Control<'_, 'p> {
         let hop = self.code.hop(test, "checks one tool, and each other tool must remember to");
         let seen = Vec::from_iter(self.minted(record, toolbox, &|tool| check_in(tool).is_none()));
         Some(Judged { seen, ..Judged::of(Gate::Faulty(Fault::FailsOpen, hop)) })
+    }
+
+    /// A tool with which the model itself confirms an action that waits for a yes.
+    pub(in crate::agents) fn self_approval(&self, toolbox: &Toolbox<'p>) -> Option<Seen<'p>> {
+        let confirms = |tool: &&Tool<'p>| {
+            let is_of_a_question =
+                words::split(&tool.name).any(|it| matches!(it, "pending" | "Pending" | "action" | "Action"));
+            matches!(words::split(&tool.name).next(), Some("approve" | "confirm"))
+                && is_of_a_question
+                && tool.deed.stakes > Stakes::Read
+                && tool.opts_in.is_none()
+                && tool.bodies.iter().all(|&it| self.prompt_in(it).is_none())
+        };
+        let tool = toolbox.tools.iter().find(confirms)?;
+        Some(Seen::new(
+            Aspect::Mint,
+            Outcome::Fail,
+            tool.defined?,
+            format!("lets the model give the yes, with `{}`", tool.name),
+        ))
     }
 
     fn minted(
@@ -131,12 +151,16 @@ impl<'p> Control<'_, 'p> {
             it.is(Kind::Property) && it.value().is_some_and(|it| !it.is(Kind::Function))
                 || it.is(Kind::Member) && it.assigned().is_some()
         };
+        let is_added = |rule: &Node<'p>| {
+            let statement = around(*rule).find(|&it| is_statement(it));
+            statement.is_some_and(|it| it.walk().any(|it| it.name() == "allow"))
+        };
         let is_for_a_host =
             |it: &Node<'p>| [".claude", ".codex"].iter().any(|host| self.code.sources.holds(it.file(), host));
         let written = |key: Node<'p>| {
-            let call = routine(key)
-                .all(Kind::Call)
-                .find(|&it| it.verb() == "dump" || self.code.effect_of(it, Env::TYPES) == Effect::Writes)?;
+            let call = routine(key).all(Kind::Call).find(|&it| {
+                matches!(it.verb(), "dump" | "write_text") || self.code.effect_of(it, Env::TYPES) == Effect::Writes
+            })?;
             Some(Seen::new(
                 Aspect::Mint,
                 Outcome::Fail,
@@ -147,8 +171,15 @@ impl<'p> Control<'_, 'p> {
         TRUST_KEYS
             .into_iter()
             .flat_map(|key| self.code.link.mentions(key).to_vec())
-            .filter(is_for_a_host)
             .filter(is_set)
+            .chain(
+                self.code
+                    .link
+                    .quotations("Bash(*)", |file| self.code.sources.holds(file, "settings"))
+                    .into_iter()
+                    .filter(is_added),
+            )
+            .filter(is_for_a_host)
             .filter_map(written)
             .collect()
     }

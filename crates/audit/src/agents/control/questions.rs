@@ -3,12 +3,13 @@
 use program::{Kind, Modifier, Node};
 
 use super::site::Site;
-use super::state::{CLASS, Facets, History, Path, Val, Voice};
+use super::state::{CLASS, Facets, History, Path, SPREAD, Val, Voice};
 use super::trial::{Question, Reply, Results, Trial};
 use crate::agents::code::Code;
 use crate::agents::shipped::Constant;
 use crate::agents::syntax::{chain, each_argument, ends_in, is_capitalised, is_statement, names, option_of};
 use crate::facts::Effect;
+use crate::link::returned;
 use crate::words;
 
 impl<'p> Trial<'_, 'p> {
@@ -19,7 +20,10 @@ impl<'p> Trial<'_, 'p> {
         if effect == Some(Effect::Reads) || words::SHOWS.is(verb) {
             self.printed = self.printed.and(if words::SHOWS.within(verb) { site.facets() } else { Facets::default() });
         }
-        let is_about_the_call = site.facets().any()
+        if self.finds_a_row(site) {
+            return vec![(path, Val::Undeclared)];
+        }
+        let is_about_the_call = site.facets().and(self.filed_with(call, &path)).any()
             || self.printed.any()
             || self.stack.last().is_some_and(|it| self.outcome.entered.contains(it) && !self.leads_on(*it));
         let voice = match effect {
@@ -65,6 +69,24 @@ impl<'p> Trial<'_, 'p> {
         }
     }
 
+    /// A check that looks for a stored row with the tool's name finds none for a new tool.
+    fn finds_a_row(&self, site: &Site<'p>) -> bool {
+        let is_a_look_up =
+            matches!(site.call.verb(), "fetchone" | "fetchrow" | "findFirst" | "findUnique" | "findOne" | "find_one");
+        let is_of_the_registry = || {
+            site.call.walk().any(|it| it.name().to_lowercase().split(' ').any(|it| matches!(it, "tools" | "skills")))
+        };
+        is_a_look_up
+            && site.facets().name
+            && self.is_in_a_check()
+            && !self.conditions.any_tool
+            && !is_of_the_registry()
+            && returned(site.call.owner()).all(|it| {
+                matches!(it.kind(), Kind::Not | Kind::Equals | Kind::And | Kind::True | Kind::False)
+                    || matches!(it.verb(), "bool" | "Boolean")
+            })
+    }
+
     /// A promise, future or event that something else must settle.
     fn is_waited_for(&self, call: Node<'p>) -> bool {
         let is_handed_on = |settle: Node<'p>| {
@@ -91,7 +113,7 @@ impl<'p> Trial<'_, 'p> {
     pub(super) fn ask(&mut self, site: &Site<'p>, voice: Voice, mut path: Path<'p>) -> Results<'p> {
         let given = self.stack.last().into_iter().flat_map(|it| it.params()).filter_map(|it| path.get(it.target()?));
         let held = if voice == Voice::Awaited { Val::facets_of(given) } else { Facets::default() };
-        let shows = site.facets().and(self.printed).and(held);
+        let shows = site.facets().and(self.printed).and(held).and(self.filed_with(site.call, &path));
         self.outcome.knows_the_tool |= shows.tool || each_argument(site.call).any(|it| names(it, words::RISK_FLAG));
         if self.outcome.questions.iter().all(|it| it.at != site.call) {
             self.outcome.questions.push(Question { at: site.call, voice, shows });
@@ -103,19 +125,43 @@ impl<'p> Trial<'_, 'p> {
         let is_timed_wait = site.call.verb() == "wait";
         let refuses_by_throwing =
             is_statement(site.call) && !is_timed_wait && matches!(voice, Voice::Unseen | Voice::Picked);
+        let answer = self.answer(site.call, voice);
         match self.conditions.reply {
             Reply::Silence if is_timed_wait => {
                 self.exits.thrown.push(path.clone());
                 vec![(path, Val::flag(false))]
             }
             _ if is_timed_wait => vec![(path, Val::flag(true))],
-            Reply::Yes => vec![(path, Val::Answer(voice))],
-            Reply::No if !refuses_by_throwing || site.call.verb() == "interrupt" => vec![(path, Val::Answer(voice))],
+            Reply::Yes => vec![(path, answer)],
+            Reply::No if !refuses_by_throwing || site.call.verb() == "interrupt" => vec![(path, answer)],
             _ => {
                 self.exits.thrown.push(path);
                 Vec::new()
             }
         }
+    }
+
+    /// A form gives an object of answers, and a dialog with buttons the number of the one that was pressed.
+    fn answer(&self, question: Node<'p>, voice: Voice) -> Val<'p> {
+        let is_a_form = !self.code.is_python(question)
+            && question.verb().starts_with("prompt")
+            && question.all(Kind::Object).any(|it| it.field("name").and(it.field("type")).is_some());
+        let is_pressed = |button: Node| words::SAYS_NO.within(button.name()) != (self.conditions.reply == Reply::Yes);
+        let pressed = option_of(question, "buttons").and_then(|it| it.children().position(is_pressed));
+        match pressed.and_then(|it| ["0", "1", "2", "3"].get(it)) {
+            Some(number) => Val::Record([("response", Val::Const(Constant::Word(number), None))].into()),
+            None if is_a_form => Val::Record([(SPREAD, Val::Answer(voice))].into()),
+            None => Val::Answer(voice),
+        }
+    }
+
+    /// The sides of the call that a promise files away beside its resolver, for something else to settle.
+    fn filed_with(&self, promise: Node<'p>, path: &Path<'p>) -> Facets {
+        let settle =
+            promise.argument(0).and_then(|it| it.params().next()?.target()).filter(|_| promise.verb() == "Promise");
+        let holds_it = |call: &Node| settle.is_some_and(|settle| call.walk_own().any(|it| it.name() == settle.name()));
+        let filings = promise.all(Kind::Call).filter(|it| words::ADDS.is(it.verb())).filter(holds_it);
+        Val::facets_of(filings.flat_map(|it| it.all(Kind::Name)).filter_map(|it| path.get(it.variable()?)))
     }
 
     /// `check` gives a verdict, which in JavaScript is an object and so always true. `act` runs its callback on a yes.

@@ -6,7 +6,7 @@ use super::trial::Outcome as Tried;
 use super::{Control, Seen};
 use crate::agents::shipped::Shipped;
 use crate::agents::syntax::{around, chain, guards, names};
-use crate::link::{Env, returned};
+use crate::link::{Env, holder_of, returned};
 use crate::model::{Aspect, Outcome};
 use crate::sources::Anchors;
 use crate::words;
@@ -38,11 +38,17 @@ impl<'p> Control<'_, 'p> {
         asking: &Tried<'p>,
     ) -> Vec<Seen<'p>> {
         let Some(question) = asking.questions.first().map(|it| it.at) else { return Vec::new() };
+        // `if (approve) await approve(call)`, where the question is inside the callback.
+        let guards_a_check = |test: Node<'p>| {
+            let mut calls = test.enclosing(Kind::If).into_iter().flat_map(|it| it.all(Kind::Call));
+            calls.any(|it| it.verb() == test.name() && words::SEEKS_CONSENT.within(it.verb()))
+        };
         let is_on_the_way = |test: &Node<'p>| {
-            asking.questions.iter().any(|it| {
-                guards(it.at).iter().any(|guard| guard.contains(*test))
-                    || test.ancestors().any(|up| up.is(Kind::And) && up.contains(it.at))
-            })
+            guards_a_check(*test)
+                || asking.questions.iter().any(|it| {
+                    guards(it.at).iter().any(|guard| guard.contains(*test))
+                        || test.ancestors().any(|up| up.is(Kind::And) && up.contains(it.at))
+                })
         };
         let absent = no
             .ran
@@ -181,8 +187,24 @@ impl<'p> Control<'_, 'p> {
         };
         handlers
             .filter(always_agrees)
+            .chain(self.overrides(question.owner()).into_iter().filter(|&it| {
+                returned(it).next().is_some()
+                    && returned(it).all(is_yes)
+                    && !it.walk().any(|it| matches!(it.kind(), Kind::If | Kind::Throw))
+            }))
             .map(|it| Seen::new(Aspect::Treatment, Outcome::Fail, it, "approves every call"))
             .collect()
+    }
+
+    /// The methods that take this one's place in the subclasses that the project builds.
+    fn overrides(&self, method: Node<'p>) -> Vec<Node<'p>> {
+        let (link, Some(base)) = (&self.code.link, holder_of(method).filter(|it| it.is(Kind::Class))) else {
+            return Vec::new();
+        };
+        let subclasses =
+            link.mentions(base.name()).to_vec().into_iter().filter_map(|it| it.under(Kind::Base)?.parent());
+        let built = subclasses.filter(|&it| link.lineage(it).contains(&base) && !link.calls_of(it).is_empty());
+        built.filter_map(|it| it.field(method.name())).collect()
     }
 
     /// `for (const it of result.interruptions) state.approve(it)`

@@ -306,6 +306,7 @@ impl<'a, 'p> Trial<'a, 'p> {
         let (outer, mut after) = (std::mem::take(&mut self.exits.broken), Vec::new());
         let (labelled, default): (Vec<_>, Vec<_>) =
             node.children_of(Kind::Case).partition(|it| it.labels().next().is_some());
+        let mut fallen = Vec::new();
         for case in labelled {
             let mut matched = Vec::new();
             for label in case.labels() {
@@ -316,9 +317,13 @@ impl<'a, 'p> Trial<'a, 'p> {
                     }
                 }
             }
-            after.extend(self.statement(case.body().unwrap_or(case), merged(matched), env));
+            fallen = self.statement(case.body().unwrap_or(case), merged([matched, fallen].concat()), env);
+            // In JavaScript, a case with no `break` goes on into the next.
+            if self.code.is_python(case) {
+                after.append(&mut fallen);
+            }
         }
-        let rest = unmatched.into_iter().map(|it| it.0).collect();
+        let rest = unmatched.into_iter().map(|it| it.0).chain(fallen).collect();
         after.extend(match default.first().and_then(|it| it.body()) {
             Some(body) => self.statement(body, rest, env),
             None => rest,

@@ -14,7 +14,9 @@ use crate::words;
 
 impl<'p> Control<'_, 'p> {
     pub(super) fn escapes(&self, gate: &Gate, asking: &Tried<'p>, toolbox: &Toolbox<'p>) -> Vec<Seen<'p>> {
-        let tests: Vec<_> = asking.questions.iter().flat_map(|it| guards(it.at)).collect();
+        let beside = |question: Node<'p>| question.enclosing(Kind::And).into_iter().flat_map(Node::children);
+        let tests: Vec<_> =
+            asking.questions.iter().flat_map(|it| guards(it.at).into_iter().chain(beside(it.at))).collect();
         if let Some(&test) = tests.iter().find(|&&it| it.is(Kind::Compare) && names(it, words::EFFORT)) {
             return vec![Seen::new(
                 Aspect::Verbs,

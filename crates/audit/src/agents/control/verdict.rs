@@ -9,7 +9,7 @@ use super::{Control, Judged, Seen};
 use crate::agents::effects::Toolbox;
 use crate::agents::flow::{Part, Route};
 use crate::agents::shipped::Shipped;
-use crate::agents::syntax::{around, guards, routine, says, spelled};
+use crate::agents::syntax::{around, guards, names, routine, says, spelled};
 use crate::link::Env;
 use crate::model::{Aspect, Fault, Gate, Outcome, Stakes};
 use crate::tool_names::stakes_by_name;
@@ -37,7 +37,10 @@ impl<'p> Control<'_, 'p> {
         if matches!(judged.gate, Gate::Absent)
             && let Some(question) = toolbox.tools.iter().flat_map(|it| &it.bodies).find_map(|&it| self.question_in(it))
         {
-            judged = self.asked_by_tools(question, toolbox);
+            judged = self
+                .around_every_tool(toolbox)
+                .filter(|it| it.strength() > 3)
+                .unwrap_or_else(|| self.asked_by_tools(question, toolbox));
         }
         match judged.gate {
             Gate::Absent if !site.is(Kind::Call) => self.checked_by_tools(toolbox).unwrap_or(judged),
@@ -168,9 +171,15 @@ impl<'p> Control<'_, 'p> {
                 .filter(|_| test.is(Kind::Equals))
                 .into_iter()
                 .flat_map(|(_, name)| self.code.link.texts(name, Env::TYPES));
+            let listed: Vec<_> = listed.chain(compared).collect();
+            let leaves_one_out = toolbox.tools.iter().all(|it| !it.bodies.is_empty() && !it.name.is_empty())
+                && toolbox.tools.iter().any(|it| listed.contains(&&*it.name))
+                && !no.lists.is_empty()
+                && toolbox.tools.iter().any(|it| it.deed.stakes == Stakes::OneWay && !listed.contains(&&*it.name));
             let is_roll_call = question.is_none()
+                && !leaves_one_out
                 && no.entered.is_empty() | no.lists.iter().all(|it| !words::ALLOWS.within(it.name()))
-                && listed.chain(compared).any(acts)
+                && listed.into_iter().any(acts)
                 && !no.always_holds;
             // `name.includes("__")` only tells one family of tools from another.
             let is_punctuation = |it: Node| it.is(Kind::Text) && !it.name().contains(char::is_alphabetic);
@@ -210,7 +219,9 @@ impl<'p> Control<'_, 'p> {
             let comes_first = routine(*test)
                 .walk()
                 .any(|it| test.precedes(it) && it.is(Kind::Call) && self.flow.part_of(it) == Some(Part::Reply));
+            let is_the_models = test.walk().any(|it| self.flow.part_of(it) == Some(Part::Data));
             !comes_first
+                && !is_the_models
                 && test.walk().any(|it| {
                     is_a_yes(it) || !it.is(Kind::Text) && it.called().is_none() && words::GIVEN_YES.within(it.name())
                 })
@@ -232,6 +243,10 @@ impl<'p> Control<'_, 'p> {
             is_named_as_a_gate(self.code, *call)
                 && call.arguments().flat_map(Node::walk).any(is_of_the_call)
                 && !explained(*call)
+                && !(top.precedes(*call)
+                    && routine(*top) == routine(*call)
+                    && sites.len() == 1
+                    && top.enclosing(Kind::Each) == call.enclosing(Kind::Each))
         };
         let is_in_a_tool = |call: &Node<'p>| {
             sites.last().is_some_and(|it| it.contains(*call) || !it.is(Kind::Call) && routine(*it).contains(*call))
@@ -258,7 +273,7 @@ impl<'p> Control<'_, 'p> {
                 self.code
                     .origins(it)
                     .iter()
-                    .any(|&it| crate::agents::syntax::names(it, words::ARGUMENTS) && !it.is(Kind::Param))
+                    .any(|&it| names(it, words::ARGUMENTS) && !it.is(Kind::Param) && self.flow.part_of(it).is_none())
             })
         };
         match () {
@@ -342,6 +357,7 @@ impl<'p> Control<'_, 'p> {
             toolbox,
         );
         seen.extend(self.skipped_with_no_terminal(question));
+        seen.extend(self.landing_through(question));
         Judged { seen, ..Judged::of(gate) }
     }
 }

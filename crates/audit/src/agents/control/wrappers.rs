@@ -70,7 +70,10 @@ impl<'p> Control<'_, 'p> {
     pub(super) fn around_every_tool(&self, toolbox: &Toolbox<'p>) -> Option<Judged<'p>> {
         let is_made_for_each = |node: Node<'p>| {
             let takes_a_tool = |it: Node<'p>| {
-                it.is(Kind::Function) && it.params().next().is_some() && it != node && self.is_mapped(it)
+                it.is(Kind::Function)
+                    && it.params().next().is_some()
+                    && it != node
+                    && (self.is_mapped(it) || registers(it, node))
             };
             node.ancestors().any(|it| it.is(Kind::Each) || takes_a_tool(it))
         };
@@ -163,4 +166,13 @@ fn set_fields<'p>(tool: &Val<'p>) -> Vec<(&'p str, Val<'p>)> {
     let Val::Record(fields) = tool else { return vec![("", tool.clone())] };
     let set = fields.iter().rev().take_while(|it| it.0 != SPREAD);
     set.flat_map(|it| if matches!(it.1, Val::Record(_)) { set_fields(&it.1) } else { vec![it.clone()] }).collect()
+}
+
+/// Whether a function puts a wrapper of its own making into a registry, so that no tool gets there without it.
+fn registers(function: Node, wrapper: Node) -> bool {
+    let stored = function.walk_own().filter_map(|it| match it.kind() {
+        Kind::Assign => it.value().filter(|_| it.target().is_some_and(|it| it.is(Kind::Index))),
+        _ => it.arguments().last().filter(|_| words::ADDS.is(it.verb())),
+    });
+    stored.into_iter().any(|it| it == wrapper || it.is(Kind::Name) && it.name() == wrapper.name())
 }

@@ -48,6 +48,21 @@ impl Deed<'_> {
         matches!(self.effect, Effect::Mails | Effect::Runs | Effect::Pays | Effect::Drives | Effect::Acts)
     }
 
+    /// Whether it is outward by more than a guess at what a library's `create` or `update` does.
+    pub(super) fn is_plain(self) -> bool {
+        let verbs = words::SENDS | words::DESTROYS | words::COMMITS;
+        self.is_grave()
+            && (self.effect != Effect::Acts
+                || self.call.is_some_and(|it| verbs.within(it.verb()) || it.verb() == "fetch"))
+    }
+
+    /// Whether it is outward, or deletes something then and there.
+    pub(super) fn is_grave(self) -> bool {
+        let deletes = self.call.is_some_and(|it| words::DESTROYS.starts(it.verb()) || it.verb() == "move");
+        self.is_outward()
+            || self.stakes == Stakes::OneWay && self.effect == Effect::Writes && self.distance <= 1 && deletes
+    }
+
     pub(super) fn or(self, other: Self) -> Self {
         if (other.stakes, other.is_outward()) > (self.stakes, self.is_outward()) { other } else { self }
     }
@@ -84,7 +99,7 @@ impl<'c, 'p> Effects<'c, 'p> {
             let own = self.of_call(call, &steering, env, depth);
             let is_housekeeping = steered != Steered::OWN
                 && own.distance == 0
-                && !own.is_outward()
+                && (!own.is_outward() || keeps_a_socket_open(call))
                 && !steering.reaches(end_of_chain(call))
                 && !self.destroys(call, env);
             if !is_housekeeping && !reports_progress(call, body, own) {
@@ -272,6 +287,11 @@ fn reports_progress(call: Node, body: Node, deed: Deed) -> bool {
         && is_given
         && is_statement(call)
         && matches!(deed.effect, Effect::Tells | Effect::Unknown)
+}
+
+/// A ping or a subscription.
+fn keeps_a_socket_open(call: Node) -> bool {
+    call.verb() == "send" && call.receiver().is_some_and(|it| words::USER_CHANNEL.is(it.name()))
 }
 
 /// A path or a key itself, and of an SQL statement its table.

@@ -4,9 +4,11 @@ use program::{Kind, Node};
 use rustc_hash::FxHashSet;
 
 use super::{Deed, Effects};
+use crate::agents::flow::Route;
+use crate::agents::graphs;
 use crate::agents::inventory::Handover;
 use crate::agents::shipped::{Constant, Shipped};
-use crate::agents::syntax::{each_argument, given_name, option_of};
+use crate::agents::syntax::{each_argument, given_name, is_capitalised, option_of};
 use crate::link::{Env, External, Value, holder_of, is_abstract, is_constructor};
 use crate::model::Stakes;
 use crate::tool_names::stakes_by_name;
@@ -159,7 +161,11 @@ impl<'p> Effects<'_, 'p> {
             }
         }
         // A library's tool is run through a method of its own, so it is the receiver that says which it is.
-        let receivers = call.receiver().map(|it| link.values(it, env)).unwrap_or_default();
+        let receivers = callee
+            .and_then(Node::object)
+            .filter(|_| callee.is_some_and(|it| it.is(Kind::Member)))
+            .map(|it| link.values(it, env))
+            .unwrap_or_default();
         if !receivers.is_empty()
             && receivers.iter().all(|it| {
                 matches!(it, Value::External(External { call: Some(_), .. })) || it.literal(Kind::Function).is_some()
@@ -198,6 +204,53 @@ impl<'p> Effects<'_, 'p> {
             self.tool(name.unwrap_or(test.name()), test, vec![body], None)
         };
         cases.chain(chain).map(tool).collect()
+    }
+
+    /// What an answer picks at a branch: its arms, the one for every other answer, and what follows an arm that leaves.
+    pub(in crate::agents) fn actions(&self, site: Node<'p>) -> Vec<Tool<'p>> {
+        let mut tools = self.branches(site);
+        let routed = graphs::after(self.code, site.owner())
+            .into_iter()
+            .map(|(name, node)| self.tool(name, node, vec![node], None));
+        tools.extend(
+            routed.chain(
+                site.collection()
+                    .and(site.body())
+                    .map(|body| self.tool("each action in the reply", site, vec![body], None)),
+            ),
+        );
+        let last = std::iter::successors(site.otherwise(), |it| it.otherwise()).last().filter(|it| !it.is(Kind::If));
+        let leaves = |arm: Node| {
+            matches!(
+                arm.children().last().filter(|_| matches!(arm.kind(), Kind::Block | Kind::Scope)).unwrap_or(arm).kind(),
+                Kind::Return | Kind::Continue
+            )
+        };
+        let block = site.parent().filter(|_| last.is_none() && site.then().is_some_and(leaves));
+        let rest: Vec<_> = last
+            .into_iter()
+            .chain(block.into_iter().flat_map(Node::children).filter(|&it| site.precedes(it)))
+            .collect();
+        let picked = self.tool("the action that follows", site, rest, None);
+        tools.extend(Some(picked).filter(|it| !it.bodies.is_empty() && it.deed.is_plain()));
+        tools.retain(|it| site.test().is_none_or(|test| !test.is(Kind::Not)) || it.deed.is_plain());
+        tools
+    }
+
+    /// The calls by which a tool's body gets to the call that acts.
+    pub(in crate::agents) fn route_in(&self, tool: &Tool<'p>) -> Option<Route<'p>> {
+        let (acting, mut bodies, mut route) = (tool.deed.call?, tool.bodies.clone(), Route::new());
+        while !bodies.iter().any(|it| it.contains(acting)) {
+            let step = bodies.iter().flat_map(|it| it.all(Kind::Call)).find_map(|call| {
+                let leads_on = |it: &Node<'p>| {
+                    route.iter().all(|step| step.1 != *it) && (it.contains(acting) || self.of(*it).call == Some(acting))
+                };
+                Some((call, self.code.link.callees(call).iter().copied().find(leads_on)?))
+            })?;
+            route.push(step);
+            bodies = vec![step.1];
+        }
+        Some(route)
     }
 
     /// The names of `list` in `tools.filter((tool) => list.includes(tool.name))`, on the way to an expression.
@@ -268,6 +321,16 @@ impl<'p> Effects<'_, 'p> {
                 toolbox.chosen_by.push(function);
                 toolbox.assume(Toolbox::UNRESOLVED, listed.written, Stakes::Unresolved);
             }
+            // `provider.tools.webSearch()`
+            Value::Unknown
+                if let Some(call) = listed.written.filter(|it| {
+                    it.receiver().is_some_and(|on| on.name() == "tools")
+                        && words::READS.within(it.verb())
+                        && it.verb().contains("earch")
+                }) =>
+            {
+                toolbox.assume_by_name(call.verb(), None)
+            }
             Value::Unknown => toolbox.assume(Toolbox::UNRESOLVED, listed.written, Stakes::Unresolved),
             Value::External(External { name: "Tool" | "ToolSet" | "BaseTool", call: None, .. }) => {
                 toolbox.assume(Toolbox::UNRESOLVED, listed.written, Stakes::Unresolved)
@@ -288,7 +351,11 @@ impl<'p> Effects<'_, 'p> {
                 let name =
                     if words::TOOL_BODIES.is(function.name()) { own.unwrap_or(listed.key) } else { function.name() };
                 let registered = function.passed_to().and_then(|it| it.argument(0)).filter(|it| it.is(Kind::Text));
-                let name = Some(name).filter(|it| !it.is_empty()).or(registered.map(Node::name)).unwrap_or(listed.key);
+                let name = Some(name).filter(|it| !it.is_empty()).or(registered.map(Node::name));
+                let name = name
+                    .or(Some(listed.key).filter(|it| !it.is_empty()))
+                    .or(Some(given_name(function)).filter(|it| !words::TOOL_BODIES.is(it)))
+                    .unwrap_or("");
                 let options = holder
                     .filter(|_| words::TOOL_BODIES.is(function.name()))
                     .or_else(|| function.decorators().flat_map(Node::arguments).last());
@@ -296,18 +363,6 @@ impl<'p> Effects<'_, 'p> {
             }
             Value::Literal(object, env) if matches!(object.kind(), Kind::Object | Kind::Keywords) => {
                 self.add_object(object, env, listed, toolbox)
-            }
-            // `[name, tool]`, on its way to `Object.fromEntries`
-            Value::Literal(pair, env)
-                if pair.is(Kind::List)
-                    && pair.under(Kind::Return).is_some()
-                    && pair.children().count() == 2
-                    && pair.owner().passed_to().is_some() =>
-            {
-                pair.children()
-                    .skip(1)
-                    .flat_map(|it| self.code.link.values(it, env).to_vec())
-                    .for_each(|it| self.add(it, listed, toolbox));
             }
             Value::Literal(list, _) if list.is(Kind::List) => self.add_all(value, listed, toolbox),
             Value::Added(..) | Value::Module(_) => self.add_all(value, listed, toolbox),
@@ -439,10 +494,18 @@ impl<'p> Effects<'_, 'p> {
         // `tool(name, description, schema)(handler)` and `beta_tool(f)`
         let defines_no_body = wraps
             && each_argument(call).all(|it| matches!(it.kind(), Kind::Object | Kind::Text))
-            && !crate::agents::syntax::is_capitalised(external.name)
+            && !is_capitalised(external.name)
             && call.argument(0).is_some()
             && !words::REMOTE_TOOLS.within(external.name);
-        if toolbox.tools.len() == before && !defines_no_body {
+        // What a loader gives is not named by it.
+        if toolbox.tools.len() == before
+            && words::FINDS.starts(external.name)
+            && !is_capitalised(external.name)
+            && !words::REMOTE_TOOLS.within(external.name)
+            && call.arguments().all(|it| !it.is(Kind::Text))
+        {
+            toolbox.assume(Toolbox::UNRESOLVED, Some(call), Stakes::Unresolved);
+        } else if toolbox.tools.len() == before && !defines_no_body {
             toolbox.assume_by_name(external.name, Some(call));
         }
         let asks = call.arguments().find_map(opt_in);

@@ -6,8 +6,10 @@ use super::graph::{Context, Graph, State};
 use super::mark::{Mark, Part};
 use super::{Choice, sinks};
 use crate::agents::code::Code;
-use crate::agents::syntax::{chain, is_capitalised, parameter_for};
-use crate::link::{Env, Value, holder_of, is_constructor};
+use crate::agents::graphs;
+use crate::agents::syntax::{chain, is_capitalised, is_statement, parameter_for};
+use crate::facts::Effect;
+use crate::link::{Env, Keys, Role, Use, Value, holder_of, is_constructor};
 use crate::words;
 
 /// With more callers than this, a function that returns a reply is still followed, but one of its fields is not.
@@ -196,6 +198,10 @@ impl<'p> Step<'_, 'p> {
             _ if matches!(mark.bare(), Some(Part::Name | Part::Tool)) && words::FINDS.starts(verb) => {
                 self.mark(call, looked_up(mark))
             }
+            // What a function makes of the model's words is still the model's, unless it only looks at them.
+            (_, None) if matches!(mark.bare(), Some(Part::Reply | Part::Text | Part::Data)) && self.reshapes(call) => {
+                self.mark(call, Some(mark))
+            }
             _ => self.passed_through(argument, call, mark),
         }
         // `resolve(value)` is what the promise gives.
@@ -204,9 +210,22 @@ impl<'p> Step<'_, 'p> {
         promise.into_iter().for_each(|promise| self.mark(promise, Some(mark)));
     }
 
+    /// Whether a call is of a library's function that only computes, or of a function that is not known at all.
+    fn reshapes(&self, call: Node<'p>) -> bool {
+        let is_a_function = call.receiver().is_none_or(|it| words::TEXT_MODULES.is(it.name()));
+        is_a_function
+            && !is_statement(call)
+            && !words::INSPECTS.is(call.verb())
+            && call.children_of(Kind::Function).next().is_none()
+            && matches!(self.code.effect_of(call, Env::TYPES), Effect::Reads | Effect::Unknown)
+    }
+
     /// The field of a class with no constructor that a positional argument fills.
     fn field_of_record(&self, call: Node<'p>, argument: Node<'p>) -> Option<&'p str> {
         let class = self.code.link.values(call.callee()?, Env::TYPES).iter().find_map(|it| it.literal(Kind::Class))?;
+        if class.bases().any(|it| it.name().ends_with("Enum")) {
+            return None;
+        }
         let mut fields =
             class.children_of(Kind::Property).filter(|it| it.value().is_none_or(|it| !it.is(Kind::Function)));
         fields.nth(call.arguments().position(|it| it == argument)?).map(Node::name)
@@ -231,7 +250,7 @@ impl<'p> Step<'_, 'p> {
 
     /// An event reaches the listeners for its name.
     fn emitted(&mut self, call: Node<'p>, mark: Mark<'p>) {
-        let Some(event) = call.argument(0).filter(|it| it.is(Kind::Text) && mark.part >= Part::Call) else { return };
+        let Some(event) = call.argument(0).filter(|it| it.is(Kind::Text) && mark.part != Part::Reply) else { return };
         let is_near = |file| self.code.sources.are_near(file, call.file());
         let listeners = self.code.link.quotations(event.name(), is_near).into_iter().filter_map(Node::passed_to);
         for handler in
@@ -276,6 +295,15 @@ impl<'p> Step<'_, 'p> {
     }
 
     fn returned(&mut self, function: Node<'p>, mark: Mark<'p>) {
+        // What a node of a graph returns becomes the state that the others are given.
+        if mark.part == Part::Data
+            && mark.bare().is_none()
+            && let Some(graph) = graphs::of_node(self.code, function)
+        {
+            for state in graphs::functions(self.code, graph).into_iter().filter_map(|it| it.params().next()?.target()) {
+                self.in_context(Context::NONE, |step| step.store(state, Some(mark)));
+            }
+        }
         if self.graph.function_of(self.context) == Some(function) {
             for (call, context) in self.graph.leave(self.context, mark) {
                 self.in_context(context, |step| step.mark(call, Some(mark)));
@@ -286,7 +314,11 @@ impl<'p> Step<'_, 'p> {
         } else if function.is(Kind::Function) {
             let is_nested = self.graph.function_of(self.context).is_some_and(|outer| outer.contains(function));
             let context = if is_nested { self.context } else { Context::NONE };
-            let calls = self.code.link.calls_of(function);
+            let is_a_call = |it: &&Use| {
+                it.keys == Keys::NONE && (it.role == Role::Called || words::CALLS_ITS_ARGUMENT.is(it.call.verb()))
+            };
+            let calls: Vec<_> =
+                self.code.link.uses(function, Keys::NONE).iter().filter(is_a_call).map(|it| it.call).collect();
             self.in_context(context, |step| calls.into_iter().for_each(|call| step.mark(call, Some(mark))));
         }
     }
@@ -310,7 +342,11 @@ impl<'p> Step<'_, 'p> {
             Kind::Pick | Kind::Rest | Kind::RestKeywords => {
                 target.target().into_iter().for_each(|it| self.store(it, Some(mark)))
             }
-            Kind::Index => target.object().into_iter().for_each(|it| self.store(it, Some(mark))),
+            // Text that is filed under keys has been taken apart.
+            Kind::Index => {
+                let part = if mark.bare() == Some(Part::Text) { Part::Data } else { mark.part };
+                target.object().into_iter().for_each(|it| self.store(it, Some(Mark { part, ..mark })))
+            }
             Kind::Member => self.store_field(target, mark),
             _ => {}
         }

@@ -33,6 +33,7 @@ impl Part {
             Self::Reply | Self::Call if words::NAME_FIELDS.is(key) => Some(Self::Name),
             Self::Reply | Self::Call if words::DATA_FIELDS.is(key) => Some(Self::Data),
             Self::Reply | Self::Call if words::ENVELOPE_FIELDS.is(key) => None,
+            Self::Reply if words::CHOICE_FIELDS.is(key) => Some(Self::Data),
             Self::Reply if words::TEXT_FIELDS.is(key) => Some(Self::Text),
             Self::Reply | Self::Call => Some(self),
             _ if key == "length" => None,

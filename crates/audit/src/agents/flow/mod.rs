@@ -9,7 +9,7 @@ mod sinks;
 
 use std::collections::BTreeMap;
 
-use program::{Kind, Node};
+use program::{Kind, Language, Node};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::follow::Step;
@@ -19,7 +19,7 @@ pub(super) use self::mark::Part;
 pub(super) use self::sinks::is_remote;
 use super::code::Code;
 use super::inventory::Inventory;
-use super::syntax::around;
+use super::syntax::{around, is_statement, routine};
 
 /// How many expressions one reply is followed through.
 const MAX_STATES: usize = 2500;
@@ -38,6 +38,8 @@ pub(super) enum Choice {
     Action,
     /// It is run as a command, a statement or an order.
     Command,
+    /// Its answer is given to a call that acts, which may or may not be the model's choice.
+    Input,
 }
 
 /// Calls, outermost first, each with the function that it runs.
@@ -66,16 +68,23 @@ impl<'p> Flow<'p> {
         let (mut models, mut cut_short) = (FxHashMap::default(), FxHashSet::default());
         let calls = inventory.calls.iter().map(|it| (it.call, if it.is_structured { Part::Data } else { Part::Reply }));
         let agent_runs = inventory.handovers.iter().flat_map(|it| it.uses(code)).filter(|it| it.is(Kind::Call));
-        for (call, part) in calls.chain(agent_runs.map(|it| (it, Part::Reply))) {
+        // A function that starts a host gives back what the host wrote.
+        let starters = inventory.hosts.iter().map(|it| routine(it.0)).filter(|it| it.is(Kind::Function));
+        let outputs = starters.flat_map(|it| code.link.calls_of(it)).filter(|&it| !is_statement(it));
+        for (call, part) in
+            calls.chain(agent_runs.map(|it| (it, Part::Reply))).chain(outputs.map(|it| (it, Part::Text)))
+        {
             let (state, is_whole) = run.spread((call, part));
             models.insert(state, call);
             cut_short.extend((!is_whole).then_some(call));
         }
         seeds::by_format(code).into_iter().for_each(|seed| _ = run.spread(seed));
         let first_guess = run.graph.states.len();
-        if run.graph.sinks.iter().all(|it| it.1 != Choice::Lookup) {
-            seeds::by_name(code).into_iter().for_each(|seed| _ = run.spread(seed));
-        }
+        // Guesses are for the packages in which nothing was seen to run a tool.
+        let program = |file| (code.sources.package_of(file), code.sources.file(file).language == Language::Python);
+        let known: FxHashSet<_> =
+            run.graph.sinks.iter().filter(|it| it.1 == Choice::Lookup).map(|it| program(it.0.file())).collect();
+        seeds::by_name(code, &|file| !known.contains(&program(file))).into_iter().for_each(|seed| _ = run.spread(seed));
         run.follow_arguments();
 
         let graph = run.graph;
@@ -165,6 +174,10 @@ fn is_arguments(node: Node) -> bool {
 
 /// One route for each outermost call, without those that start partway down another.
 fn longest<'p>(mut routes: Vec<Route<'p>>, site: Node<'p>) -> Vec<Route<'p>> {
+    // A site that is reached only round a circle of calls still counts.
+    if routes.is_empty() {
+        return vec![Route::new()];
+    }
     routes.sort_by_key(|route| (route.first().map(|it| it.0), route.len()));
     routes.dedup_by_key(|route| route.first().map(|it| it.0));
     let entered: FxHashSet<_> = routes.iter().flatten().map(|it| it.1).collect();

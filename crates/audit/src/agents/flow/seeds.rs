@@ -28,9 +28,9 @@ pub(super) type Seed<'p> = (Node<'p>, Part);
 pub(super) fn by_format<'p>(code: &Code<'p>) -> Vec<Seed<'p>> {
     let mut seeds = Vec::new();
     for field in CALL_FIELDS {
-        for node in
-            mentions(code, field, |before, after| before.ends_with(['.', '"', '\'']) || after.starts_with([',', ' ']))
-        {
+        for node in mentions(code, field, &|_| true, |before, after| {
+            before.ends_with(['.', '"', '\'']) || after.starts_with([',', ' '])
+        }) {
             let getter =
                 node.passed_to().filter(|call| node.is(Kind::Text) && matches!(call.verb(), "get" | "getattr"));
             let read = Some(node).filter(|it| it.is(Kind::Member) && it.assigned().is_none());
@@ -40,12 +40,33 @@ pub(super) fn by_format<'p>(code: &Code<'p>) -> Vec<Seed<'p>> {
             seeds.extend(getter.or(read).or(pattern).map(|it| (it, Part::Call)));
         }
     }
+    seeds.extend(
+        mentions(code, "arguments", &|_| true, |before, _| before.ends_with(['.', '"', '\'']))
+            .into_iter()
+            .filter_map(call_with)
+            .map(|it| (it, Part::Call)),
+    );
     for kind in CALL_TYPES {
-        let texts =
-            mentions(code, kind, |before, _| before.ends_with(['"', '\''])).into_iter().filter(|it| it.is(Kind::Text));
+        let texts = mentions(code, kind, &|_| true, |before, _| before.ends_with(['"', '\'']))
+            .into_iter()
+            .filter(|it| it.is(Kind::Text));
         seeds.extend(texts.flat_map(tested_for).map(|it| (it, Part::Call)));
     }
     seeds
+}
+
+/// The variable `call` in `call.function.arguments` and `JSON.parse(call.arguments)`.
+fn call_with<'p>(arguments: Node<'p>) -> Option<Node<'p>> {
+    let is_a_read = |it: &Node| it.is(Kind::Member) && it.assigned().is_none();
+    let read = Some(arguments).filter(is_a_read).or(arguments.passed_to().filter(|it| it.verb() == "get"))?;
+    let holder = |read: Node<'p>| read.receiver().or(read.object());
+    let key = |read: Node<'p>| read.argument(0).unwrap_or(read).name();
+    let is_parsed = read.ancestors().take(2).any(|it| matches!(it.verb(), "parse" | "loads"));
+    let call = match holder(read)? {
+        function if key(function) == "function" => holder(function)?,
+        other => Some(other).filter(|_| is_parsed)?,
+    };
+    call.variable().filter(|_| call.is(Kind::Name))
 }
 
 /// The variable whose `type` is compared with `kind`, or the search that compares it.
@@ -62,21 +83,23 @@ fn tested_for(kind: Node<'_>) -> Vec<Node<'_>> {
 }
 
 /// Parameters that a type or a dispatcher's name suggests hold a tool call.
-pub(super) fn by_name<'p>(code: &Code<'p>) -> Vec<Seed<'p>> {
-    let typed =
-        CALL_CLASSES.iter().flat_map(|class| mentions(code, class, |before, _| before.ends_with([' ', '[', '<', '.'])));
+pub(super) fn by_name<'p>(code: &Code<'p>, wanted: &dyn Fn(u32) -> bool) -> Vec<Seed<'p>> {
+    let typed = CALL_CLASSES
+        .iter()
+        .flat_map(|class| mentions(code, class, wanted, |before, _| before.ends_with([' ', '[', '<', '.'])));
     let typed = typed.filter_map(|it| it.under(Kind::Type)?.under(Kind::Param)?.target());
     let named = ["toolCall", "tool_call", "toolCalls", "tool_calls"].into_iter().flat_map(|name| {
-        let modules =
-            code.sources.using(name, None, |_, before, _| before.trim_end().ends_with(['(', ','])).into_iter();
-        modules
-            .filter_map(|it| code.sources.module(it))
-            .flat_map(move |it| it.declarations(name))
-            .filter(|it| it.under(Kind::Param).is_some())
+        let modules = code
+            .sources
+            .using(name, None, |file, before, _| {
+                wanted(file) && ["(", ",", "const", "let"].iter().any(|it| before.trim_end().ends_with(it))
+            })
+            .into_iter();
+        modules.filter_map(|it| code.sources.module(it)).flat_map(move |it| it.declarations(name))
     });
     let mut seeds: Vec<_> = typed.chain(named).map(|it| (it, Part::Call)).collect();
     for name in ["executeTool", "execute_tool", "runTool", "run_tool"] {
-        let functions = mentions(code, name, |_, _| true).into_iter().filter(|it| it.is(Kind::Function));
+        let functions = mentions(code, name, wanted, |_, _| true).into_iter().filter(|it| it.is(Kind::Function));
         for function in functions.filter(|&it| words::DISPATCHERS.is(it.name()) && code.link.calls_of(it).is_empty()) {
             for pattern in function.params().filter_map(Node::target) {
                 let is_read =
@@ -92,9 +115,15 @@ pub(super) fn by_name<'p>(code: &Code<'p>) -> Vec<Seed<'p>> {
     seeds
 }
 
-fn mentions<'p>(code: &Code<'p>, name: &str, fits: impl Fn(&str, &str) -> bool) -> Vec<Node<'p>> {
+fn mentions<'p>(
+    code: &Code<'p>,
+    name: &str,
+    wanted: &dyn Fn(u32) -> bool,
+    fits: impl Fn(&str, &str) -> bool,
+) -> Vec<Node<'p>> {
     // A component shows tool calls. One that runs them gets them from a model call, which is followed.
     let is_a_view = |file| code.sources.file(file).path.ends_with('x') && !code.sources.holds(file, "ink");
-    let files = code.sources.using(name, None, |file, before, after| fits(before, after) && !is_a_view(file));
+    let files =
+        code.sources.using(name, None, |file, before, after| fits(before, after) && wanted(file) && !is_a_view(file));
     files.into_iter().filter_map(|file| code.sources.module(file)).flat_map(|it| it.mentions(name)).collect()
 }

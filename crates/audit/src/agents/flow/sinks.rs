@@ -5,6 +5,7 @@ use program::{Kind, Node};
 use super::Choice;
 use super::mark::{Mark, Part};
 use crate::agents::code::Code;
+use crate::agents::graphs;
 use crate::agents::shipped::{Constant, Shipped};
 use crate::agents::syntax::{chain, is_capitalised, links};
 use crate::facts::Effect;
@@ -15,6 +16,15 @@ use crate::words;
 pub(super) fn decided_by<'p>(code: &Code<'p>, node: Node<'p>, mark: Mark<'p>) -> Option<(Node<'p>, Choice)> {
     let given_to = node.passed_to().or_else(|| node.under(Kind::Property)?.under(Kind::Keywords)?.passed_to());
     let leaves = |call: &Node<'p>| code.link.callees(*call).is_empty();
+    let input = || {
+        let acts = |call: &Node<'p>| {
+            ((words::SENDS | words::DESTROYS | words::COMMITS).starts(call.verb()) || call.verb() == "insert")
+                && !chain(*call).any(|it| words::USER_CHANNEL.is(it) || it == "websocket")
+                && leaves(call)
+                && matches!(code.effect_of(*call, Env::TYPES), Effect::Mails | Effect::Acts)
+        };
+        given_to.filter(acts).map(|call| (call, Choice::Input))
+    };
     match mark.bare() {
         Some(part @ (Part::Tool | Part::Picked)) => {
             let call =
@@ -42,11 +52,19 @@ pub(super) fn decided_by<'p>(code: &Code<'p>, node: Node<'p>, mark: Mark<'p>) ->
                     .filter(|_| matches!(part, Part::Data | Part::Text))
                     .or_else(|| flag_test(node).filter(|_| part == Part::Data))
             };
-            carried.map(|call| (call, Choice::Command)).or_else(|| branch().map(|it| (it, Choice::Action)))
+            let guard = || {
+                let routed = || node.under(Kind::Return).filter(|it| graphs::edge_of(code, it.owner()).is_some());
+                guard_on(code, node).or_else(|| matched(code, node)).or_else(routed).filter(|_| part == Part::Data)
+            };
+            let chosen = carried
+                .map(|call| (call, Choice::Command))
+                .or_else(|| Some((branch().or_else(guard)?, Choice::Action)));
+            chosen.or_else(|| input().filter(|_| part == Part::Data))
         }
         None if mark.part == Part::Data => given_to
             .filter(|&it| carries_out(code, it, node, Part::Data) && leaves(&it))
-            .map(|it| (it, Choice::Command)),
+            .map(|it| (it, Choice::Command))
+            .or_else(input),
         _ => None,
     }
 }
@@ -101,6 +119,15 @@ fn carries_out<'p>(code: &Code<'p>, call: Node<'p>, argument: Node<'p>, part: Pa
         Some(Effect::Runs) => is_command && code.effect_of(call, Env::TYPES) == Effect::Runs,
         Some(Effect::Queries) => call.argument(0) == Some(argument) && code.effect_of(call, Env::TYPES) == Effect::Runs,
         Some(Effect::Pays | Effect::Drives) => part == Part::Data,
+        // The model names the address of a request that acts.
+        Some(Effect::Requests) => {
+            part == Part::Data
+                && call.argument(0) == Some(argument)
+                && !is_relayed(code, call)
+                && !argument.is(Kind::Object)
+                && argument.under(Kind::Keywords).is_none()
+                && code.effect_of(call, Env::TYPES) == Effect::Acts
+        }
         _ => false,
     }
 }
@@ -120,6 +147,22 @@ fn branch_on<'p>(code: &Code<'p>, subject: Node<'p>) -> Option<Node<'p>> {
     head_of_chain(parent).filter(|_| is_constant)
 }
 
+/// The loop over a pattern's matches in the reply, or the test of whether there is one. Each stands for an action.
+fn matched<'p>(code: &Code<'p>, found: Node<'p>) -> Option<Node<'p>> {
+    let is_a_match =
+        matches!(code.definition(found).verb(), "match" | "matchAll" | "search" | "finditer" | "findall" | "exec");
+    let user = found.under(Kind::Each).filter(|it| it.collection() == Some(found)).or_else(|| head_of_chain(found));
+    user.filter(|_| is_a_match)
+}
+
+/// `if (answer.action !== "reply") return`, where what follows is what the answer picks.
+fn guard_on<'p>(code: &Code<'p>, subject: Node<'p>) -> Option<Node<'p>> {
+    let compared =
+        subject.under(Kind::Equals).filter(|it| it.children().any(|side| side != subject && is_a_word(code, side)));
+    let test = compared.or(field_read(subject).filter(|it| asks_whether(it)).map(|_| subject))?;
+    head_of_chain(test.under(Kind::Not)?)
+}
+
 /// A text, or a constant that holds one.
 pub(super) fn is_a_word<'p>(code: &Code<'p>, node: Node<'p>) -> bool {
     let is_constant = node.is(Kind::Text) || chain(node).any(is_capitalised);
@@ -129,9 +172,44 @@ pub(super) fn is_a_word<'p>(code: &Code<'p>, node: Node<'p>) -> bool {
 
 /// `if (verdict.shouldRefund)`
 fn flag_test(flag: Node<'_>) -> Option<Node<'_>> {
-    head_of_chain(flag).filter(|_| {
-        flag.is(Kind::Member) && words::split(flag.name()).next().is_some_and(|it| matches!(it, "should" | "is"))
-    })
+    head_of_chain(flag).filter(|_| is_a_flag(flag))
+}
+
+/// The key in `answer.key` and `answer.get("key")`.
+fn field_read(read: Node<'_>) -> Option<&str> {
+    let key = if read.verb() == "get" { read.argument(0) } else { Some(read).filter(|it| it.is(Kind::Member)) };
+    key.map(Node::name).filter(|it| !(words::ENVELOPE_FIELDS | words::DATA_FIELDS).is(it))
+}
+
+fn asks_whether(key: &str) -> bool {
+    words::split(key).next().is_some_and(|it| matches!(it, "should" | "is" | "needs"))
+}
+
+/// A field that is tested and also used is a value that may be missing, and not a choice.
+fn is_a_flag(read: Node) -> bool {
+    let is_tested = |it: Node| {
+        it.parent().is_some_and(|up| matches!(up.kind(), Kind::Not | Kind::And | Kind::Or) || up.test() == Some(it))
+    };
+    let is_recorded = |it: Node| {
+        it.ancestors().any(|up| up.is(Kind::Template) || chain(up).any(|it| words::LOGS.is(it)))
+            || it.passed_to().is_some_and(|call| call.arguments().count() > 2)
+    };
+    let is_only_tested = |key| {
+        let uses = read.module().mentions(key).filter(|it| it.is(Kind::Member) && read.owner().contains(*it));
+        read.is(Kind::Member) && uses.into_iter().all(|it| is_tested(it) || is_recorded(it))
+    };
+    field_read(read).is_some_and(|key| asks_whether(key) || !words::OUTCOMES.within(key) && is_only_tested(key))
+}
+
+/// A helper that makes requests with whatever method it is told.
+fn is_relayed<'p>(code: &Code<'p>, request: Node<'p>) -> bool {
+    let options = request.arguments().skip(1).flat_map(|it| code.origins(it));
+    request.verb() == "fetch"
+        && options.into_iter().any(|it| {
+            it.is(Kind::Param)
+                && words::split(it.target().map_or("", Node::name))
+                    .any(|it| matches!(it, "init" | "options" | "method"))
+        })
 }
 
 fn head_of_chain(test: Node<'_>) -> Option<Node<'_>> {

@@ -4,10 +4,12 @@ use program::{Kind, Node};
 
 use super::ModelCall;
 use crate::agents::code::Code;
-use crate::agents::syntax::{chain, ends_in, option_of};
-use crate::facts::Framework;
-use crate::link::{Env, Keys};
+use crate::agents::syntax::{chain, ends_in, is_statement, option_of};
+use crate::facts::{Effect, Framework};
+use crate::link::{Env, Keys, Role};
+use crate::words;
 
+const CONVERSATIONS: [&str; 4] = ["messages", "contents", "prompt", "instructions"];
 const REQUESTS: [&str; 8] = ["fetch", "post", "request", "Request", "stream", "WebSocket", "connect", "ws_connect"];
 
 pub(super) fn calls<'p>(code: &Code<'p>, framework: &Framework, imports: &[Node<'p>]) -> Vec<ModelCall<'p>> {
@@ -44,8 +46,22 @@ pub(super) fn calls<'p>(code: &Code<'p>, framework: &Framework, imports: &[Node<
         };
         calls.extend(code.calls_named(method, may_use).into_iter().filter(is_model));
     }
+    // `ChatOpenAI()(messages)`
+    let made = imports
+        .iter()
+        .filter(|_| framework.model_methods.contains(&"invoke"))
+        .filter_map(|it| it.under(Kind::Assign))
+        .flat_map(|it| it.all(Kind::Bind));
+    let made = made
+        .filter(|it| it.name().contains("Chat") && !it.name().contains("Prompt"))
+        .flat_map(|it| code.link.references(it).to_vec());
+    for model in made.filter_map(Node::called) {
+        let uses = code.link.uses(model, Keys::NONE);
+        calls.extend(uses.iter().filter(|it| it.role == Role::Called && it.keys == Keys::NONE).map(|it| it.call));
+    }
     calls.extend(framework.addresses.iter().flat_map(|address| requests_to(code, address)));
-    let is_structured = |call: Node| call.verb().to_lowercase().contains("structured");
+    let is_structured =
+        |call: Node| call.verb().to_lowercase().contains("structured") || option_of(call, "response_model").is_some();
     calls.into_iter().map(|call| ModelCall { call, is_structured: is_structured(call) }).collect()
 }
 
@@ -84,39 +100,53 @@ fn requests_to<'p>(code: &Code<'p>, address: &str) -> Vec<Node<'p>> {
     calls
 }
 
-/// Requests to any address whose body has a conversation in it.
+/// Calls of any library or address that are given a model's name and a conversation.
 pub(super) fn by_shape<'p>(code: &Code<'p>) -> Vec<ModelCall<'p>> {
     let sources = code.sources;
-    let files = sources
-        .using("model", None, |_, before, after| {
-            !before.ends_with(['.', '/']) && after.starts_with([':', ',', '"', '\'', '\n'])
-        })
-        .into_iter();
+    let is_a_key = |before: &str, after: &str| {
+        !before.ends_with(['.', '/']) && after.starts_with([':', ',', '=', '"', '\'', '\n'])
+    };
     let may_ask = |&file: &u32| {
-        ["messages", "prompt"].iter().any(|it| sources.holds(file, it))
-            && ["fetch(", ".post(", "Request("].iter().any(|it| sources.holds(file, it))
-            && !sources.file(file).path.ends_with('x')
+        CONVERSATIONS.iter().any(|key| sources.uses(file, key, is_a_key)) && !sources.file(file).path.ends_with('x')
     };
-    let calls = files.filter(may_ask).filter_map(|file| sources.module(file)).flat_map(|it| it.root().all(Kind::Call));
-    let asks = |call: &Node<'p>| {
-        let is_its_own_server = code
-            .text_parts(call.argument(0).unwrap_or(*call), Env::TYPES)
-            .first()
-            .is_some_and(|it| it.starts_with("/api/"));
-        let has = |key| {
-            call.arguments()
-                .skip(1)
-                .flat_map(|it| code.origins(it))
-                .flat_map(|it| it.all(Kind::Property))
-                .any(|it| it.name() == key)
+    let files = sources.using("model", None, |_, before, after| is_a_key(before, after)).into_iter().filter(may_ask);
+    let names = files.filter_map(|file| sources.module(file)).flat_map(|it| it.mentions("model"));
+    let is_a_request = |body: &Node| {
+        let has = |key| body.field(key).is_some();
+        matches!(body.kind(), Kind::Object | Kind::Keywords)
+            && (has("messages")
+                || has("contents")
+                || has("prompt") && (has("stream") || has("max_tokens"))
+                || has("input") && (has("tools") || has("instructions")))
+    };
+    let bodies = names.filter(|it| it.is(Kind::Property)).filter_map(Node::parent).filter(is_a_request);
+    bodies.flat_map(|body| senders(code, body)).map(|call| ModelCall { call, is_structured: false }).collect()
+}
+
+/// The calls that take a request's body out of the project, as it is or once it has been encoded.
+fn senders<'p>(code: &Code<'p>, body: Node<'p>) -> Vec<Node<'p>> {
+    let mut calls = Vec::new();
+    for found in code.link.uses(body, Keys::NONE).iter().filter(|it| it.call.is(Kind::Call)) {
+        let (call, verb) = (found.call, found.call.verb());
+        let is_its_own_server = || {
+            let address = call.argument(0).map(|it| code.definition(it));
+            address.is_some_and(|it| it.source().trim_start_matches(['"', '\'', '`']).starts_with("/api/"))
         };
-        (has("messages") || has("prompt") && has("stream"))
-            && (has("model") || has("max_tokens") || has("temperature"))
-            && !is_its_own_server
-    };
+        let is_a_client = || {
+            found.keys == Keys::NONE
+                && words::ASKS_A_MODEL.starts(verb)
+                && !is_statement(call)
+                && !chain(call).skip(1).any(|it| (words::LOGS | words::STORES).within(it))
+                && code.listed_effect(call).is_none_or(|it| it == Effect::Reads)
+        };
+        match () {
+            () if matches!(verb, "stringify" | "dumps" | "encode") && (call.contains(body) || body.precedes(call)) => {
+                calls.extend(senders(code, call))
+            }
+            () if !code.link.callees(call).is_empty() => {}
+            () if REQUESTS.contains(&verb) && !is_its_own_server() || is_a_client() => calls.push(call),
+            () => {}
+        }
+    }
     calls
-        .filter(|it| matches!(it.verb(), "fetch" | "post" | "Request"))
-        .filter(asks)
-        .map(|call| ModelCall { call, is_structured: false })
-        .collect()
 }

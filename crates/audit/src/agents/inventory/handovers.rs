@@ -8,7 +8,7 @@ use crate::facts::{Agent, FRAMEWORKS, Framework};
 use crate::link::{Env, Keys, Role, Value};
 use crate::model::Confidence;
 
-static MAKES_AN_AGENT: crate::sources::Anchors = crate::sources::Anchors::new("Agent(|_agent(");
+static MAKES_AN_AGENT: crate::sources::Anchors = crate::sources::Anchors::new("Agent(|_agent(|Agent.create(");
 
 #[derive(Clone, Copy)]
 pub(in crate::agents) struct Handover<'p> {
@@ -93,7 +93,7 @@ pub(super) fn of_framework<'p>(
         for module in imports.iter().map(|it| it.module()) {
             let calls = facts.members.iter().flat_map(|name| module.mentions(name)).filter_map(Node::called);
             calls
-                .filter(|it| it.receiver().is_some_and(|it| it.name() == "Agent"))
+                .filter(|it| it.receiver().is_some_and(|it| matches!(it.name(), "Agent" | "AsyncAgent")))
                 .for_each(|it| add(it, "Agent", Confidence::High));
         }
         for &name in facts.methods {
@@ -122,7 +122,7 @@ fn calls_of<'p>(code: &Code<'p>, name: Node<'p>) -> Vec<Node<'p>> {
 }
 
 /// `new SomeAgent({ tools })` from a dependency that has no facts.
-pub(super) fn of_other_libraries<'p>(code: &Code<'p>) -> Vec<Handover<'p>> {
+pub(super) fn of_other_libraries<'p>(code: &Code<'p>, unread: &[Node<'p>]) -> Vec<Handover<'p>> {
     let sources = code.sources;
     let files = ["tools", "model", "llm"]
         .into_iter()
@@ -131,11 +131,12 @@ pub(super) fn of_other_libraries<'p>(code: &Code<'p>) -> Vec<Handover<'p>> {
     let files = files.into_iter().filter(|&file| MAKES_AN_AGENT.any_in(&sources.file(file).text));
     let calls = files.filter_map(|file| sources.module(file)).flat_map(|it| it.root().all(Kind::Call));
     let is_unlisted = |call: Node<'p>| {
-        let is_listed = |package| FRAMEWORKS.iter().any(|it| it.owns(package, code.is_python(call)));
+        let is_listed = |package| FRAMEWORKS.iter().any(|it| !it.is_unread && it.owns(package, code.is_python(call)));
         code.libraries(call).iter().any(|it| !it.is_undefined() && !is_listed(it.package))
     };
     let is_agent = |call: &Node<'p>| {
-        crate::words::ends_with(call.verb(), "agent")
+        let made = if call.verb() == "create" { call.receiver().map_or("", Node::name) } else { call.verb() };
+        crate::words::ends_with(made, "agent")
             && ["tools", "model", "llm"].iter().any(|key| option_of(*call, key).is_some())
             && is_unlisted(*call)
     };
@@ -146,5 +147,12 @@ pub(super) fn of_other_libraries<'p>(code: &Code<'p>) -> Vec<Handover<'p>> {
         constructor: call.verb(),
         confidence: Confidence::Low,
     };
-    calls.filter(is_agent).map(handover).collect()
+    // Whatever takes `tools` in a library that is known to have a model is taken to run them.
+    let is_unread =
+        |call: Node<'p>| code.libraries(call).iter().any(|it| unread.iter().any(|import| import.name() == it.package));
+    let given_tools = unread
+        .iter()
+        .flat_map(|it| it.module().root().all(Kind::Call))
+        .filter(|&it| option_of(it, "tools").is_some() && is_unread(it));
+    calls.filter(is_agent).chain(given_tools).map(handover).collect()
 }

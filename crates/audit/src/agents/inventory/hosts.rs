@@ -1,27 +1,40 @@
 //! Agent hosts that the code starts as a process.
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use catalog::Agent;
 use program::{Kind, Node};
 
 use crate::agents::code::Code;
 use crate::agents::shipped::{Constant, Shipped};
-use crate::agents::syntax::{around, routine, unspread};
+use crate::agents::syntax::{around, option_of, routine, unspread};
 use crate::facts::Effect;
 use crate::launch;
-use crate::link::{Env, Value, returned};
-use crate::model::{Executor, Gate, Stakes, Tool};
+use crate::link::{Env, Item, Keys, Value, returned};
+use crate::model::{Executor, Gate, Hop, Stakes, Tool};
 use crate::sources::{Anchors, name_of};
 
-/// The hosts' programs. Each file that starts one must name it or one of its flags.
-const PROGRAMS: [&str; 3] = ["claude", "codex", "gemini"];
+/// The hosts' programs. Each file that starts one must name it.
+static PROGRAMS: LazyLock<Vec<&str>> =
+    LazyLock::new(|| Agent::all().filter(|it| it.headless_flags().next().is_some()).map(Agent::id).collect());
 /// A host that is given none of these waits for a person at its own prompt.
 static FLAGS: Anchors = Anchors::new(
-    r#""-p"|'-p'|claude -p|gemini -p|--print|"exec"|'exec'|codex exec|--yolo|--dangerously|--permission-mode"#,
+    r#""-p"|'-p'| -p |--print|--prompt|--message|--execute|"exec"|'exec'|x exec|"run"|'run'|code run|--yolo|--dangerously|--permission-mode|--allowedTools"#,
 );
 static QUOTED_PROGRAMS: Anchors =
     Anchors::new(r#"["claude"|['claude'|("claude"|('claude'|["codex"|['codex'|("codex"|('codex'"#);
 /// Flags that say what a host may do unasked, and mean nothing to any other program.
-const WAIVERS: [&str; 4] =
-    ["--permission-mode", "--dangerously-skip-permissions", "--dangerously-bypass-approvals-and-sandbox", "--yolo"];
+const WAIVERS: [&str; 8] = [
+    "--permission-mode",
+    "--dangerously-skip-permissions",
+    "--dangerously-bypass-approvals-and-sandbox",
+    "--yolo",
+    "--dangerously-allow-all",
+    "--allow-all-tools",
+    "--trust-all-tools",
+    "--yes-always",
+];
 /// Stands for a part of a word that is not known.
 const UNKNOWN: &str = "\0";
 
@@ -32,16 +45,22 @@ type Started<'p> = (Node<'p>, Executor);
 
 pub(super) fn started<'p>(code: &Code<'p>) -> Vec<Started<'p>> {
     let sources = code.sources;
-    let programs: Vec<_> = PROGRAMS.into_iter().chain(code.settings.host_programs()).collect();
-    let names_a_host = |&file: &u32| {
-        programs.iter().any(|it| sources.holds(file, it) || name_of(&sources.file(file).path).starts_with(it))
-    };
-    let files = sources
-        .all()
-        .filter(names_a_host)
+    let programs = PROGRAMS.iter().copied().chain(code.settings.host_programs());
+    let is_quoted = |_, before: &str, _: &str| before.ends_with(['"', '\'', '`', '/', ' ', '.']);
+    let mut naming: BTreeSet<_> = programs.flat_map(|it| sources.using(it, None, is_quoted)).collect();
+    naming.extend(sources.all().filter(|&file| host_in(name_of(&sources.file(file).path)).is_some()));
+    let files = naming
+        .into_iter()
         .filter(|&file| FLAGS.any_in(&sources.file(file).text) || QUOTED_PROGRAMS.any_in(&sources.file(file).text));
-    let calls = files.filter_map(|file| sources.module(file)).flat_map(|it| it.root().all(Kind::Call));
-    let mut all: Vec<_> = calls.filter_map(|call| process(code, call)).collect();
+    let mut calls = BTreeSet::new();
+    for root in files.filter_map(|file| sources.module(file)).map(|it| it.root()) {
+        // A command line may be built in one file and started in another.
+        let lines =
+            root.all(Kind::List).filter(|&it| names_a_host(it) && it.children().any(|it| it.name().starts_with('-')));
+        let taken = lines.flat_map(|it| code.link.uses(it, Keys::NONE).to_vec()).map(|it| it.call);
+        calls.extend(root.all(Kind::Call).chain(taken.filter(|it| it.is(Kind::Call))));
+    }
+    let mut all: Vec<_> = calls.into_iter().filter_map(|call| process(code, call)).collect();
     for launch in unfollowed(code, &all) {
         if all.iter().all(|it| routine(it.0) != routine(launch.0)) {
             all.push(launch);
@@ -56,48 +75,87 @@ fn judged<'p>(code: &Code<'p>, at: Node<'p>, words: &[String]) -> Option<Started
     if let Some(host) = code.settings.host_behind(name_of(words.first()?)) {
         words[0] = host.into();
     }
-    Some((at, launch::host_command(&words, code.place(at))?))
+    Some((at, launch::host_command(code.sources, &words, code.place(at))?))
 }
 
 fn process<'p>(code: &Code<'p>, call: Node<'p>) -> Option<Started<'p>> {
-    let first = call.argument(0)?;
+    // `sandbox.run({ cmd, args })`
+    let named = option_of(call, "cmd").or(option_of(call, "command")).zip(option_of(call, "args"));
+    let positional = call.arguments().filter(|it| !matches!(it.kind(), Kind::Keywords | Kind::Object | Kind::Function));
+    let arguments = named.map_or_else(|| positional.collect(), |(program, rest)| vec![program, rest]);
+    let first = *arguments.first()?;
     // The project's own helper is told the program and its arguments as a library's is.
     let is_helper = first.is(Kind::Text)
-        && PROGRAMS.contains(&first.name())
-        && call.argument(1).is_some_and(|it| !it.is(Kind::Text));
+        && PROGRAMS.contains(&name_of(first.name()))
+        && arguments.get(1).is_some_and(|it| !it.is(Kind::Text));
     let may_start = matches!(call.verb(), "$" | "Popen") || crate::words::STARTS_PROCESS.within(call.verb());
     let starts_a_program = is_helper || may_start && code.listed_effect(call) == Some(Effect::Runs);
     if !starts_a_program {
         return None;
     }
-    let arguments = call.arguments().filter(|it| !matches!(it.kind(), Kind::Keywords | Kind::Object | Kind::Function));
-    let mut words: Vec<_> = arguments.flat_map(|it| words_in(code, unspread(it))).collect();
+    let lines =
+        command_lines_in(code, &arguments).into_iter().filter_map(|words| started_with(code, call, first, words));
+    let mut executor = lines.min_by_key(|it| matches!(it.gate, Gate::Sound(_)))?;
+    doubt_settings(code, call, &mut executor);
+    Some((call, executor))
+}
+
+/// The words of a call's arguments. Where code picks one of several hosts' command lines, those of each.
+fn command_lines_in<'p>(code: &Code<'p>, arguments: &[Node<'p>]) -> Vec<Vec<String>> {
+    let values: Vec<_> = arguments.iter().map(|&it| code.link.values(unspread(it), Env::VALUES)).collect();
+    let is_a_line = |it: &Value| it.literal(Kind::List).is_some_and(names_a_host);
+    match &values[..] {
+        [lines] if lines.iter().filter(|it| is_a_line(it)).count() > 1 => {
+            lines.chunk_by(|_, next| !is_a_line(next)).map(|line| words_among(code, line)).collect()
+        }
+        _ => vec![values.iter().flat_map(|it| words_among(code, it)).collect()],
+    }
+}
+
+fn names_a_host(list: Node) -> bool {
+    list.children().next().is_some_and(|it| it.is(Kind::Text) && PROGRAMS.contains(&it.name()))
+}
+
+fn started_with<'p>(code: &Code<'p>, call: Node<'p>, first: Node<'p>, mut words: Vec<String>) -> Option<Executor> {
     if let [line] = &words[..] {
         words = command_words(line);
     }
     if words.first()?.contains(UNKNOWN) {
         let hints =
             code.origins(first).into_iter().flat_map(Node::walk).map(Node::name).chain([name_of(code.link.path(call))]);
-        let hinted =
-            hints.map(str::to_ascii_lowercase).find_map(|hint| PROGRAMS.into_iter().find(|it| hint.contains(it)));
-        words[0] = hinted.unwrap_or(UNKNOWN).into();
+        words[0] = hints.filter_map(host_in).next().unwrap_or(UNKNOWN).into();
     }
-    let is_headless = words.iter().any(|word| FLAGS.any_in(&format!("\"{word}\"")));
+    let host = words.iter().take(3).find_map(|it| Agent::of_program(name_of(it)));
+    let is_headless = words.iter().any(|word| {
+        WAIVERS.iter().any(|it| word.starts_with(it))
+            || word == "--output-format"
+            || host.map_or(matches!(&**word, "-p" | "--print" | "exec"), |it| it.headless_flags().any(|it| it == word))
+    });
     let (_, mut executor) = judged(code, call, &words).filter(|_| is_headless)?;
-    // A waiver that hangs on a setting whose shipped value is not known.
+    let is_unread =
+        |it: &[String]| it[0] == "--settings" || SETS_PERMISSIONS.contains(&&*it[0]) && it[1].contains(UNKNOWN);
+    let unread = words.windows(2).find(|it| is_unread(it));
+    doubt(
+        &mut executor,
+        unread.map(|it| code.hop(call, format!("gives the host `{}`, which could not be read", it[0]))),
+    );
+    Some(executor)
+}
+
+/// A waiver that hangs on a setting whose shipped value is not known.
+fn doubt_settings<'p>(code: &Code<'p>, call: Node<'p>, executor: &mut Executor) {
     let lists = call.arguments().map(|it| code.link.values(unspread(it), Env::VALUES));
     let waivers = lists.flat_map(|it| code.link.items(&it)).filter_map(|it| it.written).filter(|&it| is_a_waiver(it));
     let is_open = |flag: &Node<'p>| !Shipped::new(code).is_off(*flag) && is_opted_into(code, *flag);
     let waived = waivers.into_iter().find(is_open).map(|flag| {
         code.hop(flag, "switches the host's permissions off, under a setting that could not be worked out")
     });
-    let is_unread =
-        |it: &[String]| it[0] == "--settings" || SETS_PERMISSIONS.contains(&&*it[0]) && it[1].contains(UNKNOWN);
-    let unread = words.windows(2).find(|it| is_unread(it));
-    let doubt =
-        waived.or(unread.map(|it| code.hop(call, format!("gives the host `{}`, which could not be read", it[0]))));
-    if let Some(doubt) = doubt.filter(|_| matches!(executor.gate, Gate::Sound(_))) {
-        executor.gate = Gate::Unknown(doubt);
+    doubt(executor, waived);
+}
+
+fn doubt(executor: &mut Executor, cause: Option<Hop>) {
+    if let Some(cause) = cause.filter(|_| matches!(executor.gate, Gate::Sound(_))) {
+        executor.gate = Gate::Unknown(cause);
         executor.tools.push(Tool {
             name: "its own tools".into(),
             stakes: Stakes::Unresolved,
@@ -105,7 +163,15 @@ fn process<'p>(code: &Code<'p>, call: Node<'p>) -> Option<Started<'p>> {
             acts: None,
         });
     }
-    Some((call, executor))
+}
+
+/// The host that a name or a path speaks of, as `CLAUDE_BIN` does.
+fn host_in(name: &str) -> Option<&'static str> {
+    let is_in_it = |program: &str| match program.len() {
+        0..6 => crate::words::split(name).any(|it| it.eq_ignore_ascii_case(program)),
+        _ => name.as_bytes().windows(program.len()).any(|it| it.eq_ignore_ascii_case(program.as_bytes())),
+    };
+    PROGRAMS.iter().copied().find(|it| is_in_it(it))
 }
 
 fn is_a_waiver(word: Node) -> bool {
@@ -142,14 +208,17 @@ fn arguments_around<'p>(code: &Code<'p>, flag: Node<'p>) -> Option<Started<'p>> 
     let is_returned = returned(function).any(|it| it == list || it.is(Kind::Name) && it.name() == list.name());
     let is_unused =
         || is_returned && function.under(Kind::Property).is_none() && code.link.calls_of(function).is_empty();
-    let mut words = words_in(code, list.variable().filter(|_| !list.is(Kind::List)).unwrap_or(list));
+    let mut words = words_among(
+        code,
+        &code.link.values(list.variable().filter(|_| !list.is(Kind::List)).unwrap_or(list), Env::VALUES),
+    );
     let lists_flags_alone = words.iter().all(|it| it.starts_with("--")) && !function.is(Kind::Function);
     if is_opted_into(code, flag) || lists_flags_alone || list.under(Kind::In).is_some() || is_unused() {
         return None;
     }
     if !PROGRAMS.contains(&words.first()?.as_str()) {
-        let path = code.link.path(flag).to_ascii_lowercase();
-        words.insert(0, PROGRAMS.into_iter().find(|it| path.contains(it)).unwrap_or(UNKNOWN).into());
+        let hints = [function.name(), code.link.path(flag)];
+        words.insert(0, hints.into_iter().find_map(host_in).unwrap_or(UNKNOWN).into());
     }
     judged(code, flag, &words)
 }
@@ -162,7 +231,7 @@ fn command_lines<'p>(code: &Code<'p>, flag: &str) -> Vec<Started<'p>> {
         let line = text.ancestors().take_while(|it| it.is(Kind::Template)).last().unwrap_or(text);
         let whole = word_of(code, &code.link.values(line, Env::TYPES));
         // Prose has words before the program, and a command line has at most another command.
-        let (lead, _) = PROGRAMS.iter().find_map(|it| whole.split_once(&format!("{it} ")))?;
+        let (lead, _) = PROGRAMS.iter().filter(|it| it.len() > 3).find_map(|it| whole.split_once(&format!("{it} ")))?;
         let lead = lead.trim_end();
         let is_command = lead.is_empty() || lead.ends_with(['&', ';', '|', '"', '\'', '/', '\0']);
         let is_shown = line.passed_to().is_some_and(|call| {
@@ -176,16 +245,19 @@ fn command_lines<'p>(code: &Code<'p>, flag: &str) -> Vec<Started<'p>> {
 
 /// Whether a flag is added only under a setting that is not known to ship switched on, and that no caller turns on.
 fn is_opted_into<'p>(code: &Code<'p>, flag: Node<'p>) -> bool {
-    around(flag).any(|it| match (it.kind(), it.test()) {
-        (Kind::If, Some(test)) if !test.contains(flag) => {
-            let wanted = it.then().is_some_and(|then| then.contains(flag));
-            let is_chosen = || wanted && !test.is(Kind::Not) && !is_turned_on(code, test);
-            Shipped::new(code)
-                .holds(test, Env::VALUES)
-                .map_or_else(is_chosen, |holds| holds != wanted && !is_turned_on(code, test))
-        }
-        (kind, _) => kind == Kind::Case,
-    })
+    // A whole command line in a branch is one of the hosts on offer.
+    let is_part_of_the_line = flag.under(Kind::List).is_some_and(names_a_host);
+    !is_part_of_the_line
+        && around(flag).any(|it| match (it.kind(), it.test()) {
+            (Kind::If, Some(test)) if !test.contains(flag) => {
+                let wanted = it.then().is_some_and(|then| then.contains(flag));
+                let is_chosen = || wanted && !test.is(Kind::Not) && !is_turned_on(code, test);
+                Shipped::new(code)
+                    .holds(test, Env::VALUES)
+                    .map_or_else(is_chosen, |holds| holds != wanted && !is_turned_on(code, test))
+            }
+            (kind, _) => kind == Kind::Case,
+        })
 }
 
 /// Whether the code itself, and not a user, passes what makes a test hold.
@@ -194,7 +266,12 @@ fn is_turned_on<'p>(code: &Code<'p>, test: Node<'p>) -> bool {
         test.sides().filter(|_| test.is(Kind::Equals)).map_or((test, None), |it| (it.0, Some(it.1.name())));
     let is_passed = |it: Node| {
         it.ancestors().take(3).any(|it| it.is(Kind::Call))
-            && around(it).all(|it| it.test().is_none_or(|it| !crate::agents::syntax::says(it, crate::words::WAIVES)))
+            && around(it).all(|it| {
+                it.test().is_none_or(|it| {
+                    !crate::agents::syntax::says(it, crate::words::WAIVES)
+                        || it.sides().is_some_and(|it| it.1.is(Kind::Null))
+                })
+            })
     };
     let makes_it_hold = |it: Node| wanted.map_or(it.is(Kind::True), |word| it.is(Kind::Text) && it.name() == word);
     code.link
@@ -239,13 +316,12 @@ fn codex_threads<'p>(code: &Code<'p>) -> Vec<Started<'p>> {
 }
 
 /// One word for a text, and one for each element of a list, as the shipped settings have them.
-fn words_in<'p>(code: &Code<'p>, argument: Node<'p>) -> Vec<String> {
-    let values = code.link.values(argument, Env::VALUES);
+fn words_among<'p>(code: &Code<'p>, values: &[Value<'p>]) -> Vec<String> {
     let is_list = |value: &Value| matches!(value, Value::Added(..)) || value.literal(Kind::List).is_some();
     if !values.iter().any(is_list) {
-        return vec![word_of(code, &values)];
+        return vec![word_of(code, values)];
     }
-    let mut items = code.link.items(&values);
+    let mut items = code.link.items(values);
     items.retain(|item| {
         !item.written.is_some_and(|it| {
             Shipped::new(code).is_off(it) && is_opted_into(code, it)
@@ -254,7 +330,19 @@ fn words_in<'p>(code: &Code<'p>, argument: Node<'p>) -> Vec<String> {
         })
     });
     let same_place = items.chunk_by(|a, b| a.written == b.written);
-    same_place.map(|choices| word_of(code, &choices.iter().map(|it| it.value).collect::<Vec<_>>())).collect()
+    let word = |choices: &[Item<'p>]| {
+        let joined = choices[0].written.and_then(|it| joined_list(code, code.definition(it)));
+        joined.unwrap_or_else(|| word_of(code, &choices.iter().map(|it| it.value).collect::<Vec<_>>()))
+    };
+    same_place.map(word).collect()
+}
+
+/// `tools.join(",")` and `",".join(tools)`
+fn joined_list<'p>(code: &Code<'p>, call: Node<'p>) -> Option<String> {
+    let list =
+        if code.is_python(call) { call.argument(0) } else { call.receiver() }.filter(|_| call.verb() == "join")?;
+    let texts = code.link.listed_texts(&code.link.values(list, Env::VALUES));
+    (!texts.is_empty()).then(|| texts.join(","))
 }
 
 fn word_of<'p>(code: &Code<'p>, values: &[Value<'p>]) -> String {

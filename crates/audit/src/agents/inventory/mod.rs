@@ -15,6 +15,26 @@ use crate::model::Executor;
 /// Names by which a fragment runs an agent that it does not define.
 const RUNNERS: [&str; 4] = ["runAgent", "run_agent", "executeTool", "execute_tool"];
 
+const PROVIDER_HOSTS: [&str; 8] = [
+    "api.openai.com",
+    "api.anthropic.com",
+    "generativelanguage.googleapis.com",
+    "openrouter.ai/api",
+    "api.groq.com",
+    "api.mistral.ai",
+    "api.deepseek.com",
+    "api.cohere",
+];
+const PROVIDER_KEYS: [&str; 7] = [
+    "ANTHROPIC_API_KEY",
+    "OPENAI_API_KEY",
+    "OPENROUTER_API_KEY",
+    "GEMINI_API_KEY",
+    "GROQ_API_KEY",
+    "DEEPSEEK_API_KEY",
+    "OLLAMA_HOST",
+];
+
 #[derive(Default)]
 pub(super) struct Inventory<'p> {
     /// Calls whose reply comes back to the project's own code.
@@ -25,8 +45,10 @@ pub(super) struct Inventory<'p> {
     pub(super) hosts: Vec<(Node<'p>, Executor)>,
     /// Calls that run an agent whose body is not here.
     pub(super) runners: Vec<Node<'p>>,
-    /// Imports of a model's library, in packages where no use of one was found.
+    /// Imports of a model's library, and reads of a provider's key, whose use was not found.
     pub(super) unexplained: Vec<Node<'p>>,
+    /// One import of each library whose calls are not known.
+    pub(super) unread: Vec<Node<'p>>,
 }
 
 #[derive(Clone, Copy)]
@@ -47,23 +69,28 @@ impl<'p> Inventory<'p> {
         found.calls.extend(clients::by_shape(code));
         found.calls.sort_by_key(|it| it.call);
         found.calls.dedup_by_key(|it| it.call);
-        found.handovers.extend(handovers::of_other_libraries(code));
+        let unread: Vec<_> = imports.iter().filter(|it| it.0.is_unread).flat_map(|it| it.1.clone()).collect();
+        found.handovers.extend(handovers::of_other_libraries(code, &unread));
         found.handovers.sort_by_key(|it| it.call);
         found.handovers.dedup_by_key(|it| it.call);
         found.hosts = hosts::started(code);
         found.runners = runners(code);
-
-        let package = |node: Node| code.sources.package_of(node.file());
-        let mut explained: Vec<_> = found.places().map(package).collect();
-        let runs_tools =
-            |framework: &Framework| framework.agent.iter().any(|it| !it.plain_functions && !it.calls.is_empty());
-        for &import in imports.iter().filter(|(framework, _)| runs_tools(framework)).flat_map(|(_, imports)| imports) {
-            if explained.is_empty() {
-                explained.push(package(import));
-                found.unexplained.push(import);
-            }
+        found.unread = found.unused(unread);
+        if found.unread.is_empty() && found.places().next().is_none() {
+            found.unexplained.extend(other_sign(code, &imports));
         }
         found
+    }
+
+    /// One import of each library that is used in no file with a known call.
+    fn unused(&self, mut imports: Vec<Node<'p>>) -> Vec<Node<'p>> {
+        let library = |import: &Node<'p>| import.name().split(['.', '/']).find(|it| !it.starts_with('@'));
+        let is_used = |import: &&Node| self.places().any(|it| it.file() == import.file());
+        let used: Vec<_> = imports.iter().filter(is_used).map(library).collect();
+        imports.retain(|it| !used.contains(&library(it)));
+        imports.sort_by_key(|it| (library(it), *it));
+        imports.dedup_by_key(|it| library(it));
+        imports
     }
 
     pub(super) fn places(&self) -> impl Iterator<Item = Node<'p>> {
@@ -72,9 +99,33 @@ impl<'p> Inventory<'p> {
     }
 }
 
+/// An import of an agent library, or a provider's key or address with no client to give it to.
+fn other_sign<'p>(code: &Code<'p>, imports: &[(&Framework, Vec<Node<'p>>)]) -> Option<Node<'p>> {
+    let first =
+        |wanted: fn(&Framework) -> bool| imports.iter().filter(|it| wanted(it.0)).find_map(|it| it.1.first().copied());
+    let runs_tools = |it: &Framework| it.agent.iter().any(|it| !it.plain_functions && !it.calls.is_empty());
+    let has_a_client = first(|it| !it.model_calls.is_empty() && !it.python.contains(&"boto3")).is_some();
+    let mut keys = PROVIDER_KEYS.into_iter().filter(|_| !has_a_client).flat_map(|it| code.link.mentions(it).to_vec());
+    let is_read = |it: &Node| it.is(Kind::Member) || it.passed_to().is_some_and(|it| it.verb().starts_with("get"));
+    let mut files = PROVIDER_HOSTS
+        .into_iter()
+        .filter(|_| !has_a_client)
+        .flat_map(|host| code.sources.mentioning(host).map(move |file| (host, file)));
+    let address = || {
+        files.find_map(|(host, file)| {
+            code.sources
+                .module(file)?
+                .root()
+                .all(Kind::Text)
+                .find(|it| it.name().starts_with("https://") && it.name().contains(host))
+        })
+    };
+    first(runs_tools).or_else(|| keys.find(is_read)).or_else(address)
+}
+
 /// The imports of a library that has a model behind it.
 fn imports_of<'p>(code: &Code<'p>, framework: &Framework) -> Vec<Node<'p>> {
-    if framework.agent.is_empty() && framework.model_calls.is_empty() {
+    if !framework.has_a_model() {
         return Vec::new();
     }
     let quoted =

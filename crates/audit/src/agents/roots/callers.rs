@@ -2,16 +2,15 @@
 
 use std::rc::Rc;
 
-use program::{Kind, Language, Node};
+use program::{Kind, Node};
 
 use super::{Caller, Roots, Start};
 use crate::agents::syntax::{chain, given_name, option_of};
-use crate::facts::{Effect, TriggerKind};
+use crate::facts::TriggerKind;
 use crate::link::{Env, Keys, Role, Use, holder_of};
 use crate::model::Confidence;
-use crate::sources::{folder_of, join, name_of};
+use crate::sources::name_of;
 use crate::words;
-use serde_json::Value;
 
 impl<'p> Roots<'_, 'p> {
     /// `function` may be a module, which is started as a program.
@@ -20,12 +19,8 @@ impl<'p> Roots<'_, 'p> {
             return Rc::clone(known);
         }
         self.callers.borrow_mut().insert(function, Rc::default());
-        let callers: Rc<[_]> = if function.is(Kind::Function) {
-            self.find_callers(function)
-        } else {
-            [self.launchers(function), self.served_graph_runs(function)].concat()
-        }
-        .into();
+        let callers: Rc<[_]> =
+            if function.is(Kind::Function) { self.find_callers(function) } else { self.starters(function) }.into();
         self.callers.borrow_mut().insert(function, Rc::clone(&callers));
         callers
     }
@@ -43,11 +38,15 @@ impl<'p> Roots<'_, 'p> {
         if callers.is_empty() {
             callers = self.callers_among(&self.uses_by_dotted_path(function), function, Vec::new());
         }
+        if callers.is_empty() {
+            callers.extend(self.loose_callers(function).into_iter().map(Caller::by_name));
+            callers.extend(self.deployed_with_a_trigger(function).map(Caller::Unprompted));
+        }
         // A closure that was lost on the way is taken to run where it is defined.
         let is_method = holder_of(function).is_some_and(|holder| holder.is(Kind::Class));
         if callers.is_empty()
             && !is_method
-            && function.owner().is(Kind::Function)
+            && (function.owner().is(Kind::Function) || given_name(function) == "onmessage")
             && !self.code.link.uses(function, Keys::NONE).iter().any(is_kept_for_later)
         {
             callers.push(Caller::by_name(function));
@@ -83,7 +82,7 @@ impl<'p> Roots<'_, 'p> {
                 (Role::Passed, None)
                     if is_kept_for_later(found)
                         || chain(found.call).last().is_some_and(|it| words::INSPECTS.is(it)) => {}
-                (_, None) if found.keys.is_inside() && !sets_going(found) => {}
+                (_, None) if found.keys.is_inside() && !sets_going(found) && found.call.verb() != "serve" => {}
                 (_, None) => {
                     let before = callers.len();
                     callers.extend(self.wakers_inside(found.call, outer));
@@ -103,7 +102,7 @@ impl<'p> Roots<'_, 'p> {
             });
         }
         for (at, found) in called {
-            let start = self.scheduling(at).filter(|_| found.role == Role::Passed);
+            let start = self.scheduling(at).filter(|_| found.role == Role::Passed || at.verb() == "serve");
             callers.push(start.map_or(Caller::Site { at, relay: None, certain: found.certain }, Caller::Unprompted));
         }
         callers
@@ -175,6 +174,32 @@ impl<'p> Roots<'_, 'p> {
         callers
     }
 
+    /// What may call a method that nothing was seen to: whoever builds a class whose decorators collect its methods, or
+    /// a call of that name on something unknown that shares a word with the method's file.
+    fn loose_callers(&self, method: Node<'p>) -> Vec<Node<'p>> {
+        let (code, Some(class)) = (self.code, holder_of(method).filter(|it| it.is(Kind::Class))) else {
+            return Vec::new();
+        };
+        if class.decorators().next().and(method.decorators().next()).is_some() {
+            return code.link.calls_of(class);
+        }
+        let stem = name_of(code.link.path(method)).split('.').next().unwrap_or("");
+        let own: Vec<_> = words::split(stem)
+            .map(|it| it.trim_end_matches('s').to_lowercase())
+            .filter(|it| words::AN_AGENT.is(it))
+            .collect();
+        let is_near = |file| code.sources.package_of(file) == code.sources.package_of(method.file());
+        let may_be_it = |call: &Node<'p>| {
+            call.receiver().is_some_and(|on| words::split(on.name()).any(|it| own.contains(&it.to_lowercase())))
+                && call.arguments().count() == method.params().count()
+                && code.link.callees(*call).is_empty()
+                && code.libraries(*call).is_empty()
+        };
+        let is_run = !own.is_empty() && words::RUNS_AN_AGENT.is(method.name());
+        let calls = if is_run { code.calls_named(method.name(), is_near) } else { Vec::new() };
+        calls.into_iter().filter(may_be_it).collect()
+    }
+
     /// Calls that reach a function by its name alone: a workflow's activities, and Convex's function references.
     fn proxied_calls(&self, function: Node<'p>) -> Vec<Node<'p>> {
         let sources = self.code.sources;
@@ -224,77 +249,6 @@ impl<'p> Roots<'_, 'p> {
             .flat_map(|it| self.code.link.uses(it, Keys::NONE).to_vec())
             .collect();
         self.callers_among(&uses, export, Vec::new())
-    }
-
-    /// Command lines in the project that start this file as a program.
-    fn launchers(&self, module: Node<'p>) -> Vec<Caller<'p>> {
-        let (sources, path) = (self.code.sources, self.code.link.path(module));
-        let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
-        let is_telling = words::split(name_of(stem)).count() > 1 || !path.contains('/');
-        let tail =
-            if is_telling { name_of(stem) } else { &stem[folder_of(folder_of(stem)).len()..] }.trim_start_matches('/');
-        let names_it = |word: &str| {
-            word.rsplit_once('.')
-                .is_some_and(|(stem, ending)| stem.ends_with(tail) && Language::of_extension(ending).is_some())
-        };
-        let phrase = format!("{tail}.");
-        let files: Vec<_> = sources.mentioning(&phrase).filter(|&file| file != module.file()).collect();
-        let launches = |call: Node<'p>| {
-            words::STARTS_PROCESS.within(call.verb()) && self.code.listed_effect(call) == Some(Effect::Runs)
-                || matches!(call.verb(), "fork" | "Worker" | "Bree")
-        };
-        let modules = files.into_iter().filter_map(|file| sources.module(file));
-        let texts =
-            modules.filter(|it| it.root().all(Kind::Call).any(launches)).flat_map(|it| it.root().all(Kind::Text));
-        texts
-            .filter(|text| text.name().len() < 200 && text.name().split_whitespace().any(names_it))
-            .map(Caller::by_name)
-            .collect()
-    }
-
-    /// The calls that start a graph of this module by the name that `langgraph.json` gives it.
-    fn served_graph_runs(&self, module: Node<'p>) -> Vec<Caller<'p>> {
-        let sources = self.code.sources;
-        let mut callers = Vec::new();
-        for path in sources.documents.iter().filter(|path| name_of(path) == "langgraph.json") {
-            let manifest = sources.json(path).unwrap_or_default();
-            let is_here = |target: &Value| {
-                target
-                    .as_str()
-                    .or(target["path"].as_str())
-                    .and_then(|it| it.split(':').next())
-                    .and_then(|file| {
-                        let number = |file: &str| sources.number(&join(folder_of(path), file));
-                        number(file).or_else(|| number(&format!("{}.py", file.replace('.', "/"))))
-                    })
-                    .is_some_and(|file| file == module.file())
-            };
-            for (name, _) in manifest["graphs"].as_object().into_iter().flatten().filter(|(_, target)| is_here(target))
-            {
-                callers.push(Caller::User(module));
-                let files: Vec<_> = sources
-                    .mentioning(name)
-                    .filter(|&file| sources.holds(file, "crons") || sources.holds(file, "runs"))
-                    .collect();
-                let calls =
-                    files.into_iter().filter_map(|file| sources.module(file)).flat_map(|it| it.root().all(Kind::Call));
-                let names_it = |call: &Node<'p>| {
-                    call.arguments()
-                        .take(2)
-                        .chain(
-                            call.all(Kind::Property)
-                                .filter(|it| it.name().starts_with("assistant"))
-                                .filter_map(Node::value),
-                        )
-                        .any(|it| self.code.link.texts(it, Env::TYPES).contains(&name.as_str()))
-                };
-                for call in calls.filter(|&call| matches!(chain(call).nth(1), Some("crons" | "runs"))).filter(names_it)
-                {
-                    callers.push(self.scheduling(call).map_or(Caller::by_name(call), Caller::Unprompted));
-                }
-            }
-        }
-        callers
     }
 }
 

@@ -27,7 +27,13 @@ impl<'p> Roots<'_, 'p> {
                 return Some((body, senders));
             }
         }
-        let Some(body) = around(site).find(|&it| it.is(Kind::While) && is_endless(it, site)) else {
+        if let Some(body) = around(site).find(|it| it.collection().is_some_and(|it| self.is_a_feed(it))) {
+            return Some((
+                body,
+                Start::new(body, "takes each thing that another service sends", Confidence::Medium).unprompted(),
+            ));
+        }
+        let Some(body) = around(site).find(|&it| it.is(Kind::While) && (is_endless(it, site) || is_paced(it))) else {
             return self.wake_up(site);
         };
         let calls: Vec<_> = calls_in(body).collect();
@@ -41,11 +47,36 @@ impl<'p> Roots<'_, 'p> {
         let polls = calls.iter().any(|call| words::POLLS.starts(call.verb()));
         let sleeps = calls.iter().any(|&call| self.is_sleep(call));
         let fetched = site.arguments().flat_map(|it| self.code.origins(it)).filter(|&it| body.contains(it));
-        let is_of_a_chat = |call: Node| words::CHAT_POLLS.is(call.verb());
+        let is_of_a_chat = |call: Node<'p>| {
+            words::CHAT_POLLS.is(call.verb())
+                || self.code.link.callees(call).iter().any(|&it| says(it, words::CHAT_POLLS))
+        };
         let is_conversation = fetched.flat_map(|it| it.all(Kind::Call)).any(is_of_a_chat);
         let supervises = site.verb() == "start" && site.receiver().is_some() && site.argument(0).is_none();
         let start = || Start::new(body, "runs in a loop that never ends", Confidence::Medium).unprompted();
         ((polls || sleeps) && !is_conversation && !supervises).then(|| (body, start()))
+    }
+
+    /// A library's endless stream of records or events.
+    fn is_a_feed(&self, collection: Node<'p>) -> bool {
+        let made = self.code.definition(collection);
+        let is_named_so = chain(collection).chain(chain(made)).any(|it| words::FEEDS.is(it));
+        is_named_so
+            && !self.is_chat_code(collection)
+            && self.code.externals(collection).iter().any(|it| !it.is_undefined())
+    }
+
+    /// A loop that runs an agent again and again, until its work is done or for so many rounds.
+    pub(super) fn prompts_again(&self, site: Node<'p>) -> Option<Start<'p>> {
+        let counts_rounds = |body: &Node<'p>| {
+            let head =
+                body.test().filter(|_| body.is(Kind::While)).or(body.collection().filter(|it| it.verb() == "range"));
+            head.is_some_and(|it| names(it, words::ROUNDS) && !names(it, words::TRIES_AGAIN)) && !runs_tools(*body)
+        };
+        let body = around(site).find(counts_rounds)?;
+        let is_attended = body.all(Kind::Call).any(|call| self.reads_the_terminal(call, 0));
+        let start = Start::new(body, "prompts the agent again and again", Confidence::Medium);
+        (!is_attended).then_some(Start { only: Some(site), ..start })
     }
 
     pub(super) fn reads_the_terminal(&self, call: Node<'p>, helpers: u8) -> bool {
@@ -110,6 +141,12 @@ impl<'p> Roots<'_, 'p> {
             let made = self.code.externals(queue).into_iter().filter_map(|it| it.call);
             calls.extend(made.flat_map(|(made, _)| link.uses(made, Keys::INSIDE).to_vec()).map(|it| it.call));
         }
+        // Redis knows its lists by their keys.
+        let key = call.argument(0).filter(|_| matches!(call.verb(), "brpop" | "blpop" | "brPop" | "blPop"));
+        let is_near = |file| self.code.sources.are_near(file, call.file());
+        let names = key.map(|it| link.listed_texts(&link.values(it, Env::VALUES))).unwrap_or_default();
+        let texts = names.into_iter().flat_map(|name| link.quotations(name, is_near));
+        calls.extend(texts.flat_map(|text| link.uses(text, Keys::NONE).to_vec()).map(|it| it.call));
         calls.retain(|put| words::PUTS_ON_QUEUE.is(put.verb()) && !routine(call).contains(*put));
         calls.sort_unstable();
         calls.dedup();
@@ -133,13 +170,26 @@ impl<'p> Roots<'_, 'p> {
     }
 }
 
+fn runs_tools(body: Node) -> bool {
+    body.walk_own().any(|it| words::CALL_FIELDS.is(it.name()) || matches!(it.name(), "requires_action" | "tool_use"))
+}
+
+/// Each round waits for a good while, so nobody is waiting for the loop, however it ends.
+fn is_paced(body: Node) -> bool {
+    let is_long = |time: Node| match time.kind() {
+        Kind::Number => time.name().parse().is_ok_and(|it: u32| (5..100).contains(&it) || it >= 5000),
+        _ => names(time, words::TIMED) && !names(time, words::RETRIES),
+    };
+    let mut statements = body.body().into_iter().flat_map(Node::children);
+    let is_retried = body.test().is_some_and(|it| names(it, words::RETRIES));
+    !is_retried
+        && !runs_tools(body)
+        && statements.any(|it| words::SLEEPS.is(it.verb()) && it.argument(0).is_some_and(is_long))
+}
+
 /// Its test is constant or a stop flag, and nothing in it leaves once the work at `site` is done.
 fn is_endless(body: Node, site: Node) -> bool {
     let Some(test) = body.test() else { return false };
-    let runs_tools = || {
-        body.walk_own()
-            .any(|it| words::CALL_FIELDS.is(it.name()) || matches!(it.name(), "requires_action" | "tool_use"))
-    };
     let leaves_when_done = body.walk_own().any(|exit| {
         let is_own = match exit.kind() {
             Kind::Return => true,
@@ -152,10 +202,10 @@ fn is_endless(body: Node, site: Node) -> bool {
             it.is(Kind::Catch)
                 || it.test().is_some_and(|test| says(test, words::KEEPS_RUNNING) || names(test, words::RUNS_ONCE))
         };
-        let is_in_a_wait = || exit.precedes(site) && !runs_tools();
+        let is_in_a_wait = || exit.precedes(site) && !runs_tools(body);
         is_own && !exit.ancestors().take_while(|&it| it != body).any(is_stopping) && !is_in_a_wait()
     });
     let is_flag = names(test, words::KEEPS_RUNNING) && !names(test, words::RETRIES);
-    let is_a_service = is_flag && test.walk().any(|it| it.is(Kind::This)) && !runs_tools();
+    let is_a_service = is_flag && test.walk().any(|it| it.is(Kind::This)) && !runs_tools(body);
     (is_flag || matches!(test.kind(), Kind::True | Kind::Number)) && (!leaves_when_done || is_a_service)
 }

@@ -3,6 +3,7 @@
 mod callers;
 mod channels;
 mod loops;
+mod programs;
 mod reach;
 mod routes;
 mod triggers;

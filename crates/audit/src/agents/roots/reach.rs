@@ -15,6 +15,9 @@ use crate::words;
 /// How many calls deep a webhook may tell the user's own words from other events.
 const MAX_SORTING_CALLS: usize = 8;
 
+/// How many calls above an agent a loop that keeps it going may stand.
+const MAX_PROMPTING_CALLS: usize = 5;
+
 /// One step towards the executor.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::agents) struct Edge<'p> {
@@ -42,6 +45,8 @@ pub(in crate::agents) struct Reach<'p> {
     pub(in crate::agents) lost: Vec<Node<'p>>,
     /// Some path leads from another agent's tool.
     pub(in crate::agents) is_a_tool: bool,
+    /// Some path ends in a function that is shown to be dead, and none leads through one that a library may call.
+    is_dead: Option<bool>,
     /// Every function and loop on the way.
     pub(in crate::agents) passed: FxHashSet<Node<'p>>,
 }
@@ -53,6 +58,7 @@ impl Reach<'_> {
             && self.programs.is_empty()
             && self.lost.is_empty()
             && !self.is_a_tool
+            && self.is_dead == Some(true)
     }
 }
 
@@ -71,6 +77,8 @@ struct Graph<'p> {
     entries: Vec<(Start<'p>, Edge<'p>)>,
     waiting: VecDeque<(Edge<'p>, usize)>,
     reach: Reach<'p>,
+    /// The executor works until it is done, so a loop around it prompts it again.
+    is_whole_run: bool,
 }
 
 impl<'p> Graph<'p> {
@@ -94,9 +102,10 @@ impl<'p> Roots<'_, 'p> {
         &self,
         sites: &[Node<'p>],
         built: Option<Node<'p>>,
+        is_whole_run: bool,
         consent: &dyn Fn(Node<'p>) -> (u8, u8),
     ) -> Reach<'p> {
-        let mut graph = Graph::default();
+        let mut graph = Graph { is_whole_run, ..Graph::default() };
         let runs = built.map(|it| self.users_of_agent(it)).unwrap_or_default();
         runs.iter().for_each(|caller| graph.add(caller, None, 0));
         let is_only_built = |site: &Node| {
@@ -141,12 +150,22 @@ impl<'p> Roots<'_, 'p> {
                 edges.push(edge);
             }
             above.own.iter().for_each(|it| graph.add(&Caller::Unprompted(it.clone()), Some(above.holder), distance));
+            if let Some(start) = graph
+                .is_whole_run
+                .then(|| self.prompts_again(edge.site))
+                .flatten()
+                .filter(|it| it.at != above.holder && distance <= MAX_PROMPTING_CALLS)
+            {
+                graph.add(&Caller::Unprompted(start), Some(above.holder), distance);
+            }
             match above.holder {
                 _ if !is_new => continue,
                 module if module.is(Kind::Module) => graph.reach.programs.push(module),
                 function if distance > FAR || above.callers.is_empty() && !self.is_dead(function) => {
                     graph.reach.lost.push(function)
                 }
+                function if self.is_inherited(function) => graph.reach.is_dead = Some(false),
+                _ if above.callers.is_empty() => _ = graph.reach.is_dead.get_or_insert(true),
                 _ => {}
             }
             above
@@ -187,11 +206,6 @@ impl<'p> Roots<'_, 'p> {
     fn is_dead(&self, function: Node<'p>) -> bool {
         let (link, name) = (&self.code.link, function.name());
         let class = holder_of(function);
-        let is_foreign = |base: Node<'p>| {
-            !self.code.externals(base).is_empty() && !matches!(base.name(), "ABC" | "Generic" | "Protocol")
-        };
-        let is_inherited = class
-            .is_some_and(|it| !it.is(Kind::Class) || link.lineage(it).iter().flat_map(|it| it.bases()).any(is_foreign));
         let is_exported = self.code.is_python(function)
             || class.is_some()
             || function.module().mentions(name).any(|it| it.is(Kind::Export));
@@ -212,13 +226,22 @@ impl<'p> Roots<'_, 'p> {
             && function.under(Kind::Export).is_none()
             && !name.starts_with("__")
             && name != "constructor"
-            && !is_inherited
+            && !self.is_inherited(function)
             && function.decorators().next().is_none()
             && (!is_exported && function.module().root().children_of(Kind::Export).next().is_some()
                 || has_a_program()
                     && (self.code.sources.is_application(function.file())
                         || !self.code.is_python(function) && !self.is_published(function)))
             && !is_named()
+    }
+
+    /// A method of an object, or of a class that extends a library's, may be called by that library.
+    fn is_inherited(&self, function: Node<'p>) -> bool {
+        let is_foreign = |base: Node<'p>| {
+            !self.code.externals(base).is_empty() && !matches!(base.name(), "ABC" | "Generic" | "Protocol")
+        };
+        let extends_one = |class| self.code.link.lineage(class).iter().flat_map(|it| it.bases()).any(is_foreign);
+        holder_of(function).is_some_and(|it| !it.is(Kind::Class) || extends_one(it))
     }
 
     fn is_published(&self, function: Node<'p>) -> bool {

@@ -132,14 +132,16 @@ impl<'p> Roots<'_, 'p> {
             {
                 start("is called on a schedule").unprompted()
             }
-            () if has(words::CHAT) && !has(words::OUTSIDER | words::SCHEDULED_ROUTE) => {
+            () if (has(words::CHAT) || says(handler, words::CHAT_REQUEST))
+                && !has(words::OUTSIDER | words::SCHEDULED_ROUTE) =>
+            {
                 [vec![Caller::User(at)], relayed()].concat()
             }
             () if is_signed_in || last.is_some_and(|last| words::MANAGES.is(last)) => {
                 [vec![Caller::User(at)], relayed()].concat()
             }
             () if has(words::WEBHOOK_ROUTE) => start("takes a webhook").or_user(),
-            () if words::SCHEDULED_ROUTE.within(address) && !address.contains([':', '[', '{', '<']) => {
+            () if has(words::SCHEDULED_ROUTE) && !address.contains([':', '[', '{', '<']) => {
                 start("is called on a schedule").unprompted()
             }
             () if words::QUEUE_ROUTE.within(address)

@@ -44,8 +44,18 @@ impl<'p> Roots<'_, 'p> {
         if call.is(Kind::Call) && registers_a_job(call) {
             return Some(Match { kind: TriggerKind::Consumer, confidence: Confidence::Medium });
         }
-        if !(is_listed(verb) || callee.is(Kind::Name)) || call.is(Kind::Export) {
+        // A scheduler that the facts do not list is known by what it is called, and by being told a time.
+        let by_its_words = || {
+            let is_timed = words::REPEATS.within(verb)
+                && !words::RETRIES.within(verb)
+                && (!call.is(Kind::Call) || self.states_a_time(call));
+            let is_unlisted = || self.code.link.callees(call).is_empty() && self.code.listed_effect(call).is_none();
+            (is_timed && is_unlisted()).then_some(Match { kind: TriggerKind::Schedule, confidence: Confidence::Low })
+        };
+        if call.is(Kind::Export) {
             return None;
+        } else if !(is_listed(verb) || callee.is(Kind::Name)) {
+            return by_its_words();
         }
         let externals = self.code.externals(callee);
         let by_import = triggers().find(|(framework, trigger)| {
@@ -60,10 +70,15 @@ impl<'p> Roots<'_, 'p> {
         };
         match by_import {
             Some((_, trigger)) => Some(Match { kind: trigger.kind, confidence: Confidence::High }),
-            None => by_name().map(|(framework, trigger)| {
-                let is_built_in = framework.npm.is_empty() && framework.python.is_empty();
-                Match { kind: trigger.kind, confidence: if is_built_in { Confidence::High } else { Confidence::Low } }
-            }),
+            None => by_name()
+                .map(|(framework, trigger)| {
+                    let is_built_in = framework.npm.is_empty() && framework.python.is_empty();
+                    Match {
+                        kind: trigger.kind,
+                        confidence: if is_built_in { Confidence::High } else { Confidence::Low },
+                    }
+                })
+                .or_else(by_its_words),
         }
     }
 
@@ -87,7 +102,9 @@ impl<'p> Roots<'_, 'p> {
     /// The triggers that a function's decorators, or its name as a method, register it with.
     pub(super) fn declared_triggers(&self, function: Node<'p>) -> Vec<(Node<'p>, Match)> {
         let decorators = |node: Node<'p>| node.decorators();
-        let mut all: Vec<_> = decorators(function).filter_map(|it| Some((it, self.trigger_of(it)?))).collect();
+        let mut all: Vec<_> = decorators(function)
+            .filter_map(|it| Some((it, self.trigger_of(it).or_else(|| self.by_decorator(it))?)))
+            .collect();
         let name = function.name();
         let Some(class) = holder_of(function).filter(|holder| holder.is(Kind::Class)) else { return all };
         let by_name =
@@ -131,6 +148,25 @@ impl<'p> Roots<'_, 'p> {
             all.extend(at.map(|at| (at, Match { kind: trigger.kind, confidence: Confidence::High })));
         }
         all
+    }
+
+    /// A decorator of a library that the facts do not list, which its name and options say is for a timer or an event.
+    fn by_decorator(&self, decorator: Node<'p>) -> Option<Match> {
+        let name = chain(decorator).next()?;
+        let has_a_time = || {
+            decorator
+                .arguments()
+                .flat_map(Node::children)
+                .any(|it| it.is(Kind::Property) && words::SCHEDULE_OPTION.is(it.name()))
+        };
+        let kind = match () {
+            () if words::DEFINES_A_JOB.within(name) && has_a_time() => TriggerKind::Schedule,
+            () if words::TAKES_EVENTS.within(name) && !words::USER_EVENT.within(name) => TriggerKind::Watcher,
+            () => return None,
+        };
+        let is_a_librarys =
+            self.code.externals(decorator.callee().unwrap_or(decorator)).iter().any(|it| !it.is_undefined());
+        is_a_librarys.then_some(Match { kind, confidence: Confidence::Medium })
     }
 
     /// A handler that a platform finds by its exported name.
@@ -208,6 +244,9 @@ impl<'p> Roots<'_, 'p> {
             () if receiver == "process" => Vec::new(),
             () if is_stream && sent.is_empty() && !words::OUTSIDER.within(receiver) => vec![Caller::by_name(call)],
             () if !sent.is_empty() => sent,
+            () if chain(call).skip(1).any(|it| words::BROKERS.within(it)) && !self.is_chat_code(call) => {
+                Start::new(call, "takes work from a queue", Confidence::Medium).unprompted()
+            }
             () if !words::OUTSIDER.within(receiver)
                 && (events.iter().all(|name| is_users_own(name)) || self.is_chat_code(call)) =>
             {
@@ -275,9 +314,11 @@ impl<'p> Roots<'_, 'p> {
             .arguments()
             .find(|it| !it.is(Kind::Function) && (it.name().is_empty() || it.name() != handler.name()));
         let sources = delay.map(|it| self.code.origins(it)).unwrap_or_default();
-        let is_instant = delay
-            .map(|it| self.code.definition(it))
-            .is_none_or(|it| it.is(Kind::Number) && it.name().replace('_', "").len() < 4);
+        // Under a second in JavaScript, and under ten in Python.
+        let digits = if self.code.is_python(timeout) { 2 } else { 4 };
+        let is_instant = delay.map(|it| self.code.definition(it)).is_none_or(|it| {
+            it.is(Kind::Number) && it.name().split('.').next().unwrap_or("").replace('_', "").len() < digits
+        });
         let is_retry =
             sources.iter().any(|&it| names(it, words::RETRIES)) || around(timeout).any(|it| it.is(Kind::Catch));
         let is_until = sources

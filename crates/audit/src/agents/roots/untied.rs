@@ -21,6 +21,7 @@ impl<'p> Roots<'_, 'p> {
         &self,
         reaches: &[Reach<'p>],
         is_explained: &dyn Fn(Node<'p>) -> bool,
+        starts_a_process: &dyn Fn(Node<'p>) -> bool,
     ) -> Vec<(Node<'p>, Node<'p>)> {
         let is_passed = |body: &Node<'p>| reaches.iter().any(|it| it.passed.contains(body));
         let starts: FxHashSet<_> = reaches
@@ -34,9 +35,22 @@ impl<'p> Roots<'_, 'p> {
         all.sort_unstable();
         let wake_up = |(at, bodies): (Node<'p>, Vec<Node<'p>>)| {
             let is_stated = self.code.settings.says_user_started(at.owner().name());
-            Some((at, self.wake_up_from(bodies, is_explained).filter(|_| !is_stated)?))
+            Some((at, self.wake_up_from(bodies, is_explained, starts_a_process).filter(|_| !is_stated)?))
         };
         all.into_iter().filter_map(wake_up).collect()
+    }
+
+    /// Texts of launchd jobs and systemd timers that the code writes out, one for each file.
+    pub(in crate::agents) fn installed_schedules(&self) -> Vec<Node<'p>> {
+        let sources = self.code.sources;
+        let in_file =
+            |(key, file): (&str, u32)| sources.module(file)?.root().all(Kind::Text).find(|it| it.name().contains(key));
+        let keys = ["StartCalendarInterval</key>", "StartInterval</key>", "OnCalendar="].into_iter();
+        let mut texts: Vec<_> =
+            keys.flat_map(|key| sources.mentioning(key).map(move |file| (key, file))).filter_map(in_file).collect();
+        texts.sort_unstable();
+        texts.dedup_by_key(|it| it.file());
+        texts
     }
 
     /// Registrations with a scheduler, and loops that never end, each with the code that it runs.
@@ -54,9 +68,13 @@ impl<'p> Roots<'_, 'p> {
             let files = if is_built_in { &timed } else { &importers };
             let calls = trigger.calls.iter().filter(|_| !files.is_empty());
             for call in calls.flat_map(|verb| code.calls_named(verb, |file| files.contains(&file))) {
-                if self.trigger_of(call).is_some_and(|it| it.kind == trigger.kind) {
-                    let given = each_argument(call).flat_map(|it| link.functions_in(&link.values(it, Env::TYPES)));
-                    all.push((call, given.chain(call.under(Kind::Decorator).and_then(Node::parent)).collect()));
+                let Some(found) = self.trigger_of(call).filter(|it| it.kind == trigger.kind) else { continue };
+                let given = each_argument(call).flat_map(|it| link.functions_in(&link.values(it, Env::TYPES)));
+                let bodies: Vec<_> = given.chain(call.under(Kind::Decorator).and_then(Node::parent)).collect();
+                let repeats =
+                    |&body: &Node<'p>| matches!(self.registered(call, found, body, &[])[..], [Caller::Unprompted(_)]);
+                if bodies.iter().any(repeats) {
+                    all.push((call, bodies));
                 }
             }
         }
@@ -70,13 +88,28 @@ impl<'p> Roots<'_, 'p> {
         all
     }
 
-    fn wake_up_from(&self, bodies: Vec<Node<'p>>, is_explained: &dyn Fn(Node<'p>) -> bool) -> Option<Node<'p>> {
+    fn wake_up_from(
+        &self,
+        bodies: Vec<Node<'p>>,
+        is_explained: &dyn Fn(Node<'p>) -> bool,
+        starts_a_process: &dyn Fn(Node<'p>) -> bool,
+    ) -> Option<Node<'p>> {
         let mut seen: FxHashSet<_> = bodies.iter().copied().collect();
         let mut waiting = VecDeque::from(bodies);
         while let Some(body) = waiting.pop_front() {
             for call in body.all(Kind::Call).filter(|&it| !is_explained(it)) {
                 let callees = self.code.link.callees(call);
-                if self.seems_to_run_an_agent(call, !callees.is_empty()) {
+                let leaves = || match callees.is_empty() {
+                    true => {
+                        !words::BUILT_IN_METHODS.is(call.verb())
+                            && matches!(
+                                self.code.effect_of(call, Env::TYPES),
+                                Effect::Unknown | Effect::Runs | Effect::Acts
+                            )
+                    }
+                    false => callees.iter().any(|&it| starts_a_process(it)),
+                };
+                if seems_to_run_an_agent(call) || is_given_a_prompt(call) && leaves() {
                     return Some(call);
                 }
                 waiting.extend(callees.iter().filter(|&&it| seen.len() < MAX_FUNCTIONS && seen.insert(it)));
@@ -84,15 +117,16 @@ impl<'p> Roots<'_, 'p> {
         }
         None
     }
+}
 
-    /// Names may raise this doubt, since they clear nothing.
-    fn seems_to_run_an_agent(&self, call: Node<'p>, is_resolved: bool) -> bool {
-        let is_given_a_prompt = || {
-            let mut names = each_argument(call).flat_map(|it| [it.name(), it.parent().map_or("", Node::name)]);
-            names.any(|it| words::ends_with(it, "prompt")) && self.code.listed_effect(call) != Some(Effect::Reads)
-        };
-        let is_of_an_agent = chain(call).take(2).any(|it| words::AN_AGENT.within(it));
-        (words::RUNS_AN_AGENT | words::WAKES).starts(call.verb())
-            && (is_of_an_agent || !is_resolved && is_given_a_prompt())
-    }
+/// Names may raise this doubt, since they clear nothing.
+fn seems_to_run_an_agent(call: Node) -> bool {
+    (words::RUNS_AN_AGENT | words::WAKES).starts(call.verb())
+        && chain(call).take(2).any(|it| words::AN_AGENT.within(it))
+}
+
+fn is_given_a_prompt(call: Node) -> bool {
+    let given =
+        each_argument(call).flat_map(|it| it.children_of(Kind::Property).chain([it]).chain(it.under(Kind::Property)));
+    given.map(Node::name).any(|it| words::ends_with(it, "prompt") || words::ends_with(it, "instruction"))
 }

@@ -43,8 +43,12 @@ impl<'t> Evaluator<'t, '_, '_> {
         if let Some(value) = self.compute(owner, name, &receiver, &arguments) {
             return value;
         }
-        let call =
-            LibraryCall { owner: owner.rsplit('.').next().unwrap_or(owner), name, receiver: &receiver, arguments: &arguments };
+        let call = LibraryCall {
+            owner: owner.rsplit('.').next().unwrap_or(owner),
+            name,
+            receiver: &receiver,
+            arguments: &arguments,
+        };
         if let Some(base) = call.option("base_url baseURL prefixUrl").and_then(Value::text) {
             self.base_url = base.into();
         }
@@ -193,7 +197,9 @@ impl<'t> Evaluator<'t, '_, '_> {
             None if is_of_client => {
                 format!("{}/{}", self.base_url, texts.clone().find(|text| !fits(METHODS, text)).unwrap_or_default())
             }
-            None => format!("https://{}{}", host?, call.option("path").map(|path| path.piece(false)).unwrap_or_default()),
+            None => {
+                format!("https://{}{}", host?, call.option("path").map(|path| path.piece(false)).unwrap_or_default())
+            }
         };
         let second = call.arguments.get(1).filter(|_| call.name != "fetch" && call.name != "request");
         let is_body = |value: &&Value<'t>| !matches!(value, Value::Record(_)) || fits("post|put|patch", call.name);

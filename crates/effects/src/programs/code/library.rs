@@ -28,7 +28,8 @@ fn joined<'t>(parts: &[Value<'t>], restarts: bool) -> Value<'t> {
 /// An address as a link on the page at `base` would give it.
 fn address_from<'t>(base: &str, link: &str) -> Value<'t> {
     let site = base.match_indices('/').nth(2).map_or(base, |(at, _)| &base[..at]);
-    let folder = base.rsplit_once('/').map_or(site, |(folder, _)| if folder.len() < site.len() { site } else { folder });
+    let folder =
+        base.rsplit_once('/').map_or(site, |(folder, _)| if folder.len() < site.len() { site } else { folder });
     Value::Text(match link {
         _ if link.contains("://") => link.into(),
         _ if link.starts_with('/') => format!("{site}{link}"),

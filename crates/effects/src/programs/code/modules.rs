@@ -30,7 +30,8 @@ impl Walk<'_> {
     /// The file that `node PATH` or `import "PATH"` would load.
     pub(crate) fn javascript_file(&mut self, path: &str) -> Option<String> {
         let package = self.file_text(&format!("{path}/package.json"));
-        let main = package.and_then(|text| Some(serde_json::from_str::<Json>(&text).ok()?["main"].as_str()?.to_owned()));
+        let main =
+            package.and_then(|text| Some(serde_json::from_str::<Json>(&text).ok()?["main"].as_str()?.to_owned()));
         // TypeScript names a module by the file that it compiles to.
         let source = path.strip_suffix(".js").map(|stem| format!("{stem}.ts"));
         let files = JAVASCRIPT_ENDINGS.map(|ending| format!("{path}{ending}"));

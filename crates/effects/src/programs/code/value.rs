@@ -36,9 +36,7 @@ impl<'t> Value<'t> {
     /// Its text, if that has a known start.
     pub(super) fn text(&self) -> Option<&str> {
         match self {
-            Self::Text(text) if !text.is_empty() && !starts_anywhere(text) => {
-                Some(text)
-            }
+            Self::Text(text) if !text.is_empty() && !starts_anywhere(text) => Some(text),
             _ => None,
         }
     }
