@@ -60,6 +60,11 @@ impl Gate {
         })
     }
 
+    /// Whether a run has started, and its notice has not been closed.
+    pub fn is_running(&self, run: &str) -> Result<bool> {
+        self.read(|book| Ok(book.notice_of_run(run)?.is_some_and(|notice| notice.closed_at.is_none())))
+    }
+
     /// Closes a run's notice and queues it for the owner. The status is `None` when the supervisor died.
     pub fn end_run(&self, run: &str, exit_status: Option<i32>) -> Result<FullNotice> {
         self.write(|book| {

@@ -27,15 +27,4 @@ impl Done {
         assert_eq!(self.status, Some(status), "{}{}", self.stdout, self.stderr);
         self
     }
-
-    #[track_caller]
-    pub(crate) fn never_says(self, text: &str) -> Self {
-        assert!(
-            !self.stdout.contains(text) && !self.stderr.contains(text),
-            "{text:?} is in:\n{}{}",
-            self.stdout,
-            self.stderr
-        );
-        self
-    }
 }

@@ -4,7 +4,8 @@ use std::process::Command;
 
 use crate::cluster::Cluster;
 use crate::common::{Done, SAYSO, Scratch};
-use crate::night::{Night, in_repository};
+use crate::night::Night;
+use crate::support::in_repository;
 
 pub(crate) fn drive(mut node: Command, scenario: &str) {
     assert!(in_repository("target/web-tools/node_modules").exists(), "run tests/web/setup first");

@@ -9,6 +9,8 @@ mod common;
 #[path = "../run/night.rs"]
 #[allow(dead_code, reason = "only the mock GitHub is used here")]
 mod night;
+#[path = "../common/runs.rs"]
+mod support;
 
 mod browser;
 mod morning;
