@@ -1,10 +1,12 @@
 //! The one definition of "the same action". Questions, approvals and denials all key on it.
 
 use std::collections::BTreeSet;
+use std::io;
 
 use consent::{Capability, Effect, Pin, Pins, Push, Quantity, Source, Target};
 use ledger::{Invocation, Question, State};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::{digest, redact};
 
@@ -139,8 +141,26 @@ fn sorted(effects: &[Effect]) -> Vec<(Capability, &Target, Quantity)> {
 }
 
 fn hash(identity: &impl Serialize) -> String {
-    // Were that ever to fail, no other action may share the result.
-    digest(serde_json::to_vec(identity).unwrap_or_else(|_| crate::unique_id().into()))
+    let mut hashing = Hashing(Sha256::new());
+    match serde_json::to_writer(&mut hashing, identity) {
+        Ok(()) => base16ct::lower::encode_string(&hashing.0.finalize()),
+        // No other action may share the result.
+        Err(_) => digest(crate::unique_id()),
+    }
+}
+
+/// Takes the [`digest`] of what is written, so that a call of many megabytes is not copied for it.
+struct Hashing(Sha256);
+
+impl io::Write for Hashing {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// A shell command without what agents add when they try it again: a `cd` to where it already is, and ways to see its

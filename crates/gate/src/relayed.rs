@@ -25,9 +25,12 @@ impl<'a> Request<'a> {
         let effect =
             Effect::once(Capability::ToolCall, Target { tool: Some(tool.clone()), ..Target::default() }, &tool);
         // The server is part of the action, so that a yes for one is no yes for another's tool of the same name.
-        let text = format!("{tool} {} on the MCP server {:.8}", call.arguments, call.server);
+        let text = [&tool, " ", &call.arguments, &format!(" on the MCP server {:.8}", call.server)].concat();
         let mut effects = vec![effect];
-        if let (Ok(arguments), Ok(cwd)) = (serde_json::from_str(&call.arguments), std::env::current_dir()) {
+        // Arguments can be megabytes, so they are read only for a rule that needs them.
+        if policy.never.iter().any(|rule| rule.scope.contains_key(&Dimension::Path))
+            && let (Ok(arguments), Ok(cwd)) = (serde_json::from_str(&call.arguments), std::env::current_dir())
+        {
             effects.extend(policy.forbidden_by_tool(&call.tool, &arguments, &effects::Disk::new(&cwd)));
         }
         let mut request = Self::new(caller, policy, Action::new(tool, text, effects));

@@ -69,7 +69,10 @@ impl Message {
     /// A call's arguments, the same in any order. Numbers that were read rounded follow as they were written.
     pub(crate) fn arguments(&self) -> String {
         let Some(arguments) = self.params().get("arguments") else { return "{}".into() };
-        let mut text = canonical(arguments);
+        // With room made first, megabytes are not copied as the text grows.
+        let mut text = Vec::with_capacity(self.bytes.len());
+        let _ = serde_json::to_writer(&mut text, &Sorted(arguments));
+        let mut text = String::from_utf8(text).unwrap_or_default();
         if gate::json::may_be_rounded(arguments) {
             for digits in self.bytes.split(|it| !it.is_ascii_digit()).filter(|it| it.len() > 18) {
                 text += &format!(" ({})", digits.escape_ascii());

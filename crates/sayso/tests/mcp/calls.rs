@@ -143,3 +143,19 @@ fn an_approval_of_one_long_number_is_none_of_its_neighbour() {
     assert!(call((1 << 70) + 1).contains("Recorded as q-2"));
     assert!(call(1 << 70).contains("noted"));
 }
+
+#[test]
+fn a_large_call_takes_under_five_times_its_size() {
+    const KILOBYTES: usize = 8000;
+    let rig = Rig::new(Way::Stdio, false);
+    rig.scratch.grant("tool.call --tool add_note");
+    let mut client = rig.client();
+    let mut peak_after = |kilobytes: usize| -> usize {
+        let reply = client.call("add_note", json!({ "text": "word".repeat(kilobytes * 256) }));
+        assert!(!reply.contains("sayso"), "{reply:.200}");
+        let status = std::fs::read_to_string(format!("/proc/{}/status", client.door.0.id())).unwrap();
+        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    };
+    let (usual, large) = (peak_after(1), peak_after(KILOBYTES));
+    assert!(large - usual < 5 * KILOBYTES, "{usual} kB, and then {large} kB");
+}
