@@ -132,16 +132,16 @@ fn link_typescript() -> String {
     format!("{sdk}; ln -s \"$ROOT/target/sdk/node_modules\" ../../node_modules")
 }
 
-/// The manual's samples are one program, which archives two drafts and restores them. `given` has what they leave out.
+/// The manual's samples are one program, which archives two drafts and restores them, and so were the first release's.
+/// `given` has what they leave out.
 fn check_manual(language: &str, file: &str, given: &str, check_and_run: &str) {
-    let scratch = Scratch::new();
-    scratch.write(
-        file,
-        &[given].into_iter().chain(manual::Page::read("docs/sdk.md").samples(language)).collect::<String>(),
-    );
-    let key = scratch.run("token consent web-app draft.archive --yes").ok().stdout;
-    let printed = run(&scratch, &format!("export SAYSO_CONSENT_KEY={key}{check_and_run}")).ok().stdout;
-    assert!(printed.ends_with("archived d1 d2\nrestored ann d1 d2\n"), "{printed}");
+    for page in ["docs/sdk.md", "tests/sdk/manual-1.md"] {
+        let scratch = Scratch::new();
+        scratch.write(file, &[given].into_iter().chain(manual::Page::read(page).samples(language)).collect::<String>());
+        let key = scratch.run("token consent web-app draft.archive --yes").ok().stdout;
+        let printed = run(&scratch, &format!("export SAYSO_CONSENT_KEY={key}{check_and_run}")).ok().stdout;
+        assert!(printed.ends_with("archived d1 d2\nrestored ann d1 d2\n"), "{page}: {printed}");
+    }
 }
 
 #[test]
