@@ -148,8 +148,10 @@ impl<'a> Request<'a> {
             action.to_mut().effects.pop();
         }
         let salted = |key: String, salt: Option<&str>| salt.map(|salt| digest(format!("{key}{salt}"))).unwrap_or(key);
-        let [salt, first_salt] =
-            self.salts.as_ref().map_or([self.idempotency_key; 2], |salts| salts.each_ref().map(|it| Some(&**it)));
+        // In a conversation a key names one try, and the owner's no must stand at the next.
+        let is_chat = self.caller.origin.call.as_ref().is_some_and(|call| call.is_paused);
+        let work = self.idempotency_key.filter(|_| !is_chat);
+        let [salt, first_salt] = self.salts.as_ref().map_or([work; 2], |salts| salts.each_ref().map(|it| Some(&**it)));
         let (plain, first) = (action.key(), action.first_format_key());
         let key = salted(plain.clone(), salt);
         let first_key = if first.is_none() && salt == first_salt {

@@ -40,6 +40,14 @@ pub fn approved(gate: &Gate, owner: Option<&str>, job: Option<&str>) -> Result<V
     Ok(approved)
 }
 
+/// Whether the last action under `key` went ahead on this question's approval.
+pub fn has_been_tried(gate: &Gate, question: &Question, key: &str) -> Result<bool> {
+    gate.read(|book| {
+        let last = book.attempt(&question.job, key)?.map(|id| book.item(id)).transpose()?.flatten();
+        Ok(last.is_some_and(|item| item.body.question == Some(question.id)))
+    })
+}
+
 /// For an approved action that has gone ahead by another way.
 pub fn close_as_done(gate: &Gate, id: QuestionId) -> Result<()> {
     gate.write(|book| match gate::find_question(book, id)? {

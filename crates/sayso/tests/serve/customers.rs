@@ -71,6 +71,7 @@ fn a_chat_that_reaches_again_leaves_the_owners_no_standing() {
     assert_eq!(reach("pause")["denied"], Value::Null);
     server.app.post("ann/questions/q-1/deny", json!({})).ok();
     assert_eq!(["pause", "ask", "resume"].map(|chat| reach(chat)["denied"].take()), [true; 3]);
+    assert_eq!(server.worker.check("ann", json!({ "chat": "pause", "key": "another try" }))["denied"], true);
     assert_eq!(server.worker.get("ann/questions").ok()["questions"], json!([]));
     server.app.consent("ann", approval(&json!("q-1")));
     assert_eq!(reach("pause")["status"], "proceed");
@@ -130,6 +131,26 @@ fn an_approved_call_is_claimed_once_and_as_it_was_stored(site: &Site) {
     assert_eq!((claim("q-1").ok()["call"].take(), worker.verdict("ann", call)), (Value::Null, "unknown".into()));
     let resume = || worker.verdict("ann", json!({ "arguments": 2, "chat": "resume" }));
     assert_eq!([resume(), resume()], ["proceed", "unknown"]);
+}
+
+#[test]
+fn an_approved_call_that_did_nothing_is_not_handed_out_again_at_once() {
+    let site = Site::sqlite();
+    let server = site.serve();
+    let worker = &server.worker;
+    let listed = || worker.post("/v1/approved", json!({ "tools": ["draft.archive"] })).ok()["approved"].take();
+    for call in [json!({ "arguments": 1 }), json!({ "key": "k" })] {
+        let question = worker.check("ann", call)["question"].take();
+        server.app.consent("ann", approval(&question));
+        assert_eq!(listed(), json!([{ "owner": "ann", "question": question }]));
+        let claimed = worker.post(&format!("ann/questions/{}/claim", question.as_str().unwrap()), json!({})).ok();
+        let action = claimed["call"]["action"].as_str().unwrap();
+        worker.post(&format!("ann/actions/{action}/outcome"), json!({ "status": "failed" })).ok();
+        assert_eq!(listed(), json!([]));
+    }
+    let ledger = rusqlite::Connection::open(site.scratch.state().join("ledger.db")).unwrap();
+    ledger.execute("UPDATE questions SET updated_at = updated_at - 5 * 60", []).unwrap();
+    assert_eq!(listed().as_array().unwrap().len(), 2);
 }
 
 fn part_of_a_batch_is_approved_and_one_item_undone(site: &Site) {

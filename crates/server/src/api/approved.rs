@@ -3,12 +3,12 @@
 use axum::Json;
 use consent::{Effect, Quantity, Time};
 use gate::{Action, Caller, Gate};
-use ledger::{Door, FEED, Question, QuestionId, State};
+use ledger::{Door, FEED, Question, QuestionBody, QuestionId, State};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::access::{Access, Bearer};
-use super::call::{add_up, details_in, longest_list, text_of};
+use super::call::{add_up, details_in, key_of_approval, longest_list, text_of};
 use super::check::{decide, request};
 use super::input::{Body, Label, Tool};
 use super::{Fault, Reply, shown};
@@ -16,6 +16,8 @@ use super::{Fault, Reply, shown};
 const MOST_LISTED: usize = 500;
 /// How long a paused conversation has to carry out its own action, before any worker may.
 const CHATS_TURN: Time = 2 * 60;
+/// A call that did nothing gets its approval back. Each try leaves a notice, so workers do not try again at once.
+const REST_AFTER_FAILURE: Time = 5 * 60;
 
 /// The held call, its details, and a caller whom no grant serves.
 fn stored(question: &Question) -> Result<(Caller, Action, Value), Fault> {
@@ -111,16 +113,27 @@ pub(super) struct Wanted {
     owner: Option<Label>,
 }
 
+fn is_due(gate: &Gate, question: &Question) -> Result<bool, Fault> {
+    let (call, waited) = (question.body.origin.call.as_deref(), gate::time::now() - question.updated_at);
+    if call.is_some_and(|call| call.is_paused) && waited < CHATS_TURN {
+        return Ok(false);
+    }
+    let key = call.and_then(|call| call.key.clone()).unwrap_or_else(|| key_of_approval(question.id));
+    Ok(waited >= REST_AFTER_FAILURE || !owner::customers::has_been_tried(gate, question, &key)?)
+}
+
 /// What a worker could claim now. Listing takes nothing, so a worker that dies loses only the one that it had begun.
 pub(super) async fn list(bearer: Bearer, Body(Wanted { tools, owner }): Body<Wanted>) -> Reply {
     let (owner, job) = (bearer.owners(owner)?, bearer.jobs(None)?);
     let find = move |gate: &Gate| {
-        let mut approved = owner::customers::approved(gate, owner.as_deref(), job.as_deref())?;
-        approved.retain(|(_, Question { body, updated_at, .. })| {
-            let is_wanted = body.action.as_ref().is_some_and(|held| tools.iter().any(|tool| tool.0 == held.tool));
-            let is_paused = body.origin.call.as_ref().is_some_and(|call| call.is_paused);
-            is_wanted && body.origin.door == Door::Http && !(is_paused && gate::time::now() - updated_at < CHATS_TURN)
-        });
+        let mut approved = Vec::new();
+        for (owner, question) in owner::customers::approved(gate, owner.as_deref(), job.as_deref())? {
+            let QuestionBody { action, origin, .. } = &question.body;
+            let is_wanted = action.as_ref().is_some_and(|held| tools.iter().any(|tool| tool.0 == held.tool));
+            if is_wanted && origin.door == Door::Http && is_due(&gate.for_owner(&owner), &question)? {
+                approved.push((owner, question));
+            }
+        }
         // Those that can never be claimed keep no others waiting.
         approved.sort_by_key(|(_, question)| question.body.action.as_ref().is_some_and(|held| held.altered));
         let listed =
@@ -136,9 +149,8 @@ fn claimed(gate: &Gate, bearer: &Bearer, id: QuestionId) -> Result<Value, Fault>
         return Ok(Value::Null);
     }
     let (caller, action, details) = stored(&question)?;
-    let (tool, own_key) = (action.invocation.tool.clone(), format!("sayso approved {id}"));
+    let (tool, own_key) = (action.invocation.tool.clone(), key_of_approval(id));
     let mut request = request(&caller, &bearer.view.policy, action);
-    // A worker at another server may have read the same state.
     request.idempotency_key.get_or_insert(&own_key);
     request.retry_of = Some(id);
     let checked = decide(gate, request)?;

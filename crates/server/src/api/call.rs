@@ -2,7 +2,7 @@
 
 use consent::{Amount, Capability, Effect, Quantity, Target, Unit};
 use gate::{Action, Caller, SERVED};
-use ledger::{ApplicationCall, Door, Origin};
+use ledger::{ApplicationCall, Door, Origin, QuestionId};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -149,6 +149,11 @@ pub(super) fn details_in(text: &str) -> Option<Value> {
 /// The key under which this caller's action proceeds once.
 pub(super) fn key_of(caller: &Caller) -> Option<&str> {
     caller.origin.call.as_ref()?.key.as_deref()
+}
+
+/// The key of an approved call that has none of its own. Two servers may both have read that it is approved.
+pub(super) fn key_of_approval(question: QuestionId) -> String {
+    format!("sayso approved {question}")
 }
 
 impl Call {

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use axum::Json;
 use consent::Verdict;
 use gate::{Action, Caller, Denial, Gate, Message, Policy, Request, SERVED};
-use ledger::{Door, ItemId, Outcome, QuestionId, State};
+use ledger::{Door, ItemId, Outcome, Question, QuestionId, State};
 use owner::application;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::access::{Access, Bearer};
-use super::call::{Call, Chat, key_of};
+use super::call::{Call, Chat, key_of, key_of_approval};
 use super::input::{Body, Label, Tracing};
 use super::{Fault, GUARDS_NOTHING, Reply, nothing, shown};
 use crate::queue::Lookup;
@@ -82,13 +82,21 @@ pub(super) async fn check(access: Access, tracing: Tracing, Body(call): Body<Cal
     let is_recorded = !action.effects.is_empty() || key_of(&caller).is_some();
     let lookup = is_recorded.then(|| Lookup { job: job.clone(), key: key_of(&caller).map(Into::into) });
     let judge = move |gate: &Gate, bearer: &Bearer| {
+        let own_key;
         let mut request = request(&caller, &bearer.view.policy, action);
         request.only_observes = bearer.api.only_observes(&caller.job) && chat != Some(Chat::Ask);
         // A conversation's history can be sent again, and a grant with room would then repeat the action. A key
         // already prevents that.
         let may_repeat = chat == Some(Chat::Resume) && is_recorded && request.idempotency_key.is_none();
-        if may_repeat && gate.question_of(&request)?.is_some_and(|question| question.state == State::Done) {
-            return Ok(Checked { status: "unknown", ..Checked::default() });
+        match may_repeat.then(|| gate.question_of(&request)).transpose()?.flatten() {
+            Some(Question { state: State::Done, .. }) => {
+                return Ok(Checked { status: "unknown", ..Checked::default() });
+            }
+            Some(Question { state: State::Open | State::Approved, id, .. }) => {
+                own_key = key_of_approval(id);
+                request.idempotency_key = Some(&own_key);
+            }
+            _ => {}
         }
         decide(gate, request)
     };
