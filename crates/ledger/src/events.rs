@@ -5,7 +5,7 @@ use std::fmt::Display;
 use consent::Time;
 
 use crate::sql::{Row, Value};
-use crate::transaction::Table;
+use crate::table::Table;
 use crate::{Book, GrantId, Result};
 
 /// No owner has this name. Work that is for all of them writes as it, so that one server does at a time.

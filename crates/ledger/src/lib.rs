@@ -7,6 +7,7 @@
 mod account;
 mod activity;
 mod events;
+mod expected;
 mod flush;
 mod grants;
 mod id;
@@ -29,6 +30,7 @@ mod shared;
 mod sql;
 mod sqlite;
 mod stops;
+mod table;
 mod tasks;
 mod transaction;
 
@@ -38,9 +40,9 @@ use std::sync::Mutex;
 
 use consent::Time;
 
-pub use account::Expected;
 pub use activity::Tally;
 pub use events::{FEED, FeedEvent};
+pub use expected::Expected;
 pub use flush::Unflushed;
 pub use grants::{GrantRow, Signed};
 pub use id::{GrantId, ItemId, NoticeId, QuestionId};
@@ -56,7 +58,8 @@ pub use sql::Access;
 pub use stops::StopRow;
 
 use sql::{Database, Output, Row, Value};
-use transaction::{Table, Transaction};
+use table::Table;
+use transaction::Transaction;
 
 /// The owner of everything on a person's own machine, and a server's operator. Only they have channels and charts.
 pub const LOCAL_OWNER: &str = "local";

@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::sql::{Row, Value};
-use crate::transaction::Table;
+use crate::table::Table;
 use crate::{Book, GrantId, Result};
 
 pub(crate) const MINUTE: Time = 60;

@@ -6,7 +6,7 @@ use consent::{Capability, Effect, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::sql::{Row, Value};
-use crate::transaction::Table;
+use crate::table::Table;
 use crate::{Book, GrantId, ItemId, NoticeId, Origin, QuestionId, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

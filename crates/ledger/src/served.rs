@@ -3,7 +3,7 @@
 use consent::Time;
 
 use crate::sql::Row;
-use crate::transaction::Table;
+use crate::table::Table;
 use crate::{Book, ItemId, Result, Signed, StopRow};
 
 pub(crate) const BINDING_STOPS: &str = "SELECT id, body, created_at FROM stops WHERE owner = $1 AND resumed_by IS NULL \

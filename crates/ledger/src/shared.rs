@@ -5,7 +5,8 @@ use std::thread::{self, ThreadId};
 
 use consent::Time;
 
-use crate::account::{self, Accounts, Expected};
+use crate::account::Accounts;
+use crate::expected::{self, Expected};
 use crate::flush::Unflushed;
 use crate::sql::{Access, Locked};
 use crate::transaction::{Mark, Transaction};
@@ -60,7 +61,7 @@ impl Ledger {
     pub fn expect<'a>(&self, checks: impl Iterator<Item = Expected<'a>>, now: Time) {
         if let Some(shared) = self.sharing().of_this_thread() {
             // Each check then reads for itself, and a damaged record fails only its own.
-            let _ = account::load(&shared.transaction, checks.filter(|check| shared.has_locked(check.owner)), now);
+            let _ = expected::load(&shared.transaction, checks.filter(|check| shared.has_locked(check.owner)), now);
         }
     }
 }
