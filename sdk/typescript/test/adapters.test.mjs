@@ -123,7 +123,6 @@ for (const tracing of ["on", "off", "off for the run"]) {
     assert.equal(await outcome({ execute: () => Promise.reject(new Error("half way")) }), "allowed");
     assert.equal(await outcome({ execute: () => new Promise(() => {}), timeoutMs: 1, timeoutErrorFunction: () => "Late." }), "allowed");
     assert.equal(await outcome({ execute: () => ({ undo: 1 }) }), "done");
-    // With no span to watch, a string could be an error's.
-    assert.equal(await outcome({ execute: () => "Wiped." }), tracing === "off for the run" ? "allowed" : "done");
+    assert.equal(await outcome({ execute: () => "Wiped." }), "done");
   });
 }

@@ -37,8 +37,8 @@ class Wrapper:
         gate, tool, details = self._stated(request)
         verdict = gate.blocking.check(tool, **details)
         if not verdict:
-            pausing = gate.blocking.question(id) if self.pause and (id := awaited(verdict)) else None
-            return _denied(request, verdict, pausing)
+            question = awaited(verdict) if self.pause else None
+            return _denied(request, verdict, gate.blocking.question(question) if question else None)
         try:
             reply = handler(request)
         except NotDone:
@@ -51,8 +51,8 @@ class Wrapper:
         gate, tool, details = self._stated(request)
         verdict = await gate.check(tool, **details)
         if not verdict:
-            pausing = await gate.question(id) if self.pause and (id := awaited(verdict)) else None
-            return _denied(request, verdict, pausing)
+            question = awaited(verdict) if self.pause else None
+            return _denied(request, verdict, await gate.question(question) if question else None)
         try:
             reply = await handler(request)
         except NotDone:
