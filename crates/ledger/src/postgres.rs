@@ -24,8 +24,10 @@ const SETTINGS: &str = "SET lock_timeout = '4s'; SET statement_timeout = '10s'; 
 /// Each query must see what was committed while this one waited for a lock.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 /// A check's queries each have one right plan, by an index, whatever the size of its batch or of a young table.
+/// Many owners share this transaction, so it soon gives up on a row that another program has locked.
 const BEGIN_SHARED: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL plan_cache_mode = force_generic_plan; \
-    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off";
+    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off; \
+    SET LOCAL lock_timeout = '500ms'";
 
 /// Events' ids are not committed in order. Writers share this lock while they draw theirs, so that a reader who has
 /// had it alone knows that no earlier id is still to come.

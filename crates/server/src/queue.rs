@@ -78,14 +78,20 @@ impl Queue {
         Ok(Self { checks, writes, reads })
     }
 
-    /// [`Queue::write`], for a check.
+    /// [`Queue::write`], for a check. In PostgreSQL one failed statement ends the whole commit, and then each check that
+    /// shared it is made again alone.
     pub(crate) async fn check<T: Send + 'static>(
         &self,
         owner: String,
         lookup: Lookup,
-        work: impl FnOnce(&Gate) -> Result<T, Fault> + Send + 'static,
+        work: impl FnOnce(&Gate) -> Result<T, Fault> + Clone + Send + 'static,
     ) -> Result<T, Fault> {
-        wait_in(&self.checks, owner, Some(lookup), work).await
+        let since = Instant::now();
+        let spare = (!Arc::ptr_eq(&self.checks, &self.writes)).then(|| (owner.clone(), work.clone()));
+        match (try_in(&self.checks, owner, Some(lookup), work).await, spare) {
+            (None, Some((owner, work))) if since.elapsed() < PATIENCE => self.write(owner, work).await,
+            (answer, _) => answer.unwrap_or_else(not_taken),
+        }
     }
 
     /// Returns once all that `work` recorded is on disk.
@@ -94,7 +100,7 @@ impl Queue {
         owner: String,
         work: impl FnOnce(&Gate) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
-        wait_in(&self.writes, owner, None, work).await
+        try_in(&self.writes, owner, None, work).await.unwrap_or_else(not_taken)
     }
 
     pub(crate) async fn read<T: Send + 'static>(
@@ -102,25 +108,31 @@ impl Queue {
         owner: String,
         work: impl FnOnce(&Gate) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
-        wait_in(&self.reads, owner, None, work).await
+        try_in(&self.reads, owner, None, work).await.unwrap_or_else(not_taken)
     }
 }
 
-async fn wait_in<T: Send + 'static>(
+fn not_taken<T>() -> Result<T, Fault> {
+    Err(Fault::unavailable("the ledger did not take this; the server's log says why"))
+}
+
+/// `None` if the call was dropped.
+async fn try_in<T: Send + 'static>(
     line: &Line<Call>,
     owner: String,
     lookup: Option<Lookup>,
     work: impl FnOnce(&Gate) -> Result<T, Fault> + Send + 'static,
-) -> Result<T, Fault> {
+) -> Option<Result<T, Fault>> {
     let (sender, result) = oneshot::channel();
     let work = Box::new(move |gate: Result<&Gate, Fault>| -> Reply {
         let value = gate.and_then(work);
         Box::new(move || drop(sender.send(value)))
     });
     Call { owner, lookup, since: Instant::now(), work }.join(line);
-    let answered = tokio::time::timeout(TIME_LIMIT, result).await;
-    let answered = answered.map_err(|_| Fault::unavailable("the ledger does not answer"))?;
-    answered.map_err(|_| Fault::unavailable("the ledger did not take this; the server's log says why"))?
+    match tokio::time::timeout(TIME_LIMIT, result).await {
+        Ok(answered) => answered.ok(),
+        Err(_) => Some(Err(Fault::unavailable("the ledger does not answer"))),
+    }
 }
 
 impl Call {

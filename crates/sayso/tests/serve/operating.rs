@@ -86,6 +86,23 @@ fn one_owners_stuck_lock_keeps_no_other_waiting() {
 }
 
 #[test]
+fn a_check_whose_shared_commit_fails_is_made_again_alone_and_counted_once() {
+    let site = Site::postgres();
+    let server = site.serve();
+    server.app.grant("ann", 10);
+    server.worker.check("ann", json!({}));
+    // A sequence is not rolled back, so only the first change of a meter fails.
+    let sql = "CREATE SEQUENCE public.tries; \
+        CREATE FUNCTION public.fail() RETURNS trigger LANGUAGE plpgsql \
+            AS $$ BEGIN ASSERT nextval('public.tries') > 1; RETURN NEW; END $$; \
+        CREATE TRIGGER fail BEFORE UPDATE ON sayso.meters FOR EACH ROW EXECUTE FUNCTION public.fail()";
+    Done::of(site.cluster.as_ref().unwrap().psql().args(["-c", sql])).ok();
+    assert_eq!(server.worker.verdict("ann", json!({ "key": "k" })), "proceed");
+    eventually("the failure is logged", || site.log().contains("a commit failed"));
+    assert_eq!(server.worker.get("ann/grants").ok()["grants"][0]["limits"][0]["used"], 2);
+}
+
+#[test]
 fn new_tables_have_their_own_schema_and_earlier_ones_stay_where_they_are() {
     let site = Site::postgres();
     let cluster = site.cluster.as_ref().unwrap();

@@ -139,7 +139,7 @@ impl Access {
     pub(super) async fn check<T: Send + 'static>(
         self,
         lookup: Lookup,
-        work: impl FnOnce(&Gate, &Bearer) -> Result<T, Fault> + Send + 'static,
+        work: impl FnOnce(&Gate, &Bearer) -> Result<T, Fault> + Clone + Send + 'static,
     ) -> Result<T, Fault> {
         let api = self.bearer.api.clone();
         api.queue.check(self.owner, lookup, move |gate| work(gate, &self.bearer)).await
