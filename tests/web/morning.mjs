@@ -76,6 +76,20 @@ export const morning = {
     assert.deepEqual(await page.locator(".patch").evaluateAll((patches) => patches.map(({ open }) => open)), [false, true]);
   },
 
+  async pendingPush({ page, sees, logIn }) {
+    sh(`git update-ref refs/remotes/origin/main main; echo more >> README.md; echo "API_KEY = 'Zx81hunter2'" > new.py; ln -s ../key link`);
+    judge("git add -A && git commit -m more && git push");
+    await logIn();
+    await page.goto("/questions/q-1");
+    await Promise.all([sees("+more"), sees("+API_KEY = 'Zx81hunter2'"), sees("a secret, in new.py")]);
+    assert.deepEqual(await page.locator(".files code").allInnerTexts(), ["README.md", "new.py", "link"]);
+    assert.doesNotMatch(await page.content(), /PRIVATE KEY|0 commits/);
+    sh("echo unseen >> README.md");
+    await page.reload();
+    await sees("The workspace has changed since");
+    assert.doesNotMatch(await page.content(), /unseen/);
+  },
+
   /** The proxy has held a pull request, and then an upload. */
   async requests({ page, sees, logIn }) {
     await logIn();

@@ -71,6 +71,13 @@ impl Effect {
             && !self.target.repo.as_ref().is_some_and(|repo| repo.starts_with('.'))
     }
 
+    /// Whether it acts on a pull request that has no number here, which tools take to be that of the present branch.
+    pub fn depends_on_branch(&self) -> bool {
+        use Capability::{PullClose, PullComment, PullEdit, PullMerge, PullReview};
+        matches!(self.capability, PullEdit | PullComment | PullReview | PullMerge | PullClose)
+            && self.target.number.is_none()
+    }
+
     /// As an application names it: its own tool, and not `tool.call`.
     pub fn by_tool_name(&self) -> String {
         let amount = self.target.amount.map(|amount| format!(" for {amount}")).unwrap_or_default();

@@ -21,6 +21,8 @@ pub enum Pin {
     Package,
     /// Further flags that change what is done.
     Options,
+    /// The uncommitted changes to tracked files that would be shipped with the commit. Empty when there are none.
+    Edits,
 }
 
 pub type Pins = BTreeSet<(Pin, String)>;
@@ -34,6 +36,7 @@ impl Pin {
             Self::Method => "method",
             Self::Package => "package",
             Self::Options => "options",
+            Self::Edits => "edits",
         }
     }
 

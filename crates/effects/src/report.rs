@@ -19,7 +19,8 @@ pub struct Report {
     pub at_risk: Vec<Risk>,
     /// Every write and deletion inside the workspace, with the capability that it would need elsewhere.
     pub changed: BTreeSet<(Capability, PathBuf)>,
-    /// Existing files in temporary folders that the action names, such as the body of a comment.
+    /// Existing files in temporary folders that the action names, such as the body of a comment. A body in the
+    /// workspace is here too, by a path from the current folder.
     pub temp_files: Vec<PathBuf>,
     /// The source of each push from this machine.
     pub pushes: Vec<Push>,

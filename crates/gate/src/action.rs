@@ -47,7 +47,11 @@ impl Action {
         let is_portable = self.effects.iter().all(Effect::is_fully_known);
         let folder = project_folder.as_ref().filter(|_| is_portable).or(cwd.as_ref());
         let text = if tool == Invocation::SHELL { gist(text, cwd.as_deref()) } else { text.trim() };
-        hash(&(tool, text, folder, self.files(), sorted(&self.effects)))
+        let key = hash(&(tool, text, folder, self.files(), sorted(&self.effects)));
+        match &self.invocation.branch {
+            Some(branch) if self.effects.iter().any(Effect::depends_on_branch) => hash(&(key, branch)),
+            _ => key,
+        }
     }
 
     /// Its own question, among those that have its key: one for the very same pins, else one that it has moved on from.
@@ -80,9 +84,11 @@ impl Action {
             let published = effects.iter_mut().filter(|effect| effect.capability == Capability::ReleasePublish);
             published.for_each(|effect| effect.target.name = None);
         }
+        let mut temporary = self.files();
+        temporary.retain(|(path, _)| path.starts_with('/'));
         Some(match self.lone_merge_or_close() {
             Some(thread) => hash(&thread),
-            None => hash(&(tool, text.trim(), cwd, self.files(), sorted(&effects))),
+            None => hash(&(tool, text.trim(), cwd, temporary, sorted(&effects))),
         })
     }
 

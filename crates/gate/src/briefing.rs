@@ -22,7 +22,14 @@ struct SessionState {
     signal: Option<String>,
     /// When to read them again in any case.
     poll_at: Option<Time>,
-    replies: Vec<(QuestionId, State)>,
+    replies: Vec<Heard>,
+}
+
+/// A question and its state. An approval also has the tries before it, since one that lapsed may be given again.
+type Heard = (QuestionId, State, u64);
+
+fn as_heard(Question { id, state, attempts, .. }: &Question) -> Heard {
+    (*id, *state, if *state == State::Approved { *attempts } else { 0 })
 }
 
 impl Gate {
@@ -89,14 +96,14 @@ impl Gate {
     }
 
     /// The replies that are not among `heard`, then the open questions. From now on the session has heard them all.
-    fn unheard(&self, caller: &Caller, heard: &[(QuestionId, State)]) -> Result<(Vec<Question>, Vec<Question>)> {
+    fn unheard(&self, caller: &Caller, heard: &[Heard]) -> Result<(Vec<Question>, Vec<Question>)> {
         let signal = self.signal();
         let questions = self.checkpoint().questions(caller)?.into_iter().map(|asked| asked.question);
         let (open, mut replied): (Vec<_>, Vec<_>) = questions.partition(|question| question.state == State::Open);
         let poll_at = (self.is_shared() && !open.is_empty()).then(|| time::now() + POLL_SECONDS);
-        let replies = replied.iter().map(|question| (question.id, question.state)).collect();
+        let replies = replied.iter().map(as_heard).collect();
         self.note_heard(caller, &SessionState { signal, poll_at, replies });
-        replied.retain(|question| !heard.contains(&(question.id, question.state)));
+        replied.retain(|question| !heard.contains(&as_heard(question)));
         Ok((replied, open))
     }
 

@@ -1,6 +1,6 @@
 //! Held actions: finding their questions, and whether an approval still holds.
 
-use consent::Push;
+use consent::{Pin, Push};
 use ledger::{Book, Event, Invocation, ItemBody, Question, QuestionId, State};
 
 use crate::action::sends;
@@ -37,7 +37,10 @@ impl Approval {
             return Some(format!("it was for another commit{}", if is_pending { ", or other changes" } else { "" }));
         }
         let (pin, _) = self.pins.as_ref()?.symmetric_difference(&redact::pins(&now.pins)).next()?.clone();
-        Some(format!("it was for another {}", pin.name()))
+        Some(match pin {
+            Pin::Edits => "the uncommitted changes were not these".into(),
+            _ => format!("it was for another {}", pin.name()),
+        })
     }
 }
 

@@ -24,15 +24,14 @@ pub(crate) fn add(invocation: &mut Invocation, report: &Report, world: &dyn Worl
     }
     invocation.commit = undo::head_commit(cwd);
     invocation.pushes = report.pushes.iter().map(|push| undo::pinned(cwd, push.clone())).collect();
-    invocation.files =
-        report.temp_files.iter().filter(|path| path.is_file()).take(MOST_ATTACHED).map(|path| attach(path)).collect();
+    invocation.files = report.temp_files.iter().filter_map(|path| attach(cwd, path)).take(MOST_ATTACHED).collect();
     invocation.pins.clone_from(&report.pins);
 
     let checked_out = || Pins::from_iter(invocation.commit.clone().map(|commit| (Pin::Commit, commit)));
-    let deadline = Instant::now() + LOOK_UP_TIME;
+    let (deadline, mut ships) = (Instant::now() + LOOK_UP_TIME, false);
     for effect in &report.effects {
         match effect.capability {
-            Capability::Deploy | Capability::ReleasePublish => invocation.pins.extend(checked_out()),
+            Capability::Deploy | Capability::ReleasePublish | Capability::DbMigrate => ships = true,
             Capability::PullMerge => {
                 invocation.pins.extend(look_up_pull(&effect.target, world, deadline).unwrap_or_else(checked_out));
                 // A request to an API has its method somewhere in its text.
@@ -43,12 +42,17 @@ pub(crate) fn add(invocation: &mut Invocation, report: &Report, world: &dyn Worl
             _ => {}
         }
     }
+    if ships {
+        invocation.pins.extend(checked_out());
+        invocation.pins.extend(undo::edits(cwd).map(|edits| (Pin::Edits, edits)));
+    }
 }
 
-fn attach(path: &Path) -> Attachment {
-    let is_small = path.metadata().is_ok_and(|file| file.len() <= MAX_ATTACHED_BYTES);
-    let text = is_small.then(|| std::fs::read_to_string(path).ok()).flatten();
-    Attachment { path: path.to_string_lossy().into_owned(), text }
+fn attach(cwd: &Path, path: &Path) -> Option<Attachment> {
+    let file = cwd.join(path);
+    let is_small = file.metadata().ok().filter(|found| found.is_file())?.len() <= MAX_ATTACHED_BYTES;
+    let text = is_small.then(|| std::fs::read_to_string(file).ok()).flatten();
+    Some(Attachment { path: path.to_string_lossy().into_owned(), text })
 }
 
 /// Asks `gh` for the head and base of a pull request on github.com. The agent could have asked the same.

@@ -29,7 +29,7 @@ pub struct Invocation {
     pub pushes: Vec<Push>,
     #[serde(skip_serializing_if = "Pins::is_empty")]
     pub pins: Pins,
-    /// Temporary files that it names.
+    /// Temporary files that it names, by absolute paths, and the texts that it posts, by paths from `cwd`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<Attachment>,
     /// Secrets or excess length were taken out, so this is not enough to carry the action out.

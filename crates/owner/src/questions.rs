@@ -7,7 +7,7 @@ use gate::time::{self, DAY};
 use gate::{Approval, Claim, Error, FullQuestion, Gate, Result, Statement, find_question, text, too_late};
 use ledger::{Event, GrantId, Invocation, Question, QuestionBody, QuestionId, State};
 use serde_json::Value;
-use undo::Outgoing;
+use undo::{Outgoing, SentFile};
 
 /// Long enough for a weekly job to come round again.
 const APPROVAL_LIFE: Time = 8 * DAY;
@@ -93,11 +93,17 @@ pub fn gist(Question { body, .. }: &Question) -> String {
 
 /// What a held push would send to one ref.
 pub enum PushContents {
-    /// With the changes that it commits first.
-    Commits(Outgoing, Option<Pending>),
+    Commits(Outgoing, Option<NewCommit>),
     /// They are pinned, and not on this machine.
     Elsewhere,
     Unknown,
+}
+
+/// The commit that a held action makes before it pushes.
+pub struct NewCommit {
+    pub pending: Pending,
+    /// The changes to the files that `pending` names. `None` if they have changed since, which ends any approval.
+    pub files: Option<Vec<SentFile>>,
 }
 
 /// Each ref that the held action pushes to, but for those that it deletes. Reading one starts git, so that is lazy.
@@ -117,22 +123,22 @@ pub fn pushes(question: &Question) -> impl ExactSizeIterator<Item = (&Target, Pu
         let cwd = body.action.as_ref().filter(|_| repository.is_none_or(|place| place != gate::SERVED))?.cwd.as_ref();
         // A push that the proxy held has no folder, but names its commit.
         let folder = push.folder.as_deref().or(cwd.or(repository).map(Path::new))?;
-        Outgoing::of(folder, commit, push.remote.as_deref(), push.branch.as_deref()).ok()
+        let outgoing = Outgoing::of(folder, commit, push.remote.as_deref(), push.branch.as_deref()).ok()?;
+        let new = push.pending.clone().map(|pending| NewCommit { files: undo::uncommitted(folder, &pending), pending });
+        Some(PushContents::Commits(outgoing, new))
     };
     let sent = move |push: &Push| {
-        push.commit().map_or(PushContents::Unknown, |commit| {
-            read(push, commit)
-                .map_or(PushContents::Elsewhere, |outgoing| PushContents::Commits(outgoing, push.pending.clone()))
-        })
+        push.commit().map_or(PushContents::Unknown, |commit| read(push, commit).unwrap_or(PushContents::Elsewhere))
     };
     refs.into_iter().map(move |(target, push)| (target, push.map_or(PushContents::Unknown, sent)))
 }
 
 /// A warning that names the files to which these commits add what looks like a secret. Code is shown as it is.
-pub fn secret_warning(outgoing: &Outgoing) -> Option<String> {
+pub fn secret_warning(outgoing: &Outgoing, new: Option<&NewCommit>) -> Option<String> {
     let adds_one = |patch: &str| patch.lines().any(|line| line.strip_prefix('+').is_some_and(secrets::holds_a_secret));
+    let sent = outgoing.files.iter().chain(new.and_then(|new| new.files.as_ref()).into_iter().flatten());
     let files: std::collections::BTreeSet<_> =
-        outgoing.files.iter().filter(|file| adds_one(&file.patch)).map(|file| &file.name).collect();
+        sent.filter(|file| adds_one(&file.patch)).map(|file| &file.name).collect();
     (!files.is_empty()).then(|| format!("It would send what looks like a secret, in {}.", text::list(files, 10)))
 }
 
@@ -148,11 +154,13 @@ pub fn pins(question: &Question) -> Vec<(&'static str, String)> {
         let more = (*count > files.len()).then(|| format!("{} more", count - files.len()));
         ("pending", text::list(files.iter().cloned().chain(more), usize::MAX))
     });
-    let others = action.pins.iter().map(|(pin, value)| match pin {
+    let depends_on_branch = question.body.effects.iter().any(Effect::depends_on_branch);
+    let branch = action.branch.iter().filter(|_| depends_on_branch).map(|branch| ("branch", branch.clone()));
+    let others = action.pins.iter().filter(|(_, value)| !value.is_empty()).map(|(pin, value)| match pin {
         Pin::Commit | Pin::Head => (pin.name(), format!("{value:.10}")),
         _ => (pin.name(), value.clone()),
     });
-    let mut pins: Vec<_> = commits.chain(pending).chain(others).collect();
+    let mut pins: Vec<_> = commits.chain(pending).chain(branch).chain(others).collect();
     pins.dedup();
     pins
 }

@@ -13,7 +13,7 @@ use crate::checkpoint::Checkpoint;
 use crate::site::Site;
 
 /// Makes a private copy of the repository as it was, and runs the action there. `$1` is the commit, `$2` the branch
-/// that was checked out, and `$3` the action.
+/// that was checked out, and `$3` the action. The rest are the names and texts of the files that it posts.
 const AT_COMMIT: &str = r#"set -e
 common=$(git rev-parse --path-format=absolute --git-common-dir) below=$(git rev-parse --show-prefix) copy=$(mktemp -d)
 git clone --quiet --shared --mirror "$common" "$copy/.git"
@@ -21,7 +21,10 @@ cp "$common/config" "$copy/.git/config"
 cd "$copy"
 if [ -n "$2" ]; then git checkout --quiet --force -B "$2" "$1"; else git checkout --quiet --force --detach "$1"; fi
 cd "./$below"
-exec bash -c "$3""#;
+action=$3
+shift 3
+while [ $# -gt 0 ]; do mkdir -p -- "$(dirname -- "$1")"; printf %s "$2" >"./$1"; shift 2; done
+exec bash -c "$action""#;
 
 /// The action that a question holds, if it is one that can be carried out as it was recorded.
 pub fn check_replayable(question: &Question) -> gate::Result<Invocation> {
@@ -52,9 +55,16 @@ pub fn check_replayable(question: &Question) -> gate::Result<Invocation> {
     if !action.pushes.iter().all(stands) {
         return refuse(format!("what {id} would push has moved since it was asked"), AGAIN);
     }
+    // A copy would lack those, and what a package is built from.
+    let has_edits = action.pins.iter().any(|(pin, edits)| *pin == Pin::Edits && !edits.is_empty());
+    if has_edits && !is_as_held(&action, cwd) {
+        return refuse(format!("the uncommitted changes that {id} would ship are no longer those it showed"), AGAIN);
+    }
+    if action.commit.is_none() && in_workspace(&action).next().is_some() && !is_as_held(&action, cwd) {
+        return refuse(format!("the text that {id} posts has changed since it was asked"), AGAIN);
+    }
     let is_as_shown = |package| {
-        undo::head_commit(cwd) == action.commit
-            && Classifier::new(&Disk::new(cwd)).shell(&action.text).pins.contains(package)
+        is_as_held(&action, cwd) && Classifier::new(&Disk::new(cwd)).shell(&action.text).pins.contains(package)
     };
     if !action.pins.iter().find(|(pin, _)| *pin == Pin::Package).is_none_or(is_as_shown) {
         return refuse(format!("the package that {id} publishes has changed since it was asked"), AGAIN);
@@ -72,13 +82,30 @@ pub fn check_replayable(question: &Question) -> gate::Result<Invocation> {
     }
 }
 
-pub(crate) fn command(action: &Invocation, folder: &Path) -> Vec<OsString> {
+fn in_workspace(action: &Invocation) -> impl Iterator<Item = &Attachment> {
+    action.files.iter().filter(|file| Path::new(&file.path).is_relative())
+}
+
+/// Whether all that the action takes from `folder` is as it was shown.
+fn is_as_held(action: &Invocation, folder: &Path) -> bool {
     let branch = Disk::new(folder).repository(folder).and_then(|repository| repository.branch);
+    let edits = action.pins.iter().find(|(pin, _)| *pin == Pin::Edits);
+    let is_unchanged = |file: &Attachment| {
+        let path = folder.join(&file.path);
+        path.is_file() && std::fs::read_to_string(path).ok() == file.text
+    };
+    (undo::head_commit(folder), branch) == (action.commit.clone(), action.branch.clone())
+        && edits.is_none_or(|(_, edits)| undo::edits(folder).as_ref() == Some(edits))
+        && in_workspace(action).all(is_unchanged)
+}
+
+pub(crate) fn command(action: &Invocation, folder: &Path) -> Vec<OsString> {
     match &action.commit {
-        Some(commit) if undo::head_commit(folder).as_ref() != Some(commit) || branch != action.branch => {
-            ["bash", "-c", AT_COMMIT, "sayso", commit, action.branch.as_deref().unwrap_or_default(), &action.text]
-                .map(Into::into)
-                .into()
+        Some(commit) if !is_as_held(action, folder) => {
+            let branch = action.branch.as_deref().unwrap_or_default();
+            let files = in_workspace(action).flat_map(|file| [&*file.path, file.text.as_deref().unwrap_or_default()]);
+            let words = ["bash", "-c", AT_COMMIT, "sayso", commit, branch, &action.text];
+            words.into_iter().chain(files).map(Into::into).collect()
         }
         _ => ["bash", "-c", &action.text].map(Into::into).into(),
     }
@@ -95,7 +122,7 @@ pub(crate) fn files(action: &Invocation, site: &Site) -> Result<Vec<(PathBuf, St
         ensure!(is_temporary, "{} is not in a temporary folder, so it cannot be provided", file.path);
         Ok((path, file.text.clone().unwrap_or_default()))
     };
-    action.files.iter().map(provide).collect()
+    action.files.iter().filter(|file| Path::new(&file.path).is_absolute()).map(provide).collect()
 }
 
 /// Uses the approval up, for a ticket that lets the recorded effects through the wire once.

@@ -9,7 +9,7 @@ use crate::git;
 const MOST_COMMITS: usize = 50;
 const MOST_FILES: usize = 1000;
 /// Of changes kept for one file, so that a lockfile leaves room for the rest.
-const MOST_FILE_BYTES: usize = 40_000;
+pub(crate) const MOST_FILE_BYTES: usize = 40_000;
 const MOST_BYTES: usize = 400_000;
 const MOST_BYTES_READ: u64 = 64 << 20;
 
@@ -29,6 +29,7 @@ pub struct Outgoing {
 /// What one commit does to one file.
 #[derive(Default)]
 pub struct SentFile {
+    /// For a change that is not committed yet, whether it is staged.
     pub commit: String,
     pub name: String,
     pub added: usize,

@@ -12,6 +12,7 @@ use sha1::{Digest, Sha1};
 use crate::git;
 
 const MOST_NAMED: usize = 50;
+const MOST_IN_A_LINE: usize = 5;
 const MOST_HASHED_BYTES: u64 = 16 << 20;
 
 /// `push` with its pin, for an action that runs in `cwd`. A source that git cannot resolve becomes unknown.
@@ -48,8 +49,31 @@ fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// The tracked files that differ from what is checked out at `folder`, and a digest of how. Empty if none does.
+/// Untracked files are left out, since a log or a note among them would end every approval.
+pub fn edits(folder: &Path) -> Option<String> {
+    let Pending { digest, files, count } = summary(&tracked_changes(git::tree_of(folder)?).ok()?);
+    let more = (count > MOST_IN_A_LINE).then(|| format!("{} more", count - MOST_IN_A_LINE));
+    let names = gate::text::list(files.into_iter().take(MOST_IN_A_LINE).chain(more), usize::MAX);
+    Some(if count == 0 { String::new() } else { gate::redact(&format!("{names} ({digest:.16})")) })
+}
+
+pub(crate) fn pending(tree: &Path) -> io::Result<Pending> {
+    let mut changed = tracked_changes(tree)?;
+    let untracked = git::output(git::command(tree).args(["ls-files", "--others", "--exclude-standard", "-z"]))?;
+    for name in untracked.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+        changed.insert(name.into(), version(&tree.join(OsStr::from_bytes(name))));
+    }
+    Ok(summary(&changed))
+}
+
+fn summary(changed: &BTreeMap<Vec<u8>, String>) -> Pending {
+    let files = changed.keys().take(MOST_NAMED).map(|name| String::from_utf8_lossy(name).into()).collect();
+    Pending { digest: gate::digest(format!("{changed:?}")), files, count: changed.len() }
+}
+
 /// `git status` would run the repository's filters, so the files that may have changed are hashed here.
-fn pending(tree: &Path) -> io::Result<Pending> {
+fn tracked_changes(tree: &Path) -> io::Result<BTreeMap<Vec<u8>, String>> {
     let list = |arguments: &[&str]| git::output(git::command(tree).args(arguments));
     // Each change is `:MODE MODE BLOB BLOB STATUS`, and then the file's name.
     let changes = |listed: Vec<u8>| -> Vec<(String, Vec<u8>)> {
@@ -66,12 +90,7 @@ fn pending(tree: &Path) -> io::Result<Pending> {
             changed.entry(name).or_default().extend([change, now]);
         }
     }
-    let untracked = list(&["ls-files", "--others", "--exclude-standard", "-z"])?;
-    for name in untracked.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
-        changed.insert(name.into(), version(&tree.join(OsStr::from_bytes(name))));
-    }
-    let files = changed.keys().take(MOST_NAMED).map(|name| String::from_utf8_lossy(name).into()).collect();
-    Ok(Pending { digest: gate::digest(format!("{changed:?}")), files, count: changed.len() })
+    Ok(changed)
 }
 
 /// A file's id in git, a link's target, or a nested repository's commit. A large file goes by its size and time.

@@ -15,6 +15,7 @@ impl Walk<'_> {
                 continue;
             };
             let capability = capability_of(operation);
+            self.pin_body(call);
             let all = args.operands(taken);
             let is_thread = |word: &&str| word.trim_start_matches('#').parse::<u64>().is_ok() || word.contains("://");
             let threads: Vec<&str> = all.iter().copied().filter(is_thread).collect();

@@ -88,6 +88,7 @@ impl Walk<'_> {
         }
         self.note_temporary_files(arguments);
         self.note_generator(name, arguments);
+        self.note_commit(name, arguments);
         let labelled = self.apply_labels(name, arguments);
         let program = catalogued(name);
         if self.found.remote {

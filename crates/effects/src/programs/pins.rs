@@ -1,11 +1,13 @@
-//! What a command would send, beyond its target: its options, and the package that it publishes.
+//! What a command would send, beyond its target: its options, its body, and the package that it publishes.
 
-use consent::{Pin, Target};
+use std::path::Path;
+
+use consent::{Pin, Target, glob};
 use serde_json::Value;
 
 use super::Command;
 use crate::shell::Walk;
-use crate::text::{fits, is_hole, known};
+use crate::text::{fits, is_hole, known, last_part};
 
 impl Walk<'_> {
     /// Pins each flag with its value, but for those that fit `except`.
@@ -16,12 +18,36 @@ impl Walk<'_> {
         let is_value = |word: &&String| {
             !word.starts_with('-') && !operands.iter().any(|operand| std::ptr::eq(*operand, word.as_str()))
         };
-        for (at, flag) in words.iter().enumerate().filter(|(_, word)| word.starts_with('-') && !fits(except, word)) {
+        // Unlike `fits`, this tells `-r` from `-R`.
+        let is_excepted = |flag: &str| except.split('|').any(|pattern| glob::matches(pattern, flag));
+        for (at, flag) in words.iter().enumerate().filter(|(_, word)| word.starts_with('-') && !is_excepted(word)) {
             let option = words.get(at + 1).filter(is_value).map_or(flag.clone(), |value| format!("{flag} {value}"));
             // What the text does not show cannot be compared, so then the text itself is.
             let option = if option.contains(is_hole) { self.found.text.to_string() } else { option };
             self.found.report.pins.insert((Pin::Options, option));
         }
+    }
+
+    /// Notes the workspace's file whose text `gh` would post, unless the action writes that first.
+    pub(super) fn pin_body(&mut self, call: &Command<'_>) {
+        let written = call.args.value("-F --body-file --notes-file").filter(|_| !self.found.elsewhere);
+        let Some(path) = written.and_then(|path| self.found.resolve(&self.state.cwd, path, true)) else { return };
+        let is_as_on_disk = self.found.entry(&path) == Some(crate::Entry::File)
+            && self.found.report.changed.iter().all(|(_, changed)| changed != Path::new(&path));
+        if is_as_on_disk && self.found.in_workspace(&path) && !self.found.is_secret(&path) {
+            let relative = Path::new(&path).strip_prefix(self.found.world.cwd());
+            self.found.report.temp_files.extend(relative.ok().map(Path::to_owned));
+        }
+    }
+
+    /// Notes a command other than git's that makes a commit, which a later push would send.
+    pub(super) fn note_commit(&mut self, name: &str, arguments: &[String]) {
+        let is_this = |entry: &str| {
+            entry.split_once(' ').is_some_and(|(programs, verb)| {
+                fits(programs, last_part(name)) && arguments.iter().any(|word| word == verb)
+            })
+        };
+        self.has_committed |= catalog::list("manifests").settings("commits").any(is_this);
     }
 
     /// Names and pins the package in the folder's manifest, if that is all that the command can publish.

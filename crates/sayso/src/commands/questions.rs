@@ -132,8 +132,8 @@ pub(super) fn show(question: &Question, parks: &[String], most_lines: usize) {
 /// Reading commits starts git, so this is for a question that was named.
 pub(super) fn show_warnings(question: &Question) {
     for (_, sent) in owner::questions::pushes(question).take(MOST_PUSHES_READ) {
-        if let PushContents::Commits(outgoing, _) = sent {
-            owner::questions::secret_warning(&outgoing).inspect(|warning| field("warning", warning));
+        if let PushContents::Commits(outgoing, new) = sent {
+            owner::questions::secret_warning(&outgoing, new.as_ref()).inspect(|warning| field("warning", warning));
         }
     }
 }
@@ -142,8 +142,12 @@ fn field(name: &str, value: &str) {
     terminal::paragraph(dim(format!("{INDENT}{name:9}")), value);
 }
 
-pub(super) fn show_next_step(Question { id, body, state, .. }: &Question) {
+pub(super) fn show_next_step(question @ Question { id, body, state, .. }: &Question) {
     match (state, &body.action) {
+        (State::Open, Some(_)) if gate::Approval::of(question).is_err() => {
+            let why = "It does not show what it would push, so it cannot be approved: ";
+            say!(INDENT, dim(why), typed(format!("sayso deny {id}")))
+        }
         (State::Open, Some(_)) => {
             say!(INDENT, typed(format!("sayso approve {id}")), dim("  or  "), typed(format!("sayso deny {id}")))
         }

@@ -85,6 +85,71 @@ fn a_push_that_commits_first_is_pinned_to_the_pending_changes() {
 }
 
 #[test]
+fn a_push_after_a_version_was_raised_is_no_plain_push() {
+    let scratch = Scratch::new();
+    scratch.judge(PUSH).blocks(HELD);
+    scratch.run("approve q-1").ok();
+    for raise in ["npm version patch", "cz bump"] {
+        scratch.judge(&format!("{raise} && {PUSH}")).blocks(HELD);
+    }
+    scratch.run("questions q-2").says("to be made on top of");
+    scratch.judge(&format!("npm test && {PUSH}")).passes();
+}
+
+#[test]
+fn what_ships_the_workspace_is_pinned_to_its_commit_and_its_edits() {
+    for ship in ["vercel --prod", "npm publish", "npx prisma migrate deploy"] {
+        let scratch = Scratch::new();
+        scratch.judge(ship).blocks(HELD);
+        for (change, why) in [
+            ("git commit -q --allow-empty -m more", "another commit"),
+            ("echo one >README.md", "uncommitted changes"),
+            ("echo two >README.md", "uncommitted changes"),
+        ] {
+            scratch.run("approve q-1").ok();
+            scratch.sh(change);
+            scratch.judge(ship).blocks(HELD).says(why);
+        }
+        scratch.run("approve q-1").ok().says("edits README.md");
+        scratch.sh("echo later >>agent.log");
+        scratch.judge(ship).passes();
+    }
+}
+
+#[test]
+fn a_pull_request_with_no_number_is_that_of_its_branch() {
+    let scratch = Scratch::new();
+    let commands = ["gh pr merge --squash", "gh pr close", "gh pr review --approve", "gh pr comment -b thanks"];
+    commands.iter().for_each(|command| drop(scratch.judge(command).blocks(HELD)));
+    scratch.run("approve q-1 q-2 q-3 q-4").ok().says("branch feature/x");
+    scratch.sh("git switch -qc other");
+    commands.iter().for_each(|command| drop(scratch.judge(command).blocks(HELD)));
+    scratch.sh("git switch -q feature/x");
+    commands.iter().for_each(|command| scratch.judge(command).passes());
+}
+
+#[test]
+fn the_reason_for_a_close_is_pinned() {
+    let scratch = Scratch::new();
+    scratch.judge("gh issue close 5 -r completed").blocks(HELD);
+    scratch.run("approve q-1").ok();
+    scratch.judge("gh issue close 5 -r 'not planned'").blocks(HELD);
+    scratch.judge("gh issue close 5 -R acme/widgets -r completed").passes();
+}
+
+#[test]
+fn a_body_in_the_workspace_is_shown_and_pinned() {
+    let (scratch, create) = (Scratch::new(), "gh pr create -t Prices --body-file notes/body.md");
+    scratch.write("notes/body.md", "Rounds to the cent");
+    scratch.judge(create).blocks(HELD);
+    scratch.run("approve q-1").ok().says("Rounds to the cent");
+    scratch.write("notes/body.md", "Something else");
+    scratch.judge(create).blocks(HELD);
+    scratch.write("notes/body.md", "Rounds to the cent");
+    scratch.judge(create).passes();
+}
+
+#[test]
 fn the_same_effects_and_pins_are_one_action_in_any_wording_or_checkout() {
     let scratch = Scratch::new();
     scratch.sh("git clone -q . ../second && git -C ../second remote set-url origin git@github.com:acme/widgets.git");

@@ -78,3 +78,14 @@ fn what_changes_while_the_owner_signs_is_not_approved() {
         scratch.judge(PUSH).blocks(HELD);
     }
 }
+
+#[test]
+fn a_session_hears_of_an_approval_that_is_given_again() {
+    let scratch = Scratch::new();
+    for _ in 0..2 {
+        scratch.sh("git commit -q --allow-empty -m more");
+        scratch.judge(PUSH).blocks(HELD);
+        scratch.run("approve q-1").ok();
+        after_a_tool(&scratch, "session").ok().says("is approved");
+    }
+}

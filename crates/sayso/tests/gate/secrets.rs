@@ -56,3 +56,14 @@ fn the_owner_is_warned_of_a_push_that_would_send_a_secret() {
     scratch.judge(PUSH).blocks(HELD);
     scratch.run("approve q-1").ok().says("It would send what looks like a secret, in settings.py");
 }
+
+#[test]
+fn the_owner_is_warned_of_a_secret_that_is_not_committed_yet() {
+    let scratch = Scratch::new();
+    scratch.write("new.py", &format!("API_KEY = '{SECRET}'\n"));
+    scratch.write("staged.py", &format!("API_KEY = '{SECRET}'\n"));
+    scratch.sh("git add staged.py; echo >staged.py; rm README.md");
+    scratch.judge("git add new.py && git commit -m more && git push").blocks(HELD);
+    scratch.run("questions q-1").ok().says("a secret, in new.py and staged.py");
+    assert_eq!(scratch.sh("grep -rla hunter2 ~/.local/state || true"), "");
+}

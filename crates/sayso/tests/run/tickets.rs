@@ -107,6 +107,33 @@ fn approve_run_commits_and_pushes_only_the_changes_that_were_shown() {
 }
 
 #[test]
+fn approve_run_ships_no_edit_that_was_not_shown() {
+    let night = deploying_by(r#"curl -fsS -d x "https://deploy.example.com/part-$(cat page)""#);
+    night.sh("echo committed >page; git add page sayso.toml; git commit -qm page");
+    night.inside(&as_agent(&night, "acmectl ship")).fails("needs_consent");
+    night.write("page", "edited");
+    night.owner("approve q-1 --run").ok();
+    assert_eq!((night.sent("/part-committed"), night.sent("/part-")), (1, 1));
+
+    night.inside(&as_agent(&night, "acmectl ship")).fails("needs_consent");
+    night.write("page", "unseen");
+    night.owner("approve q-2 --run").fails("no longer those it showed");
+    night.write("page", "edited");
+    night.owner("approve q-2 --run").ok();
+    assert_eq!((night.sent("/part-edited"), night.sent("/part-")), (1, 2));
+}
+
+#[test]
+fn approve_run_posts_the_body_that_was_shown() {
+    let night = Night::new();
+    night.write("notes/body.md", "as-it-was-shown");
+    night.inside(&as_agent(&night, "gh pr comment 5 -F notes/body.md")).fails("needs_consent");
+    night.write("notes/body.md", "rewritten");
+    night.owner("approve q-1 --run").ok();
+    assert_eq!((night.sent("as-it-was-shown"), night.sent("rewritten")), (1, 0));
+}
+
+#[test]
 fn an_approved_merge_goes_through_the_hook_and_the_wire_with_its_method() {
     let night = Night::new();
     let ask = as_agent(&night, "gh pr merge 5 --squash");

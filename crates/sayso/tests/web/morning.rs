@@ -36,6 +36,11 @@ fn a_lockfile_hides_no_other_file() {
 }
 
 #[test]
+fn a_push_that_commits_first_shows_its_pending_changes() {
+    play("pendingPush");
+}
+
+#[test]
 fn a_run_is_stopped_from_its_page_and_a_dead_one_is_not_running() {
     play("liveRuns");
 }

@@ -3,8 +3,8 @@
 use gate::text;
 use ledger::Question;
 use maud::{Markup, html};
-use owner::questions::{self, PushContents};
-use undo::Outgoing;
+use owner::questions::{self, NewCommit, PushContents};
+use undo::{Outgoing, SentFile};
 
 use super::markup::plain;
 
@@ -85,16 +85,10 @@ pub(super) fn pushes(question: &Question, detail: Detail) -> Markup {
         @for (target, sent) in pushes.take(MOST_PUSHES) {
             h2.sent { "What it would send to " (plain(target)) }
             @match sent {
-                PushContents::Commits(found, pending) => {
-                    @if let Some(pending) = pending {
-                        p {
-                            "First it makes a new commit, of whatever the command changes"
-                            @if pending.count > 0 { " and of uncommitted changes to " (text::count(pending.count, "file")) } "."
-                        }
-                        ul.commits { @for file in &pending.files { li { code { (plain(file)) } } } }
-                    }
-                    @if let Some(warning) = questions::secret_warning(&found) { p.banner.final { (plain(warning)) } }
-                    (outgoing(&found, detail))
+                PushContents::Commits(found, new) => {
+                    @if let Some(warning) = questions::secret_warning(&found, new.as_ref()) { p.banner.final { (plain(warning)) } }
+                    @if let Some(new) = &new { (new_commit(new, detail)) }
+                    @if new.is_none() || !found.commits.is_empty() || found.dropped > 0 { (outgoing(&found, detail)) }
                     @if detail == Detail::Names { p.quiet { a href={ "/questions/" (question.id) } { "Read its changes" } } }
                 },
                 PushContents::Elsewhere => p.quiet { "The commits cannot be read on this machine." },
@@ -105,15 +99,33 @@ pub(super) fn pushes(question: &Question, detail: Detail) -> Markup {
     }
 }
 
-fn outgoing(Outgoing { base, commits, dropped, files: sent, is_cut }: &Outgoing, detail: Detail) -> Markup {
+fn sent_files(sent: &[SentFile], has_notes: bool, detail: Detail) -> Markup {
     let changed = sent.iter().map(|file| FileChange {
         name: file.name.clone(),
-        note: if commits.len() > 1 { format!("{:.7}", file.commit) } else { String::new() },
+        note: if has_notes { format!("{:.7}", file.commit) } else { String::new() },
         added: file.added,
         removed: file.removed,
         patch: &file.patch,
         is_cut: file.is_cut,
     });
+    html! { @if !sent.is_empty() { (files(&changed.collect::<Vec<_>>(), detail)) } }
+}
+
+fn new_commit(NewCommit { pending, files: sent }: &NewCommit, detail: Detail) -> Markup {
+    html! {
+        p {
+            "First it makes a new commit, of whatever the command changes"
+            @if pending.count > 0 { " and of uncommitted changes to " (text::count(pending.count, "file")) } "."
+        }
+        @if let Some(sent) = sent { (sent_files(sent, true, detail)) } @else {
+            ul.commits { @for file in &pending.files { li { code { (plain(file)) } } } }
+            p.banner.hard { "The workspace has changed since, so these changes cannot be shown. A yes holds only for them." }
+        }
+        @if pending.count > pending.files.len() { p.banner.hard { "Only the first " (pending.files.len()) " files are shown here." } }
+    }
+}
+
+fn outgoing(Outgoing { base, commits, dropped, files: sent, is_cut }: &Outgoing, detail: Detail) -> Markup {
     html! {
         p.quiet {
             (text::count(commits.len(), "commit"))
@@ -126,6 +138,6 @@ fn outgoing(Outgoing { base, commits, dropped, files: sent, is_cut }: &Outgoing,
         @if !commits.is_empty() {
             ul.commits { @for (id, subject) in commits { li { code { (format!("{id:.7}")) } " " (plain(subject)) } } }
         }
-        @if !sent.is_empty() { (files(&changed.collect::<Vec<_>>(), detail)) }
+        (sent_files(sent, commits.len() > 1, detail))
     }
 }

@@ -20,10 +20,10 @@ const PAGE: u64 = 30;
 /// Why there is none, if there is none and that needs saying.
 fn way_back(gate: &Gate, item: &Item) -> Result<(), Option<&'static str>> {
     match owner::notices::way_back(gate, item) {
-        Ok(()) if owner::application::undo_token(item).is_some() => Err(Some("Undo it in the terminal")),
+        Ok(()) if owner::application::undo_token(item).is_some() => Err(Some("undo it in the terminal")),
         Ok(()) => Ok(()),
         Err(NoWayBack::Undone) => Err(None),
-        Err(NoWayBack::NeverHadOne | NoWayBack::Pruned) => Err(Some("Cannot be undone")),
+        Err(NoWayBack::NeverHadOne | NoWayBack::Pruned) => Err(Some("cannot be undone")),
     }
 }
 
@@ -69,7 +69,7 @@ pub(super) fn card(visit: &Visit, full: &FullNotice) -> Markup {
 }
 
 pub(super) fn row(gate: &Gate, item: &Item) -> Markup {
-    let Item { id, body, .. } = item;
+    let (Item { id, body, .. }, back) = (item, way_back(gate, item));
     html! {
         li id=(id) {
             div {
@@ -80,14 +80,11 @@ pub(super) fn row(gate: &Gate, item: &Item) -> Markup {
                     @if let Some(grant) = body.grant { span { "under " (linked(grant)) } }
                     @if let Some(question) = body.question { span { "your yes to " (linked(question)) } }
                     @if let Some(undone) = body.undoes { span { "your undo of " (linked(undone)) } }
+                    @if let Err(Some(why)) = back { @if body.outcome != Outcome::Failed { span { (why) } } }
                 }
                 (undo_state(item))
             }
-            @match way_back(gate, item) {
-                Ok(()) => a.button.small href={ "/undo/" (id) } aria-label={ "Undo " (id) } { "Undo…" },
-                Err(Some(why)) if body.outcome != Outcome::Failed => span.quiet { (why) },
-                Err(_) => {},
-            }
+            @if back.is_ok() { a.button.small href={ "/undo/" (id) } aria-label={ "Undo " (id) } { "Undo…" } }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use gate::{FullQuestion, text};
-use ledger::{QuestionId, State};
+use ledger::{Question, QuestionId, State};
 use maud::{Markup, html};
 use owner::triage::Selection;
 
@@ -28,18 +28,24 @@ pub(super) fn chosen(visit: &Visit) -> Result<BTreeSet<QuestionId>, PageError> {
     }
 }
 
-pub(super) fn one(visit: &Visit) -> Reply {
-    let asked = owner::questions::find(&visit.gate, visit.id()?)?;
-    let question @ ledger::Question { id, body, state, reply, .. } = &asked.question;
-    let selection = Selection::of(&visit.gate, &BTreeSet::from([*id]))?;
-    let run = body.origin.run.as_ref().map(|key| owner::runs::id_of(&visit.gate, key)).transpose()?.flatten();
-    let content = html! {
-        h1 { @if body.action.is_some() { "An action was held" } @else { "An agent asks" } }
-        @if *state == State::Approved && selection.approved.is_empty() {
+fn standing(Question { id, state, reply, .. }: &Question, selection: &Selection) -> Markup {
+    html! {
+        @if *state == State::Approved && selection.approved.iter().all(|signed| signed.id != *id) {
             p.banner.hard { "It was approved, but that approval no longer counts." }
         } @else if *state != State::Open {
             p.banner { "This is " (state.name()) @if let Some(reply) = reply { ": " (plain(reply)) } @else { "." } }
         }
+    }
+}
+
+pub(super) fn one(visit: &Visit) -> Reply {
+    let asked = owner::questions::find(&visit.gate, visit.id()?)?;
+    let question @ Question { id, body, state, .. } = &asked.question;
+    let selection = Selection::of(&visit.gate, &BTreeSet::from([*id]))?;
+    let run = body.origin.run.as_ref().map(|key| owner::runs::id_of(&visit.gate, key)).transpose()?.flatten();
+    let content = html! {
+        h1 { @if body.action.is_some() { "An action was held" } @else { "An agent asks" } }
+        (standing(question, &selection))
         article.card id=(id) {
             (in_full(visit, &asked))
             @if let Some(run) = run { p.quiet { "From the run " (linked(run)) } }
@@ -69,7 +75,7 @@ pub(super) fn several(visit: &Visit) -> Reply {
     let cards = in_parallel(&held, |&question| {
         html! {
             article.card id=(question.id) {
-                @if question.state != State::Open { p.banner { "This is " (question.state.name()) "." } }
+                (standing(question, &selection))
                 (in_full(visit, &FullQuestion { question: question.clone(), parks: Vec::new() }))
                 (changes::pushes(question, Detail::Names))
             }
