@@ -2,6 +2,7 @@
 //! the catalog's. Never knows what is done about one.
 
 mod addresses;
+mod likely;
 mod names;
 mod text;
 

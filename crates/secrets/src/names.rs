@@ -123,6 +123,13 @@ pub fn is_plain(value: &str) -> bool {
     is_switch(value) || is_word || is_path(value) || (value.len() <= 15 && value.split('.').all(is_number))
 }
 
+/// Such as `reports/2024.csv`.
+pub(crate) fn is_file_name(value: &str) -> bool {
+    let is_ending =
+        |ending: &str| (1..=7).contains(&ending.len()) && ending.bytes().all(|byte| byte.is_ascii_lowercase());
+    value.rsplit_once('.').is_some_and(|(_, ending)| is_ending(ending))
+}
+
 /// Whether text holds a long run of letters and digits that no person would have typed.
 pub fn looks_random(text: &str) -> bool {
     let is_random = |run: &str| {

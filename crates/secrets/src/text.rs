@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use crate::names::{Word, is_token, strength};
-use crate::{addresses, has_secret_name, is_secret};
+use crate::names::{Word, is_file_name, is_token, strength};
+use crate::{addresses, has_secret_name, is_secret, likely};
 
 const MARK: &str = "[redacted]";
 const MAX_VALUE_BYTES: usize = 4 << 10;
@@ -51,7 +51,9 @@ static FIRST_WORDS: LazyLock<Vec<(&str, usize)>> = LazyLock::new(|| {
 
 pub fn redact(text: &str) -> String {
     let (mut clean, mut copied) = (String::new(), 0);
-    for secret in find(text) {
+    let mut secrets = [find(text), likely::find(text)].concat();
+    secrets.sort_by_key(|secret| secret.start);
+    for secret in secrets {
         if secret.start >= copied {
             clean.extend([&text[copied..secret.start], MARK]);
         }
@@ -68,7 +70,6 @@ pub fn holds_a_secret(code: &str) -> bool {
     code.contains("PRIVATE KEY-----") || find(code).into_iter().any(|secret| is_literal(&code[secret]))
 }
 
-/// In the order that they start.
 fn find(text: &str) -> Vec<Range<usize>> {
     let mut secrets = Vec::new();
     find_keys(text, &mut secrets);
@@ -80,7 +81,6 @@ fn find(text: &str) -> Vec<Range<usize>> {
         secrets.extend(places(text, value).map(|at| at..at + value.len()));
     }
     secrets.retain(|secret| !secret.is_empty());
-    secrets.sort_by_key(|secret| secret.start);
     secrets
 }
 
@@ -188,10 +188,16 @@ fn find_by_word(text: &str, secrets: &mut Vec<Range<usize>>) {
             Some((Place::Flag, length)) => {
                 value_at(text, start + length + usize::from(text[start + length..].starts_with('=')))
             }
-            Some((Place::Next, _)) if text[at..].starts_with(' ') => value_at(text, at),
+            Some((Place::Next, _)) if text[at..].starts_with(' ') => {
+                value_at(text, at).filter(|value| !continues_a_sentence(&text[at..value.end]))
+            }
             Some((Place::Input, _)) => {
                 let rest = text[at..text.floor_char_boundary(at + MAX_VALUE_BYTES)].split(['\n', ';', '|', '&']).next();
-                let given = rest.and_then(|rest| rest.find("<<<")).map(|arrows| at + arrows + 3);
+                let given = rest.and_then(|rest| match rest.find("<<<") {
+                    Some(arrows) => Some(at + arrows + 3),
+                    None if rest.contains("<<") => text[at..].find('\n').map(|end| at + end + 1),
+                    None => None,
+                });
                 secrets.extend(given.or(command.piped).and_then(|from| value_at(text, from)));
                 None
             }
@@ -207,6 +213,14 @@ fn find_by_word(text: &str, secrets: &mut Vec<Range<usize>>) {
     }
 }
 
+/// Whether it is a plain word with no quotes, as in "the user password is wrong".
+fn continues_a_sentence(word: &str) -> bool {
+    let word = word.trim_start().trim_end_matches(['.', ':', '!', '?']);
+    word.len() <= 16
+        && word.chars().skip(1).all(|c| c.is_lowercase() || c == '-')
+        && word.starts_with(char::is_alphabetic)
+}
+
 /// The secret that follows its name: in `NAME=VALUE`, `name: value`, `--name value` or `Bearer value`.
 fn named_value(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     let name = &text[word.clone()];
@@ -219,7 +233,13 @@ fn named_value(text: &str, word: Range<usize>) -> Option<Range<usize>> {
         None => return None,
     };
     let kind = strength(name)?;
-    let value = value_at(text, from)?;
+    let mut value = value_at(text, from)?;
+    // Each service may have a scheme of its own, as in `Authorization: SSWS TOKEN`.
+    if name.eq_ignore_ascii_case("authorization") && text[value.clone()].bytes().all(|byte| byte.is_ascii_alphabetic())
+    {
+        let next = text[value.end..].starts_with(' ').then(|| value_at(text, value.end)).flatten();
+        value = next.filter(|next| !continues_a_sentence(&text[next.clone()])).unwrap_or(value);
+    }
     let (joint, given) = (&text[word.end..value.start], &text[value.clone()]);
     // Prose and code put an ordinary word after such a name. A header, a flag or an assignment in the shell does not.
     let is_word =
@@ -229,7 +249,9 @@ fn named_value(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     let is_code = joint.ends_with(' ') && given.contains('(');
     // As in `fix-auth:main`, or `secrets:set`.
     let is_one_word = joint == ":" && (kind == Word::Doubtful || is_word && !name.contains('-'));
-    (is_secret(name, given) && !is_prose && !is_code && !is_one_word).then_some(value)
+    // As in `--key reports/2024.csv`.
+    let is_target = kind == Word::Doubtful && is_file_name(given);
+    (is_secret(name, given) && !is_prose && !is_code && !is_one_word && !is_target).then_some(value)
 }
 
 /// The literal value that starts at `from`. One that the shell computes holds no secret, and must stay visible.

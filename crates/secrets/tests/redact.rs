@@ -50,6 +50,14 @@ fn what_would_run_stays_visible() {
         "const token = await getToken();",
         "npx wrangler secret:put NAME",
         r#"swap {"token":"USDC","sort_key":"name"}"#,
+        r#"swap {"token":"USDC","recipient":"0x52908400098527886E0F7030069857d2E4169eE7"}"#,
+        r#"call {"action":"reset_password","user":"usr_9Zq81kLm0x"}"#,
+        "curl -H \"Authorization: $TOKEN\" -d cus_9Zq81kLm0x https://example.com",
+        "aws s3api delete-object --bucket b --key reports/2024.csv",
+        "aws secretsmanager delete-secret --secret-id Prod2Database",
+        "gh auth login; Other2Program",
+        "mkdir -p Build2024Out && git push -u origin Fix123Login",
+        "docker build -t app:3f9a1c07be52d48a6f01 .",
     ] {
         assert_eq!(redact(text), text);
     }
