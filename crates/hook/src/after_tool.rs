@@ -31,7 +31,10 @@ impl Pending {
     /// Losing this loses only detail: the decision is on record already.
     pub(crate) fn leave(&self, home: &Home, payload: &Payload) {
         if !self.items.is_empty() || !self.snapshots.is_empty() || self.asked.is_some() {
-            sessions::write_note(home, &file(home, payload), &serde_json::to_vec(self).unwrap_or_default());
+            // ext4 writes a file out at once if it replaces another by truncation.
+            let file = file(home, payload);
+            let _ = fs::remove_file(&file);
+            sessions::write_note(home, &file, &serde_json::to_vec(self).unwrap_or_default());
         }
     }
 }

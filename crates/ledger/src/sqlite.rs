@@ -21,9 +21,8 @@ const MAX_LOG_BYTES: u64 = 512 << 10;
 
 /// A server folds its log seldom, since each fold rewrites every page that has changed. Its cache is 16 MB.
 /// What it erases is overwritten.
-/// It flushes the log itself, which is all that `FULL` adds to `NORMAL`.
 const FOR_A_SERVER: &str = "PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY; \
-    PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON";
+    PRAGMA secure_delete = ON";
 
 #[derive(Clone)]
 pub(crate) struct Sqlite(Arc<(Mutex<Option<Link>>, Condvar)>);
@@ -31,10 +30,24 @@ pub(crate) struct Sqlite(Arc<(Mutex<Option<Link>>, Condvar)>);
 struct Link {
     connection: Connection,
     log_path: PathBuf,
-    /// Set from the first shared transaction on, when SQLite stops flushing it.
+    /// Set once SQLite has stopped flushing it.
     log: Option<Arc<Log>>,
+    is_servers: bool,
+    /// How many rows this connection had changed at its last commit.
+    changes: u64,
     /// SQLite's count of other connections' commits, if the last to write here was a shared transaction.
     others_commits: Option<i64>,
+}
+
+impl Link {
+    /// Flushing the log is all that `FULL` adds to `NORMAL`.
+    fn take_over_flushing(&mut self) -> Result<()> {
+        if self.log.is_none() {
+            self.log = Some(Arc::new(Log::new(File::open(&self.log_path).map_err(log_fault)?)));
+            self.connection.execute_batch("PRAGMA synchronous = NORMAL")?;
+        }
+        Ok(())
+    }
 }
 
 impl Sqlite {
@@ -58,7 +71,11 @@ impl Sqlite {
             let _ = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
             connection.busy_handler(Some(wait_for_lock))?;
         }
-        let link = Link { connection, log_path, log: None, others_commits: None };
+        let mut link = Link { connection, log_path, log: None, is_servers: false, changes: 0, others_commits: None };
+        // SQLite would flush the log's folder too, at each opening. Only a new log needs that.
+        if is_ready && link.log_path.metadata().is_ok_and(|log| log.len() > 0) {
+            link.take_over_flushing()?;
+        }
         let database = Self(Arc::new((Mutex::new(Some(link)), Condvar::new())));
         if !is_ready {
             database.take().migrate()?;
@@ -105,9 +122,10 @@ impl Database for Sqlite {
     fn begin_shared(&self, _owners: &[&str]) -> Result<(Box<dyn Session>, Locked)> {
         let mut transaction = self.take();
         let link = transaction.link()?;
-        if link.log.is_none() {
-            link.log = Some(Arc::new(Log::new(File::open(&link.log_path).map_err(log_fault)?)));
+        if !link.is_servers {
+            link.take_over_flushing()?;
             link.connection.execute_batch(FOR_A_SERVER)?;
+            link.is_servers = true;
         }
         link.log.iter().try_for_each(|log| log.ensure_sound())?;
         command(&link.connection, "BEGIN IMMEDIATE")?;
@@ -243,7 +261,11 @@ impl Session for Transaction {
     fn commit(mut self: Box<Self>, last: &[Bulk]) -> Result<Unflushed<()>> {
         self.run_bulk(last)?;
         command(self.open()?, "COMMIT")?;
-        Ok(Unflushed::new((), self.link()?.log.clone()))
+        let link = self.link()?;
+        let changes = link.connection.total_changes();
+        // What a server has only read may be an earlier commit's, which still waits for its flush.
+        let must_flush = std::mem::replace(&mut link.changes, changes) != changes || link.is_servers;
+        Ok(Unflushed::new((), link.log.clone().filter(|_| must_flush)))
     }
 }
 

@@ -45,7 +45,8 @@ impl Outgoing {
         let resolve = |name: &str| {
             git::text(folder, &["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")])
         };
-        let tip = resolve(revision)?;
+        let is_id = !revision.is_empty() && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let tip = if is_id { format!("{revision}^{{commit}}") } else { resolve(revision)? };
         let base = branch.map(|branch| format!("{}/{branch}", remote.unwrap_or("origin")));
         let (known, base) = base.and_then(|base| Some((resolve(&format!("refs/remotes/{base}")).ok()?, base))).unzip();
         let count =
