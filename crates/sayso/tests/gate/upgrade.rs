@@ -1,4 +1,4 @@
-//! Passkeys, held actions and approvals as format 1 stored them. It knew an action by its wording, with no pins.
+//! Passkeys, armed jobs, held actions and approvals as format 1 stored them. It knew an action by its wording, with no pins.
 
 use serde_json::{Value, json};
 
@@ -19,6 +19,20 @@ fn hold_as_before(scratch: &Scratch, command: &str, effect: &str) -> (String, Va
     (key, serde_json::from_str(&action).unwrap())
 }
 
+/// Signs and stores a statement in format 1's words. Returns its digest.
+fn sign_as_before(scratch: &Scratch, kind: &str, claim: &Value) -> String {
+    let body =
+        json!({ "version": 1, "sentence": "", "owner": "local", "issued": 1, "nonce": "n", "claim": { kind: claim } });
+    let (body, digest) = (body.to_string(), gate::digest(body.to_string()));
+    scratch.write("../statement", &body);
+    let signature = scratch.sh("ssh-keygen -q -Y sign -n sayso -f ../key <../statement");
+    let store = "INSERT INTO statements (owner, digest, kind, body, scheme, signature, created_at) \
+        VALUES ('local', ?1, ?2, ?3, 'ssh', ?4, 1)";
+    scratch.inbox();
+    database(scratch).execute(store, [&digest, kind, &body, &signature]).unwrap();
+    digest
+}
+
 fn target(repo: Option<&str>, branch: Option<&str>) -> String {
     let rest = r#""base":null,"author":null,"number":null,"host":null,"path":null,"name":null,"tool":null"#;
     format!(r#"{{"repo":{},"branch":{},{rest}}}"#, json!(repo), json!(branch))
@@ -34,17 +48,9 @@ fn an_approval_that_was_signed_then_holds_for_its_commit_alone() {
             &format!(r#""git.push",{}"#, target(Some("acme/widgets"), Some("feature/x"))),
         );
         let yes = json!({ "question": "q-1", "job": "interactive", "fingerprint": key, "commit": action["commit"], "pushes": action["pushes"] });
-        let claim = json!({ "approve": { "actions": [yes], "expires": gate::time::now() + 3600 } });
-        let body = json!({ "version": 1, "sentence": "", "owner": "local", "issued": 1, "nonce": "n", "claim": claim })
-            .to_string();
-        scratch.write("../statement", &body);
-        let signature = scratch.sh("ssh-keygen -q -Y sign -n sayso -f ../key <../statement");
-        let store = "INSERT INTO statements (owner, digest, kind, body, scheme, signature, created_at) \
-            VALUES ('local', ?1, 'approve', ?2, 'ssh', ?3, 1)";
-        database(&scratch).execute(store, [&gate::digest(&body), &body, &signature]).unwrap();
-        database(&scratch)
-            .execute("UPDATE questions SET state = 'approved', statement = ?1", [gate::digest(&body)])
-            .unwrap();
+        let digest =
+            sign_as_before(&scratch, "approve", &json!({ "actions": [yes], "expires": gate::time::now() + 3600 }));
+        database(&scratch).execute("UPDATE questions SET state = 'approved', statement = ?1", [digest]).unwrap();
         if has_moved {
             scratch.sh("git commit -q --allow-empty -m unseen");
             scratch.judge(PUSH).blocks(HELD).says("it was for another commit");
@@ -79,4 +85,28 @@ fn a_passkey_that_was_enrolled_then_still_vouches_for_its_grant() {
     scratch.run("grants").ok().says("may close issues in acme/widgets");
     scratch.run("passkey remove browser").ok();
     scratch.run("grants").says("its passkey is not enrolled");
+}
+
+#[test]
+fn a_job_that_was_armed_then_still_runs_under_its_grant() {
+    let scratch = Scratch::new();
+    let (command, expires) = (json!(["touch", "ran"]), gate::time::now() + 3600);
+    let rules = json!([{ "capability": "issue.close", "scope": { "repo": ["acme/widgets"] } }]);
+    let repository = scratch.project.join(".git");
+    let terms =
+        json!({ "job": "night", "repository": repository, "rules": rules, "expires": expires, "command": command });
+    let digest = sign_as_before(&scratch, "grant", &json!({ "terms": terms, "replaces": null }));
+    let store = "INSERT INTO grants SELECT owner, 1, 'night', id, ?2, NULL FROM statements WHERE digest = ?1";
+    database(&scratch).execute(store, (digest, expires)).unwrap();
+    let armed = json!({
+        "job": "night", "folder": scratch.project, "command": command, "cron": "0 2 * * *", "scheduler": "cron",
+        "expires": expires, "accounted_until": gate::time::now(),
+    });
+    let name = gate::digest(format!("night {}", scratch.project.display()));
+    scratch.write(&format!("../.local/state/sayso/armed/night-{name:.8}.json"), &armed.to_string());
+
+    // Its script has this line.
+    scratch.run("run night --armed").ok();
+    assert_eq!(scratch.read("ran").as_deref(), Some(""));
+    assert_eq!(scratch.sh("ls ~/.local/state/sayso/armed/*.json | wc -l"), "1");
 }

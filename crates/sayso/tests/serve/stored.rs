@@ -8,12 +8,30 @@ use crate::common::{Done, Scratch};
 use crate::site::Site;
 
 const DUMP: &str = include_str!("../../../../tests/serve/ledger-1.sql");
+const POSTGRES_DUMP: &str = include_str!("../../../../tests/serve/ledger-1.postgres.sql");
 
 fn restored() -> Site {
     let scratch = Scratch::new();
     std::fs::remove_dir_all(scratch.state()).and_then(|()| std::fs::create_dir(scratch.state())).unwrap();
     Connection::open(scratch.state().join("ledger.db")).unwrap().execute_batch(DUMP).unwrap();
     trusting(DUMP, scratch, None)
+}
+
+/// The same rows, in the tables that the first release made in PostgreSQL.
+fn restored_in_postgres() -> Site {
+    let (cluster, dump) = (Cluster::new(), Connection::open_in_memory().unwrap());
+    dump.execute_batch(DUMP).unwrap();
+    let names = "SELECT group_concat(name) FROM sqlite_schema WHERE type = 'table'";
+    let tables: String = dump.query_row(names, [], |row| row.get(0)).unwrap();
+    let mut script = format!("{POSTGRES_DUMP}; SET search_path = public; TRUNCATE {tables};");
+    for insert in DUMP.split(";\n").filter(|statement| statement.starts_with("INSERT")) {
+        script += &(insert.replacen("VALUES", "OVERRIDING SYSTEM VALUE VALUES", 1) + ";");
+    }
+    for table in ["statements", "log", "notices", "items"] {
+        script += &format!("SELECT setval('{table}_id_seq', MAX(id)) FROM {table};");
+    }
+    Done::of(cluster.psql().args(["-v", "ON_ERROR_STOP=1", "-c", &script])).ok();
+    trusting(DUMP, Scratch::new(), Some(cluster))
 }
 
 fn trusting(dump: &str, scratch: Scratch, cluster: Option<Cluster>) -> Site {
@@ -39,7 +57,11 @@ fn column(list: &Value, field: &str) -> Value {
 
 #[test]
 fn every_field_of_the_operators_records_is_listed() {
-    let (site, dump) = (restored(), Connection::open_in_memory().unwrap());
+    [restored(), restored_in_postgres()].iter().for_each(lists_every_field);
+}
+
+fn lists_every_field(site: &Site) {
+    let dump = Connection::open_in_memory().unwrap();
     dump.execute_batch(DUMP).unwrap();
     let list = |command: &str, name: &str| site.run(&format!("{command} --json")).json()[name].take();
     let (grants, notices) = (list("grants --all", "grants"), list("inbox --all", "notices"));
@@ -76,7 +98,10 @@ fn every_field_of_the_operators_records_is_listed() {
 
 #[test]
 fn a_customers_limits_keys_questions_and_undos_carry_on() {
-    let site = restored();
+    [restored(), restored_in_postgres()].into_iter().for_each(carries_on);
+}
+
+fn carries_on(site: Site) {
     let site = Site { worker_token: site.token("worker new"), ..site };
     let server = site.serve();
     let worker = &server.worker;
@@ -110,7 +135,7 @@ fn one_customers_damaged_record_spoils_no_shared_commit() {
 
 #[test]
 fn a_postgres_ledger_carries_on_and_consent_that_had_ended_stays_ended() {
-    let (dump, cluster) = (include_str!("../../../../tests/serve/ledger-1.postgres.sql"), Cluster::new());
+    let (dump, cluster) = (POSTGRES_DUMP, Cluster::new());
     Done::of(cluster.psql().args(["-v", "ON_ERROR_STOP=1", "-c", dump])).ok();
     let site = trusting(dump, Scratch::new(), Some(cluster));
     // Several servers may be upgraded at once.
