@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::finding::{Finding, Half, Tier};
+use crate::finding::{Finding, Half};
 use crate::model::Outcome;
+use crate::rule::Tier;
 
 const VERSION: u32 = 1;
 

@@ -6,29 +6,8 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Confidence, Hop, Outcome, Place, Stakes};
-use crate::rule::Rule;
+use crate::rule::{Rule, Tier};
 use crate::sources::Sources;
-
-/// From least to most urgent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Tier {
-    Backlog,
-    FixThisSprint,
-    ReleaseBlocker,
-}
-
-impl Tier {
-    pub const ALL: [Self; 3] = [Self::ReleaseBlocker, Self::FixThisSprint, Self::Backlog];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Backlog => "backlog",
-            Self::FixThisSprint => "fix-this-sprint",
-            Self::ReleaseBlocker => "release-blocker",
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub(crate) enum Feature {

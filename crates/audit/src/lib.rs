@@ -24,11 +24,10 @@ use std::path::{Path, PathBuf};
 use std::{fs, io, thread};
 
 pub use crate::baseline::Baseline;
-pub use crate::finding::Tier;
 use crate::finding::{Excerpt, Finding};
 use crate::model::{Listed, Model, Outcome};
 pub use crate::report::Format;
-pub use crate::rule::Rule;
+pub use crate::rule::{Rule, Tier};
 use crate::rules::Answer;
 use crate::settings::{Settings, Statement};
 use crate::sources::{Sources, Unread};

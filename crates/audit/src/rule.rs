@@ -1,8 +1,29 @@
 //! What is fixed about each rule: its name, tiers and manual page.
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
-use crate::finding::Tier::{self, Backlog, FixThisSprint, ReleaseBlocker};
+use self::Tier::{Backlog, FixThisSprint, ReleaseBlocker};
+
+/// From least to most urgent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Tier {
+    Backlog,
+    FixThisSprint,
+    ReleaseBlocker,
+}
+
+impl Tier {
+    pub const ALL: [Self; 3] = [Self::ReleaseBlocker, Self::FixThisSprint, Self::Backlog];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Backlog => "backlog",
+            Self::FixThisSprint => "fix-this-sprint",
+            Self::ReleaseBlocker => "release-blocker",
+        }
+    }
+}
 
 macro_rules! rules {
     ($($variant:ident = $name:literal,)*) => {

@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use crate::Audit;
-use crate::finding::{Finding, Tier};
+use crate::finding::Finding;
 use crate::model::Outcome;
+use crate::rule::Tier;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]

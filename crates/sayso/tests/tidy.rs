@@ -27,7 +27,7 @@ const CONFINED: [(&str, &[&str]); 6] = [
     ("unsafe {", &["sandbox"]),
 ];
 
-/// Folders whose modules may import each other in a circle. This list only shrinks.
+/// Folders whose modules follow a grammar, in which expressions and statements hold each other.
 const TANGLED: &[&str] = &["program/src/python", "program/src/typescript"];
 
 fn repository() -> &'static Path {
@@ -148,10 +148,7 @@ fn imports_run_one_way() {
     let mut faults = Vec::new();
     while let Some((folder, path)) = folders.pop() {
         let (circles, place) = (in_circles(&folder, &path), folder.strip_prefix(repository().join("crates")).unwrap());
-        if !circles.is_empty()
-            && !TANGLED.iter().any(|tangled| place == Path::new(tangled))
-            && !place.starts_with("audit")
-        {
+        if !circles.is_empty() && !TANGLED.iter().any(|tangled| place == Path::new(tangled)) {
             faults.push(format!("{}:\n  {}", place.display(), circles.join("\n  ")));
         }
         let inner = entries(&folder).into_iter().filter(|entry| entry.is_dir());

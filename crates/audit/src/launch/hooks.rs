@@ -42,7 +42,7 @@ fn squeezed(text: &str) -> String {
 /// The text of the files in the tree that a hook's command names.
 fn scripts(tree: &Tree<'_>, file: &str, command: &str) -> String {
     let command = command.replace(['"', '\''], "");
-    let project = super::settings::owner(file).map_or(String::new(), |(_, project)| format!("{project}/."));
+    let project = super::kind::owner(file).map_or(String::new(), |(_, project)| format!("{project}/."));
     let paths = command.split_whitespace().filter(|word| word.contains(['/', '.']));
     paths.filter_map(|word| tree.text(tree.find(word, &project)?)).map(|text| squeezed(&text)).collect()
 }

@@ -2,6 +2,7 @@
 
 use program::{Kind, Language, Node};
 
+use super::kind::{INTERPRETERS, source_of};
 use super::shell::{self, Step};
 use super::tree::Tree;
 use super::{holds_any, hop};
@@ -9,7 +10,6 @@ use crate::model::{Hop, Model, Support};
 use crate::sources::{Sources, name_of};
 use crate::words;
 
-pub(super) const INTERPRETERS: [&str; 7] = ["node", "tsx", "ts-node", "bun", "deno", "python", "python3"];
 /// Options of wrappers and runners whose value is not the command.
 const TAKE_A_VALUE: [&str; 9] =
     ["--with", "--from", "--python", "--package", "--project", "--directory", "--env-file", "--import", "--require"];
@@ -19,7 +19,6 @@ const STARTS_PROCESSES: &str = "subprocess os.system os.exec runpy child_process
 /// A loop around a program with one of these only restarts it.
 const WAITS_FOR_PEOPLE: &str = "input( readline .listen( serve( uvicorn app.run( run_polling .login( .launch( discord \
     telegram slack_bolt @slack/bolt";
-const BUILD_FOLDERS: [&str; 3] = ["dist/", "build/", "out/"];
 
 /// The words from the program or script on that an interpreter, a package runner or a wrapper is handed.
 pub(super) fn command(mut words: &[String]) -> &[String] {
@@ -83,12 +82,6 @@ fn installed_as(tree: &Tree<'_>, name: &str) -> Option<String> {
         let is_it = |key: &str| key == name || (key == "bin" && manifest.text_at("name") == name);
         commands.find(|it| is_it(&it.key)).map(|it| it.text.to_string())
     })
-}
-
-/// The TypeScript that a built file comes from.
-pub(super) fn source_of(built: &str) -> String {
-    let source = BUILD_FOLDERS.iter().fold(built.to_owned(), |path, folder| path.replace(folder, "src/"));
-    source.replace(".js", ".ts").replace(".mjs", ".mts")
 }
 
 /// The files and those that they import, up to some depth.

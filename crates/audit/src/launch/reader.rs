@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::mem::discriminant;
 
 use super::invocation::Invocation;
-use super::permissions::Permissions;
 use super::shell::{Role, Step};
+use super::started::Launch;
 use super::tree::Tree;
 use super::uncatalogued::{self, Suspect, model_key};
-use super::{hooks, programs, runners, settings, signs, supervised};
-use crate::model::{Aspect, Confidence, Executor, Gate, Hop, Lost, Model, Run, Support, Unknown};
+use super::{programs, runners, signs, supervised};
+use crate::model::{Aspect, Confidence, Executor, Hop, Lost, Model, Run, Support, Unknown};
 use crate::rule::Rule;
 
 /// How many imports away from its entry file a supervised program may keep its agent.
@@ -41,54 +41,6 @@ pub(super) struct Start {
     /// False for what is only kept running, whose own loop is then the entry point.
     pub(super) periodic: bool,
     pub(super) notice: Support,
-}
-
-/// An agent that one command starts.
-pub(super) struct Launch {
-    pub(super) executor: Executor,
-    pub(super) boundary: Support,
-    pub(super) notice: Support,
-}
-
-impl Launch {
-    pub(super) fn new(
-        tree: &Tree<'_>,
-        invocation: &Invocation,
-        at: Hop,
-        prepare: impl FnOnce(&mut Permissions),
-    ) -> Self {
-        let mut permissions = settings::for_invocation(tree, invocation, &at);
-        prepare(&mut permissions);
-        permissions.add_flags(invocation, &at);
-        let lifted_elsewhere = permissions.lifted.as_ref().is_some_and(|it| settings::owner(&it.place.file).is_some());
-        let noted = |note: &str| Hop { place: at.place.clone(), note: note.into() };
-        let budget = invocation.value(&["--max-budget-usd"]).map(|_| noted("limits only what the model may cost"));
-        let notice = match &permissions.hook {
-            Some(Gate::Sound(hook)) if hook.note == hooks::SAYSO_DECIDES => Support::Present(hook.clone()),
-            _ => Support::Missing,
-        };
-        let confidence = if invocation.guessed { Confidence::Medium } else { Confidence::High };
-        let mut executor = permissions.executor(invocation.agent, at, confidence);
-        if lifted_elsewhere && !matches!(executor.gate, Gate::Sound(_)) {
-            executor.gate = Gate::Elsewhere;
-        }
-        Self { executor, boundary: budget.map_or(Support::Missing, Support::Weak), notice }
-    }
-
-    /// `later` holds the commands that follow it.
-    pub(super) fn of(tree: &Tree<'_>, step: &Step, later: &[Step]) -> Option<Self> {
-        let invocation = Invocation::of(&step.words)?;
-        let mut launch = Self::new(tree, &invocation, step.hop(super::starts(&invocation)), |_| {});
-        launch.notice = launch.notice.or(signs::notice(later));
-        if let Some(sandbox) = step.within(Role::Sandbox) {
-            launch.boundary = Support::Present(sandbox.clone());
-        }
-        if let Some(sayso) = step.within(Role::Supervisor) {
-            supervised::guard(&mut launch.executor, sayso);
-            launch.notice = Support::Present(sayso.clone());
-        }
-        Some(launch)
-    }
 }
 
 impl<'a, 's> Reader<'a, 's> {
@@ -193,7 +145,8 @@ impl<'a, 's> Reader<'a, 's> {
         }
         let entry = programs::entry(self.tree, step);
         if let Some(sayso) = sayso {
-            let files = programs::imported(sources, runners::entries(self.tree, step, entry), PROGRAM_DEPTH);
+            let files =
+                programs::imported(sources, runners::entries(self.tree, &step.words, &step.file, entry), PROGRAM_DEPTH);
             let executors = programs::executors(sources, &files, self.model, self.in_source);
             self.supervised.extend(executors.into_iter().map(|number| (number, sayso.clone())));
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::survey::Kind;
+use super::kind::Kind;
 use super::tree::Tree;
 
 /// Shell text, and where it stands.

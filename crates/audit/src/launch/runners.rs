@@ -1,6 +1,5 @@
 //! The source files that a server or worker such as `uvicorn`, `celery` or `next` loads.
 
-use super::shell::Step;
 use super::tree::Tree;
 use crate::sources::name_of;
 
@@ -28,18 +27,19 @@ pub(super) fn is_runner(word: &str) -> bool {
     conventions(word).is_some()
 }
 
-/// The files from which a command's application starts. `script` is the one that an interpreter is handed.
-pub(super) fn entries(tree: &Tree<'_>, step: &Step, script: Option<u32>) -> Vec<u32> {
+/// The files from which a command's application starts. `from` holds the command, and `script` is the one that an
+/// interpreter is handed.
+pub(super) fn entries(tree: &Tree<'_>, words: &[String], from: &str, script: Option<u32>) -> Vec<u32> {
     let sources = tree.sources;
-    let at = match step.words.as_slice() {
+    let at = match words {
         [_, flag, ..] if flag == "-m" => 2,
-        _ => usize::from(matches!(step.program(), "pnpm" | "yarn" | "bun")),
+        _ => usize::from(words.first().is_some_and(|first| matches!(name_of(first), "pnpm" | "yarn" | "bun"))),
     };
-    let words = step.words.get(at..).unwrap_or_default();
+    let words = words.get(at..).unwrap_or_default();
     let runner = words.first().map(|word| name_of(word)).filter(|name| is_runner(name));
     let mut files = Vec::from_iter(script);
     if runner.is_some() {
-        files.extend(words.windows(2).filter_map(|pair| named(tree, &pair[0], &pair[1], &step.file)));
+        files.extend(words.windows(2).filter_map(|pair| named(tree, &pair[0], &pair[1], from)));
     }
     let is_django = files.iter().any(|&file| sources.holds(file, "DJANGO_SETTINGS_MODULE"));
     let parts = runner.and_then(conventions).filter(|it| !it.is_empty()).or(is_django.then_some(DJANGO));
@@ -57,7 +57,7 @@ pub(super) fn entries(tree: &Tree<'_>, step: &Step, script: Option<u32>) -> Vec<
         _ => Vec::new(),
     };
     // Among several packages, only the command's own is known to be the one that it starts.
-    let own = files.first().map_or_else(|| sources.package_at(&step.file), |&file| sources.package_of(file));
+    let own = files.first().map_or_else(|| sources.package_at(from), |&file| sources.package_of(file));
     let in_one = files.is_empty() && found.windows(2).all(|it| sources.package_of(it[0]) == sources.package_of(it[1]));
     files.extend(found.into_iter().filter(|&file| in_one || sources.package_of(file) == own));
     files
@@ -74,7 +74,7 @@ fn named(tree: &Tree<'_>, before: &str, word: &str, from: &str) -> Option<u32> {
     let module = written.replace('.', "/");
     let modules = [Some(module.as_str()), module.rsplit_once('/').map(|(module, _)| module)];
     let paths = modules.into_iter().flatten().flat_map(|it| [format!("{it}.py"), format!("{it}/__init__.py")]);
-    [written.to_owned(), super::programs::source_of(written)]
+    [written.to_owned(), super::kind::source_of(written)]
         .into_iter()
         .chain(paths)
         .find_map(|path| tree.sources.number(tree.find(&path, from).filter(|found| found.ends_with(&path))?))

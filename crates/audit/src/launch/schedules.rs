@@ -2,8 +2,8 @@
 
 use super::document::{Lines, Node};
 use super::hop;
+use super::kind::Kind;
 use super::recipes::{logical_lines, quoted};
-use super::survey::Kind;
 use super::tree::Tree;
 use crate::model::{Hop, Support};
 use crate::sources::name_of;

@@ -5,25 +5,13 @@ use effects::shell::UNKNOWN;
 
 use super::document::Node;
 use super::invocation::{Invocation, split_rules};
+use super::kind::{files, owner};
 use super::permissions::Permissions;
 use super::tree::Tree;
 use super::{fixes, hooks, hop, supervised};
 use crate::host_policy::Mode;
 use crate::model::{Confidence, Executor, Gate, Hop, Model, Run, Support};
 use crate::sources::{folder_of, join};
-
-/// A host's files in a project, in the order that it applies them.
-fn files(agent: Agent) -> impl Iterator<Item = &'static str> {
-    agent.config_files().filter(|file| !file.starts_with('/'))
-}
-
-/// The host whose settings a file holds, and the project's folder.
-pub(super) fn owner(path: &str) -> Option<(Agent, &str)> {
-    let above = |ending| path.strip_suffix(ending).filter(|above| above.is_empty() || above.ends_with('/'));
-    Agent::all().find_map(|agent| {
-        Some((agent, files(agent).chain(agent.plugin_hooks()).find_map(above)?.trim_end_matches('/')))
-    })
-}
 
 pub(super) fn add(tree: &Tree<'_>, agent: Agent, file: &str, settings: &Node, permissions: &mut Permissions) {
     permissions.add_settings(file, settings);

@@ -3,86 +3,17 @@
 use aho_corasick::AhoCorasick;
 use catalog::Agent;
 
+use super::kind::{Kind, is_shell_script, kind};
 use super::tree::Tree;
-use super::{holds_any, settings, uncatalogued};
+use super::{holds_any, uncatalogued};
 use crate::sources::{folder_of, name_of};
 
 /// How many files may stand between a schedule and the script that starts the host.
 const MAX_RELAYS: usize = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    Script,
-    Crontab,
-    Unit,
-    Plist,
-    Package,
-    Makefile,
-    Dockerfile,
-    Compose,
-    /// Any other YAML, which may hold a Kubernetes `CronJob`.
-    Manifest,
-    Procfile,
-    Workflow,
-    Action,
-    Settings,
-}
-
 pub(super) struct Survey<'s> {
     pub(super) relevant: Vec<(&'s str, Kind)>,
     pub(super) files: usize,
-}
-
-/// By name alone. A file with no ending counts as a script until its first line is seen.
-fn kind(path: &str) -> Option<Kind> {
-    let (name, folder) = (name_of(path), folder_of(path));
-    let (stem, ending) = name.rsplit_once('.').unwrap_or((name, ""));
-    if matches!(ending, "md" | "png" | "svg" | "mdx") {
-        return None;
-    }
-    let (stem, ending) = (stem.to_ascii_lowercase(), ending.to_ascii_lowercase());
-    Some(match (stem.as_str(), ending.as_str()) {
-        (_, "json" | "toml") if settings::owner(path).is_some() => Kind::Settings,
-        (_, "sh" | "bash" | "zsh" | "command") | ("", "bashrc" | "zshrc" | "bash_aliases") => Kind::Script,
-        (_, "service") => Kind::Unit,
-        (_, "plist") => Kind::Plist,
-        (_, "template" | "tmpl" | "example" | "in" | "j2") if stem.contains('.') => {
-            return kind(path.rsplit_once('.')?.0);
-        }
-        ("package", "json") => Kind::Package,
-        ("makefile" | "gnumakefile" | "justfile", "") | (_, "mk") => Kind::Makefile,
-        ("dockerfile" | "containerfile", _) | (_, "dockerfile") => Kind::Dockerfile,
-        ("procfile", "") => Kind::Procfile,
-        (_, "yml" | "yaml") if folder == ".github/workflows" || folder.ends_with("/.github/workflows") => {
-            Kind::Workflow
-        }
-        ("action", "yml" | "yaml") => Kind::Action,
-        (_, "yml" | "yaml") if stem.contains("compose") => Kind::Compose,
-        (_, "yml" | "yaml") if holds_any(&path.to_ascii_lowercase(), "cron job k8s kube manifest deploy") => {
-            Kind::Manifest
-        }
-        (_, "cron" | "crontab") => Kind::Crontab,
-        (_, "" | "txt" | "conf" | "example" | "template")
-            if stem.contains("cron") || name_of(folder).starts_with("cron") =>
-        {
-            Kind::Crontab
-        }
-        (_, "") => Kind::Script,
-        _ => return None,
-    })
-}
-
-pub(super) fn is_shell_script(path: &str, text: &str) -> bool {
-    let first = text.lines().next().unwrap_or_default();
-    let runs_a_shell = first.split(['/', ' ']).any(|word| matches!(word, "sh" | "bash" | "zsh" | "dash" | "ksh"));
-    if first.starts_with("#!") { runs_a_shell } else { name_of(path).contains('.') && kind(path) == Some(Kind::Script) }
-}
-
-/// Whether a host's name is followed by a flag. A script that shows none may fail to parse and lose nothing.
-pub(crate) fn seems_to_launch(text: &str) -> bool {
-    let starts_with = |program: &str, next| text.contains(&format!("{program} {next}"));
-    text.contains("--dangerously")
-        || Agent::all().flat_map(Agent::programs).any(|it| starts_with(it, "-") || starts_with(it, "exec"))
 }
 
 /// The part of a file that can start anything. A package's dependencies cannot.

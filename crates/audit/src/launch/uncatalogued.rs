@@ -2,8 +2,8 @@
 
 use effects::shell::UNKNOWN;
 
-use super::reader::Launch;
 use super::shell::{Role, Step};
+use super::started::Launch;
 use super::tree::Tree;
 use super::{fixes, holds_any, hop, programs, signs, supervised};
 use crate::model::{Confidence, Executor, Gate, Hop, Stakes, Support, Tool};

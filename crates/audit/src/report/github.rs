@@ -2,8 +2,9 @@
 
 use super::{plain, plain_lines};
 use crate::Audit;
-use crate::finding::{Finding, Tier};
+use crate::finding::Finding;
 use crate::model::Outcome;
+use crate::rule::Tier;
 
 pub(super) fn render(audit: &Audit) -> String {
     let mut lines: Vec<String> = audit.open().map(|finding| annotation(audit, finding)).collect();

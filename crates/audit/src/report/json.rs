@@ -2,9 +2,9 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::finding::{Feature, Finding, Half, Tier};
+use crate::finding::{Feature, Finding, Half};
 use crate::model::{Confidence, Outcome};
-use crate::rule::Rule;
+use crate::rule::{Rule, Tier};
 use crate::rules::Answer;
 use crate::{Audit, Coverage, Verdict};
 

@@ -9,8 +9,9 @@ mod text;
 
 use std::fmt::Write;
 
-use crate::finding::{Finding, Tier};
+use crate::finding::Finding;
 use crate::model::Outcome;
+use crate::rule::Tier;
 use crate::settings::Statement;
 use crate::{Audit, Verdict};
 

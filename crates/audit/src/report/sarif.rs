@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::Audit;
-use crate::finding::{Finding, Tier};
+use crate::finding::Finding;
 use crate::model::{Hop, Outcome};
-use crate::rule::Rule;
+use crate::rule::{Rule, Tier};
 
 pub(super) fn log(audit: &Audit) -> Value {
     // GitHub ignores `suppressions`, and would raise an alert for each baselined finding.

@@ -6,8 +6,9 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 
 use super::{counted, plain, prose_and_code};
-use crate::finding::{Excerpt, Finding, Tier};
+use crate::finding::{Excerpt, Finding};
 use crate::model::{Confidence, Hop, Outcome, Place};
+use crate::rule::Tier;
 use crate::{Audit, Rule, Verdict};
 
 const WIDTH: usize = 100;

@@ -26,6 +26,7 @@ pub(crate) use self::foreign::{Package, Sighting, foreign};
 use self::index::{Index, in_identifier};
 use self::manifests::Manifests;
 use self::packages::Packages;
+pub(crate) use self::walk::seems_to_launch;
 
 /// Larger source files are generated, and are listed instead of read.
 pub(crate) const MAX_FILE_BYTES: u64 = 1 << 20;

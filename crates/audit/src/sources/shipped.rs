@@ -7,9 +7,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Anchors, folder_of, folders_above, is_within, join, name_of, walk};
 
-const RESERVED_FOLDERS: &str = ".git .hg .jj node_modules bower_components .yarn .pnpm-store .venv site-packages .tox \
-    __pycache__ .next .nuxt .svelte-kit .astro .turbo .wrangler .vercel .output .ipynb_checkpoints .storybook \
-    __mocks__ __fixtures__ __snapshots__";
 /// Files that a tool writes at the top of a folder that it fills: environments, caches, coverage and vendoring.
 const MARKERS: &str = "pyvenv.cfg CACHEDIR.TAG lcov.info coverage-final.json block-navigation.js .cargo-checksum.json";
 const VENDOR_FOLDERS: &str = "vendor vendors vendored _vendor third_party third-party thirdparty";
@@ -34,10 +31,6 @@ static DOUBTFUL: Anchors = Anchors::new("test|eval|fixtures|seed|e2e|cypress");
 
 fn is_among(name: &str, names: &str) -> bool {
     names.split(' ').any(|it| it == name)
-}
-
-pub(super) fn is_reserved_folder(name: &str) -> bool {
-    is_among(name, RESERVED_FOLDERS)
 }
 
 /// The listed paths, without those that are shown not to ship.

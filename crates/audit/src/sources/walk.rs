@@ -4,12 +4,15 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use catalog::Agent;
 use ignore::WalkBuilder;
 use ignore::gitignore::GitignoreBuilder;
 
-use super::shipped::is_reserved_folder;
 use super::{MAX_FILE_BYTES, Unread};
 
+const RESERVED_FOLDERS: &str = ".git .hg .jj node_modules bower_components .yarn .pnpm-store .venv site-packages .tox \
+    __pycache__ .next .nuxt .svelte-kit .astro .turbo .wrangler .vercel .output .ipynb_checkpoints .storybook \
+    __mocks__ __fixtures__ __snapshots__";
 /// Notebooks, lockfiles and exports are mostly data, so the limit on source code does not fit them.
 pub(super) const MAX_DATA_BYTES: u64 = 32 << 20;
 const HEAD_BYTES: usize = 2 << 10;
@@ -32,7 +35,7 @@ pub(super) fn list(target: &Path, exclude: &[String]) -> io::Result<Listing> {
     let mut walk = WalkBuilder::new(&target);
     walk.standard_filters(false).git_ignore(true).require_git(false).filter_entry(move |entry| {
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        let is_reserved = is_folder && is_reserved_folder(&entry.file_name().to_string_lossy());
+        let is_reserved = is_folder && RESERVED_FOLDERS.split(' ').any(|name| entry.file_name() == name);
         !is_reserved && !excluded.matched(entry.path(), is_folder).is_ignore()
     });
     let relative = |path: &Path| {
@@ -75,11 +78,18 @@ pub(super) fn read_within(path: &Path, limit: u64) -> Result<String, Refusal> {
     let text = encoding_rs::UTF_8.decode(&bytes).0;
     if bytes.len() as u64 > limit {
         let reason = format!("larger than {} MiB", limit >> 20);
-        let matters = crate::facts::imports_an_agent(&text) || crate::launch::seems_to_launch(&text);
+        let matters = crate::facts::imports_an_agent(&text) || seems_to_launch(&text);
         return Err(Refusal { reason, matters });
     }
     // In a file that has line feeds, a lone carriage return ends no line.
     Ok(if text.trim_end().contains('\n') { text.into_owned() } else { text.replace("\r\n", "\n").replace('\r', "\n") })
+}
+
+/// Whether a host's name is followed by a flag. A script that shows none may fail to parse and lose nothing.
+pub(crate) fn seems_to_launch(text: &str) -> bool {
+    let starts_with = |program: &str, next| text.contains(&format!("{program} {next}"));
+    text.contains("--dangerously")
+        || Agent::all().flat_map(Agent::programs).any(|it| starts_with(it, "-") || starts_with(it, "exec"))
 }
 
 fn bytes_of(path: &Path, limit: u64) -> io::Result<Vec<u8>> {

@@ -12,10 +12,11 @@ use effects::shell::trace::{self, Site, Source};
 
 use self::visitor::Tracer;
 pub(super) use self::wrappers::{launch, starts_another};
+use super::hop;
 use super::tree::Tree;
-use super::{hop, survey};
 use crate::model::Hop;
 use crate::sources::name_of;
+use crate::sources::seems_to_launch;
 
 pub(super) const SUPERVISES: &str = "starts it under `sayso run`";
 
@@ -84,7 +85,7 @@ pub(super) fn trace(tree: &Tree<'_>, file: &str, line: u32, text: &str, given: &
     let mut tracer = Tracer::new(tree, file, text);
     let is_whole = trace::trace(&mut tracer, &source, given);
     match source.script.fault {
-        Some(fault) if survey::seems_to_launch(text) => tree.could_not_read(file, format!("syntax error: {fault}")),
+        Some(fault) if seems_to_launch(text) => tree.could_not_read(file, format!("syntax error: {fault}")),
         _ if !is_whole => tree.could_not_read(file, "more commands and text than can be followed".into()),
         _ => {}
     }

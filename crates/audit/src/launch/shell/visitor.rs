@@ -9,7 +9,7 @@ use effects::shell::{Input, Script, UNKNOWN};
 use super::{Frame, Role, SUPERVISES, Step, Trace, defaults, wrappers};
 use crate::launch::invocation::agent_named;
 use crate::launch::tree::Tree;
-use crate::launch::{recipes, survey};
+use crate::launch::{kind, recipes};
 use crate::sources::name_of;
 
 /// How often one function or script is walked in each kind of context. Later calls seldom show anything new.
@@ -95,16 +95,16 @@ impl<'a, 's> Tracer<'a, 's> {
 
     fn script(&self, words: &[String], site: &Site) -> Option<Follow> {
         let file = self.tree.find(words.first().filter(|path| path.contains(['/', '.']))?, &site.file)?;
-        let text = self.tree.sources.text(file).ok().filter(|text| survey::is_shell_script(file, text))?;
+        let text = self.tree.sources.text(file).ok().filter(|text| kind::is_shell_script(file, text))?;
         Some(Follow::Script(self.source(file, file, 1, &text), words[1..].to_vec()))
     }
 
     /// `npm run NAME` or `make NAME`.
     fn recipe(&self, words: &[String], site: &Site) -> Option<Follow> {
         let (name, kind) = match name_of(&words[0]) {
-            "make" => ("Makefile", survey::Kind::Makefile),
-            "just" => ("justfile", survey::Kind::Makefile),
-            program if wrappers::is_task_runner(program) => ("package.json", survey::Kind::Package),
+            "make" => ("Makefile", kind::Kind::Makefile),
+            "just" => ("justfile", kind::Kind::Makefile),
+            program if wrappers::is_task_runner(program) => ("package.json", kind::Kind::Package),
             _ => return None,
         };
         let file = self.tree.nearest(name, &site.file)?;

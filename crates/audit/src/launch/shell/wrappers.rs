@@ -4,7 +4,7 @@ use effects::shell::UNKNOWN;
 
 use crate::launch::holds_any;
 use crate::launch::invocation::agent_named;
-use crate::launch::programs::INTERPRETERS;
+use crate::launch::kind::INTERPRETERS;
 use crate::launch::runners::is_runner;
 use crate::sources::name_of;
 

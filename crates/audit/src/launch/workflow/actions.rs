@@ -5,7 +5,7 @@ use catalog::Agent;
 use crate::host_policy::Mode;
 use crate::launch::document::Node;
 use crate::launch::invocation::{Invocation, split_rules};
-use crate::launch::reader::Launch;
+use crate::launch::started::Launch;
 use crate::launch::tree::Tree;
 use crate::launch::{holds_any, hop, settings, shell};
 use crate::model::Support;
