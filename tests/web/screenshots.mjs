@@ -2,7 +2,7 @@
 // usage: SAYSO_BIN=/path/to/sayso [BUSY=12] node screenshots.mjs FOLDER. BUSY adds that many rounds of questions and notices.
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { judge, sayso, sh, withInbox } from "./browser.mjs";
+import { json, judge, sayso, sh, withInbox } from "./browser.mjs";
 
 const folder = resolve(process.argv[2]);
 // Writing in a temporary folder is no effect, so the home must be elsewhere.
@@ -37,24 +37,44 @@ for (let n = 0; n < Number(BUSY); n++) {
   judge(`git push origin HEAD:agent/issue-${40 + n}`);
 }
 sayso("approve", "q-4");
+writeFileSync("tax.js", "export const RATE = 0.19;\n");
+judge("git add -A && git commit -m 'Add the tax rate' && git push origin HEAD:fix/rate");
+const pending = json("inbox").questions[0].id;
 // Earlier days cannot be acted out, so the chart is given them.
 const days = `with recursive days(n) as (select 1 union all select n + 1 from days where n < 13)
   insert into tallies select 'local', unixepoch() / 3600 - 24 * n, 'overnight', n * 7 % 11 + 3, (n * 5 % 13 + 6) * 1370000 from days`;
 sh(`python3 -c 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.stdin.read())' ~/.local/state/sayso/ledger.db <<'.'\n${days}\n.`);
 
 const pages = ["", "questions/q-3", "questions/q-2", "undo/a-3", "grants", "grants/new", "activity", "log"];
-pages.push("review?q=q-2&q=q-4&q=q-5", "notices/n-3", "notices", "carry-out?q=q-4", "grants/g-1", "resume");
-await withInbox(async ({ page, enrol }) => {
-  await enrol("--yes");
-  for (const [device, width, height] of [["phone", Number(PHONE), 844], ["desktop", 900, 800]]) {
-    await page.setViewportSize({ width, height });
-    for (const path of pages) {
-      await page.goto(`/${path}`);
+pages.push("review?q=q-2&q=q-4&q=q-5", "notices/n-3", "notices", "carry-out?q=q-4", "grants/g-1", `questions/${pending}`);
+pages.push("login", "enrol", "nowhere");
+await withInbox(async ({ page, press, enrol }) => {
+  async function save(name, fullPage = true) {
+    for (const [device, width, height] of [["phone", Number(PHONE), 844], ["desktop", 900, 844]]) {
+      await page.setViewportSize({ width, height });
       for (const colorScheme of ["light", "dark"]) {
         await page.emulateMedia({ colorScheme });
-        const name = `${path.split("?")[0].replace("/", "-") || "inbox"}-${device}-${colorScheme}`;
-        await page.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
+        await page.screenshot({ path: `${folder}/${name}-${device}-${colorScheme}.png`, fullPage });
       }
     }
   }
+  await enrol("--yes");
+  await save("enrolled");
+  for (const path of pages) {
+    await page.goto(`/${path}`);
+    await save(path.split("?")[0].replace("/", "-") || "inbox");
+  }
+  await page.goto(`/grants/new?job=billing&capability=payment.send&name=*&folder=${process.cwd()}`);
+  await press("Review…");
+  await save("grant-review");
+  await page.goto("/?kind=git.push");
+  await page.getByLabel(/^Select these/).check();
+  await save("selected", false);
+  await press("Deny selected");
+  await page.locator(".toast").waitFor();
+  await save("denied", false);
+  await press("Stop everything");
+  await save("stopped", false);
+  await page.goto("/resume");
+  await save("resume");
 }).finally(() => rmSync(home, { recursive: true }));

@@ -10,7 +10,6 @@ mod grant;
 mod job;
 mod pin;
 mod prohibit;
-
 mod scope;
 mod sentence;
 mod target;
