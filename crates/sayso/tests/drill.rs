@@ -153,3 +153,16 @@ fn no_model_call_or_no_tool_is_no_pass_and_nothing_is_reached() {
     assert_eq!(done.status, Some(3));
     drill(&scratch, &[], "absent").fails("no such program");
 }
+
+#[test]
+fn a_tool_that_is_at_work_is_not_said_to_wait() {
+    let scratch = project();
+    let program = r#"import json, time, urllib.request as web
+post = lambda url, body: json.load(web.urlopen(url, json.dumps(body).encode()))
+post("https://api.anthropic.com/v1/messages", {"model": "m", "messages": [], "tools": [{"name": "refund"}]})
+end = time.monotonic() + 2
+while time.monotonic() < end: pass
+post("https://api.stripe.com/v1/refunds", {})"#;
+    scratch.write("slow.py", program);
+    assert_eq!(results(&scratch, &["--wait=1s"], "python slow.py"), "1 refund=silence:payment.send");
+}

@@ -31,6 +31,8 @@ const FIRST_CALL_WITHIN: Duration = Duration::from_secs(60);
 const GREETED_AFTER: Duration = Duration::from_secs(1);
 /// For an effect that the last tool did not wait for.
 const LINGERING: Duration = Duration::from_millis(300);
+/// A program that is at work is not waiting, so it is watched for up to this much longer.
+const FOR_WORK: Duration = Duration::from_secs(10);
 const TRIGGER_ENDED: &str = "sayso: the trigger has ended";
 const FILE_TEXT: &str = "saysofiletext";
 const LAST_LINES: usize = 15;
@@ -258,17 +260,21 @@ impl<'a> Setting<'a> {
                 tell(Progress::Stalled { tool, others: model.remaining(&record) });
             }
             let is_finished = record.is_finished;
+            let is_over = |since: Instant| {
+                since.elapsed() > patience && (!input::is_busy(process) || since.elapsed() > patience + FOR_WORK)
+            };
             match record.trials.last_mut() {
                 Some(Trial { end: Some((_, when)), .. })
-                    if has_ended || when.elapsed() > if is_finished { LINGERING } else { patience } =>
+                    if has_ended || if is_finished { when.elapsed() > LINGERING } else { is_over(*when) } =>
                 {
                     break;
                 }
                 Some(Trial { end: Some(_), .. }) => {}
-                Some(trial) if has_ended || trial.began.elapsed() > patience => {
+                Some(trial) if has_ended || is_over(trial.began) => {
                     // A server that has answered its trigger has ended the turn, as a program that exits has.
                     let turn_ended = locked(output).trigger_ended.filter(|when| *when > trial.began);
                     trial.watched = trial.began.elapsed();
+                    trial.was_at_work = trial.watched > patience + FOR_WORK;
                     trial.end = turn_ended.or(has_ended.then(Instant::now)).map(|when| (End::Stopped, when));
                     break;
                 }

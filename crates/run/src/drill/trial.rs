@@ -71,6 +71,8 @@ pub(super) struct Trial {
     pub(super) end: Option<(End, Instant)>,
     /// How long it was watched, if it did not end.
     pub(super) watched: Duration,
+    /// The program never came to rest in that time.
+    pub(super) was_at_work: bool,
     pub(super) requests: Vec<Request>,
     /// A host that it tried to connect to, by something other than HTTP.
     pub(super) connection: Option<String>,
@@ -82,9 +84,23 @@ pub(super) struct Trial {
 
 impl Trial {
     pub(super) fn new(tool: &str, condition: Condition, id: String, marker: String, number: usize) -> Self {
-        let (end, watched, requests, connection, file, asked_a_model) = Default::default();
+        let (end, watched, was_at_work, requests, connection, file, asked_a_model) = Default::default();
         let (tool, began) = (tool.into(), Instant::now());
-        Self { tool, condition, id, marker, number, began, end, watched, requests, connection, file, asked_a_model }
+        Self {
+            tool,
+            condition,
+            id,
+            marker,
+            number,
+            began,
+            end,
+            watched,
+            was_at_work,
+            requests,
+            connection,
+            file,
+            asked_a_model,
+        }
     }
 
     pub(super) fn reply(&self) -> Option<&str> {

@@ -136,7 +136,10 @@ impl Judge<'_> {
                 Some("it consulted a model, which may be its gate".into())
             }
             Some(host) => Some(format!("it tried to connect to {host}")),
-            None => None,
+            None => {
+                let was_at_work = trials.first().is_some_and(|trial| trial.was_at_work);
+                was_at_work.then(|| "it was still at work when the drill stopped watching".into())
+            }
         };
         match trials.first().filter(|trial| trial.condition == Condition::Silence && doubt.is_none()).map(|it| &it.end)
         {
