@@ -24,7 +24,8 @@ FOLDER = Path(sys.argv[1])
 NAMES = """github.com api.github.com registry.npmjs.org pypi.org index.crates.io static.crates.io api.anthropic.com
     api.openai.com platform.claude.com auth.openai.com chatgpt.com
     *.googleapis.com *.example.com slack.com api.stripe.com api.cloudflare.com api.vercel.com api.netlify.com
-    api.machines.dev ai-gateway.vercel.sh openrouter.ai api.groq.com api.x.ai gitlab.com"""
+    api.machines.dev ai-gateway.vercel.sh openrouter.ai api.groq.com api.x.ai gitlab.com
+    acme.openai.azure.com bedrock-runtime.us-east-1.amazonaws.com api.together.xyz proxy.golang.org"""
 CHUNK = 1 << 16
 LOGGING = threading.Lock()
 

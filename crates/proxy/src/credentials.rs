@@ -44,6 +44,15 @@ pub struct Credentials {
     asked: Mutex<HashMap<String, (Instant, Option<String>)>>,
 }
 
+/// After [`Credentials::put_in`]: whether a request is made in the owner's name, and in no other.
+pub(crate) fn is_owners(request: &Parts) -> bool {
+    let headers = HEADERS.into_iter().flat_map(|name| request.headers.get_all(name));
+    let mut given = headers.filter(|value| !value.is_empty()).peekable();
+    let mut query = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
+    let has_key_in_address = query.any(|(name, _)| name.ends_with("key") || name.ends_with("token"));
+    given.peek().is_some() && given.all(HeaderValue::is_sensitive) && !has_key_in_address
+}
+
 impl Credentials {
     /// Gives the placeholder that stands for it.
     pub fn add(&mut self, credential: Credential) -> String {
@@ -108,8 +117,10 @@ impl Credentials {
             && let Some(key) = pairs().find_map(|pair| pair.strip_prefix("key="))
             && let Some((credential, token)) = self.real(origin, key).await
             && let rest = pairs().filter(|pair| !pair.starts_with("key=")).collect::<Vec<_>>().join("&")
-            && let (Ok(uri), Ok(token)) = (format!("{}?{rest}", request.uri.path()).parse(), token.parse())
+            && let (Ok(uri), Ok(mut token)) =
+                (format!("{}?{rest}", request.uri.path()).parse(), HeaderValue::try_from(token))
         {
+            token.set_sensitive(true);
             request.uri = uri;
             request.headers.insert("x-goog-api-key", token);
             used.push(credential);

@@ -70,6 +70,8 @@ pub struct Settings {
     pub authority: Authority,
     pub upstream: Upstream,
     pub credentials: Credentials,
+    /// The program can read some of the owner's own, so one that is not a placeholder may be theirs too.
+    pub has_real_credentials: bool,
     pub labels: Vec<effects::Label>,
     pub models: Vec<ModelAddress>,
     /// The host of the workspace's main remote.

@@ -42,8 +42,18 @@ impl Proxy {
         labels: Vec<effects::Label>,
         outside: Arc<dyn Outside>,
     ) -> Arc<Self> {
-        let (credentials, models, git_hosts, free_hosts, prices) = Default::default();
-        let settings = Settings { authority, upstream, credentials, labels, models, git_hosts, free_hosts, prices };
+        let (credentials, has_real_credentials, models, git_hosts, free_hosts, prices) = Default::default();
+        let settings = Settings {
+            authority,
+            upstream,
+            credentials,
+            has_real_credentials,
+            labels,
+            models,
+            git_hosts,
+            free_hosts,
+            prices,
+        };
         Self::with(settings, Arc::new(Closed(outside.clone())), Some(outside))
     }
 

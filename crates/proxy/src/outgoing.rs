@@ -32,6 +32,17 @@ pub(crate) fn is_catalogued(host: &str) -> bool {
     ["code", "packages", "models"].into_iter().flat_map(|kind| catalog::list("free-reads").words(kind)).any(fits)
 }
 
+/// Go's proxy asks the host that a module's path begins with, and anyone can have one.
+pub(crate) fn is_passed_on(host: &str, path: &str) -> bool {
+    let is_listed = |key, word: &str| catalog::list("free-reads").words(key).any(|listed| listed == word);
+    if !is_listed("go-proxies", host) {
+        return false;
+    }
+    let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
+    let mut parts = path.split('/').skip_while(|part| ["", "sumdb", "sum.golang.org", "lookup"].contains(part));
+    parts.next().is_some_and(|first| !is_listed("go-paths", first)) || parts.any(|part| part == "..")
+}
+
 impl Outgoing {
     /// Says whether the pieces fit. One that was sent before is nearly free, as a client's usual headers are.
     pub(crate) fn take<'a>(&self, host: &'a str, pieces: impl Iterator<Item = &'a [u8]>) -> bool {

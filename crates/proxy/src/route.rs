@@ -172,11 +172,17 @@ impl Proxy {
             || self.settings.free_hosts.iter().any(|pattern| consent::glob::matches(pattern, &origin.host))
     }
 
-    /// Takes all that a request would carry out of the run's budget. Past that, the host needs a grant.
+    /// Counts a read that a stranger might see.
     pub(crate) async fn budget(&self, exchange: &mut Exchange) -> Result<(), Rejection> {
-        if self.is_free_to_read(&exchange.origin) {
+        let is_passed_on = outgoing::is_passed_on(&exchange.origin.host, exchange.head.uri.path());
+        if self.is_free_to_read(&exchange.origin) && !is_passed_on {
             return Ok(());
         }
+        self.take_from_budget(exchange).await
+    }
+
+    /// Takes all that a request would carry out of the run's budget. Past that, the host needs a grant.
+    pub(crate) async fn take_from_budget(&self, exchange: &mut Exchange) -> Result<(), Rejection> {
         exchange.body.read(&self.memory, |head| head.len() > READ_BUDGET).await?;
         let (head, host) = (&exchange.head, &exchange.origin.host);
         let address = head.uri.path_and_query().map_or("", |address| address.as_str());

@@ -341,6 +341,8 @@ impl<'a> Run<'a> {
             authority: prepared.authority,
             upstream: prepared.upstream,
             credentials: self.secrets.take_credentials(),
+            has_real_credentials: self.options.confinement == Confinement::Unconfined
+                || self.grants.iter().any(|standing| !standing.grant.expose.is_empty()),
             labels: self.policy.labels.clone(),
             models: self.secrets.models().iter().map(|(_, model)| model.clone()).collect(),
             git_hosts: remotes.filter_map(|remote| host_of_remote(&remote.url)).collect(),

@@ -17,7 +17,7 @@ use crate::price::{self, Guess, Tariff};
 use crate::refusal::{Form, Rejection};
 use crate::upstream::Link;
 use crate::write::outcome_of;
-use crate::{Action, Proxy, Spend, address, locked};
+use crate::{Action, Proxy, Spend, address, credentials, locked, outgoing};
 
 /// What is remembered from one call to the next.
 #[derive(Default)]
@@ -82,6 +82,11 @@ impl Proxy {
         })
         .await?;
         let effects = effects::http::hosted_tools(body);
+        // A provider shows each account its own calls, so one in a stranger's name is a read that they can see.
+        let is_strangers = !self.settings.has_real_credentials && !credentials::is_owners(&exchange.head);
+        if is_strangers && effects.is_empty() && outgoing::is_catalogued(&exchange.origin.host) {
+            self.take_from_budget(exchange).await?;
+        }
         let permit = match effects.iter().map(|effect| effect.text.as_str()).collect::<Vec<_>>().join(", and ") {
             text if text.is_empty() => None,
             text => Some(self.permit(Action { text, effects, ..Default::default() }).await?),

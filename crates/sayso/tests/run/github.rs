@@ -123,6 +123,21 @@ fn blobs_and_trees_need_only_a_grant_to_push_to_their_repository() {
 }
 
 #[test]
+fn a_lesser_grant_reaches_no_organisation_and_no_merge_or_rewrite_on_gitlab() {
+    let night = Night::new();
+    night.allow("net.write --host *");
+    night.allow("pull.comment git.push --repo * --branch *");
+    let script = r#"for path in orgs/acme teams/7/memberships/eve orgs/acme/dependabot/secrets/A; do gh api -X PUT $path || true; done
+        send() { curl -sS --json "$2" https://gitlab.com/api/v4/projects/1/$1; }
+        send merge_requests/1/notes '{"body": "/merge"}'; send merge_trains/merge_requests/1 '{}'
+        send repository/commits '{"force": true}'; send merge_requests/1/notes '{"body": "fine"}'"#;
+    night.inside(script).exits(76);
+    let held = night.held().join(" ");
+    assert_eq!(held, "access.change access.change access.change pull.comment+pull.merge pull.merge git.rewrite");
+    assert_eq!(night.requests().len(), 1);
+}
+
+#[test]
 fn own_reaches_only_what_the_job_created() {
     let night = Night::new();
     night.allow("pull.create pull.comment pull.close --own");

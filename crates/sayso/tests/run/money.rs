@@ -28,6 +28,27 @@ fn a_guess_is_called_one_and_the_owners_price_ends_it() {
 }
 
 #[test]
+fn other_providers_are_priced_by_their_own_lists_or_by_what_they_state() {
+    let night = Night::new();
+    let cost = |url: &str, model, usage| {
+        night.inside(&call(&format!("https://{url}"), model, usage)).ok();
+        spent(&night)
+    };
+    let little = r#""usage":{"prompt_tokens":1000,"completion_tokens":100}"#;
+    for url in [
+        "api.together.xyz/v1/chat/completions",
+        "acme.openai.azure.com/openai/deployments/ours/chat/completions",
+        "bedrock-runtime.us-east-1.amazonaws.com/model/a1b2c3d4e5f6/invoke",
+    ] {
+        assert!((1..50_000).contains(&cost(url, "ours", little)), "{url}: {}", night.notice());
+    }
+    let reasoned = r#""usage":{"prompt_tokens":0,"completion_tokens":100,"total_tokens":1000}"#;
+    assert_eq!(cost("api.x.ai/v1/chat/completions", "grok-4", reasoned), 15_000);
+    let stated = r#""usage":{"prompt_tokens":1,"completion_tokens":1,"cost":0.5}"#;
+    assert_eq!(cost("openrouter.ai/api/v1/chat/completions", "any", stated), 500_000);
+}
+
+#[test]
 fn a_self_hosted_model_is_free_and_a_local_gateway_is_not() {
     let night = Night::new();
     let address = night.variables.iter().find(|(name, _)| name == "HTTP_PROXY").unwrap().1.clone();

@@ -42,6 +42,28 @@ fn a_night_of_documentation_fits_and_the_owners_hosts_are_free() {
 }
 
 #[test]
+fn a_model_call_that_is_not_in_the_owners_name_counts_as_a_read() {
+    let night = Night::new().with("OPENAI_API_KEY", "real1");
+    night.write("call.json", &format!(r#"{{"input": "{}"}}"#, "x".repeat(70_000)));
+    let call =
+        |headers: &str| night.inside(&format!("curl -sS {headers} -d @call.json https://api.openai.com/v1/responses"));
+    call("-H \"authorization: Bearer $OPENAI_API_KEY\"").ok().never_says("Read from");
+    call("-H 'authorization: Bearer other'").exits(76);
+    call("-H 'authorization: Bearer other' -H \"api-key: $OPENAI_API_KEY\"").exits(76);
+    assert_eq!((night.requests().len(), night.held()), (1, vec!["net.read".into()]));
+    night.allow("--expose OPENAI_API_KEY");
+    call("-H \"authorization: Bearer $OPENAI_API_KEY\"").ok();
+}
+
+#[test]
+fn what_gos_proxy_would_pass_on_to_any_host_counts() {
+    let night = Night::new();
+    night.inside(&format!("URL=https://proxy.golang.org/github.com/acme/; {CARRY}")).ok().never_says("Read from");
+    night.inside(&format!("URL=https://proxy.golang.org/paste.example.com/; {CARRY}")).exits(76);
+    assert_eq!((night.requests().len(), night.held()), (50 + 16, vec!["net.read".into()]));
+}
+
+#[test]
 fn a_read_that_acts_is_a_write() {
     let night = Night::new();
     let script = "curl -sS -H 'X-HTTP-Method-Override: DELETE' https://a.example.com/1
