@@ -11,6 +11,7 @@ const SKIPPED: [&str; 6] = ["node_modules", "target", ".venv", "site-packages", 
 /// A build must be free to write these again, so only a `.env` in one is covered.
 const BUILT: [&str; 9] = ["dist", "build", "out", ".next", ".nuxt", ".output", ".terraform", "vendor", "obj"];
 const EXAMPLES: [&str; 6] = ["example", "sample", "template", "dist", "schema", "defaults"];
+const STAGES: [&str; 7] = ["local", "dev", "development", "test", "staging", "prod", "production"];
 const SOURCE_ENDINGS: [&str; 6] = ["ts", "js", "mjs", "cjs", "py", "md"];
 const KEY_ENDINGS: [&str; 7] = ["key", "p12", "pfx", "jks", "keystore", "ppk", "token"];
 const KEY_NAMES: [&str; 10] = [
@@ -40,7 +41,7 @@ const SECRET_WORDS: [&str; 10] = [
     "adminsdk",
 ];
 /// Words in the names of settings that often hold one among much else.
-const PRIVATE_WORDS: [&str; 4] = ["local", "mcp", "opencode", "yarnrc"];
+const PRIVATE_WORDS: [&str; 5] = ["local", "env", "mcp", "opencode", "yarnrc"];
 const EVERYDAY_WORDS: [&str; 7] = ["auth", "account", "appsettings", "application", "database", "config", "settings"];
 const LARGEST: u64 = 32 << 20;
 
@@ -73,11 +74,14 @@ fn words(name: &str) -> impl Iterator<Item = &str> {
 
 /// `name` is in lower case.
 fn kind_of(name: &str, is_in_secrets_folder: bool) -> Option<Kind> {
+    // An editor's copy holds what the file does.
+    let name = name.trim_matches(['#', '~']);
     let (stem, ending) = name.rsplit_once('.').unwrap_or((name, ""));
     let has_word = |known: &[&str]| words(name).any(|word| known.contains(&word));
     let is_dotenv = [".env.", ".env-", ".env_", ".dev.vars", ".envrc"].iter().any(|start| name.starts_with(start))
         || ending == "env"
-        || name == ".npmrc";
+        || (stem == "env" && STAGES.contains(&ending))
+        || matches!(name, ".npmrc" | ".flaskenv");
     // Google names a service account's key after its project and twelve digits of its id.
     let has_key_id =
         || words(stem).last().is_some_and(|id| id.len() == 12 && id.bytes().all(|it| it.is_ascii_hexdigit()));
@@ -107,13 +111,16 @@ impl SecretFile {
         while let Some((folder, is_in_git)) = pending.pop() {
             let is_for_secrets =
                 folder != site.workspace && (folder.ends_with("secrets") || folder.ends_with(".secrets"));
+            let is_for_dotenvs =
+                folder.strip_prefix(&site.workspace).is_ok_and(|within| within.iter().any(|it| it == ".envs"));
             let is_git = is_in_git && folder.join("HEAD").exists();
             for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
                 let name = entry.file_name().to_string_lossy().to_lowercase();
                 if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     let git_config =
                         (is_git && name == "config" && Some(&folder) != own_git).then_some(Kind::GitConfig);
-                    let kind = if is_in_git { git_config } else { kind_of(&name, is_for_secrets) };
+                    let by_name = || kind_of(&name, is_for_secrets).or(is_for_dotenvs.then_some(Kind::Dotenv));
+                    let kind = if is_in_git { git_config } else { by_name() };
                     found.extend(kind.and_then(|kind| Some((entry.path().canonicalize().ok()?, kind))));
                 } else if (!is_git || name == "modules") && !SKIPPED.contains(&&*name) {
                     pending.push((entry.path(), is_in_git || name == ".git"));
