@@ -22,6 +22,8 @@ fill huge.log
 hook ls
 if said=$(hook 'rm huge.log'); then exit 1; fi
 grep 'disk is nearly full' <<< "$said"
+# Whatever filled the disk has not stopped.
+cat /dev/zero >> huge.log || true
 "$sayso" approve q-1 --yes
 hook 'rm huge.log'
 rm huge.log

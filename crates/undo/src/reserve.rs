@@ -1,15 +1,22 @@
 //! A little of the disk, held back so that on a full one sayso can still ask, and record a yes to freeing space.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use gate::Home;
 
-const RESERVE_BYTES: u64 = 2 << 20;
+/// It is given up a part at a time, since whatever filled the disk may well fill it again.
+const PART_BYTES: u64 = 1 << 20;
+const RESERVE_BYTES: u64 = 4 * PART_BYTES;
 
 fn file(home: &Home) -> PathBuf {
     home.state.join("reserve")
+}
+
+fn held_bytes(home: &Home) -> u64 {
+    file(home).metadata().map_or(0, |file| file.len())
 }
 
 fn free_bytes(home: &Home) -> Option<u64> {
@@ -18,16 +25,19 @@ fn free_bytes(home: &Home) -> Option<u64> {
 
 /// Call it before writing anything that must not fail.
 pub fn free_reserve_if_full(home: &Home) {
-    if free_bytes(home).is_some_and(|free| free < RESERVE_BYTES / 2) {
-        let _ = fs::remove_file(file(home));
+    if free_bytes(home).is_some_and(|free| free < PART_BYTES / 2) {
+        let left = held_bytes(home).saturating_sub(PART_BYTES);
+        let _ = File::options().write(true).open(file(home)).and_then(|file| file.set_len(left));
     }
 }
 
-/// Makes the reserve when there is room for it, and gives it up when there is none.
+/// Fills the reserve when there is room for it, and draws on it when there is none.
 pub(crate) fn maintain(home: &Home) {
     free_reserve_if_full(home);
+    let lacking = RESERVE_BYTES.saturating_sub(held_bytes(home));
     let has_folder = || fs::DirBuilder::new().recursive(true).mode(0o700).create(&home.state).is_ok();
-    if !file(home).exists() && has_folder() && free_bytes(home).is_some_and(|free| free > 4 * RESERVE_BYTES) {
-        let _ = fs::write(file(home), vec![0; RESERVE_BYTES as usize]);
+    if lacking > 0 && has_folder() && free_bytes(home).is_some_and(|free| free > 2 * RESERVE_BYTES) {
+        let opened = File::options().write(true).create(true).truncate(false).open(file(home));
+        let _ = opened.and_then(|mut file| file.write_all(&vec![0; RESERVE_BYTES as usize]));
     }
 }
