@@ -112,11 +112,11 @@ impl Stamp {
         self.mode & KIND_BITS == SYMLINK
     }
 
-    pub(crate) fn is_file(&self) -> bool {
+    pub fn is_file(&self) -> bool {
         self.mode & KIND_BITS == FILE
     }
 
-    pub(crate) fn time(&self) -> SystemTime {
+    pub fn time(&self) -> SystemTime {
         let since = Duration::from_nanos(self.modified.unsigned_abs());
         if self.modified < 0 { SystemTime::UNIX_EPOCH - since } else { SystemTime::UNIX_EPOCH + since }
     }

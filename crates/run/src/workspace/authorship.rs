@@ -1,10 +1,12 @@
 //! Whose each change is, going by the sandbox's log of what the run wrote to.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use sandbox::{FileState, Write, file_state};
 use undo::{Attribution, Author, Stamp};
@@ -19,6 +21,12 @@ pub(super) struct Authorship {
     intervals: HashMap<PathBuf, Vec<Interval>>,
     /// Every state that the run left a file in. It can turn up under another name.
     left: HashSet<FileState>,
+    /// The name of every file that it wrote to. One that it moves with its folder is logged under no other sign.
+    names: HashSet<OsString>,
+    /// When the run's snapshot was begun.
+    began: SystemTime,
+    /// The versions that it found, and that somebody else had written since then.
+    others: HashSet<FileState>,
     /// If the supervisor died, its last sign of life.
     died: Option<i64>,
     /// What the supervisor changed for the run, with all beneath. A state is what the file was in just before.
@@ -38,9 +46,9 @@ fn state(Stamp { inode, mode, size, modified }: Stamp) -> FileState {
 }
 
 impl Authorship {
-    pub(super) fn new(log: PathBuf, is_watched: bool) -> Self {
-        let (intervals, left, claimed) = Default::default();
-        Self { log, read: 0, is_blind: !is_watched, is_closed: false, intervals, left, died: None, claimed }
+    pub(super) fn new(log: PathBuf, is_watched: bool, began: SystemTime) -> Self {
+        let (read, is_closed, intervals, left, names, others, died, claimed) = Default::default();
+        Self { log, read, is_blind: !is_watched, is_closed, intervals, left, names, began, others, died, claimed }
     }
 
     /// Reads what has been logged since the last call.
@@ -59,7 +67,9 @@ impl Authorship {
             Write::Missed => self.is_blind = true,
             Write::Closed => self.is_closed = true,
             Write::Began(path, found) => {
-                self.intervals.entry(path).or_default().push(Interval { found, renames: false, end: None })
+                self.others.extend(found.filter(|&file| self.is_anothers(&path, file)));
+                self.names.extend(path.file_name().map(Into::into));
+                self.intervals.entry(path).or_default().push(Interval { found, renames: false, end: None });
             }
             Write::Renames(path) => {
                 self.intervals.entry(path).or_default().last_mut().into_iter().for_each(|it| it.renames = true)
@@ -112,6 +122,35 @@ impl Authorship {
         is_claimed || self.left_so(path, file_state(path)) || self.is_blind && !self.is_later(path)
     }
 
+    /// The paths at which there was nothing when the run last took hold of them.
+    pub(super) fn made(&self) -> impl Iterator<Item = &Path> {
+        let made = self.intervals.iter().filter(|(_, all)| all.last().is_some_and(|last| last.found.is_none()));
+        made.map(|(path, _)| path.as_path())
+    }
+
+    /// The supervisor has changed a path that was in the state `was`. If the run had left it so, it is still the run's.
+    pub(super) fn follow(&mut self, path: &Path, was: Option<FileState>) -> bool {
+        let last = self.intervals.get_mut(path).and_then(|all| all.last_mut()?.end.as_mut());
+        last.filter(|(left, _)| *left == was).map(|(left, _)| *left = file_state(path)).is_some()
+    }
+
+    /// The files in which the run changed or deleted a version that is newer than its snapshot, and not its own.
+    pub(super) fn changed_unsaved(&self) -> impl Iterator<Item = &Path> {
+        // One that it left somewhere was only moved.
+        let is_gone = |file: FileState| !self.is_blind && self.others.contains(&file) && !self.left.contains(&file);
+        let changed = self.intervals.iter().filter(move |(_, all)| all.iter().any(|it| it.found.is_some_and(is_gone)));
+        changed.map(|(path, _)| path.as_path())
+    }
+
+    /// Whether somebody else wrote this version while the run lasted, going by the log so far.
+    fn is_anothers(&self, path: &Path, file @ (inode, mode, size, modified): FileState) -> bool {
+        let stamp = Stamp { inode, mode, size, modified };
+        let is_new = stamp.is_file() && (self.began..SystemTime::now()).contains(&stamp.time());
+        let has_moved_its_own =
+            || path.file_name().is_some_and(|name| self.names.contains(name)) && self.moved_so(path, Some(file));
+        is_new && !self.left.contains(&file) && !has_moved_its_own()
+    }
+
     fn intervals(&self, path: &Path) -> &[Interval] {
         self.intervals.get(path).map_or(&[], Vec::as_slice)
     }
@@ -151,7 +190,10 @@ impl Attribution for Authorship {
             |file| file == before || self.moved_so(path, file) || file.is_none_or(|file| self.left.contains(&file));
         let is_touched = !self.intervals(path).is_empty() || self.moves_above(path).next().is_some();
         if self.left_so(path, after) {
-            if self.intervals(path).iter().all(|interval| is_known(interval.found)) {
+            // The run may only have moved it, and then an undo would remove the only copy.
+            let was_brought = |file| self.intervals(path).is_empty() && self.is_anothers(path, file);
+            let is_anothers = after.is_some_and(|file| self.others.contains(&file) || was_brought(file));
+            if !is_anothers && self.intervals(path).iter().all(|interval| is_known(interval.found)) {
                 Author::Agent
             } else {
                 Author::Either

@@ -45,6 +45,11 @@ fn is_our_link(path: &Path, file: &Path) -> bool {
     fs::read_link(path).is_ok_and(|target| target == target_of(file))
 }
 
+/// Whether this is the lock beside a linked file. A run's own has the same name as the owner's, and is another file.
+pub(super) fn is_lock(path: &Path) -> bool {
+    path.parent().and_then(Path::extension).is_some_and(|ending| ending == "sayso")
+}
+
 fn is_plain_file(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|file| file.is_file())
 }

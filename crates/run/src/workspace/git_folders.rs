@@ -2,8 +2,17 @@
 
 use std::fs::{self, DirEntry};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sandbox::{FileState, file_state};
+
+use super::authorship::Authorship;
+use super::config_link;
+
+/// The owner's git may have taken a lock just after the run's let it go, and is given this long to finish.
+const LIVE_LOCK_TIME: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Default)]
 pub(crate) struct GitFolders {
@@ -12,6 +21,8 @@ pub(crate) struct GitFolders {
     pub(crate) pointers: Vec<PathBuf>,
     /// The owner's own folders that could not be read.
     pub(crate) unread: Vec<PathBuf>,
+    /// The closed folders that were opened, each with the state that it was in.
+    pub(super) opened: Vec<(PathBuf, FileState)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,7 +36,7 @@ impl GitFolders {
     pub(crate) fn under(roots: &[PathBuf], locked: Locked) -> Self {
         let (mut found, mut pending) = (Self::default(), roots.to_vec());
         while let Some(folder) = pending.pop() {
-            match list(&folder, locked) {
+            match found.list(&folder, locked) {
                 Ok(entries) => pending.extend(found.visit(&folder, &entries)),
                 Err(error)
                     if matches!(
@@ -42,7 +53,8 @@ impl GitFolders {
     pub(super) fn among<'a>(folders: impl Iterator<Item = &'a PathBuf>) -> Self {
         let mut found = Self::default();
         for folder in folders {
-            found.visit(folder, &list(folder, Locked::Open).unwrap_or_default());
+            let entries = found.list(folder, Locked::Open).unwrap_or_default();
+            found.visit(folder, &entries);
         }
         found
     }
@@ -65,14 +77,43 @@ impl GitFolders {
         }
         inner
     }
-}
 
-fn list(folder: &Path, locked: Locked) -> io::Result<Vec<DirEntry>> {
-    if locked == Locked::Open {
-        let about = folder.symlink_metadata()?;
-        if about.is_dir() && about.mode() & 0o500 != 0o500 {
-            let _ = fs::set_permissions(folder, fs::Permissions::from_mode(about.mode() | 0o500));
+    fn list(&mut self, folder: &Path, locked: Locked) -> io::Result<Vec<DirEntry>> {
+        if locked == Locked::Open
+            && let Some(state @ (_, mode, ..)) = file_state(folder)
+            && mode & 0o500 != 0o500
+            && crate::paths::is_real_folder(folder)
+            && fs::set_permissions(folder, fs::Permissions::from_mode(mode | 0o500)).is_ok()
+        {
+            self.opened.push((folder.to_owned(), state));
+        }
+        fs::read_dir(folder)?.collect()
+    }
+
+    /// Closes the owner's folders again. Those that the run closed stay open, so that an undo can read them.
+    pub(super) fn close_again(&self, authorship: &mut Authorship) {
+        for (folder, state @ (_, mode, ..)) in self.opened.iter().rev() {
+            if !authorship.follow(folder, Some(*state)) {
+                let _ = fs::set_permissions(folder, fs::Permissions::from_mode(*mode));
+            }
         }
     }
-    fs::read_dir(folder)?.collect()
+
+    /// A git that is killed leaves its locks, and the owner's git would then refuse to work.
+    pub(super) fn remove_stale_locks(&self, authorship: &Authorship) {
+        let is_gits_lock = |path: &&Path| {
+            path.extension().is_some_and(|ending| ending == "lock")
+                && self.folders.iter().any(|git| path.starts_with(git))
+                && !config_link::is_lock(path)
+                && path.canonicalize().is_ok_and(|real| real == *path)
+        };
+        let locks = authorship.made().filter(is_gits_lock).filter(|lock| authorship.wrote_last(lock));
+        let locks: Vec<_> = locks.map(|lock| (lock, file_state(lock))).collect();
+        if !locks.is_empty() {
+            std::thread::sleep(LIVE_LOCK_TIME);
+        }
+        for (lock, _) in locks.into_iter().filter(|(lock, state)| file_state(lock) == *state) {
+            let _ = fs::remove_file(lock);
+        }
+    }
 }

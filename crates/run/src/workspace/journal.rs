@@ -32,6 +32,8 @@ pub(super) struct Journal {
     pub(super) common: Option<PathBuf>,
     pub(super) is_confined: bool,
     pub(super) saved: Saved,
+    /// When that snapshot was begun.
+    pub(super) began: SystemTime,
     pub(super) baseline: Baseline,
     pub(super) copies: Copies,
     pub(super) sources: Sources,
@@ -55,8 +57,8 @@ impl Progress {
         let (store, aside) = (Store::new(home), folder.aside(home));
         let rejected = home.state.join("rejected-settings");
         let published = Published::new(journal.sources.clone(), store.clone(), journal.saved.clone(), rejected);
-        let evidence =
-            Evidence { authorship: Authorship::new(folder.write_log(), journal.is_confined), published, aside };
+        let authorship = Authorship::new(folder.write_log(), journal.is_confined, journal.began);
+        let evidence = Evidence { authorship, published, aside };
         let (remarks, added) = Default::default();
         Self {
             journal,
@@ -99,8 +101,10 @@ impl Progress {
             return remarks;
         }
         let is_the_runs = |path: &Path| evidence.authorship.wrote_last(path);
-        let repairs = self.store.repair(&journal.saved, is_the_runs).unwrap_or_default();
-        remarks.extend(repairs.iter().map(repair_remark).collect::<BTreeSet<_>>());
+        if evidence.authorship.may_have_written() {
+            let repairs = self.store.repair(&journal.saved, is_the_runs).unwrap_or_default();
+            remarks.extend(repairs.iter().map(repair_remark).collect::<BTreeSet<_>>());
+        }
         remarks.extend(journal.copies.merge_layers(&journal.baseline, scratch, evidence));
         if let Some(common) = &journal.common {
             let (moved, on_worktrees) = worktrees::move_out(&journal.workspace, common, scratch, &evidence.authorship);
@@ -119,13 +123,19 @@ impl Progress {
     /// After [`Self::collect`]: puts things back, and gives remarks and the deed for the notice.
     pub(super) fn settle(&mut self) -> (Vec<String>, Option<ItemBody>) {
         let Self { journal: Journal { baseline, copies, saved, workspace, .. }, evidence, store, .. } = self;
-        self.remarks.extend(baseline.put_back(&GitFolders::under(&baseline.roots, Locked::Open), evidence));
+        let git = GitFolders::under(&baseline.roots, Locked::Open);
+        git.remove_stale_locks(&evidence.authorship);
+        self.remarks.extend(baseline.put_back(&git, evidence));
+        git.close_again(&mut evidence.authorship);
         let mut remarks: Vec<_> = std::mem::take(&mut self.remarks).into_iter().collect();
         remarks.extend(copies.merge_configs(baseline, &self.folder, evidence));
         if root_of(&baseline.roots, workspace).is_none() {
             return (remarks, None);
         }
-        let settled = store.settle_run(saved, &self.added, &evidence.authorship);
+        let authorship = &evidence.authorship;
+        remarks.extend(changed_unsaved(authorship, workspace));
+        let settled =
+            if authorship.may_have_written() { store.settle_run(saved, &self.added, authorship) } else { Ok(false) };
         let deed = match settled.and_then(|has_changed| has_changed.then(|| store.plan(saved, &[], false)).transpose())
         {
             Ok(plan) => plan.and_then(|plan| {
@@ -209,6 +219,18 @@ fn summary(plan: &Plan, workspace: &Path) -> Option<String> {
         true => "changed git's own files".into(),
     };
     Some(format!("{what} {place}"))
+}
+
+/// git's own files come and go whenever the owner uses it.
+fn changed_unsaved(authorship: &Authorship, workspace: &Path) -> Option<String> {
+    let paths = authorship.changed_unsaved().map(|path| path.strip_prefix(workspace).unwrap_or(path));
+    let paths: BTreeSet<_> = paths.filter(|path| path.iter().all(|part| part != ".git")).collect();
+    let names = text::list(paths.iter().map(|path| path.display()), 5);
+    (!paths.is_empty()).then(|| {
+        format!(
+            "It changed or deleted what something else wrote while it ran. Its snapshot lacks that version of {names}."
+        )
+    })
 }
 
 fn losses(plan: &Plan, workspace: &Path) -> Vec<String> {

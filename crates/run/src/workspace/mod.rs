@@ -87,7 +87,7 @@ impl Workspace {
         let (store, roots, is_confined) = (Store::new(home), site.writable(), confinement == Confinement::Confined);
         let granted = Granted::of(site, grants);
         let is_writable = |path: &Path| !is_confined || granted.covers(path);
-        let (taken, git) = scan.finish(say)?;
+        let (began, (taken, git)) = (scan.began, scan.finish(say)?);
         let (writable, read_only): (Vec<_>, Vec<_>) =
             taken.unsaved().into_iter().partition(|(path, _)| is_writable(path));
         if read_only.iter().any(|(path, reason)| *reason == Unsaved::DiskFull && path.iter().any(|part| part == ".git"))
@@ -114,6 +114,7 @@ impl Workspace {
             common: site.repository.as_ref().map(|repository| repository.common_dir.clone()),
             is_confined,
             saved: taken.saved.clone(),
+            began,
             sources: sources(site, grants, &baseline, &taken),
             baseline,
             copies: protection.copies.clone(),

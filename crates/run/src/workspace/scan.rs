@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::sync::mpsc;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 use consent::Standing;
@@ -17,6 +17,7 @@ use super::unsaved::Granted;
 use crate::site::Site;
 
 pub(crate) struct Scan {
+    pub(super) began: SystemTime,
     snapshot: mpsc::Receiver<io::Result<Taken>>,
     git: JoinHandle<GitFolders>,
 }
@@ -25,10 +26,10 @@ impl Scan {
     pub(crate) fn start(home: &Home, site: &Site, grants: &[Standing], confinement: Confinement) -> Self {
         let (store, roots, granted) = (Store::new(home), site.writable(), Granted::of(site, grants));
         let is_writable = move |path: &Path| confinement == Confinement::Unconfined || granted.covers(path);
-        let (done, snapshot) = mpsc::channel();
+        let (began, (done, snapshot)) = (SystemTime::now(), mpsc::channel());
         std::thread::spawn(move || drop(done.send(store.take_run(&roots, is_writable))));
         let roots = site.writable();
-        Self { snapshot, git: std::thread::spawn(move || GitFolders::under(&roots, Locked::Skip)) }
+        Self { began, snapshot, git: std::thread::spawn(move || GitFolders::under(&roots, Locked::Skip)) }
     }
 
     /// `say` shows the owner a line, if it takes long.

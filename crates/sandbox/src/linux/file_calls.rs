@@ -14,7 +14,8 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags, statat};
 pub(super) const WRITING: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
 const SYS_FCHMODAT2: c_long = 452;
 const LONGEST_PATH: usize = 4096;
-const MOST_LINKS: usize = 8;
+/// As in the kernel.
+const MOST_LINKS: usize = 40;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -106,7 +107,7 @@ pub(super) fn changed_by(call: &seccomp_notif, roots: &[PathBuf]) -> Option<(Kin
 
 /// `None` if its folder does not exist.
 fn resolve(mut path: PathBuf, follows_link: bool, roots: &[PathBuf]) -> Option<PathBuf> {
-    for _ in 0..MOST_LINKS {
+    for _ in 0..=MOST_LINKS {
         let (folder, name) =
             path.parent().zip(path.file_name()).map_or((&*path, None), |(folder, name)| (folder, Some(name)));
         let folder = rustix::fs::open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;

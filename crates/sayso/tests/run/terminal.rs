@@ -16,8 +16,12 @@ struct Shell {
 impl Shell {
     fn new() -> Self {
         let night = Night::new().with("S", SAYSO);
-        let mut script = night.program_as_owner("script");
-        script.args(["-qefc", "bash --norc -i", "../screen"]).stdin(Stdio::piped()).stdout(Stdio::null());
+        // A suite that is started in the background ignores SIGINT, and so would all that it starts.
+        let mut script = night.program_as_owner("env");
+        script
+            .args(["--default-signal", "script", "-qefc", "bash --norc -i", "../screen"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null());
         Self { script: script.spawn().unwrap(), night }
     }
 

@@ -13,7 +13,8 @@ use crate::rig::{Dice, ignoring, rounds};
 /// Each batch has a new project, so that its configuration stays small.
 const BATCH: u64 = 40;
 const AGENT: &str =
-    "git config user.name Run; echo run > made; echo run >> README.md; rm -f draft; git config pull.rebase true";
+    "git config user.name Run; echo run > made; echo run >> README.md; rm -f draft; git config pull.rebase true
+    git add made; git branch -f night";
 
 /// Edits files, settings and git's configuration until told to stop. Gives each key that git said it had written.
 fn work(scratch: &Scratch, stop: &AtomicBool) -> (BTreeSet<String>, usize) {
@@ -37,8 +38,11 @@ fn kill_runs(scratch: &Scratch, dice: &mut Dice, count: u64) {
     scratch.inside(AGENT).ok();
     let whole_run = began.elapsed();
     for _ in 0..count {
-        let mut run = scratch.command(SAYSO);
-        run.args(["run", "--", "sh", "-c", AGENT]).process_group(0).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut run = scratch.command("env");
+        run.args(["--default-signal", SAYSO, "run", "--", "sh", "-c", AGENT])
+            .process_group(0)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         let mut run = run.spawn().unwrap();
         std::thread::sleep(whole_run * dice.below(1200) as u32 / 1000);
         // The supervisor alone, or with the git that it has started, or with the sandbox too.
@@ -81,7 +85,11 @@ fn runs_that_are_killed_at_random_lose_nothing() {
             (3 * edits).to_string(),
             "batch {batch}"
         );
-        assert_eq!(scratch.sh("git fsck; git remote; cat draft"), "origin\nthe only copy", "batch {batch}");
+        assert_eq!(
+            scratch.sh("git fsck --no-dangling; git remote; cat draft"),
+            "origin\nthe only copy",
+            "batch {batch}"
+        );
         println!("{} runs killed, and nothing lost", (batch + 1) * BATCH);
     }
 }

@@ -3,7 +3,7 @@
 use crate::common::{Done, SAYSO};
 use crate::rig::ignoring;
 
-pub(crate) const LEFTOVERS: &str = "find .git -maxdepth 1 \\( -name '*sayso*' -o -name commondir -o -name 'config*.lock' -o -type l -o -type f -links +1 \\)";
+pub(crate) const LEFTOVERS: &str = "find .git -maxdepth 1 \\( -name '*sayso*' -o -name commondir -o -name '*.lock' -o -type l -o -type f -links +1 \\)";
 
 #[test]
 fn the_owners_edits_beside_a_run_are_not_the_runs() {
@@ -24,7 +24,7 @@ fn what_both_changed_is_shown_and_one_command_restores_it() {
     scratch.sh("echo old | tee before after > opened; mkfifo .git/go");
     let run = scratch.start_run("echo run > after; : >> opened; read < .git/go; echo run >> before");
     scratch.wait_until_closed("opened");
-    scratch.sh("echo owner | tee -a before after >> opened; echo > .git/go");
+    scratch.sh("echo owner | tee -a before after >> opened; echo | timeout 60 tee .git/go");
     Done::from(run).ok().says("may have changed 2 paths");
     scratch
         .undo()
@@ -34,6 +34,20 @@ fn what_both_changed_is_shown_and_one_command_restores_it() {
     scratch.run("diff n-1").ok().says("# This change may be yours.").never_says("opened");
     scratch.run("undo n-1 --force --yes").ok();
     assert_eq!(scratch.sh("cat before after opened"), "old\nold\nold\nowner");
+}
+
+#[test]
+fn what_the_owner_makes_during_a_run_is_not_removed_nor_lost_in_silence() {
+    let scratch = ignoring("");
+    scratch.sh("mkdir notes; echo old > notes/old; mkfifo .git/go");
+    let own = "echo run > notes/own; echo run > temporary; touch started";
+    let run =
+        scratch.start_run(&format!("{own}; read < .git/go; mv moved elsewhere; mv notes docs; rm gone temporary"));
+    scratch.wait_until_closed("started");
+    scratch.sh("echo owner | tee moved gone > notes/new; echo | timeout 60 tee .git/go");
+    Done::from(run).ok().says("Its snapshot lacks that version of gone.");
+    scratch.undo().ok().says("elsewhere: the change may be yours").says("docs/new: the change may be yours");
+    assert_eq!(scratch.sh("cat elsewhere docs/* notes/*"), "owner\nowner\nold");
 }
 
 #[test]
@@ -64,6 +78,26 @@ fn work_after_a_killed_run_is_left_alone() {
         scratch.sh("git status -s | xargs; git log -1 --format=%s"),
         "?? .mcp.json ?? both ?? new.md ?? sayso.toml\ntighten"
     );
+}
+
+#[test]
+fn a_killed_runs_git_leaves_no_lock_and_the_owners_lock_stays() {
+    let scratch = ignoring("");
+    let commit = "echo run >> README.md; GIT_EDITOR='mkfifo .git/finish; sleep 100 #' git commit -a";
+    let mut run = scratch.pause_after(commit);
+    scratch.sh("test -e .git/index.lock; touch .git/packed-refs.lock");
+    run.kill().and_then(|()| run.wait()).unwrap();
+    scratch.run("inbox").ok();
+    assert_eq!(scratch.sh("find .git -name '*.lock'"), ".git/packed-refs.lock");
+}
+
+#[test]
+fn a_closed_folder_stays_closed_and_one_that_the_run_closed_comes_back() {
+    let scratch = ignoring("");
+    scratch.sh("mkdir -m 755 open; mkdir -m 300 shut; touch open/a");
+    scratch.inside("chmod 0 open").ok();
+    scratch.undo().ok().never_says("leave");
+    assert_eq!(scratch.sh("stat -c %a open shut; chmod 700 shut"), "755\n300");
 }
 
 #[test]

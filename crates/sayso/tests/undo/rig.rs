@@ -38,7 +38,9 @@ impl Scratch {
     }
 
     pub(crate) fn start_run(&self, script: &str) -> Child {
-        self.command(SAYSO).args(["run", "--max-time=150s", "--", "bash", "-ec", script]).spawn().unwrap()
+        // A suite that is started in the background ignores SIGINT, and so would the run.
+        let mut env = self.command("env");
+        env.args(["--default-signal", SAYSO, "run", "--max-time=150s", "--", "bash", "-ec", script]).spawn().unwrap()
     }
 
     pub(crate) fn inside(&self, script: &str) -> Done {
@@ -53,7 +55,7 @@ impl Scratch {
     }
 
     pub(crate) fn finish(&self, run: Child) -> Done {
-        self.sh("echo > .git/finish; rm .git/finish");
+        self.sh("echo | timeout 60 tee .git/finish; rm .git/finish");
         Done::from(run).ok()
     }
 

@@ -83,6 +83,13 @@ fn changes_through_a_sandbox_inside_the_run_are_the_runs() {
 }
 
 #[test]
+fn a_write_through_a_long_chain_of_links_is_the_runs() {
+    let scratch = ignoring("");
+    scratch.sh("echo only > 0; for n in $(seq 30); do ln -s $((n - 1)) $n; done");
+    comes_back(&scratch, ": > 30");
+}
+
+#[test]
 fn a_granted_folder_may_be_too_large_to_copy() {
     let scratch = Scratch::new();
     scratch.sh("mkdir ../data; truncate -s 600M ../data/x");
