@@ -28,6 +28,8 @@ pub(crate) struct Agent {
     pub(crate) calls: Names,
     /// Methods of a client, which are known by name alone.
     pub(crate) methods: Names,
+    /// Methods with everyday names, which count only on this library's objects.
+    pub(crate) own_methods: Names,
     /// Static methods of an imported `Agent`.
     pub(crate) members: Names,
     /// The option that holds the other options.
@@ -56,7 +58,7 @@ pub(crate) struct Agent {
     pub(crate) refusal: Refusal,
     /// The first major version that heeds `checkpoint`.
     pub(crate) since: u32,
-    /// Decorators and functions that put a checkpoint before the tools of every agent.
+    /// Decorators, functions and events that put a checkpoint before the tools of every agent.
     pub(crate) global_hooks: Names,
     /// Options and wrappers with which the library itself pauses before every tool.
     pub(crate) pauses: Names,
@@ -70,7 +72,7 @@ pub(crate) struct Agent {
     pub(crate) host: bool,
 }
 
-/// How a checkpoint stops a tool, besides throwing and not calling the handler that it was given.
+/// How a checkpoint stops a tool, besides throwing, cancelling its event, and not calling the handler that it was given.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Refusal {
     /// It returns a word or a record that says no.
@@ -195,6 +197,7 @@ impl Agent {
     pub(crate) const BLANK: Self = Self {
         calls: &[],
         methods: &[],
+        own_methods: &[],
         members: &[],
         may_hold_tools: &[],
         nested: &[],

@@ -82,6 +82,12 @@ impl<'t> Builder<'t> {
         self
     }
 
+    /// Whether the next node will lie in one of this kind.
+    pub(crate) fn is_inside(&self, kind: Kind) -> bool {
+        let record = |id: u32| self.tree.records.get(id as usize);
+        std::iter::successors(record(self.parent), |it| record(it.parent)).any(|it| it.kind == kind)
+    }
+
     pub(crate) fn leaf(&mut self, kind: Kind, span: Span) {
         self.push(kind, span, UNNAMED);
     }

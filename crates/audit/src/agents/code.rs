@@ -92,7 +92,15 @@ impl<'p> Code<'p> {
             let holder =
                 target.ancestors().find(|it| it.target().is_some() && !matches!(it.kind(), Kind::Pick | Kind::Rest))?;
             let iterated = || holder.owner().passed_to().filter(|call| words::ITERATES.is(call.verb()))?.receiver();
-            if holder.is(Kind::Param) { iterated().or(Some(holder)) } else { holder.value().or(holder.collection()) }
+            // `a, b = x, y`
+            let paired = || {
+                let position = holder.target()?.children_of(Kind::Pick).position(|it| it.contains(target))?;
+                holder.value().filter(|it| it.is(Kind::List))?.children().nth(position)
+            };
+            match holder.kind() {
+                Kind::Param => iterated().or(Some(holder)),
+                _ => paired().or(holder.value()).or(holder.collection()),
+            }
         };
         let references = self.link.references(variable);
         let methods = references.iter().filter_map(|it| it.read_by()?.called());

@@ -9,9 +9,9 @@ use super::control::{Control, Judged};
 use super::effects::{Deed, Effects, Tool, Toolbox};
 use super::flow::{Choice, Flow, Part, Route, Sink};
 use super::inventory::{Handover, Inventory};
-use super::syntax::{each_argument, is_statement, option_of, routine, spelled};
+use super::syntax::{each_argument, is_statement, routine, spelled};
 use crate::facts::Effect;
-use crate::link::{Env, is_constructor};
+use crate::link::{Env, Value, is_constructor};
 use crate::model::{self, Confidence, Fault, Gate, Hop, Stakes, Support};
 use crate::rules::fixes;
 use crate::words;
@@ -210,9 +210,14 @@ impl<'p> Executors<'_, 'p> {
     /// A model call that has the provider run another server's tools.
     fn provider_run(&self, call: Node<'p>) -> Option<Found<'p>> {
         let link = &self.code.link;
-        let tools = link.items(&link.values(option_of(call, "tools").or(option_of(call, "mcp_servers"))?, Env::VALUES));
+        let mut options = self.code.passed(call, Env::VALUES);
+        options.extend(self.code.option(&options, &["config"], Env::VALUES));
+        let tools = link.items(&self.code.option(&options, &["tools", "mcp_servers"], Env::VALUES));
         let is_remote = |it: &Node| it.field("type").is_some_and(|it| matches!(it.name(), "mcp" | "url"));
-        let server = tools.iter().filter_map(|it| it.value.literal(Kind::Object)).find(is_remote)?;
+        let server = tools.iter().find_map(|it| match it.value {
+            Value::External(made) if made.name == "mcpToTool" => it.written,
+            value => value.literal(Kind::Object).filter(is_remote),
+        })?;
         let mut toolbox = Toolbox::default();
         toolbox.assume("another server's tools", Some(server), Stakes::Remote);
         // OpenAI asks before each call unless it is told not to. Anthropic never does.
@@ -276,9 +281,16 @@ impl<'p> Executors<'_, 'p> {
         let is_given_them = |call: Node<'p>| each_argument(call).flat_map(Node::walk).any(|it| self.is_arguments(it));
         let is_outward = toolbox.tools.iter().any(|it| it.deed.is_outward());
         let answers = |tool: &Tool<'p>| {
+            // A helper that only computes, and that several branches share, puts their calls into words.
+            let only_words = |helper: &Node<'p>| {
+                let calls_it = |tool: &&Tool<'p>| {
+                    tool.bodies.iter().flat_map(|it| it.all(Kind::Call)).any(|it| it.verb() == helper.name())
+                };
+                self.effects.is_stub(*helper) && toolbox.tools.iter().filter(calls_it).count() > 1
+            };
             let is_work = |it: Node<'p>| {
-                !self.code.link.callees(it).is_empty()
-                    || self.code.effect_of(it, Env::TYPES) != Effect::Reads
+                !self.code.link.callees(it).iter().all(only_words)
+                    || self.code.link.callees(it).is_empty() && self.code.effect_of(it, Env::TYPES) != Effect::Reads
                     || self.code.is_undefined(it) && it.receiver().is_none() && it.verb().contains('_')
             };
             tool.bodies
@@ -313,7 +325,13 @@ impl<'p> Executors<'_, 'p> {
                         .flat_map(|it| it.all(Kind::Call))
                         .any(|it| is_given_them(it) && !self.code.link.callees(it).is_empty())
                 };
+                let changes_what_it_names = |tool: &Tool<'p>| {
+                    tool.deed.stakes == Stakes::OneWay
+                        && tool.deed.distance == 0
+                        && tool.deed.call.is_some_and(is_given_them)
+                };
                 is_outward && (!sink.is_guessed || is_given_any())
+                    || toolbox.tools.iter().any(changes_what_it_names) && !sink.models.is_empty() && !only_watches()
                     || toolbox.tools.iter().any(answers) && !self.code.is_in_browser(sink.site) && !only_watches()
             }
             Choice::Action => {

@@ -7,12 +7,13 @@ use super::syntax::{each_argument, routine};
 use crate::link::{Env, Keys};
 
 const ADDS_A_NODE: [&str; 2] = ["add_node", "addNode"];
+const ADDS_AN_EDGE: [&str; 2] = ["add_edge", "addEdge"];
 const ADDS_A_ROUTER: [&str; 2] = ["add_conditional_edges", "addConditionalEdges"];
 
 /// The call with one of these names that is given `function`.
 fn added_by<'p>(code: &Code<'p>, function: Node<'p>, verbs: [&str; 2]) -> Option<Node<'p>> {
     let uses = (code.uses_graphs && function.is(Kind::Function)).then(|| code.link.uses(function, Keys::NONE))?;
-    uses.iter().map(|it| it.call).find(|it| verbs.contains(&it.verb()))
+    uses.iter().filter(|it| !it.keys.is_inside()).map(|it| it.call).find(|it| verbs.contains(&it.verb()))
 }
 
 /// The code that builds the graph that `function` is a node of.
@@ -23,6 +24,14 @@ pub(super) fn of_node<'p>(code: &Code<'p>, function: Node<'p>) -> Option<Node<'p
 /// The call that makes `function` pick the next node.
 pub(super) fn edge_of<'p>(code: &Code<'p>, function: Node<'p>) -> Option<Node<'p>> {
     added_by(code, function, ADDS_A_ROUTER)
+}
+
+/// The call that adds the edge, fixed or conditional, that leaves a node.
+pub(super) fn edge_from<'p>(code: &Code<'p>, node: Node<'p>) -> Option<Node<'p>> {
+    let added = added_by(code, node, ADDS_A_NODE)?;
+    let source = |call: Node<'p>| call.argument(0).map(Node::name);
+    let is_an_edge = |call: &Node| ADDS_AN_EDGE.contains(&call.verb()) || ADDS_A_ROUTER.contains(&call.verb());
+    routine(added).all(Kind::Call).filter(is_an_edge).find(|&it| source(it) == source(added))
 }
 
 fn functions_given<'p>(code: &Code<'p>, call: Node<'p>) -> Vec<Node<'p>> {
@@ -56,5 +65,7 @@ pub(super) fn after<'p>(code: &Code<'p>, router: Node<'p>) -> Vec<(&'p str, Node
             nodes.extend(functions_given(code, call).into_iter().map(|it| (name, it)));
         }
     }
+    // A node that asks a person first is judged where its answer leads.
+    nodes.retain(|it| !it.1.all(Kind::Call).any(|it| it.verb() == "interrupt"));
     nodes
 }

@@ -120,6 +120,7 @@ impl<'p> Code<'p> {
                 || call.argument(0).is_none()
                 || verb == "append" && is_on(words::STORES)
                 || is_on_a_list()
+                || call.receiver().is_some_and(|it| it.is(Kind::Member) && verb == "push" && it.name().ends_with('s'))
                 || !is_on(words::STORES) && !is_library());
         match first {
             _ if is_accessor || is_constructor || is_built_in || call.callee().is_some_and(|it| it.is(Kind::Super)) => {
@@ -201,13 +202,16 @@ impl<'p> Code<'p> {
             library_of(it.package).is_some_and(|it| it.calls.iter().any(|it| it.effect == Effect::Queries))
         };
         let is_built = || {
-            self.definition(statement).is(Kind::Call)
-                && self.externals(statement).iter().any(|it| is_of_a_store(it) || it.is_undefined())
+            let made = self.definition(statement);
+            let is_unseen = |it: &External| it.is_undefined() && self.link.callees(made).is_empty();
+            made.is(Kind::Call) && self.externals(statement).iter().any(|it| is_of_a_store(it) || is_unseen(it))
         };
         match tokens.next() {
             Some(verb) if CHANGING_SQL.contains(&verb) => Effect::Stores,
             Some("with") if tokens.any(|it| CHANGING_SQL.contains(&it)) => Effect::Stores,
             Some(verb) if READING_SQL.contains(&verb) => Effect::Reads,
+            // A tag binds its values, so a template with no verb is only a part of a statement.
+            _ if call.verb() == "sql" && call.source().ends_with('`') => Effect::Reads,
             _ if statement.is(Kind::Keywords) => self.by_verb(call),
             _ if is_on_a_store && (is_built() || is_capitalised(statement.name()) || statement.is(Kind::Object)) => {
                 Effect::Reads
@@ -233,8 +237,16 @@ impl<'p> Code<'p> {
         if writes { Effect::Writes } else { Effect::Reads }
     }
 
-    /// A fixed program that only reads, with no shell through which an argument could start another.
-    fn runs_a_reader(&self, call: Node<'p>, env: Env) -> bool {
+    /// Whether a process's program and first argument are the project's own, and the program runs no text as code.
+    pub(super) fn runs_a_fixed_command(&self, call: Node<'p>) -> bool {
+        let head = call.argument(0).map(|it| self.definition(it)).filter(|it| it.is(Kind::Template));
+        let head = head.and_then(|it| it.children().next()).filter(|it| it.is(Kind::Text));
+        let line = head.map_or_else(|| self.fixed_words(call, Env::TYPES), |it| it.name().into());
+        line.split_whitespace().count() > 1 && !line.split_whitespace().any(|it| words::INTERPRETS.within(it))
+    }
+
+    /// The words with which a process's command line is seen to start.
+    fn fixed_words(&self, call: Node<'p>, env: Env) -> String {
         let word = |value: Value<'p>| value.literal(Kind::Text).map(Node::name);
         let mut fixed = Vec::new();
         for argument in call.arguments().take(2).filter(|it| !matches!(it.kind(), Kind::Object | Kind::Keywords)) {
@@ -246,7 +258,12 @@ impl<'p> Code<'p> {
                 items.iter().map(|it| word(it.value)).collect()
             });
         }
-        let words = fixed.into_iter().map_while(|it| it).collect::<Vec<_>>().join(" ");
+        fixed.into_iter().map_while(|it| it).collect::<Vec<_>>().join(" ")
+    }
+
+    /// A fixed program that only reads, with no shell through which an argument could start another.
+    fn runs_a_reader(&self, call: Node<'p>, env: Env) -> bool {
+        let words = self.fixed_words(call, env);
         let mut words = words.split_whitespace().take_while(|_| !words.contains(['>', ';', '&', '|']));
         match (words.next(), words.next()) {
             (Some(program), _) if READING_PROGRAMS.contains(&program) => true,

@@ -274,7 +274,19 @@ impl<'p> Linker<'p> {
 
     /// Looks through a chain of calls, outermost first, each with the function that it runs.
     pub(crate) fn through(&self, start: Env, calls: impl IntoIterator<Item = (Node<'p>, Node<'p>)>) -> Env {
-        calls.into_iter().fold(start, |env, (call, function)| self.enter(function, env, call, env))
+        calls.into_iter().fold(start, |env, (call, function)| {
+            self.enter(function, self.made_in(function, call, env).unwrap_or(env), call, env)
+        })
+    }
+
+    /// The frames that built the one object whose method `call` runs.
+    fn made_in(&self, method: Node<'p>, call: Node<'p>, env: Env) -> Option<Env> {
+        match self.values(call.receiver().filter(|it| !it.is(Kind::This))?, env)[..] {
+            [Value::Instance(class, built)] if self.lineage(class).contains(&holder_of(method)?) => {
+                Some(built).filter(|it| it.has_calls())
+            }
+            _ => None,
+        }
     }
 
     fn frame(&self, number: Option<u32>) -> Option<Frame<'p>> {

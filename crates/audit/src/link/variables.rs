@@ -113,8 +113,11 @@ impl<'p> Linker<'p> {
         }
         self.caller_searches.set(self.caller_searches.get() + 1);
         let calls = self.calls_of(param.owner());
-        let passed = match calls.len() {
-            1..=MAX_CALLERS_MERGED => calls.iter().flat_map(|&call| self.argument(call, param, env.root())).collect(),
+        // A decorator that files its subjects away is a registry, however many they are.
+        let passed = match calls.iter().filter(|it| it.under(Kind::Decorator).is_none()).count() {
+            0..=MAX_CALLERS_MERGED if !calls.is_empty() => {
+                calls.iter().flat_map(|&call| self.argument(call, param, env.root())).collect()
+            }
             _ => vec![Value::Unknown],
         };
         self.caller_searches.set(self.caller_searches.get() - 1);
@@ -124,6 +127,10 @@ impl<'p> Linker<'p> {
     /// What `call` passes for `param`.
     fn argument(&self, call: Node<'p>, param: Node<'p>, env: Env) -> Vec<Value<'p>> {
         let position = param.owner().params().position(|other| other == param).unwrap_or(0);
+        let is_the_factory = || call.is(Kind::Call) && self.callees(call).contains(&param.owner());
+        if let Some(subject) = call.under(Kind::Decorator).and_then(Node::parent).filter(|_| !is_the_factory()) {
+            return Vec::from_iter((position == 0).then_some(Value::Literal(subject, env.root())));
+        }
         let keywords = || self.values_of_all(call.children_of(Kind::Keywords), env);
         let mut positional = call.arguments().filter(|argument| !argument.is(Kind::Keywords));
         let Some(pattern) = param.target() else { return Vec::new() };

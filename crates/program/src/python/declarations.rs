@@ -30,8 +30,11 @@ pub(super) fn function(out: &mut Builder, it: &ast::StmtFunctionDef) {
 }
 
 pub(super) fn parameters(out: &mut Builder, it: &Parameters) {
-    let positional = it.posonlyargs.iter().chain(&it.args);
-    positional.filter(|item| !is_receiver(&item.parameter.name)).for_each(|item| parameter(out, item));
+    for item in it.posonlyargs.iter().chain(&it.args) {
+        if !is_receiver(out, &item.parameter.name) {
+            parameter(out, item);
+        }
+    }
     it.vararg.iter().for_each(|others| remainder(out, Kind::Rest, others));
     it.kwonlyargs.iter().for_each(|item| parameter(out, item));
     it.kwarg.iter().for_each(|others| remainder(out, Kind::RestKeywords, others));

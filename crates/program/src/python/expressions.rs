@@ -10,8 +10,9 @@ use super::statements::{assign, target};
 use crate::builder::{Builder, Span};
 use crate::{Kind, Modifier};
 
-pub(super) fn is_receiver(name: &str) -> bool {
-    matches!(name, "self" | "cls")
+/// Outside a class, `cls` is a class decorator's own parameter.
+pub(super) fn is_receiver(out: &Builder, name: &str) -> bool {
+    name == "self" || name == "cls" && out.is_inside(Kind::Class)
 }
 
 pub(super) fn holding<'e>(out: &mut Builder, kind: Kind, span: Span, parts: impl IntoIterator<Item = &'e Expr>) {
@@ -21,7 +22,7 @@ pub(super) fn holding<'e>(out: &mut Builder, kind: Kind, span: Span, parts: impl
 pub(super) fn expression(out: &mut Builder, it: &Expr) {
     let span = at(it);
     match it {
-        Expr::Name(name) if is_receiver(&name.id) => out.leaf(Kind::This, span),
+        Expr::Name(name) if is_receiver(out, &name.id) => out.leaf(Kind::This, span),
         Expr::Name(_) => out.word(Kind::Name, span),
         Expr::Attribute(it) => out.named(Kind::Member, span, at(&it.attr), |out| expression(out, &it.value)),
         Expr::Subscript(it) => match plain_text(&it.slice) {

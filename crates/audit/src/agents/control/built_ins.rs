@@ -42,6 +42,8 @@ impl<'p> Trial<'_, 'p> {
                 "search" | "match" | "fullmatch" if site.arguments.iter().any(|it| is_matched(&it.1)) => {
                     Some(flags(self.judged(call, path.clone())))
                 }
+                // Clack's test for Ctrl-C, which a no is not.
+                "isCancel" if first.holds_an_answer() => just(Val::flag(false)),
                 "isinstance" if matches!(first, Val::Part(Part::Call | Part::Reply)) => None,
                 "race" | "any" => self.element(&first).and_then(|_| answer_in(&first)).and_then(just),
                 "set" | "list" | "dict" | "Set" | "Map" if site.arguments.is_empty() => {

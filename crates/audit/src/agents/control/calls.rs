@@ -132,7 +132,7 @@ impl<'p> Trial<'_, 'p> {
                 .filter(|&it| it.is(Kind::Function) && !is_abstract(it))
                 .into_iter()
                 .collect(),
-            None => self.code.link.callees(call).to_vec(),
+            None => self.given_callback(site).unwrap_or_else(|| self.code.link.callees(call).to_vec()),
         };
         if callees.is_empty()
             && is_of_the_tool
@@ -193,6 +193,12 @@ impl<'p> Trial<'_, 'p> {
             return self.ask(site, Voice::Unfollowed, path);
         }
         results
+    }
+
+    /// The functions that this root's own calls pass for a callback.
+    fn given_callback(&self, site: &Site<'p>) -> Option<Vec<Node<'p>>> {
+        let values = self.code.link.values(site.call.callee().filter(|_| site.env.has_calls())?, site.env);
+        Some(self.code.link.functions_in(&values)).filter(|it| !it.is_empty())
     }
 
     /// Whether a call's result may decide a branch, here or in the caller of a check.

@@ -2,11 +2,12 @@
 
 use program::{Kind, Node};
 
-use super::state::{CLASS, Val, Voice};
-use super::trial::{Conditions, Reply, Trial};
+use super::state::{CLASS, Path, SPREAD, Val, Voice};
+use super::trial::{Conditions, Reply, Results, Trial};
 use super::{Control, Judged, Seen};
 use crate::agents::effects::Toolbox;
 use crate::agents::flow::{Part, Route};
+use crate::agents::graphs;
 use crate::agents::inventory::Handover;
 use crate::agents::shipped::{Constant, Shipped};
 use crate::agents::syntax::{each_argument, routine};
@@ -22,6 +23,8 @@ pub(super) struct Checkpoint<'p> {
     pub(super) refusal: Refusal,
     /// In a graph, the node that runs the tools.
     pub(super) next_node: Option<&'p str>,
+    /// In a graph, the edge that leads on from the checkpoint's own node.
+    pub(super) edge: Option<Node<'p>>,
 }
 
 impl<'p> Control<'_, 'p> {
@@ -35,7 +38,7 @@ impl<'p> Control<'_, 'p> {
         if let Some(guard) = handover.call.passed_to().into_iter().chain(tools).find(|&it| code.is_sayso(it)) {
             return self.by_sayso(guard);
         }
-        let how = Checkpoint { given: facts.given, refusal: facts.refusal, next_node: None };
+        let how = Checkpoint { given: facts.given, refusal: facts.refusal, next_node: None, edge: None };
         let package = handover.framework.and_then(|it| it.packages(code.is_python(handover.call)).first());
         let version = package.and_then(|it| code.sources.major_version(handover.call.file(), it));
         let is_heeded = version.is_none_or(|(major, _)| major >= facts.since);
@@ -129,7 +132,7 @@ impl<'p> Control<'_, 'p> {
         }
         let hooks = facts.global_hooks.iter().flat_map(|name| code.link.mentions(name).to_vec());
         for hook in hooks
-            .map(|it| it.called().unwrap_or(it))
+            .map(|it| it.called().or(it.passed_to()).unwrap_or(it))
             .filter(|it| code.sources.are_near(it.file(), handover.call.file()))
         {
             all.extend(
@@ -138,6 +141,7 @@ impl<'p> Control<'_, 'p> {
                     .map_or_else(|| code.passed(hook, env), |it| vec![Value::Literal(it, env)]),
             );
         }
+        all.retain(|it| !matches!(it, Value::External(event) if facts.global_hooks.contains(&event.name)));
         all
     }
 
@@ -172,8 +176,14 @@ impl<'p> Control<'_, 'p> {
         let (route, stamp) = (Route::new(), std::cell::Cell::new(None));
         let attempt = |conditions: Conditions| {
             let mut trial = Trial::new(self.code, self.flow, conditions, None, &route);
-            for (mut path, value) in trial.start(function, &arguments, env) {
-                let refuses = if is_middleware { Some(true) } else { refuses(&mut trial, &value, how) };
+            let results = trial.start(function, &arguments, env);
+            let results: Results = results.into_iter().flat_map(|it| trial.along(how.edge, it)).collect();
+            for (mut path, value) in results {
+                let refuses = if is_middleware || path.history.is_cancelled {
+                    Some(true)
+                } else {
+                    refuses(&mut trial, &value, how)
+                };
                 stamp.set(stamp.get().or(written_yes(&value)));
                 match refuses {
                     Some(true) => {
@@ -216,17 +226,44 @@ impl<'p> Control<'_, 'p> {
     fn graph_gate(&self, handover: Handover<'p>, toolbox: &Toolbox<'p>) -> Option<Judged<'p>> {
         let link = &self.code.link;
         let uses = link.uses(handover.call, crate::link::Keys::NONE);
-        let added = uses
-            .iter()
-            .map(|it| it.call)
-            .find(|it| matches!(it.verb(), "addNode" | "add_node") && handover.facts.in_graph)?;
+        let mut added =
+            uses.iter().filter(|it| handover.facts.in_graph && matches!(it.call.verb(), "addNode" | "add_node"));
+        // What a graph holds seems to be given to each later call of that graph too.
+        let added = added.clone().find(|it| !it.keys.is_inside()).or_else(|| added.next())?.call;
         let next_node = link.texts(added.argument(0)?, Env::VALUES).first().copied().or(Some("tools"));
         let siblings = routine(added).all(Kind::Call).filter(|it| matches!(it.verb(), "addNode" | "add_node"));
         let named = siblings.flat_map(each_argument).flat_map(|it| [it].into_iter().chain(it.receiver()));
         let nodes = named.flat_map(|it| link.functions_in(&link.values(it, Env::TYPES)));
         let reviews = nodes.filter(|node| node.all(Kind::Call).any(|it| it.verb() == "interrupt"));
-        let how = Checkpoint { given: &[], refusal: Refusal::Verdict, next_node };
-        reviews.map(|it| self.checkpoint(Value::Literal(it, Env::VALUES), added, how, toolbox)).reduce(Judged::or)
+        let how = |node| Checkpoint {
+            given: &[],
+            refusal: Refusal::Verdict,
+            next_node,
+            edge: graphs::edge_from(self.code, node),
+        };
+        reviews.map(|it| self.checkpoint(Value::Literal(it, Env::VALUES), added, how(it), toolbox)).reduce(Judged::or)
+    }
+}
+
+impl<'p> Trial<'_, 'p> {
+    /// The node that an edge leads to, after one that gave `update` and named no node itself.
+    fn along(&mut self, edge: Option<Node<'p>>, (path, update): (Path<'p>, Val<'p>)) -> Results<'p> {
+        let fields = if let Val::Record(fields) = &update { &fields[..] } else { &[] };
+        let onward = edge.and_then(|it| it.argument(1)).filter(|_| fields.iter().all(|it| it.0 != "goto"));
+        let Some(onward) = onward else { return vec![(path, update)] };
+        let Some(&router) = self.code.link.functions_in(&self.code.link.values(onward, Env::TYPES)).first() else {
+            return vec![(path, Val::Unread(onward, Env::VALUES))];
+        };
+        let state = Val::Record([(SPREAD, Val::Part(Part::Call))].into_iter().chain(fields.to_vec()).collect());
+        let mut results = self.run(router, &[("", state)], path, Env::VALUES);
+        for (_, label) in &mut results {
+            if let Some(Constant::Word(word)) = self.constant(label)
+                && let Some(node) = edge.and_then(|it| it.argument(2)?.field(word))
+            {
+                *label = Val::Unread(node, Env::VALUES);
+            }
+        }
+        results
     }
 }
 
@@ -235,6 +272,7 @@ fn refuses<'p>(trial: &mut Trial<'_, 'p>, value: &Val<'p>, how: Checkpoint<'p>) 
     let is_no = trial.conditions.reply != Reply::Yes;
     match (value, how.refusal) {
         (_, Refusal::Throw) => Some(false),
+        (Val::Unread(node, _), _) if how.next_node.is_some() && node.name() == "END" => Some(true),
         (Val::Answer(Voice::Typed), _) => None,
         (Val::Answer(_), _) => Some(is_no),
         (Val::Record(_), Refusal::Value) => Some(true),

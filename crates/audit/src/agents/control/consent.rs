@@ -52,8 +52,10 @@ impl<'p> Control<'_, 'p> {
             let policy = call.under(Kind::Assign).and_then(Node::target).and_then(Node::variable);
             let reads = policy.map(|it| code.link.references(it)).unwrap_or_default();
             let is_a_limit = |it: Node| words::LIMITS.within(it.name());
-            let limits =
-                |it: &Node<'p>| it.read_by().is_some_and(is_a_limit) && (it.precedes(site) || site.contains(*it));
+            let is_logged = |it: Node| around(it).any(|it| chain(it).any(|it| words::LOGS.is(it)));
+            let limits = |it: &Node<'p>| {
+                it.read_by().is_some_and(is_a_limit) && (it.precedes(site) || site.contains(*it)) && !is_logged(*it)
+            };
             reads.iter().any(limits) && chain(*call).any(|it| words::POLICIES.within(it))
         };
         if let Some(check) =
@@ -107,7 +109,9 @@ impl<'p> Control<'_, 'p> {
 
     pub(in crate::agents) fn notice_after(&self, site: Node<'p>) -> Support {
         let scope = routine(site);
-        let is_in_a_callback = |call: Node| site.contains(call) && call.owner() != site.owner();
+        // The model may skip a tool.
+        let is_in_a_tool = |call: Node| call.ancestors().any(|it| it.is(Kind::Property) && it.name() == "tools");
+        let is_in_a_callback = |call: Node| site.contains(call) && call.owner() != site.owner() && !is_in_a_tool(call);
         let follows = |call: &Node<'p>| {
             *call != site
                 && (site.precedes(*call) || call.contains(site) || is_in_a_callback(*call))

@@ -234,7 +234,9 @@ impl<'p> Trial<'_, 'p> {
             Val::Part(Part::Tool) | Val::Undeclared => self.declaration(whole, node, key, env),
             Val::Part(Part::Data) if words::MODEL_FLAG.within(key) => Val::Claim(node),
             Val::Part(Part::Call) if self.dispatch.is_none() && words::STORED_YES.within(key) => Val::Undeclared,
-            Val::Part(Part::Call) if key == "id" => Val::About(Facets { name: true, ..Facets::default() }),
+            Val::Part(Part::Call) if matches!(key, "id" | "length") => {
+                Val::About(Facets { name: true, ..Facets::default() })
+            }
             Val::Part(part) => part.field(key).map_or(Val::Unknown, Val::Part),
             Val::Record(fields) => match fields.iter().rfind(|it| it.0 == key || it.0 == SPREAD) {
                 Some((SPREAD, spread)) => self.field(&spread.clone(), node, key, env),

@@ -189,7 +189,11 @@ impl<'p> Control<'_, 'p> {
 
 /// A future, or a promise that neither a timer nor other work settles.
 fn waits_in_memory(call: Node) -> bool {
-    let is_only_a_sleep = || call.all(Kind::Call).count() == 2 && says(call, words::SLEEPS);
+    let is_only_a_sleep = || {
+        call.all(Kind::Call).nth(1).is_some_and(|it| {
+            words::SLEEPS.is(it.verb()) && call.all(Kind::Call).skip(1).all(|inner| inner == it || it.contains(inner))
+        })
+    };
     let is_for_work = || {
         call.all(Kind::Call)
             .any(|it| it.verb() == "then" || words::STARTS_PROCESS.is(it.verb()) || it.verb().starts_with("exec"))

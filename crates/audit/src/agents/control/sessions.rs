@@ -70,7 +70,7 @@ impl<'p> Control<'_, 'p> {
             }
         }
         policy.attached = toolbox.modelled(code);
-        let how = Checkpoint { given: handover.facts.given, refusal: Refusal::Verdict, next_node: None };
+        let how = Checkpoint { given: handover.facts.given, refusal: Refusal::Verdict, next_node: None, edge: None };
         let hook = self.pre_tool_hook(&options, &toolbox, env);
         let callback = self.option_checkpoint(&options, handover.facts.checkpoint, how, &toolbox, env);
         (policy.hook, policy.callback) = (hook.gate.clone(), callback.gate.clone());
@@ -100,7 +100,7 @@ impl<'p> Control<'_, 'p> {
         if let Some(adapter) = setting.value().filter(|&it| code.is_sayso(it)) {
             return self.by_sayso(adapter);
         }
-        let how = Checkpoint { given: &["call"], refusal: Refusal::Verdict, next_node: None };
+        let how = Checkpoint { given: &["call"], refusal: Refusal::Verdict, next_node: None, edge: None };
         for group in code.link.items(&code.option(&code.option(options, &["hooks"], env), &["PreToolUse"], env)) {
             let fields = match group.value {
                 Value::External(it) => it.call.into_iter().flat_map(|(call, env)| code.passed(call, env)).collect(),

@@ -70,7 +70,8 @@ impl<'p> Control<'_, 'p> {
                 .filter(|it| !it.is(Kind::Equals) && *it != question)
                 .map(|it| permits(it, "lets the tool run when asking fails")),
         );
-        seen.extend(asking.entered.iter().flat_map(|it| it.all(Kind::Call)).filter_map(yes_on_a_timer));
+        let race = around(question).find(|it| it.verb() == "race" && !asking.entered.contains(&it.owner()));
+        seen.extend(asking.entered.iter().chain(&race).flat_map(|it| it.all(Kind::Call)).filter_map(yes_on_a_timer));
         let refused = silent.stopped.iter().filter(is_sure).map(|it| it.cause.unwrap_or(question));
         seen.extend(
             refused.map(|it| Seen::new(Aspect::Silence, Outcome::Pass, it, "stops the tool when no answer comes")),

@@ -129,6 +129,8 @@ pub(super) struct History<'p> {
     pub(super) cause: Option<Node<'p>>,
     /// After the question, the way hung on something that may hold the answer.
     pub(super) is_unsure: bool,
+    /// A hook has marked its event as cancelled.
+    pub(super) is_cancelled: bool,
 }
 
 impl History<'_> {
@@ -137,7 +139,7 @@ impl History<'_> {
         let outline = |it: Self| {
             (it.asked.map(|it| it.1), it.judged.is_some(), it.nobody.is_some(), it.believed.is_some(), it.is_unsure)
         };
-        outline(self) == outline(other)
+        outline(self) == outline(other) && self.is_cancelled == other.is_cancelled
     }
 }
 

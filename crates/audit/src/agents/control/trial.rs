@@ -8,6 +8,7 @@ use crate::agents::code::Code;
 use crate::agents::flow::{Flow, Part, Route};
 use crate::agents::shipped::Constant;
 use crate::link::Env;
+use crate::words;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Reply {
@@ -178,7 +179,7 @@ impl<'a, 'p> Trial<'a, 'p> {
             && node
                 .enclosing(Kind::Each)
                 .is_some_and(|it| self.leads_on(it) && it.collection().is_some_and(is_of_the_call))
-            && node.all(Kind::Call).any(|it| crate::words::MAY_ASK.within(it.verb()))
+            && node.all(Kind::Call).any(|it| words::MAY_ASK.within(it.verb()))
     }
 
     /// Arguments have a keyword, or an empty one if they are passed by position.
@@ -285,7 +286,7 @@ impl<'a, 'p> Trial<'a, 'p> {
         }
         if holds.is_empty() != fails.is_empty()
             && !self.conditions.any_tool
-            && crate::agents::syntax::names(test, crate::words::GIVEN_YES)
+            && crate::agents::syntax::names(test, words::GIVEN_YES)
         {
             self.outcome.met.push(test);
         }
@@ -428,6 +429,9 @@ impl<'a, 'p> Trial<'a, 'p> {
             }),
             Kind::Rest | Kind::RestKeywords => {
                 target.target().into_iter().for_each(|it| self.assign(it, value.clone(), path))
+            }
+            Kind::Member if self.dispatch.is_none() && words::CANCELS.is(target.name()) => {
+                path.history.is_cancelled = self.constant(&value).is_none_or(Constant::is_true)
             }
             _ => match target.object() {
                 Some(holder) => self.add_to(holder, target.name(), value, path),

@@ -277,7 +277,7 @@ impl<'p> Control<'_, 'p> {
             })
         };
         match () {
-            () if self.covers_a_batch(at) => seen.push(Seen::new(
+            () if !self.was_listed(at) && self.covers_a_batch(at) => seen.push(Seen::new(
                 Aspect::Treatment,
                 Outcome::Fail,
                 at,
@@ -307,6 +307,15 @@ impl<'p> Control<'_, 'p> {
         seen
     }
 
+    /// Whether each call was gone through, and so may have been shown, before the question.
+    fn was_listed(&self, question: Node<'p>) -> bool {
+        let shows_each = |each: Node<'p>| {
+            each.collection().is_some_and(|it| self.flow.part_of(it) == Some(Part::Call))
+                && each.all(Kind::Call).any(|it| words::SHOWS.within(it.verb()))
+        };
+        routine(question).all(Kind::Each).any(|it| it.precedes(question) && shows_each(it))
+    }
+
     /// One question for a list of calls, which is shown their number, or only one of them.
     fn covers_a_batch(&self, question: Node<'p>) -> bool {
         let is_call = |it: Node<'p>| self.flow.part_of(it) == Some(Part::Call);
@@ -326,7 +335,21 @@ impl<'p> Control<'_, 'p> {
         };
         let is_in_a_loop = around(question).any(|it| it.collection().is_some_and(is_call));
         let runs_all = question.verb() == "interrupt" && self.code.sources.holds(question.file(), "ToolNode");
-        !is_in_a_loop && (!shown.is_empty() && shown.iter().all(is_counted) || runs_all && shown.iter().any(is_last))
+        // The list itself, as the question's own text names it, and then a loop over the whole of it.
+        let named: Vec<_> = shown.iter().filter(|it| it.is(Kind::Name) && question.contains(**it)).collect();
+        let is_run_whole = |list: &Node<'p>| {
+            let references = list.variable().map(|it| self.code.link.references(it)).unwrap_or_default();
+            let is_looped = |it: Node| {
+                it.under(Kind::Each).is_some() || it.read_by().is_some_and(|it| words::ITERATES.is(it.name()))
+            };
+            references.iter().any(|&it| question.precedes(it) && is_looped(it))
+        };
+        let hides_some =
+            !named.is_empty() && named.iter().all(|it| (is_counted(it) || is_last(it)) && is_run_whole(it));
+        !is_in_a_loop
+            && (hides_some
+                || !shown.is_empty() && shown.iter().all(is_counted)
+                || runs_all && shown.iter().any(is_last))
     }
 
     /// A question in a tool's own body.

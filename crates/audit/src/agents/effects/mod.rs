@@ -99,7 +99,7 @@ impl<'c, 'p> Effects<'c, 'p> {
             let own = self.of_call(call, &steering, env, depth);
             let is_housekeeping = steered != Steered::OWN
                 && own.distance == 0
-                && (!own.is_outward() || keeps_a_socket_open(call))
+                && (!own.is_outward() || self.sets_up(call))
                 && !steering.reaches(end_of_chain(call))
                 && !self.destroys(call, env);
             if !is_housekeeping && !reports_progress(call, body, own) {
@@ -115,6 +115,13 @@ impl<'c, 'p> Effects<'c, 'p> {
             self.deeds.borrow_mut().insert((body, steered), deed);
         }
         deed
+    }
+
+    /// A client's setting, a database's schema, or a socket's ping or subscription.
+    fn sets_up(&self, call: Node<'p>) -> bool {
+        call.verb() == "send" && call.receiver().is_some_and(|it| words::USER_CHANNEL.is(it.name()))
+            || words::split(call.verb()).next() == Some("set") && words::SETTINGS.within(call.verb())
+            || self.code.listed_effect(call) == Some(Effect::Queries)
     }
 
     /// By its verb, or by the first word of its SQL.
@@ -268,7 +275,7 @@ impl<'c, 'p> Effects<'c, 'p> {
     }
 
     /// A body that calls nothing but the language's own functions stands in for one that is still to be written.
-    fn is_stub(&self, body: Node<'p>) -> bool {
+    pub(super) fn is_stub(&self, body: Node<'p>) -> bool {
         let is_built_in = |call: Node<'p>| {
             self.code.link.callees(call).is_empty()
                 && self.code.effect_of(call, Env::TYPES) == Effect::Reads
@@ -287,11 +294,6 @@ fn reports_progress(call: Node, body: Node, deed: Deed) -> bool {
         && is_given
         && is_statement(call)
         && matches!(deed.effect, Effect::Tells | Effect::Unknown)
-}
-
-/// A ping or a subscription.
-fn keeps_a_socket_open(call: Node) -> bool {
-    call.verb() == "send" && call.receiver().is_some_and(|it| words::USER_CHANNEL.is(it.name()))
 }
 
 /// A path or a key itself, and of an SQL statement its table.

@@ -216,7 +216,8 @@ impl<'p> Effects<'_, 'p> {
             routed.chain(
                 site.collection()
                     .and(site.body())
-                    .map(|body| self.tool("each action in the reply", site, vec![body], None)),
+                    .map(|body| self.tool("each action in the reply", site, vec![body], None))
+                    .filter(|it| it.deed.is_plain()),
             ),
         );
         let last = std::iter::successors(site.otherwise(), |it| it.otherwise()).last().filter(|it| !it.is(Kind::If));

@@ -65,6 +65,7 @@ impl<'p> Step<'_, 'p> {
             }
             Kind::Spread if parent.passed_to().is_some() => self.mark(parent, same),
             Kind::Spread | Kind::Entry => parent.parent().into_iter().for_each(|whole| self.mark(whole, same)),
+            Kind::List if let Some(pattern) = unpacked_into(node) => self.store(pattern, same),
             Kind::List if !is_history(node) => self.mark(parent, same),
             Kind::Or | Kind::And => self.mark(parent, same),
             Kind::If if parent.test() != Some(node) => self.mark(parent, same),
@@ -180,7 +181,8 @@ impl<'p> Step<'_, 'p> {
             (Some(holder), _)
                 if words::ADDS.is(verb) && !is_history(argument) && !(verb.starts_with("set") && is_first) =>
             {
-                self.store(holder, Some(mark))
+                self.store(holder, Some(mark));
+                self.queued(call, holder, mark);
             }
             _ if words::PARSES.is(verb) || words::PARSES.starts(verb) => {
                 self.mark(call, Some(Mark { part: mark.part.parsed(), ..mark }))
@@ -248,6 +250,18 @@ impl<'p> Step<'_, 'p> {
         }
     }
 
+    /// What is put on a library's queue reaches whatever takes from it.
+    fn queued(&mut self, put: Node<'p>, queue: Node<'p>, mark: Mark<'p>) {
+        if !put.verb().starts_with("put") {
+            return;
+        }
+        let made = self.code.externals(queue).into_iter().filter_map(|it| it.call);
+        let uses: Vec<_> = made.flat_map(|(made, _)| self.code.link.uses(made, Keys::INSIDE).to_vec()).collect();
+        for take in uses.into_iter().map(|it| it.call).filter(|it| words::TAKES_FROM_QUEUE.is(it.verb())) {
+            self.in_context(Context::NONE, |step| step.mark(take, Some(mark)));
+        }
+    }
+
     /// An event reaches the listeners for its name.
     fn emitted(&mut self, call: Node<'p>, mark: Mark<'p>) {
         let Some(event) = call.argument(0).filter(|it| it.is(Kind::Text) && mark.part != Part::Reply) else { return };
@@ -267,7 +281,7 @@ impl<'p> Step<'_, 'p> {
     fn compared(&mut self, side: Node<'p>, test: Node<'p>, mark: Mark<'p>) {
         let (Some(picked), Some((left, right))) = (looked_up(mark), test.sides()) else { return };
         let other = if left == side { right } else { left };
-        if mark.part == Part::Name && sinks::is_a_word(self.code, other) {
+        if mark.part == Part::Name && sinks::word_in(self.code, other).is_some() {
             return self.mark(test, Some(Mark::whole(Part::NameTest)));
         }
         let names_a_tool = chain(other).take(2).any(|it| it.trim_matches('_').to_lowercase().ends_with("name"));
@@ -371,6 +385,13 @@ impl<'p> Step<'_, 'p> {
             }
         }
     }
+}
+
+/// `a` for `x` in `a, b = x, y`.
+fn unpacked_into(element: Node<'_>) -> Option<Node<'_>> {
+    let list = element.parent()?;
+    let pattern = list.under(Kind::Assign)?.target().filter(|it| it.is(Kind::Unpack))?;
+    pattern.children().nth(list.children().position(|it| it == element)?)
 }
 
 /// What is found under a key with this mark.

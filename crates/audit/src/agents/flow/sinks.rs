@@ -75,8 +75,14 @@ fn run_of(tool: Node<'_>) -> Option<Node<'_>> {
         // A method of the tool is judged as the tool's own call is.
         return Some(call).filter(|_| tool.is(Kind::Name) || tool.is(Kind::Index) || tool.is(Kind::Call));
     }
+    let takes_the_arguments = |call: &Node| {
+        !(words::BUILT_IN_METHODS | words::PARSES | words::SHOWS | words::GATE).within(call.verb())
+            && call.arguments().flat_map(Node::walk).any(|it| it.is(Kind::Member) && it.name() == "arguments")
+    };
     let by_method = tool.read_by().and_then(Node::called).filter(|call| {
-        (words::INVOKES.starts(call.verb()) || words::split(call.verb()).last().is_some_and(|it| words::INVOKES.is(it)))
+        (words::INVOKES.starts(call.verb())
+            || words::split(call.verb()).last().is_some_and(|it| words::INVOKES.is(it))
+            || takes_the_arguments(call))
             && !(words::READS | words::OBJECTS).starts(call.verb())
             && !call.verb().starts_with("can")
             && !(words::DESCRIBES_A_TOOL | words::RISK_FLAG).within(call.verb())
@@ -116,7 +122,12 @@ fn carries_out<'p>(code: &Code<'p>, call: Node<'p>, argument: Node<'p>, part: Pa
     let is_command = call.arguments().take(2).any(|it| it.contains(argument))
         && !matches!(argument.under(Kind::Property).map(Node::name), Some("input" | "cwd" | "env"));
     match code.listed_effect(call) {
-        Some(Effect::Runs) => is_command && code.effect_of(call, Env::TYPES) == Effect::Runs,
+        // Prose that goes into `git commit -m …` is not a command.
+        Some(Effect::Runs) => {
+            is_command
+                && code.effect_of(call, Env::TYPES) == Effect::Runs
+                && (part == Part::Data || !code.runs_a_fixed_command(call))
+        }
         Some(Effect::Queries) => call.argument(0) == Some(argument) && code.effect_of(call, Env::TYPES) == Effect::Runs,
         Some(Effect::Pays | Effect::Drives) => part == Part::Data,
         // The model names the address of a request that acts.
@@ -138,7 +149,7 @@ fn branch_on<'p>(code: &Code<'p>, subject: Node<'p>) -> Option<Node<'p>> {
     if parent.is(Kind::Switch) {
         return Some(parent).filter(|it| it.test() == Some(subject));
     }
-    let is_word = |it| is_a_word(code, it);
+    let is_word = |it| word_in(code, it).is_some_and(|it| !words::NOTHING_TO_SAY.is(it) && it != "[DONE]");
     let (left, right) = parent.sides()?;
     let is_constant = match parent.kind() {
         Kind::In => left == subject && right.is(Kind::List) && right.children().all(is_word),
@@ -157,17 +168,19 @@ fn matched<'p>(code: &Code<'p>, found: Node<'p>) -> Option<Node<'p>> {
 
 /// `if (answer.action !== "reply") return`, where what follows is what the answer picks.
 fn guard_on<'p>(code: &Code<'p>, subject: Node<'p>) -> Option<Node<'p>> {
-    let compared =
-        subject.under(Kind::Equals).filter(|it| it.children().any(|side| side != subject && is_a_word(code, side)));
+    let is_a_choice = |side| side != subject && word_in(code, side).is_some_and(|it| !words::NOTHING_TO_SAY.is(it));
+    let compared = subject.under(Kind::Equals).filter(|it| it.children().any(is_a_choice));
     let test = compared.or(field_read(subject).filter(|it| asks_whether(it)).map(|_| subject))?;
     head_of_chain(test.under(Kind::Not)?)
 }
 
 /// A text, or a constant that holds one.
-pub(super) fn is_a_word<'p>(code: &Code<'p>, node: Node<'p>) -> bool {
+pub(super) fn word_in<'p>(code: &Code<'p>, node: Node<'p>) -> Option<&'p str> {
     let is_constant = node.is(Kind::Text) || chain(node).any(is_capitalised);
-    is_constant
-        && matches!(Shipped::new(code).constant(node, Env::TYPES), Some(Constant::Word(word)) if word.contains(char::is_alphabetic))
+    match is_constant.then(|| Shipped::new(code).constant(node, Env::TYPES))?? {
+        Constant::Word(word) if word.contains(char::is_alphabetic) => Some(word),
+        _ => None,
+    }
 }
 
 /// `if (verdict.shouldRefund)`

@@ -96,6 +96,11 @@ pub(super) fn of_framework<'p>(
                 .filter(|it| it.receiver().is_some_and(|it| matches!(it.name(), "Agent" | "AsyncAgent")))
                 .for_each(|it| add(it, "Agent", Confidence::High));
         }
+        for &name in facts.own_methods.iter().filter(|_| !imports.is_empty()) {
+            let is_own = |call| code.libraries(call).iter().any(|it| framework.owns(it.package, code.is_python(call)));
+            let calls = code.calls_named(name, |_| true).into_iter();
+            calls.filter(|&it| is_own(it)).for_each(|it| add(it, name, Confidence::High));
+        }
         for &name in facts.methods {
             let calls = code.calls_named(name, |_| true).into_iter();
             calls

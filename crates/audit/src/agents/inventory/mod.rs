@@ -35,6 +35,9 @@ const PROVIDER_KEYS: [&str; 7] = [
     "OLLAMA_HOST",
 ];
 
+/// Beside a model's client, these show that tools are offered though no call of it was found.
+const TOOL_FORMATS: [&str; 5] = ["tool_calls", "tool_use", "function_calls", "functionCalls", "function_declarations"];
+
 #[derive(Default)]
 pub(super) struct Inventory<'p> {
     /// Calls whose reply comes back to the project's own code.
@@ -120,7 +123,9 @@ fn other_sign<'p>(code: &Code<'p>, imports: &[(&Framework, Vec<Node<'p>>)]) -> O
                 .find(|it| it.name().starts_with("https://") && it.name().contains(host))
         })
     };
-    first(runs_tools).or_else(|| keys.find(is_read)).or_else(address)
+    let reads_tool_calls = || TOOL_FORMATS.iter().any(|it| code.sources.mentioning(it).next().is_some());
+    let client = || first(|it| !it.model_calls.is_empty()).filter(|_| has_a_client && reads_tool_calls());
+    first(runs_tools).or_else(client).or_else(|| keys.find(is_read)).or_else(address)
 }
 
 /// The imports of a library that has a model behind it.

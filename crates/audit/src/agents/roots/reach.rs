@@ -206,6 +206,7 @@ impl<'p> Roots<'_, 'p> {
     fn is_dead(&self, function: Node<'p>) -> bool {
         let (link, name) = (&self.code.link, function.name());
         let class = holder_of(function);
+        let is_private = self.code.is_python(function) && class.is_none() && name.starts_with('_');
         let is_exported = self.code.is_python(function)
             || class.is_some()
             || function.module().mentions(name).any(|it| it.is(Kind::Export));
@@ -228,7 +229,8 @@ impl<'p> Roots<'_, 'p> {
             && name != "constructor"
             && !self.is_inherited(function)
             && function.decorators().next().is_none()
-            && (!is_exported && function.module().root().children_of(Kind::Export).next().is_some()
+            && (is_private
+                || !is_exported && function.module().root().children_of(Kind::Export).next().is_some()
                 || has_a_program()
                     && (self.code.sources.is_application(function.file())
                         || !self.code.is_python(function) && !self.is_published(function)))

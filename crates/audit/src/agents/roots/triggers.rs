@@ -198,7 +198,7 @@ impl<'p> Roots<'_, 'p> {
         let events =
             || call.argument(0).filter(|_| call.is(Kind::Call)).map(|name| self.event_names(name)).unwrap_or_default();
         match trigger.kind {
-            TriggerKind::User if is_for_a_bot(handler) => {
+            TriggerKind::User | TriggerKind::Event if is_for_a_bot(handler) => {
                 Start { only_for_bots: true, ..start("takes another bot's posts".into()) }.or_user()
             }
             TriggerKind::User => vec![Caller::User(call)],
@@ -347,12 +347,11 @@ fn is_for_a_bot(handler: Node) -> bool {
     handler.all(Kind::If).filter_map(Node::test).any(is_of_a_bot)
 }
 
-/// `event.bot_id === ALERTS`
+/// `if (event.bot_id === ALERTS) …`, or `if (message.webhookId !== ALERTS) return`.
 pub(super) fn is_of_a_bot(test: Node) -> bool {
-    test.all(Kind::Equals).any(|it| {
-        it.under(Kind::Not).is_none()
-            && it.sides().is_some_and(|(left, right)| left.name() == "bot_id" && !right.is(Kind::Null))
-    })
+    let only_leaves = test.under(Kind::If).and_then(Node::then).is_some_and(|it| it.all(Kind::Call).next().is_none());
+    let names_a_bot = |(left, right): (Node, Node)| words::BOT_ID.is(left.name()) && !right.is(Kind::Null);
+    test.all(Kind::Equals).any(|it| it.under(Kind::Not).is_some() == only_leaves && it.sides().is_some_and(names_a_bot))
 }
 
 /// A message, mention, label or click, and not an outsider's mail or issue.
