@@ -10,7 +10,7 @@ use crate::words;
 /// How many tests deep one test is looked through.
 const MAX_DEPTH: u8 = 6;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Constant<'p> {
     /// `null`, `None` or `undefined`.
     Nothing,

@@ -16,7 +16,7 @@ pub(super) const CLASS: &str = "class";
 /// The key under which a record keeps what was spread into it.
 pub(super) const SPREAD: &str = "...";
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(super) enum Val<'p> {
     Unknown,
     /// An expression that has nothing to do with the call, and is only worked out if it is tested.
@@ -145,8 +145,9 @@ impl History<'_> {
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Path<'p> {
-    variables: Vec<(Node<'p>, Val<'p>)>,
     pub(super) history: History<'p>,
+    /// Shared until it is changed, since most branches change nothing. `Val` is `Eq` so that sharing also settles `==`.
+    variables: Rc<Vec<(Node<'p>, Val<'p>)>>,
 }
 
 impl<'p> Path<'p> {
@@ -159,20 +160,26 @@ impl<'p> Path<'p> {
     }
 
     pub(super) fn set(&mut self, variable: Node<'p>, value: Val<'p>) {
-        match self.variables.iter_mut().find(|it| it.0 == variable) {
+        let variables = Rc::make_mut(&mut self.variables);
+        match variables.iter_mut().find(|it| it.0 == variable) {
             Some(slot) => slot.1 = value,
-            None => self.variables.push((variable, value)),
+            None => variables.push((variable, value)),
         }
     }
 
     /// Forgets the variables of a function or a block that has ended.
     pub(super) fn leave(&mut self, scope: Node<'p>) {
-        self.variables.retain(|it| !scope.contains(it.0.scope()));
+        let ends = |it: &(Node<'p>, Val<'p>)| scope.contains(it.0.scope());
+        if self.variables.iter().any(ends) {
+            Rc::make_mut(&mut self.variables).retain(|it| !ends(it));
+        }
     }
 
     fn absorb(&mut self, other: &Self) {
-        for (variable, value) in &other.variables {
-            match self.get(*variable) {
+        for (position, (variable, value)) in other.variables.iter().enumerate() {
+            // Paths most often set the same variables in the same order.
+            let beside = self.variables.get(position).filter(|it| it.0 == *variable).map(|it| &it.1);
+            match beside.or_else(|| self.get(*variable)) {
                 Some(own) if own == value => {}
                 Some(own) => self.set(*variable, joined(own, value)),
                 None => self.set(*variable, value.clone()),
@@ -190,10 +197,14 @@ fn joined<'p>(one: &Val<'p>, other: &Val<'p>) -> Val<'p> {
 }
 
 pub(super) fn merged(paths: Vec<Path<'_>>) -> Vec<Path<'_>> {
+    if paths.len() < 2 {
+        return paths;
+    }
     let mut kept: Vec<Path> = Vec::new();
     for path in paths {
         let is_crowded = kept.len() >= MAX_PATHS;
         match kept.iter_mut().find(|it| **it == path || is_crowded && it.history.is_like(path.history)) {
+            Some(like) if like.variables == path.variables => {}
             Some(like) => like.absorb(&path),
             None => kept.push(path),
         }
