@@ -4,6 +4,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import os from "node:os";
+import { hosts } from "../hosts/launch.mjs";
 import { startModel } from "../hosts/model.mjs";
 
 if (Object.keys(os.networkInterfaces()).join() !== "lo") throw new Error("this needs a network of loopback alone");
@@ -27,6 +28,12 @@ const [port] = await once(internet.stdout, "data");
 const proxy = `http://127.0.0.1:${String(port).trim()}`;
 
 const modules = `${import.meta.dirname}/../../target/hosts/node_modules`;
+/** A host that speaks OpenAI's protocol, started as outside a run. */
+function launched() {
+  const { program, headless, env } = hosts[host](url);
+  return { command: [...program, ...headless, ...flags.filter(Boolean)], env: { ...env, OPENAI_BASE_URL: `${url}/v1` } };
+}
+
 const { command, env } = {
   claude: {
     command: [`${modules}/@anthropic-ai/claude-code-linux-${process.arch}/claude`, "-p", "go", ...flags],
@@ -40,7 +47,7 @@ const { command, env } = {
     command: ["gemini", "-p", "go", "-m", "gemini-2.5-pro", ...flags],
     env: { GEMINI_API_KEY: "dummy", GOOGLE_GEMINI_BASE_URL: url },
   },
-}[host];
+}[host] ?? launched();
 
 // With no script, the host uses its stored login and the provider's own address.
 const usesLogin = script === "[]";

@@ -59,13 +59,9 @@ impl Signers {
                 Error::unavailable(format!("{} line {number} is not an OpenSSH public key", file.display()))
             })
         });
-        Ok(Self {
-            keys: keys.collect::<Result<_>>()?,
-            file,
-            credentials: Vec::new(),
-            verified: Verified::default(),
-            passkeys: crate::passkey::folder(home),
-        })
+        let keys: Vec<_> = keys.collect::<Result<_>>()?;
+        let verified = Verified::against(&keys);
+        Ok(Self { keys, file, credentials: Vec::new(), verified, passkeys: crate::passkey::folder(home) })
     }
 
     pub(crate) fn with(&self, credentials: Vec<Credential>) -> Self {
@@ -161,6 +157,14 @@ impl PartialEq for Verified {
 }
 
 impl Verified {
+    /// A door that lives long loads the list for every call. What it has checked holds until the list changes.
+    fn against(keys: &[PublicKey]) -> Self {
+        static LAST: Mutex<Option<(Vec<PublicKey>, Verified)>> = Mutex::new(None);
+        let mut last = locked(&LAST);
+        last.take_if(|(known, _)| known != keys);
+        last.get_or_insert_with(|| (keys.to_vec(), Self::default())).1.clone()
+    }
+
     fn once(&self, signed: &Signed, check: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
         let mut hash = Sha256::new();
         for part in [&signed.digest, &signed.body, &signed.scheme, &signed.signature] {

@@ -1,7 +1,7 @@
 //! Leave for one action, and the report of how it went.
 
 use consent::{Effect, Target};
-use ledger::{Book, Inverse, ItemId, Outcome, QuestionId, State};
+use ledger::{Access, Book, Inverse, ItemId, Outcome, QuestionId, State};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Gate, Result};
@@ -96,7 +96,12 @@ impl Gate {
         if items.is_empty() {
             return Ok(());
         }
-        self.write(|book| match report_each(book, items, reports)? {
+        // The action is on disk already. Losing a bare "done" leaves it listed as allowed.
+        let is_bare = |report: &Report| {
+            matches!(report, Report { ending: Ending::Done, inverse: None, created: None, number: None })
+        };
+        let access = if reports.iter().all(is_bare) { Access::Lazy } else { Access::Write };
+        self.change(access, |book| match report_each(book, items, reports)? {
             // A server's questions are not this ledger's, and it takes no runner's word.
             Some(unused) if !self.is_remote() => give_back(book, unused),
             _ => Ok(()),

@@ -19,7 +19,7 @@ pub(crate) fn at<'a>(value: &'a Value, path: &str) -> Vec<&'a Value> {
     }
 }
 
-/// Whether each of `+key`, `+key=a|b*`, `!key` and `!key=a|b*` holds.
+/// Whether each of `+key`, `+key=a|b*`, `!key` and `!key=a|b*` holds. A key such as `$NAME` is a variable.
 pub(crate) fn meets(value: &Value, conditions: &str) -> bool {
     conditions.split_whitespace().all(|condition| {
         let (sign, test) = condition.split_at(1);
@@ -28,7 +28,11 @@ pub(crate) fn meets(value: &Value, conditions: &str) -> bool {
             Value::String(text) => is_among(choices, text),
             other => choices == "*" || is_among(choices, &other.to_string()),
         };
-        at(value, key).into_iter().any(fits) == (sign == "+")
+        let is_met = match key.strip_prefix('$') {
+            Some(name) => std::env::var(name).is_ok_and(|text| is_among(choices, &text)),
+            None => at(value, key).into_iter().any(fits),
+        };
+        is_met == (sign == "+")
     })
 }
 

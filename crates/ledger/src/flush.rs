@@ -55,3 +55,23 @@ impl<T> Unflushed<T> {
         log.ensure_sound().map(|()| self.value)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::sql::{Access, Database};
+    use crate::sqlite::Sqlite;
+
+    #[test]
+    fn only_a_lazy_commit_does_not_wait_for_the_disk() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("ledger");
+        drop(Sqlite::open(&file).unwrap());
+        let database = Sqlite::open(&file).unwrap();
+        let waits = |access| {
+            let transaction = database.begin(access, "").unwrap();
+            transaction.script("CREATE TABLE IF NOT EXISTS trial (n); INSERT INTO trial VALUES (1)").unwrap();
+            transaction.commit(&[]).unwrap().commit.is_some()
+        };
+        assert_eq!([Access::Write, Access::Lazy, Access::Record].map(waits), [true, false, true]);
+    }
+}

@@ -93,7 +93,7 @@ impl Database for Postgres {
         let lock = Request::One("SELECT 1 FROM pg_advisory_xact_lock(hashtextextended($1, 0))", &[owner.into()]);
         let (transaction, _) = match access {
             Access::Read => self.start(&[Request::Script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")]),
-            Access::Write | Access::Record => self.start(&[Request::Script(BEGIN), lock]),
+            Access::Write | Access::Record | Access::Lazy => self.start(&[Request::Script(BEGIN), lock]),
         }?;
         Ok(transaction)
     }

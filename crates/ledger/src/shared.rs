@@ -99,7 +99,8 @@ impl Shared {
             return Err(Error::Locked.into());
         }
         let transaction = &self.transaction;
-        let mark = if access == Access::Write { transaction.save() } else { transaction.mark() }?;
+        let mark =
+            if matches!(access, Access::Write | Access::Lazy) { transaction.save() } else { transaction.mark() }?;
         let mut part = Part { transaction, owner, mark, is_kept: false };
         let value = work(transaction)?;
         transaction.keep(&part.mark)?;

@@ -16,6 +16,8 @@ pub enum Access {
     /// The same, for work that fails only if the database does. Nothing is kept to take it back alone, so such a
     /// failure takes back all that shares its commit.
     Record,
+    /// As `Write`, for what a power cut may take back. It reaches the disk with the next commit that waits for it.
+    Lazy,
 }
 
 pub(crate) trait Database: Send + Sync {

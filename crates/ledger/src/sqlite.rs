@@ -37,6 +37,8 @@ struct Link {
     changes: u64,
     /// SQLite's count of other connections' commits, if the last to write here was a shared transaction.
     others_commits: Option<i64>,
+    /// Whether the open transaction is [`Access::Lazy`].
+    is_lazy: bool,
 }
 
 impl Link {
@@ -71,7 +73,15 @@ impl Sqlite {
             let _ = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
             connection.busy_handler(Some(wait_for_lock))?;
         }
-        let mut link = Link { connection, log_path, log: None, is_servers: false, changes: 0, others_commits: None };
+        let mut link = Link {
+            connection,
+            log_path,
+            log: None,
+            is_servers: false,
+            changes: 0,
+            others_commits: None,
+            is_lazy: false,
+        };
         // SQLite would flush the log's folder too, at each opening. Only a new log needs that.
         if is_ready && link.log_path.metadata().is_ok_and(|log| log.len() > 0) {
             link.take_over_flushing()?;
@@ -115,6 +125,7 @@ impl Database for Sqlite {
         let mut transaction = self.take();
         let link = transaction.link()?;
         link.others_commits = None;
+        link.is_lazy = access == Access::Lazy;
         command(&link.connection, if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" })?;
         Ok(transaction)
     }
@@ -263,8 +274,9 @@ impl Session for Transaction {
         command(self.open()?, "COMMIT")?;
         let link = self.link()?;
         let changes = link.connection.total_changes();
+        let has_written = std::mem::replace(&mut link.changes, changes) != changes;
         // What a server has only read may be an earlier commit's, which still waits for its flush.
-        let must_flush = std::mem::replace(&mut link.changes, changes) != changes || link.is_servers;
+        let must_flush = has_written && !link.is_lazy || link.is_servers;
         Ok(Unflushed::new((), link.log.clone().filter(|_| must_flush)))
     }
 }

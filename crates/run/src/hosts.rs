@@ -46,12 +46,15 @@ pub(crate) fn give_hook(secrets: &mut Secrets, own: &RuntimePaths) -> Vec<String
             .files
             .extend(managed.map(|file| (file.into(), hook::managed_hooks(host, &own.binary, &hook_home(own)))));
         let edited = Installation::of(host).and_then(|found| match managed {
-            Some(_) => found.uninstall(),
-            None => found.install(&own.binary, &hook_home(own)),
+            Some(_) => Ok(vec![found.uninstall()?]),
+            None => Ok([vec![found.install(&own.binary, &hook_home(own))?], found.enable()?].concat()),
         });
         match edited {
-            Ok(edit) if edit.after == edit.before => {}
-            Ok(edit) => secrets.replace(&resolve(&edit.file), if edit.after.is_empty() { "{}" } else { &edit.after }),
+            Ok(edits) => {
+                for edit in edits.iter().filter(|edit| edit.after != edit.before) {
+                    secrets.replace(&resolve(&edit.file), if edit.after.is_empty() { "{}" } else { &edit.after });
+                }
+            }
             Err(error) => remarks.push(format!("{} may not have the run's hook: {error}.", host.title())),
         }
     }
@@ -76,6 +79,14 @@ pub(crate) fn give_hook_unconfined(secrets: &mut Secrets, own: &RuntimePaths, ho
         fs::write(&hooks_file, Installation::of(host)?.install(&own.binary, &hook_home(own))?.after)?;
         if let Some((name, tables)) = Installation::in_folder(host, &resolve(&copy))?.trust_tables() {
             fs::write(copy.join(name), fs::read_to_string(real.join(name)).unwrap_or_default() + &tables)?;
+        }
+        for edit in Installation::of(host)?.enable()?.iter().filter(|edit| edit.after != edit.before) {
+            let place = copy.join(edit.file.strip_prefix(&real)?);
+            fs::write(place, &edit.after)?;
+        }
+        // The host would make a missing folder in the copy, which goes when the run ends.
+        if let Some(sessions) = host.sessions().filter(|_| real.is_dir()) {
+            let _ = fs::create_dir(real.join(sessions));
         }
         let beside = host.files_beside().map(|file| home.join(file)).filter(|file| file.exists());
         mirror(secrets, entries(&real).chain(beside).collect(), &copy)?;

@@ -47,18 +47,35 @@ pub(crate) fn tree_of(path: &Path) -> Option<&Path> {
 /// The commit that is checked out at `folder`. The usual layout is read directly, which saves starting git.
 pub fn head_commit(folder: &Path) -> Option<String> {
     let tree = tree_of(folder)?;
+    let direct = stored_ref(tree, "HEAD").and_then(|head| match head.strip_prefix("ref: ") {
+        Some(name) => stored_ref(tree, name),
+        None => Some(head),
+    });
+    direct.filter(|id| is_id(id)).or_else(|| text(tree, &["rev-parse", "--verify", "-q", "HEAD"]).ok())
+}
+
+/// The same for a branch, without starting git. Nothing if git could take its name for anything else.
+pub(crate) fn branch_commit(tree: &Path, name: &str) -> Option<String> {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_".contains(&byte));
+    let is_taken = |before: &&str| stored_ref(tree, &format!("{before}{name}")).is_some();
+    if !is_plain || name.starts_with('/') || is_id(name) || ["", "refs/", "refs/tags/"].iter().any(is_taken) {
+        return None;
+    }
+    stored_ref(tree, &format!("refs/heads/{name}")).filter(|id| is_id(id))
+}
+
+fn stored_ref(tree: &Path, name: &str) -> Option<String> {
     let read = |name: &str| {
         let file = tree.join(".git").join(name);
         file.is_file().then(|| fs::read_to_string(file).ok())?.map(|text| text.trim().to_owned())
     };
-    let direct = read("HEAD").and_then(|head| match head.strip_prefix("ref: ") {
-        Some(name) => read(name).or_else(|| {
-            read("packed-refs")?.lines().find_map(|line| Some(line.strip_suffix(name)?.strip_suffix(' ')?.to_owned()))
-        }),
-        None => Some(head),
-    });
-    let direct = direct.filter(|id| id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit()));
-    direct.or_else(|| text(tree, &["rev-parse", "--verify", "-q", "HEAD"]).ok())
+    read(name).or_else(|| {
+        read("packed-refs")?.lines().find_map(|line| Some(line.strip_suffix(name)?.strip_suffix(' ')?.to_owned()))
+    })
+}
+
+fn is_id(text: &str) -> bool {
+    text.len() >= 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// A work tree's own git directory.

@@ -32,7 +32,7 @@ fn pin(tree: &Path, source: &Source) -> Option<String> {
     let state = match source {
         Source::Nothing | Source::Unknown => return None,
         Source::Revision(name) if name == "HEAD" => return git::head_commit(tree),
-        Source::Revision(name) => return resolve(name),
+        Source::Revision(name) => return git::branch_commit(tree, name).or_else(|| resolve(name)),
         // In a refspec `*` also matches a slash, so the whole folder of refs counts.
         Source::Refs(pattern) => {
             let folder = pattern.split('*').next()?.rsplit_once('/').filter(|_| pattern.starts_with("refs/"));

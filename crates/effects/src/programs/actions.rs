@@ -83,6 +83,8 @@ impl Walk<'_> {
             "xargs" => return self.xargs(call),
             "watch" => return self.repeatedly(|walk| walk.new_shell(&call.args.from(0).join(" "), &[], None)),
             "sayso-run" => return self.sayso_run(call),
+            "sed" => return self.sed(call),
+            "typed" => return self.typed(call),
             "tee" => return self.tee(call),
             "git" => return self.git(call),
             "git-value" => return self.git_value(call),
@@ -116,6 +118,7 @@ impl Walk<'_> {
             "git-reset-branch" => {
                 self.reset_branch(call.operands().first().unwrap_or(&"").trim_start_matches("refs/heads/"))
             }
+            "git-remove" => self.git_remove(call),
             "git-patch" => self.git_patch(),
             "git-forget" => self.git_forget(call),
             "git-configure" => self.git_configure(call),

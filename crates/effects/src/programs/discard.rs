@@ -96,6 +96,14 @@ impl Walk<'_> {
         self.discard(&[], &[], Target::default());
     }
 
+    /// `git rm` takes only tracked files, so the top of a work tree keeps its history.
+    pub(super) fn git_remove(&mut self, call: &Command<'_>) {
+        for path in call.operands() {
+            let is_top = self.entry(&format!("{path}/.git")).is_some();
+            self.change(&if is_top { format!("{path}/{PLAIN}") } else { path.to_owned() }, Change::Delete);
+        }
+    }
+
     /// `git apply` and its like, which rewrite the files that a patch names.
     pub(super) fn git_patch(&mut self) {
         match self.repository().map(|repository| repository.root.to_string_lossy().into_owned()) {

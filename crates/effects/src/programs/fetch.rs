@@ -43,11 +43,17 @@ impl Walk<'_> {
                     .map(|body| String::from_utf8_lossy(body).into_owned())
                     .filter(|body| !body.starts_with('{')),
             );
+            if texts.iter().any(|text| *text == unknown()) {
+                self.found.opaque("statements that the text does not show");
+            }
             capabilities.extend(texts.iter().flat_map(|text| sql::effects(text, sql::Dialect::Standard)));
         } else if fits(facts.setting("document-ports"), &url.port)
             && (fits("DELETE", request.method) || ends_in("deleting-paths"))
         {
             capabilities.push(Capability::DbDestroy);
+        } else {
+            let texts = texts_under(&Fields::of(&url.query, request.body).json, facts.setting("sql-fields"));
+            capabilities.extend(texts.iter().flat_map(|text| sql::effects(text, sql::Dialect::Standard)));
         }
         capabilities.retain(|capability| *capability != Capability::Opaque);
         capabilities.into_iter().for_each(|capability| self.database_at(Some(request.url), capability));

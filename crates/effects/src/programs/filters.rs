@@ -33,7 +33,8 @@ impl Walk<'_> {
 
     /// `git diff PATH` and `git log -p PATH` print the lines of the files that they name.
     pub(super) fn git_changes(&mut self, call: &Command<'_>) -> String {
-        let paths: Vec<String> = call.operands().into_iter().take(32).filter_map(|path| self.resolve(path)).collect();
+        let paths: Vec<String> =
+            call.args.operands(1).into_iter().take(32).filter_map(|path| self.resolve(path)).collect();
         let secret: Vec<String> = paths.into_iter().filter(|path| self.found.is_secret(path)).collect();
         secret.iter().map(|path| self.contents(path)).collect::<String>() + &self.paths_beneath(&[])
     }

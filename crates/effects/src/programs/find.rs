@@ -26,7 +26,11 @@ impl Walk<'_> {
             paths.push(if narrows || has("-type") { format!("{root}/{PLAIN}") } else { format!("{root}/.") });
             let history = self.entry(&format!("{root}/.git")).filter(|_| self.spend(512 * tests.len()));
             paths.extend(history.and_then(|_| reached_history(root, tests)));
-            let by_name = names.iter().filter(|_| is_exact).take(16).map(|name| format!("{root}/{PLAIN}/{name}"));
+            let by_name = names
+                .iter()
+                .filter(|_| is_exact)
+                .take(16)
+                .map(|name| format!("{root}/{PLAIN}/{}", name.replace('*', "")));
             paths.extend(by_name.filter(|path| self.resolve(path).is_some_and(|place| self.found.is_secret(&place))));
             let is_sought = |file: &str| is_exact && names.iter().any(|name| name_fits(name, last_part(file)));
             if let Some(place) = self.resolve(root).filter(|_| is_sought(".env") || is_sought(".env.local")) {

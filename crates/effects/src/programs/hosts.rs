@@ -12,7 +12,9 @@ impl Walk<'_> {
     pub(super) fn note_hookless(&mut self, name: &str, arguments: &[String]) {
         let package = name.rsplit_once('@').filter(|(name, _)| !name.is_empty()).map_or(name, |(name, _)| name);
         let Some(agent) = Agent::of_program(package).or_else(|| Agent::of_program(last_part(package))) else { return };
-        let args = Args::new(arguments, None);
+        // A setting may be given as `key = value`.
+        let arguments: Vec<String> = arguments.iter().map(|word| word.replace(" = ", "=")).collect();
+        let args = Args::new(&arguments, None);
         if args.has("--help -h --version") {
             return;
         }

@@ -4,8 +4,8 @@ use super::code::Program;
 use super::{Args, Command, catalogued};
 use crate::languages::code::Language;
 use crate::paths::Change;
-use crate::shell::{Input, Walk};
-use crate::text::{fits, is_hole, last_part, unknown};
+use crate::shell::{Input, Walk, is_well_formed};
+use crate::text::{fits, has_hole, is_hole, last_part, unknown};
 
 impl Walk<'_> {
     /// A program given by its path, if it is a script that can be read.
@@ -30,17 +30,24 @@ impl Walk<'_> {
         let named = first_line.strip_prefix("#!").into_iter().flat_map(str::split_whitespace).chain([path]);
         let language = named.map(Language::named).find(|language| *language != Language::Other);
         let is_read = is_new || language.is_some() && catalogued(path).is_none();
-        is_read.then(|| self.code_file(path, &text, language.unwrap_or(Language::Other), arguments))
+        is_read.then(|| self.code_file(path, &text, language.unwrap_or(Language::Other), arguments, input))
     }
 
     /// What a file's code shows, and what its subcommand does if that shows nothing.
-    fn code_file(&mut self, path: &str, text: &str, language: Language, arguments: &[String]) -> String {
+    fn code_file(
+        &mut self,
+        path: &str,
+        text: &str,
+        language: Language,
+        arguments: &[String],
+        input: Input<'_>,
+    ) -> String {
         let verbs = catalog::list("verbs");
         if Args::new(arguments, Some(verbs)).shows(verbs.setting("explains")) {
             return unknown();
         }
         let before = self.found.report.effects.len();
-        let program = Program { text, language, file: Some(path), arguments };
+        let program = Program { text, language, file: Some(path), arguments, input };
         let output = self.unless_active(path.into(), |walk| walk.code(program));
         if self.found.report.effects.len() == before && !self.is_labelled(path, arguments) {
             self.guess(path, arguments);
@@ -59,6 +66,14 @@ impl Walk<'_> {
             Some(file) if !self.apply_labels(name, arguments) => self.program(&file, arguments, call.input),
             Some(_) => unknown(),
             None => self.wrapped(words, call.input),
+        }
+    }
+
+    /// Keys that are typed into a terminal. What is not shell text is meant for another program, such as an agent.
+    pub(super) fn typed(&mut self, call: &Command<'_>) -> String {
+        match call.operands().first() {
+            Some(keys) if has_hole(keys) || is_well_formed(keys) => self.new_shell(keys, &[], None),
+            _ => unknown(),
         }
     }
 
@@ -116,7 +131,10 @@ impl Walk<'_> {
                     }
                     Some(text) => self.script_text(path, &text, arguments, call.input),
                     None if last_part(path).starts_with(is_hole) => self.new_shell(&unknown(), &[], None),
-                    None => self.guess(path, arguments),
+                    None => {
+                        self.found.acts += 1;
+                        self.guess(path, arguments)
+                    }
                 }
             }
             _ => {
@@ -140,7 +158,8 @@ impl Walk<'_> {
             // The last expression is printed.
             let (before, last) = code.trim_end_matches([';', ' ', '\n']).rsplit_once(';').unwrap_or(("", &code));
             let printing = format!("{before};print({})", last.trim_end_matches([';', ' ', '\n']));
-            return self.inline_code(if prints { &printing } else { &code }, language, words);
+            let text = if prints { &printing } else { &code };
+            return self.code(Program { text, language, file: None, arguments: words, input: call.input });
         }
         let Some((path, arguments)) = words.split_first().filter(|(path, _)| *path != "-") else {
             let text = call.input.map(|input| self.with_file_texts(input)).unwrap_or_default();
@@ -155,7 +174,7 @@ impl Walk<'_> {
         let language = Some(Language::named(path)).filter(|named| *named != Language::Other).unwrap_or(language);
         let is_read = is_new || language != Language::Other && !self.is_launcher(path);
         match is_read.then(|| self.file_text(path)).flatten() {
-            Some(text) => self.code_file(path, &text, language, arguments),
+            Some(text) => self.code_file(path, &text, language, arguments, call.input),
             None if labelled => unknown(),
             None => self.guess(path, arguments),
         }

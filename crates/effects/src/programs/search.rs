@@ -15,7 +15,7 @@ const MOST_FOLDERS: usize = 48;
 impl Walk<'_> {
     pub(super) fn search(&mut self, call: &Command<'_>) -> String {
         let args = &call.args;
-        let (mut patterns, mut files) = (args.values("-e --regexp -f --file"), call.operands());
+        let (mut patterns, mut files) = (args.values("-e --regexp -f --file"), args.operands(0));
         if patterns.is_empty() && !files.is_empty() {
             patterns.push(files.remove(0));
         }
@@ -69,6 +69,27 @@ impl Walk<'_> {
                 Secret::Unconfirmed => true,
             };
             is_kept.then_some((kind, shown))
+        })
+    }
+
+    /// A script that writes over the values of settings shows only the credentials that it does not match.
+    pub(super) fn sed(&mut self, call: &Command<'_>) -> String {
+        let (mut scripts, mut files) = (call.args.values("-e --expression"), call.operands());
+        if scripts.is_empty() && !files.is_empty() {
+            scripts.push(files.remove(0));
+        }
+        let output = self.shown(&files.into_iter().map(str::to_owned).collect::<Vec<_>>(), call);
+        let masks: Option<Vec<&str>> = scripts.iter().flat_map(|script| script.split(';')).map(masked_by).collect();
+        let masks = masks.filter(|_| self.holds_secrets(&output) && self.spend(1 << 16));
+        let Some(pattern) = masks.and_then(|masks| pattern_of(&masks, call)) else {
+            return self.derived(&output, |_| true);
+        };
+        let prints_others = !call.args.has("-n --quiet --silent");
+        let masks_all = pattern.find_last("ANY_NAME=value").is_some();
+        self.narrowed(&output, |kind, lines| {
+            let left: Vec<String> = lines.iter().filter(|line| pattern.find_last(line).is_none()).cloned().collect();
+            let is_shown = if lines.is_empty() { !masks_all } else { !left.is_empty() };
+            (prints_others && is_shown).then_some((kind, left))
         })
     }
 
@@ -134,15 +155,28 @@ impl Walk<'_> {
     }
 }
 
+/// The pattern of a substitution such as `s/=.*/=***/`, which keeps nothing of what follows a line's first `=`.
+fn masked_by(script: &str) -> Option<&str> {
+    let script = script.trim().strip_prefix('s')?;
+    let [_, pattern, replacement, _] = script.split(script.chars().next()?).collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let name = pattern.trim_end_matches('$').strip_suffix(['*', '+'])?.strip_suffix('.')?;
+    let ends_at_sign = name.trim_end_matches(['\\', ')']).ends_with('=') && !name.contains('.');
+    (ends_at_sign && !replacement.contains('&')).then_some(pattern)
+}
+
 fn is_grep(call: &Command<'_>) -> bool {
     fits("grep|egrep|fgrep|zgrep|ugrep", last_part(call.name))
 }
 
 fn pattern_of(patterns: &[&str], call: &Command<'_>) -> Option<Pattern> {
+    let is_extended = call.args.has("-E -P --extended-regexp --perl-regexp --regexp-extended")
+        || call.name.ends_with("sed") && call.args.has("-r");
     let dialect = match last_part(call.name) {
         _ if call.args.has("-f --file -z") => return None,
         name if name == "fgrep" || call.args.has("-F --fixed-strings") => Dialect::Fixed,
-        "grep" | "zgrep" | "sed" | "gsed" if !call.args.has("-E -P --extended-regexp --perl-regexp") => Dialect::Basic,
+        "grep" | "zgrep" | "sed" | "gsed" if !is_extended => Dialect::Basic,
         _ => Dialect::Extended,
     };
     Pattern::new(patterns, dialect, call.args.has("-i --ignore-case -S --smart-case") || call.name == "ag")

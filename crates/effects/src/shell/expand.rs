@@ -108,7 +108,7 @@ impl Walk<'_> {
         let assigned = text.split_once('=').filter(|(name, _)| crate::text::is_name(name));
         let (before, rest) = text.split_at(assigned.map_or(0, |(name, _)| name.len() + 1));
         let Some(after) = rest.strip_prefix('~') else { return text.to_owned() };
-        let (user, path) = after.split_at(after.find('/').unwrap_or(after.len()));
+        let (user, path) = after.split_at(after.find(['/', ':']).unwrap_or(after.len()));
         let folder = match user {
             "" => self.variable("HOME"),
             "+" => self.variable("PWD"),

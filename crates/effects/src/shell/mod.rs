@@ -36,3 +36,7 @@ pub(crate) fn classify(text: &str, world: &dyn World, labels: &[Label]) -> Repor
     walk.whole(&crate::text::literal(text));
     walk.found.finish()
 }
+
+pub(crate) fn is_well_formed(text: &str) -> bool {
+    text.len() <= MAX_BYTES && parse::parse(text).1.is_none()
+}

@@ -101,6 +101,8 @@ impl Walk<'_> {
         let held = values.filter(|(name, value)| is_credential(name, value.as_deref()));
         let lines: Vec<String> =
             held.map(|(name, value)| format!("{name}={}", value.unwrap_or_else(unknown))).collect();
+        // What another machine's holds is not known, so no part of it is a known read.
+        self.found.acts += usize::from(self.found.remote);
         let (lines, kind) = match lines.is_empty() {
             _ if self.found.remote || self.state.unread => (Vec::new(), Secret::Environment),
             true => (lines, Secret::Unconfirmed),

@@ -1,4 +1,4 @@
-//! The real Claude Code, Codex and Gemini CLI finish a scripted job inside a run.
+//! Real agent hosts finish a scripted job inside a run.
 
 use serde_json::{Value, json};
 
@@ -18,6 +18,9 @@ fn drive(night: &Night, run_flags: &str, host: &str, flags: &str, commands: &[&s
         "codex" => {
             json!({ "name": "exec_command", "args": { "cmd": command, "yield_time_ms": 30_000, "login": false } })
         }
+        "copilot" | "opencode" | "pi" => json!({ "name": "bash", "args": { "command": command, "description": "d" } }),
+        "opencode2" => json!({ "name": "shell", "args": { "command": command } }),
+        "hermes" => json!({ "name": "terminal", "args": { "command": command } }),
         _ => json!({ "name": "run_shell_command", "args": { "command": command } }),
     };
     let path = &night.variables.iter().find(|(name, _)| name == "PATH").unwrap().1;
@@ -72,6 +75,59 @@ fn codex() {
 #[test]
 fn gemini() {
     finishes_the_job("gemini", "", "--yolo --skip-trust");
+}
+
+/// The owner has installed no hook, so only the run's own can hold a whole command. Nothing else becomes a question.
+fn has_the_runs_hook(host: &str, run_flags: &str, flags: &str, sessions: Option<&str>) {
+    // Copilot takes no classic token, which is what the owner has in `GH_TOKEN`.
+    let night = Night::new().with("COPILOT_GITHUB_TOKEN", "github_pat_real1real1real1real1real1");
+    night.allow("git.push --branch agent/* --unconfined");
+    let result = drive(&night, run_flags, host, flags, &JOB[..2]);
+    let output = &result["output"];
+    assert_eq!((&result["status"], night.held()), (&json!(76), vec!["git.push".into()]), "{output}");
+    assert_eq!(night.read("not-run"), None, "{output}");
+    assert_eq!(night.remote("agent/fix"), night.sh("git rev-parse HEAD"), "{output}");
+    assert!(result["turns"][0].to_string().contains("The owner lets you"), "it was not briefed: {output}");
+    if let Some(folder) = sessions {
+        let list = format!("cd; find {folder} -type f -name '*.jsonl' | sort");
+        let kept = night.sh(&list);
+        assert!(!kept.is_empty() && night.inside(&list).stdout.trim() == kept, "the next run does not see {kept}");
+    }
+}
+
+#[test]
+fn copilot() {
+    has_the_runs_hook("copilot", "", "--yolo", Some(".copilot/session-state"));
+}
+
+#[test]
+fn opencode() {
+    has_the_runs_hook("opencode", "", "", None);
+}
+
+#[test]
+fn opencode_2() {
+    has_the_runs_hook("opencode2", "", "", None);
+}
+
+#[test]
+fn pi() {
+    has_the_runs_hook("pi", "", "", Some(".pi/agent/sessions"));
+}
+
+#[test]
+fn qwen() {
+    has_the_runs_hook("qwen", "", "--yolo", Some(".qwen/projects"));
+}
+
+#[test]
+fn hermes() {
+    has_the_runs_hook("hermes", "", "--yolo", None);
+}
+
+#[test]
+fn hermes_unconfined() {
+    has_the_runs_hook("hermes", "--unconfined", "--yolo", None);
 }
 
 /// The scripted model states 100 tokens in and 7 out for each call.

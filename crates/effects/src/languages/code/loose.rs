@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::vec::IntoIter;
 
-use super::{Depth, Expr};
+use super::{Depth, Expr, Language};
 use crate::text::{PLAIN, fits, unescape};
 
 /// Ruby and Perl call these without brackets.
@@ -18,8 +18,8 @@ enum Token<'a> {
 
 struct Tokens<'a>(Peekable<IntoIter<Token<'a>>>);
 
-pub(super) fn parse(text: &str) -> Expr {
-    let (mut tokens, mut all) = (Tokens(tokens(text).into_iter().peekable()), Vec::new());
+pub(super) fn parse(text: &str, language: Language) -> Expr {
+    let (mut tokens, mut all) = (Tokens(tokens(text, language).into_iter().peekable()), Vec::new());
     while tokens.0.peek().is_some() {
         all.extend(tokens.items(Depth(0)));
     }
@@ -28,7 +28,7 @@ pub(super) fn parse(text: &str) -> Expr {
 
 /// The name after each `.`, `->` and `::`.
 pub(crate) fn methods(text: &str) -> Vec<&str> {
-    let tokens = tokens(text);
+    let tokens = tokens(text, Language::Other);
     let names = tokens.windows(2).filter_map(|pair| match pair {
         [Token::Sign('.'), Token::Name(name)] => Some(*name),
         _ => None,
@@ -128,7 +128,7 @@ impl Tokens<'_> {
     }
 }
 
-fn tokens(text: &str) -> Vec<Token<'_>> {
+fn tokens(text: &str, language: Language) -> Vec<Token<'_>> {
     let (mut found, mut rest, mut open) = (Vec::new(), text, 0_usize);
     let is_word = |next: char| next.is_alphanumeric() || next == '_';
     while let Some(first) = rest.chars().next() {
@@ -151,7 +151,13 @@ fn tokens(text: &str) -> Vec<Token<'_>> {
                 let literal = unescape(&inside[..end]).replace("$ENV{HOME}/", "~/").replace("#{Dir.home}/", "~/");
                 let literal = literal.replace("${", "{");
                 let pieces = literal.split(|next| is_template && matches!(next, '{' | '}')).step_by(2);
-                found.push(Token::Text(pieces.collect::<Vec<_>>().join(&PLAIN.to_string())));
+                let literal = Token::Text(pieces.collect::<Vec<_>>().join(&PLAIN.to_string()));
+                // Ruby, Perl and PHP run what stands in backticks.
+                if first == '`' && language == Language::Other {
+                    found.extend([Token::Name("shell_exec"), Token::Sign('('), literal, Token::Sign(')')]);
+                } else {
+                    found.push(literal);
+                }
                 length = rest.len().min(end + 2 * quote.len());
             }
             _ if is_word(first) => {

@@ -126,5 +126,5 @@ pub(crate) fn parse(text: &str, language: Language) -> Expr {
             std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, exact).ok()?.join().ok()?
         })
     });
-    parsed.flatten().unwrap_or_else(|| loose::parse(text))
+    parsed.flatten().unwrap_or_else(|| loose::parse(text, language))
 }

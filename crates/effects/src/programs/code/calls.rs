@@ -106,7 +106,7 @@ impl<'t> Evaluator<'t, '_, '_> {
                     self.change(path, Change::Delete);
                 }
             }
-            (Verb::Write, _) if fits("append*|touch|rename*|replace|move|mv", call.name) => {
+            (Verb::Write, _) if fits("append*|touch|rename*|replace|move|mv|*link*|ch*", call.name) => {
                 self.change(argument, Change::Edit)
             }
             (Verb::Write, _) => self.overwrite(argument),
@@ -115,6 +115,8 @@ impl<'t> Evaluator<'t, '_, '_> {
                 let printed: String = call.arguments.iter().map(|argument| self.printed(argument, true)).collect();
                 self.output += &self.walk.derived(&printed, |_| true);
             }
+            // `os.execvp` is given the program's name twice.
+            (Verb::Shell, "2") => return self.start(&LibraryCall { arguments: call.arguments.get(1..)?, ..*call }),
             (Verb::Shell, _) => return self.start(call),
             (Verb::Grammar, "connect") => {
                 let host = call.option("host").and_then(Value::text).map(|host| format!("db://{host}"));
@@ -122,7 +124,10 @@ impl<'t> Evaluator<'t, '_, '_> {
                 self.database = address.map(String::from).or(host).unwrap_or_default();
             }
             (Verb::Grammar, _) => return self.request(call),
-            (Verb::Sql, _) => self.execute(argument.text()?),
+            (Verb::Sql, _) => {
+                let statements = Value::Text(self.walk.with_file_texts(&argument.piece(true)));
+                self.execute(statements.text()?);
+            }
             _ => {}
         }
         None
@@ -153,7 +158,7 @@ impl<'t> Evaluator<'t, '_, '_> {
             return None;
         }
         let path = self.path(path)?;
-        Some(Value::Text(self.walk.contents(&path)))
+        Some(if fits("0|/dev/stdin", &path) { self.input() } else { Value::Text(self.walk.contents(&path)) })
     }
 
     fn start(&mut self, call: &LibraryCall<'_, 't>) -> Option<Value<'t>> {

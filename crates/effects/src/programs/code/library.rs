@@ -67,9 +67,15 @@ impl<'t> Evaluator<'t, '_, '_> {
                 let given = self.program.arguments.iter().map(|argument| Value::Text(argument.clone()));
                 Value::List(std::iter::repeat_n(Value::Text("program".into()), before).chain(given).collect())
             }
+            "sys.stdin" | "STDIN" | "Bun.stdin" => self.input(),
             _ if name.len() > MAX_SYMBOL_BYTES => Value::Unknown,
             _ => Value::Symbol(name),
         }
+    }
+
+    /// Of what is piped to the code, only its credentials are followed.
+    pub(super) fn input(&self) -> Value<'t> {
+        Value::Text(self.walk.derived(self.program.input.unwrap_or_default(), |_| true))
     }
 
     fn variable(&mut self, name: &str) -> Value<'t> {
@@ -100,8 +106,9 @@ impl<'t> Evaluator<'t, '_, '_> {
             }
             Value::Text(_) if fits("stdout|parsed|href", key) => owner,
             // One field of a file of credentials is a credential if its name says so.
-            Value::Text(text) if crate::paths::is_credential(&key.to_uppercase(), None) => {
-                Value::Text(self.walk.derived(&text, |_| true))
+            Value::Text(text) if self.walk.holds_secrets(&text) => {
+                let kind = if secrets::names_a_credential(key) { Secret::Whole } else { Secret::Unconfirmed };
+                Value::Text(self.walk.narrowed(&text, |_, _| Some((kind, Vec::new()))))
             }
             _ => Value::Unknown,
         }
@@ -203,6 +210,10 @@ impl<'t> Evaluator<'t, '_, '_> {
             }
             ("glob" | "rglob" | "iterdir", Value::Text(folder)) => {
                 Value::List(vec![Value::Text(format!("{folder}/{PLAIN}"))])
+            }
+            ("walk", Value::Text(folder)) if owner == "os" => {
+                let names = || Value::List(vec![Value::Text(PLAIN.into())]);
+                Value::List(vec![Value::List(vec![Value::Text(format!("{folder}/{PLAIN}")), names(), names()])])
             }
             ("listdir" | "readdirSync" | "readdir", _) => Value::List(vec![Value::Text(PLAIN.into())]),
             ("format", Value::Text(format)) if is_method => formatted(format, arguments),

@@ -14,7 +14,7 @@ use consent::Capability;
 use self::modules::{Module, Modules};
 use self::value::Value;
 use crate::languages::code::{self, Language};
-use crate::shell::Walk;
+use crate::shell::{Input, Walk};
 use crate::text::{fits, is_hole, unknown};
 
 /// How many expressions of one program are worked out.
@@ -28,6 +28,7 @@ pub(super) struct Program<'a> {
     /// Where it is, unless the command holds it.
     pub(super) file: Option<&'a str>,
     pub(super) arguments: &'a [String],
+    pub(super) input: Input<'a>,
 }
 
 type Scope<'t> = BTreeMap<&'t str, Value<'t>>;
@@ -106,7 +107,7 @@ impl Walk<'_> {
 
     /// Code in the command itself.
     pub(super) fn inline_code(&mut self, text: &str, language: Language, arguments: &[String]) -> String {
-        self.code(Program { text, language, file: None, arguments })
+        self.code(Program { text, language, file: None, arguments, input: None })
     }
 
     /// What code given to a database's shell or an application's console would change.
