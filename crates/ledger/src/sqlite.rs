@@ -176,7 +176,7 @@ impl Transaction {
         self.link.as_ref().map(|link| &link.connection).filter(|open| !open.is_autocommit()).ok_or_else(ended)
     }
 
-    fn migrate(mut self: Box<Self>) -> Result<()> {
+    fn migrate(&mut self) -> Result<()> {
         let connection = &self.link()?.connection;
         // Changing the journal mode can report a lock without waiting for it.
         let deadline = std::time::Instant::now() + RETRY_AFTER * RETRIES.unsigned_abs();
