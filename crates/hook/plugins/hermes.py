@@ -50,7 +50,7 @@ def consult(event, tool_name=None, args=None, session_id="", task_id="", tool_ca
         if done.returncode != 0:
             return done.returncode == 2 and done.stderr.strip() or UNAVAILABLE.format("the hook did not finish"), None
         return None, json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"] if done.stdout else None
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 (Hermes would run the tool after any exception)
         return UNAVAILABLE.format(error), None
 
 
