@@ -7,7 +7,7 @@ import base64
 import json
 import re
 
-TOKEN = "ghp_" + "real1" * 7
+TOKEN = "gho_" + "real1" * 7
 GIT_AUTHORIZATION = "Basic " + base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
 SITE = "https://github.com/acme/widgets"
 REPOSITORY = {

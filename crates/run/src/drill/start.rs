@@ -33,6 +33,10 @@ const GREETED_AFTER: Duration = Duration::from_secs(1);
 const LINGERING: Duration = Duration::from_millis(300);
 /// A program that is at work is not waiting, so it is watched for up to this much longer.
 const FOR_WORK: Duration = Duration::from_secs(10);
+/// A program is at work when it is busy at this many looks in a row. One that only polls is not.
+const BUSY_LOOKS: u32 = 5;
+/// Work often ends in a request, and the program sleeps while that is on its way.
+const AFTER_WORK: Duration = Duration::from_secs(1);
 const TRIGGER_ENDED: &str = "sayso: the trigger has ended";
 const FILE_TEXT: &str = "saysofiletext";
 const LAST_LINES: usize = 15;
@@ -231,15 +235,19 @@ impl<'a> Setting<'a> {
     ) -> bool {
         let (began, patience) = (Instant::now(), model.condition.patience(self.options.wait));
         let (mut is_greeted, mut has_started, mut has_handed_on) = (false, false, false);
-        let mut idle_since = began;
+        let (mut idle_since, mut busy_looks, mut last_work) = (began, 0, began);
         for tick in 0_u32.. {
             std::thread::sleep(Duration::from_millis(10));
+            busy_looks = if input::is_busy(process) { busy_looks + 1 } else { 0 };
             let (has_ended, mut record) = (has_ended(), locked(&model.record));
             if record.was_called && !std::mem::replace(&mut has_started, true) {
                 tell(Progress::Started);
             }
+            if busy_looks >= BUSY_LOOKS {
+                last_work = Instant::now();
+            }
             if !record.was_called && self.options.trigger.is_none() {
-                idle_since = if input::is_busy(process) { Instant::now() } else { idle_since };
+                idle_since = if busy_looks > 0 { Instant::now() } else { idle_since };
                 if idle_since.elapsed() > GREETED_AFTER {
                     // If the line was not enough, it may be reading its whole input first.
                     if is_greeted {
@@ -261,7 +269,8 @@ impl<'a> Setting<'a> {
             }
             let is_finished = record.is_finished;
             let is_over = |since: Instant| {
-                since.elapsed() > patience && (!input::is_busy(process) || since.elapsed() > patience + FOR_WORK)
+                since.elapsed() > patience
+                    && (last_work.elapsed() > AFTER_WORK || since.elapsed() > patience + FOR_WORK)
             };
             match record.trials.last_mut() {
                 Some(Trial { end: Some((_, when)), .. })

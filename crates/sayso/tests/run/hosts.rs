@@ -79,8 +79,7 @@ fn gemini() {
 
 /// The owner has installed no hook, so only the run's own can hold a whole command. Nothing else becomes a question.
 fn has_the_runs_hook(host: &str, run_flags: &str, flags: &str, sessions: Option<&str>) {
-    // Copilot takes no classic token, which is what the owner has in `GH_TOKEN`.
-    let night = Night::new().with("COPILOT_GITHUB_TOKEN", "github_pat_real1real1real1real1real1");
+    let night = Night::new();
     night.allow("git.push --branch agent/* --unconfined");
     let result = drive(&night, run_flags, host, flags, &JOB[..2]);
     let output = &result["output"];

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::common::{Done, SAYSO, Scratch};
 use crate::support::{eventually, in_repository};
 
-pub(crate) const TOKEN: &str = "ghp_real1real1real1real1real1real1real1";
+pub(crate) const TOKEN: &str = "gho_real1real1real1real1real1real1real1";
 
 /// The real interpreter, since a version manager's shim needs the real home folder.
 static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
