@@ -1,7 +1,10 @@
 //! What can each tool do? Its body is followed to the calls that leave the project. It reads only if every one of
 //! them is known to read.
 
+mod branches;
+mod definitions;
 mod steering;
+mod toolbox;
 mod tools;
 
 use std::cell::{Cell, RefCell};
@@ -10,7 +13,7 @@ use program::{Kind, Node};
 use rustc_hash::FxHashMap;
 
 use self::steering::{Steered, Steering};
-pub(super) use self::tools::{Tool, Toolbox};
+pub(super) use self::toolbox::{Tool, Toolbox};
 use super::code::Code;
 use super::inventory::{Handover, Inventory};
 use super::syntax::{chain, is_statement, option_of};
