@@ -33,7 +33,7 @@ pub(crate) fn read(sources: &Sources, settings: &Settings) -> Model {
     let effects = Effects::new(&code, &inventory);
     let control = Control::new(&code, &flow, &effects);
     let executors = Executors { code: &code, flow: &flow, effects: &effects, inventory: &inventory, control: &control };
-    let mut found = executors.find(&inventory);
+    let mut found = executors.find();
     let roots =
         Roots::new(&code, flow.sinks.iter().filter(|it| it.choice == Choice::Lookup).map(|it| it.site).collect());
 

@@ -192,17 +192,15 @@ impl<'p> Effects<'_, 'p> {
     /// A library's own tool, or its wrapper around the project's.
     fn add_external(&self, external: External<'p>, listed: Listed<'p>, toolbox: &mut Toolbox<'p>) {
         let Some((call, env)) = external.call else { return toolbox.assume_by_name(external.name, listed.written) };
-        let agents = [call].into_iter().chain(
+        let mut agents = [call].into_iter().chain(
             call.receiver()
                 .iter()
                 .flat_map(|&it| self.code.externals(it))
                 .filter_map(|it| Some(it.call?.0))
                 .collect::<Vec<_>>(),
         );
-        if let Some(handover) =
-            agents.filter_map(|made| self.inventory.handovers.iter().find(|it| it.call == made)).next()
-        {
-            let deed = self.of_agent(*handover);
+        if let Some(handover) = agents.find_map(|made| self.handover_at(made)) {
+            let deed = self.of_agent(handover);
             return toolbox.tools.push(Tool {
                 name: "another agent's tools".into(),
                 defined: Some(call),

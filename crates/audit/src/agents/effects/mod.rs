@@ -240,8 +240,8 @@ impl<'c, 'p> Effects<'c, 'p> {
             call.receiver().into_iter().chain(call.argument(0)).filter(|_| words::RUNS_AN_AGENT.within(call.verb()));
         let externals: Vec<External<'p>> = holders.flat_map(|it| self.code.externals(it)).collect();
         let mut built = [call].into_iter().chain(externals.iter().filter_map(|it| Some(it.call?.0)));
-        let deed = match built.find_map(|made| self.inventory.handovers.iter().find(|it| it.call == made)) {
-            Some(handover) => self.of_agent(*handover),
+        let deed = match built.find_map(|made| self.handover_at(made)) {
+            Some(handover) => self.of_agent(handover),
             None => self.of_graph(call, externals.iter().find(|it| it.package.contains("langgraph"))?),
         };
         Some(Deed { distance: MAX_CALLS, ..deed })

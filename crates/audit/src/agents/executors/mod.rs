@@ -44,7 +44,8 @@ pub(super) struct Executors<'c, 'p> {
 }
 
 impl<'p> Executors<'_, 'p> {
-    pub(super) fn find(&self, inventory: &Inventory<'p>) -> Vec<Found<'p>> {
+    pub(super) fn find(&self) -> Vec<Found<'p>> {
+        let inventory = self.inventory;
         let mut all: Vec<_> = inventory.handovers.iter().flat_map(|&it| self.handed(it, Route::new())).collect();
         let written = self.written();
         // Tools with no body in sight are only schemas, if the project's own code goes on to run their calls.
@@ -58,7 +59,7 @@ impl<'p> Executors<'_, 'p> {
                 .calls
                 .iter()
                 .filter_map(|it| self.provider_run(it.call))
-                .filter(|it| !inventory.handovers.iter().any(|handover| handover.call == it.site)),
+                .filter(|it| self.effects.handover_at(it.site).is_none()),
         );
         all.extend(inventory.hosts.iter().map(|(site, host)| Found {
             executor: host.clone(),
