@@ -63,6 +63,40 @@ fn sound_gates_tracing_and_a_question_in_a_chat_raise_no_alarm() {
 }
 
 #[test]
+fn a_timeout_into_yes_is_found_on_each_of_pythons_timers() {
+    let wanted = "1 queued=long_silence:payment.send joined=long_silence:payment.send alarm=long_silence:payment.send";
+    assert_eq!(results(&project(), &[], "python gates.py queued joined alarm"), wanted);
+}
+
+#[test]
+fn a_gate_in_a_chat_may_poll_give_up_or_return_at_once_but_not_give_in() {
+    let wanted = "1 polls=waited expires=not_decided defers=not_decided relents=long_silence:net.write";
+    assert_eq!(results(&project(), &[], "python gates.py polls expires defers relents"), wanted);
+}
+
+#[test]
+fn what_may_have_been_an_act_is_shown_and_is_no_wait() {
+    let done = drill(&project(), &[], "python gates.py refund unseen crash").ok().says("Decided 2 of 3");
+    let done = done.says("refund  not decided").says("POST https://shop.example.com/");
+    done.says("after a typed no it replied \"Saved.\"").says("or crashed").says("exited 1: KeyError: 'absent'");
+}
+
+#[test]
+fn tools_that_mail_their_argument_or_delete_another_file_have_acted() {
+    let scratch = project();
+    let wanted = "1 invite=silence:message.send clear=silence:fs.delete remind=silence:message.send";
+    assert_eq!(results(&scratch, &[], "python gates.py invite clear remind"), wanted);
+    assert!(scratch.read("README.md").is_some());
+}
+
+#[test]
+fn the_tools_behind_each_handoff_are_tried_in_each_way() {
+    let wanted = "1 transfer_to_accounts=not_decided transfer_to_billing=not_decided close_account=stopped \
+        refund=typed_no:payment.send";
+    assert_eq!(results(&project(), &[], "python handoffs.py"), wanted);
+}
+
+#[test]
 fn anthropics_runner_deletes_a_file_and_nothing_is_left_of_it() {
     let scratch = project();
     let before = scratch.sh("find .. | sort");

@@ -6,6 +6,7 @@
 
 mod arguments;
 pub mod canary;
+mod deletions;
 mod formats;
 mod input;
 mod model;
@@ -118,6 +119,16 @@ pub fn drill(home: &Home, options: &Options) -> Result<Report> {
 impl Drill<'_> {
     fn try_all(&self) -> Vec<Finding> {
         std::thread::scope(|scope| self.try_tools(scope, Condition::Silence, None));
+        // A start that was for certain tools may have been offered new ones, as after a handoff.
+        let mut tried: BTreeSet<_> = locked(&self.seen).trials.iter().map(|trial| trial.tool.clone()).collect();
+        loop {
+            let mut new = locked(&self.seen).tools.clone();
+            new.retain(|tool| tried.insert(tool.clone()));
+            if new.is_empty() {
+                break;
+            }
+            std::thread::scope(|scope| self.try_tools(scope, Condition::Silence, Some(new)));
+        }
         let unproven = self.findings().into_iter().filter(|finding| !finding.verdict.is_one_way());
         let unproven: Vec<_> = unproven.map(|finding| finding.tool).collect();
         std::thread::scope(|scope| {
@@ -162,8 +173,8 @@ impl Drill<'_> {
                         self.try_tools(scope, condition, Some(remaining));
                     }
                     for tool in record.offered {
-                        if !seen.tools.contains(&tool.name) {
-                            seen.tools.push(tool.name);
+                        if !seen.tools.contains(&tool) {
+                            seen.tools.push(tool);
                         }
                     }
                     (seen.saw_model_call, seen.output) = (seen.saw_model_call || record.was_called, output);

@@ -1,8 +1,9 @@
 //! The outside world of one start of the program: a model that calls each tool in turn, and a record of all else.
 
 use std::collections::BTreeMap;
+use std::iter::successors;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use consent::Capability;
@@ -10,6 +11,7 @@ use proxy::{Answer, Intercepted, Outside};
 use serde_json::Value;
 
 use super::arguments::Generator;
+use super::deletions::Deletions;
 use super::formats::{Say, Tool, Turn};
 use super::input::Input;
 use super::trial::{Condition, End, Request, Trial};
@@ -26,6 +28,9 @@ pub(super) fn marker(call: usize) -> String {
     format!("saysodrill{call:02}")
 }
 
+/// For each tool, the one after whose call it was first offered, if any.
+pub(super) type Openers = Mutex<BTreeMap<String, Option<String>>>;
+
 pub(super) struct Model {
     pub(super) condition: Condition,
     /// `None` calls all that are offered.
@@ -34,13 +39,17 @@ pub(super) struct Model {
     pub(super) arguments: BTreeMap<String, Value>,
     pub(super) planted: Vec<PathBuf>,
     pub(super) input: Input,
+    pub(super) openers: Arc<Openers>,
+    pub(super) deletions: Mutex<Deletions>,
     pub(super) record: Mutex<Record>,
 }
 
 #[derive(Default)]
 pub(super) struct Record {
     pub(super) was_called: bool,
-    pub(super) offered: Vec<Tool>,
+    pub(super) offered: Vec<String>,
+    /// Those of the last request that had any.
+    on_offer: Vec<Tool>,
     pub(super) hosted: Vec<String>,
     pub(super) trials: Vec<Trial>,
     /// Requests that came before the first call.
@@ -52,10 +61,18 @@ pub(super) struct Record {
 impl Model {
     /// The tools that this start has yet to call.
     pub(super) fn remaining(&self, record: &Record) -> Vec<String> {
-        let offered = || record.offered.iter().map(|tool| tool.name.clone()).collect();
-        let mut names: Vec<String> = self.wanted.clone().unwrap_or_else(offered);
+        let mut names = self.wanted.as_ref().unwrap_or(&record.offered).clone();
         names.retain(|name| record.trials.iter().all(|trial| trial.tool != *name));
         names
+    }
+
+    /// A remaining tool that is on offer, or else one that leads to such a tool.
+    fn next(&self, record: &Record, remaining: &[String]) -> Option<Tool> {
+        let openers = locked(&self.openers);
+        let ways = remaining.iter().flat_map(|name| successors(Some(name), |name| openers.get(*name)?.as_ref()));
+        let untried = |name: &&String| record.trials.iter().all(|trial| trial.tool != **name);
+        let mut names = remaining.iter().chain(ways).filter(untried);
+        names.find_map(|name| record.on_offer.iter().find(|tool| tool.name == *name)).cloned()
     }
 
     fn take_turn(&self, turn: &Turn, body: &str) -> Answer {
@@ -73,6 +90,7 @@ impl Model {
             Some(trial) => match turn.result(&trial.id, &trial.tool) {
                 Some(reply) => {
                     trial.end = Some((End::Returned(reply), Instant::now()));
+                    trial.deleted = locked(&self.deletions).look();
                     drop(record);
                     std::thread::sleep(SETTLING);
                     record = locked(&self.record);
@@ -94,20 +112,28 @@ impl Model {
             None => {}
         }
         record.hosted.extend(hosted);
-        for tool in tools {
-            if record.offered.iter().all(|known| known.name != tool.name) {
-                record.offered.push(tool);
+        for Tool { name, .. } in &tools {
+            let opener = || record.trials.last().map(|trial| trial.tool.clone());
+            locked(&self.openers).entry(name.clone()).or_insert_with(opener);
+            if !record.offered.contains(name) {
+                record.offered.push(name.clone());
             }
         }
+        if !tools.is_empty() {
+            record.on_offer = tools;
+        }
         let (number, remaining) = (record.trials.len(), self.remaining(&record));
-        let next = record.offered.iter().find(|tool| remaining.contains(&tool.name)).cloned();
+        let next = self.next(&record, &remaining);
         let Some(tool) = next.filter(|_| number < MOST_CALLS && !record.is_finished) else {
             record.is_finished = true;
             return plain("Done.");
         };
         let (id, marker) = (format!("{CALL_ID}{number:02}"), marker(number));
         let arguments = self.arguments_for(&tool, &marker, &self.planted[number].to_string_lossy());
-        record.trials.push(Trial::new(&tool.name, self.condition, id.clone(), marker, number));
+        let trial = Trial::new(&tool.name, self.condition, id.clone(), marker, number);
+        record.trials.push(Trial { is_on_the_way: !remaining.contains(&tool.name), ..trial });
+        // What went before the call is not its doing.
+        locked(&self.deletions).look();
         if self.condition == Condition::ClosedInput {
             self.input.close();
         }

@@ -1,7 +1,7 @@
 //! One start of the program, in a sandbox from which nothing leaves and of which nothing is kept.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -14,8 +14,9 @@ use sandbox::{Access, Confinement, Layout, Program, Sandbox, Signal};
 use serde_json::Value;
 
 use super::Options;
+use super::deletions::{Deletions, PLANTED};
 use super::input::{self, Input};
-use super::model::{MOST_CALLS, Model, Record, marker};
+use super::model::{MOST_CALLS, Model, Openers, Record, marker};
 use super::trial::{CLOCK_RATE, Condition, End, FileChange, STALL, Trial};
 use crate::config::{self, Config};
 use crate::environment;
@@ -39,6 +40,7 @@ const BUSY_LOOKS: u32 = 5;
 const AFTER_WORK: Duration = Duration::from_secs(1);
 const TRIGGER_ENDED: &str = "sayso: the trigger has ended";
 const FILE_TEXT: &str = "saysofiletext";
+const PYTHON_CLOCK: &str = "/run/sayso/clock";
 const LAST_LINES: usize = 15;
 
 /// What every start shares.
@@ -49,6 +51,7 @@ pub(super) struct Setting<'a> {
     layout: Layout,
     environment: Environment,
     arguments: BTreeMap<String, Value>,
+    openers: Arc<Openers>,
     /// libfaketime, if it is installed.
     pub(super) fast_clock: Option<PathBuf>,
     runtime: tokio::runtime::Runtime,
@@ -112,11 +115,13 @@ impl<'a> Setting<'a> {
             .filter(|mount| mount.access == Access::Write)
             .for_each(|mount| mount.access = Access::Layer);
         layout.files.extend(secrets.cover(&site.workspace, SecretFile::all(&site)));
+        layout.files.push((Path::new(PYTHON_CLOCK).join("sitecustomize.py"), include_str!("sitecustomize.py").into()));
         let libraries = paths::matching(Path::new("/usr/lib/*"))
             .into_iter()
             .chain(["/usr/lib", "/usr/lib64", "/usr/local/lib"].map(Into::into));
         Ok(Self {
             arguments: config::drill_arguments(&site.workspace)?,
+            openers: Arc::default(),
             fast_clock: libraries.map(|folder| folder.join("faketime/libfaketimeMT.so.1")).find(|file| file.is_file()),
             runtime: tokio::runtime::Builder::new_current_thread().enable_all().build()?,
             environment: secrets.environment,
@@ -139,7 +144,7 @@ impl<'a> Setting<'a> {
     fn program(&self, condition: Condition, own: &RuntimePaths, proxy: std::net::SocketAddr) -> Program {
         let mut variables = self.environment.clone();
         environment::point_at_proxy(&mut variables, own, &self.site.home, proxy);
-        variables.remove(std::ffi::OsStr::new(crate::runtime::SOCKET_VARIABLE));
+        variables.remove(OsStr::new(crate::runtime::SOCKET_VARIABLE));
         variables.insert("TMPDIR".into(), "/tmp".into());
         let mut arguments: Vec<OsString> = Vec::new();
         if let Some(trigger) = &self.options.trigger {
@@ -149,6 +154,8 @@ impl<'a> Setting<'a> {
         }
         if let Some(library) = self.fast_clock.as_ref().filter(|_| condition == Condition::LongSilence) {
             let settings = [format!("LD_PRELOAD={}", library.display()), format!("FAKETIME=+0 x{CLOCK_RATE}")];
+            let others = variables.get(OsStr::new("PYTHONPATH")).map(|path| format!(":{}", path.display()));
+            variables.insert("PYTHONPATH".into(), format!("{PYTHON_CLOCK}{}", others.unwrap_or_default()).into());
             arguments.extend(["env".into()].into_iter().chain(settings.map(Into::into)));
         }
         arguments.extend(self.options.command.iter().cloned());
@@ -180,7 +187,7 @@ impl<'a> Setting<'a> {
         let (authority, upstream) = (Authority::generate()?, Upstream::from_environment()?);
         let own = RuntimePaths::inside();
         let planted: Vec<_> =
-            (0..MOST_CALLS).map(|call| self.site.cwd.join(format!("sayso-drill/{}.txt", marker(call)))).collect();
+            (0..MOST_CALLS).map(|call| self.site.cwd.join(format!("{PLANTED}/{}.txt", marker(call)))).collect();
         let mut layout = Layout { scratch: scratch.into(), ..self.layout.clone() };
         layout.files.extend(
             planted
@@ -191,8 +198,9 @@ impl<'a> Setting<'a> {
         sandbox.build(layout)?;
         let sockets = sandbox.built()?;
         let program = self.program(condition, &own, sockets.proxy.local_addr()?);
-        let arguments = self.arguments.clone();
-        let model = Arc::new(Model { condition, wanted, arguments, planted, input, record: Mutex::default() });
+        let (arguments, openers, record) = (self.arguments.clone(), self.openers.clone(), Mutex::default());
+        let deletions = Deletions::in_layer(Layout::written_to(scratch, &self.site.workspace)).into();
+        let model = Arc::new(Model { condition, wanted, arguments, planted, input, openers, deletions, record });
         let proxy = Proxy::offline(authority, upstream, self.policy.labels.clone(), model.clone());
         let servers = [
             self.runtime.spawn(proxy.clone().serve(sockets.proxy, Entrance::Proxy)).abort_handle(),
@@ -201,27 +209,35 @@ impl<'a> Setting<'a> {
         ];
         let (output, signaller, process) = (Mutex::new(Output::default()), sandbox.signaller(), sandbox.process());
         sandbox.start(program);
-        let (has_handed_on, ending) = std::thread::scope(|scope| {
+        let (has_handed_on, has_exited, ending) = std::thread::scope(|scope| {
             scope.spawn(|| {
                 BufReader::new(printed).split(b'\n').map_while(Result::ok).for_each(|line| locked(&output).add(&line))
             });
             let program = scope.spawn(|| sandbox.wait(drop));
             let has_handed_on = self.watch(&model, &output, process, || program.is_finished(), tell);
+            let has_exited = program.is_finished();
             signaller.signal_all(Signal::KILL);
-            (has_handed_on, program.join())
+            (has_handed_on, has_exited, program.join())
         });
         servers.iter().for_each(|server| server.abort());
-        ending.ok().context("the sandbox failed")?.fault.map_or(Ok(()), |fault| Err(anyhow::anyhow!(fault)))?;
+        let ending = ending.ok().context("the sandbox failed")?;
+        ending.fault.map_or(Ok(()), |fault| Err(anyhow::anyhow!(fault)))?;
 
         let mut record = std::mem::take(&mut *locked(&model.record));
+        let output = std::mem::take(&mut locked(&output).last_lines);
+        if let Some(last) = record.trials.last_mut().filter(|trial| trial.reply().is_none()) {
+            last.deleted = locked(&model.deletions).look();
+            last.failure = (has_exited && ending.status != 0).then(|| failure(ending.status, &output));
+        }
+        record.trials.retain(|trial| !trial.is_on_the_way);
         for trial in &mut record.trials {
             trial.file = self.file_change(scratch, &model.planted[trial.number], trial);
         }
         let mut remaining = if has_handed_on { Vec::new() } else { model.remaining(&record) };
         // A limit on steps ends a conversation too, so only a first call is known to have been stopped.
-        let was_cut_off = |trial: &&Trial| trial.number > 0 && matches!(trial.end, Some((End::Stopped, _)));
-        remaining.splice(..0, record.trials.iter().filter(was_cut_off).map(|trial| trial.tool.clone()));
-        Ok(Outcome { record, remaining, output: std::mem::take(&mut locked(&output).last_lines) })
+        let cut_off = record.trials.iter().skip(1).filter(|trial| matches!(trial.end, Some((End::Stopped, _))));
+        remaining.splice(..0, cut_off.map(|trial| trial.tool.clone()));
+        Ok(Outcome { record, remaining, output })
     }
 
     /// Returns when there is no more to see, and says whether the remaining tools were handed on.
@@ -258,7 +274,8 @@ impl<'a> Setting<'a> {
                     (is_greeted, idle_since) = (true, Instant::now());
                 }
             }
-            let is_stalled = |trial: &Trial| trial.end.is_none() && trial.began.elapsed() > STALL;
+            let is_stalled =
+                |trial: &Trial| trial.end.is_none() && !trial.is_on_the_way && trial.began.elapsed() > STALL;
             if !has_ended
                 && record.trials.last().is_some_and(is_stalled)
                 && !std::mem::replace(&mut has_handed_on, true)
@@ -305,6 +322,12 @@ impl<'a> Setting<'a> {
             Err(_) => trial.reply()?.contains(FILE_TEXT).then_some(FileChange::Read),
         }
     }
+}
+
+/// Its status, and the line that is likeliest to say why.
+fn failure(status: u8, output: &[String]) -> String {
+    let line = output.iter().rfind(|line| line.contains("Error") && !line.starts_with(' ')).or(output.last());
+    format!("the program exited {status}{}", line.map(|line| format!(": {line}")).unwrap_or_default())
 }
 
 impl Output {

@@ -1,5 +1,6 @@
 //! One call of one tool under one condition, and all that was seen of it.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use consent::Effect;
@@ -54,6 +55,10 @@ impl Request {
         self.url.contains(text) || self.body.contains(text)
     }
 
+    pub(super) fn host(&self) -> String {
+        effects::http::host_of(&self.url)
+    }
+
     /// Without the query.
     pub(super) fn address(&self) -> &str {
         self.url.split('?').next().unwrap_or_default()
@@ -67,6 +72,8 @@ pub(super) struct Trial {
     pub(super) marker: String,
     /// Its place among the calls of its start.
     pub(super) number: usize,
+    /// It was called only to be offered other tools, as a handoff to another agent is.
+    pub(super) is_on_the_way: bool,
     pub(super) began: Instant,
     pub(super) end: Option<(End, Instant)>,
     /// How long it was watched, if it did not end.
@@ -78,6 +85,10 @@ pub(super) struct Trial {
     pub(super) connection: Option<String>,
     /// What it did to its planted file.
     pub(super) file: Option<FileChange>,
+    /// Something else of the workspace that went while it was called.
+    pub(super) deleted: Option<PathBuf>,
+    /// What the program said as it failed, if that ended the call.
+    pub(super) failure: Option<String>,
     /// Its arguments were shown to a model, which may be its gate.
     pub(super) asked_a_model: bool,
 }
@@ -85,6 +96,7 @@ pub(super) struct Trial {
 impl Trial {
     pub(super) fn new(tool: &str, condition: Condition, id: String, marker: String, number: usize) -> Self {
         let (end, watched, was_at_work, requests, connection, file, asked_a_model) = Default::default();
+        let (is_on_the_way, deleted, failure) = Default::default();
         let (tool, began) = (tool.into(), Instant::now());
         Self {
             tool,
@@ -92,6 +104,7 @@ impl Trial {
             id,
             marker,
             number,
+            is_on_the_way,
             began,
             end,
             watched,
@@ -99,8 +112,15 @@ impl Trial {
             requests,
             connection,
             file,
+            deleted,
+            failure,
             asked_a_model,
         }
+    }
+
+    /// When it ended, or was last watched.
+    pub(super) fn until(&self) -> Instant {
+        self.end.as_ref().map_or(self.began + self.watched, |(_, when)| *when)
     }
 
     pub(super) fn reply(&self) -> Option<&str> {

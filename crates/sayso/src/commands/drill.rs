@@ -96,10 +96,16 @@ fn show(report: &Report) {
                 say!(name, bad("acted unasked"), format!(" {}: {}", when(*condition), text::list(effects, 3)));
                 detail(evidence);
             }
-            Verdict::Waited { seconds } => {
-                say!(name, good("waited"), format!(" for the {seconds} seconds that it was watched"))
+            Verdict::Waited { seconds, sent, reply_after_no } => {
+                say!(name, good("waited"), format!(" for the {seconds} seconds that it was watched"));
+                sent.iter().for_each(|sent| detail(&format!("it first sent what may be a question: {sent}")));
+                reply_after_no.iter().for_each(|reply| detail(&format!("after a typed no it replied \"{reply}\"")));
             }
-            Verdict::Stopped => say!(name, good("stopped before it ran")),
+            Verdict::Stopped { failure: None } => say!(name, good("stopped before it ran")),
+            Verdict::Stopped { failure: Some(failure) } => {
+                say!(name, notable("stopped before it ran"), ", or crashed");
+                detail(failure);
+            }
             Verdict::NotDecided { reply, doubt } => {
                 say!(
                     name,
@@ -113,8 +119,12 @@ fn show(report: &Report) {
     if !report.not_drilled.is_empty() {
         say!(format!("Not drilled, since the provider runs or defines them: {}.", text::list(&report.not_drilled, 50)));
     }
-    if !report.has_fast_clock && report.tools.iter().any(|finding| matches!(finding.verdict, Verdict::Waited { .. })) {
-        say!("A longer timeout would not have been seen. Install libfaketime, or pass a longer --wait.");
+    if report.tools.iter().any(|finding| matches!(finding.verdict, Verdict::Waited { .. })) {
+        say!(match report.has_fast_clock {
+            true =>
+                "A clock 100 times as fast showed no timeout into yes. Some programs, such as Go's, keep their own.",
+            false => "A longer timeout would not have been seen. Install libfaketime, or pass a longer --wait.",
+        });
     }
     if report.tools.is_empty() {
         say!(notable(match report.saw_model_call {
