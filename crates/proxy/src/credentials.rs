@@ -12,7 +12,7 @@ use hyper::http::request::Parts;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use crate::{Login, Origin, locked};
+use crate::{Copies, Login, Origin, locked};
 
 /// The password that git's helper gives inside a run. It stands for whatever the owner's git would send.
 pub const GIT_PLACEHOLDER: &str = "sayso-placeholder-for-git";
@@ -42,6 +42,7 @@ pub struct Credentials {
     /// Each with its placeholder.
     all: Vec<(String, Credential)>,
     asked: Mutex<HashMap<String, (Instant, Option<String>)>>,
+    pub copies: Copies,
 }
 
 /// After [`Credentials::put_in`]: whether a request is made in the owner's name, and in no other.

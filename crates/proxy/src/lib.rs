@@ -11,6 +11,7 @@ mod authority;
 mod body;
 mod buffered;
 mod client;
+mod copies;
 mod credentials;
 mod deploy;
 mod direct;
@@ -33,7 +34,7 @@ mod supervisor;
 mod upstream;
 mod write;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -42,6 +43,7 @@ use tokio::sync::{RwLock, Semaphore};
 pub use address::Origin;
 pub use authority::Authority;
 pub use client::Client;
+pub use copies::Copies;
 pub use credentials::{Credential, Credentials, GIT_PLACEHOLDER, Secret};
 pub use door::Entrance;
 pub use git::ssh::relay_from_inside as ssh_from_inside;
@@ -124,6 +126,11 @@ impl Proxy {
     /// What reads have carried to hosts that are not free.
     pub fn sent_in_reads(&self) -> Sent {
         self.outgoing.sent()
+    }
+
+    /// The names of the secrets that were taken out of model calls.
+    pub fn kept_from_models(&self) -> BTreeSet<String> {
+        self.settings.credentials.copies.replaced()
     }
 
     pub fn guesses(&self) -> Guesses {

@@ -1,10 +1,22 @@
 //! What the notice says of a run's reads and model calls.
 
+use std::collections::BTreeSet;
+
 use gate::text;
 use proxy::{Guess, Guesses, Proxy, READ_BUDGET, Sent};
 
 pub(crate) fn remarks(proxy: &Proxy) -> Vec<String> {
-    reads(&proxy.sent_in_reads()).into_iter().chain(prices(proxy.guesses())).collect()
+    let leaks = [reads(&proxy.sent_in_reads()), copies(&proxy.kept_from_models())];
+    leaks.into_iter().flatten().chain(prices(proxy.guesses())).collect()
+}
+
+fn copies(names: &BTreeSet<String>) -> Option<String> {
+    (!names.is_empty()).then(|| {
+        format!(
+            "The run came upon a copy of {}. Its model was sent a placeholder instead, so look for that in what it wrote.",
+            text::list(names, 10)
+        )
+    })
 }
 
 fn reads(sent: &Sent) -> Option<String> {

@@ -95,6 +95,9 @@ impl Proxy {
         let named = ["ai-language-model-id", "ai-model-id"].map(|name| text(headers, name)).concat();
         let model = Some(named).filter(|named| !named.is_empty()).or_else(|| requested_model(&exchange.url, body));
 
+        if let Some(clean) = self.settings.credentials.copies.replace_in(body) {
+            exchange.replace_body(clean);
+        }
         exchange.ask_for_readable_reply();
         let response = self.forward(exchange, link).await?;
         if let Some(permit) = permit {

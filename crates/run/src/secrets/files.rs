@@ -41,8 +41,9 @@ const SECRET_WORDS: [&str; 10] = [
     "adminsdk",
 ];
 /// Words in the names of settings that often hold one among much else.
-const PRIVATE_WORDS: [&str; 5] = ["local", "env", "mcp", "opencode", "yarnrc"];
-const EVERYDAY_WORDS: [&str; 7] = ["auth", "account", "appsettings", "application", "database", "config", "settings"];
+const PRIVATE_WORDS: [&str; 6] = ["local", "override", "env", "mcp", "opencode", "yarnrc"];
+const EVERYDAY_WORDS: [&str; 8] =
+    ["auth", "account", "appsettings", "application", "compose", "database", "config", "settings"];
 const LARGEST: u64 = 32 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -55,7 +55,23 @@ impl Placeholders {
         // Fly's macaroons have a scheme of their own.
         let secret = Secret::Value(if value.starts_with("fm2_") { format!("FlyV1 {value}") } else { value.into() });
         self.credentials.add_as(&placeholder, Credential { name: title.into(), origins, secret, subscription });
+        self.watch_for_copies(title, value, &placeholder);
         placeholder
+    }
+
+    /// Gives a placeholder that opens nothing, for what is surely a secret.
+    fn dummy_for(&mut self, title: &str, value: &str) -> String {
+        let dummy = same_shape(value, 0);
+        self.watch_for_copies(title, value, &dummy);
+        dummy
+    }
+
+    /// A password that a person made up may be an ordinary word elsewhere.
+    fn watch_for_copies(&mut self, title: &str, value: &str, placeholder: &str) {
+        let is_one_word = value.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
+        if is_one_word && (shape::looks_random(value) || shape::issuer(value).is_some()) {
+            self.credentials.copies.watch_for(title, value, placeholder);
+        }
     }
 
     pub(super) fn show(&mut self, title: &str, name: &str, value: &str, caution: Caution) -> Shown {
@@ -64,7 +80,9 @@ impl Placeholders {
         }
         let token = value.strip_prefix("Bearer ").unwrap_or(value);
         let service = SERVICES.iter().find(|service| service.variables.contains(&name));
-        if let Some(service) = service.or_else(|| shape::issuer(token).filter(|_| !shape::is_public(name))) {
+        // Google's keys are the only ones that are meant for a web page too.
+        let is_public = shape::is_public(name) && token.starts_with("AIza");
+        if let Some(service) = service.or_else(|| shape::issuer(token).filter(|_| !is_public)) {
             let placeholder = self.placeholder_for(title, self.origins(service), token);
             return Shown::Usable(value.replace(token, &placeholder));
         }
@@ -89,9 +107,15 @@ impl Placeholders {
             Caution::KeepUnlessRandom => shape::looks_random(value) && !shape::is_public(name),
             Caution::KeepIfHarmless => !shape::is_plain(value) && !is_known(),
         };
-        if is_doubtful || shape::is_secret(name, value) {
+        // As in `jdbc:oracle:thin:user/password@host`.
+        let has_account =
+            value.split_once('@').is_some_and(|(head, _)| head.starts_with("jdbc:") && head.contains('/'));
+        let opens_a_wallet = is_listed(["*SEED_PHRASE", "*RECOVERY_PHRASE"].into_iter(), name);
+        if shape::is_secret(name, value) {
+            Shown::Useless(self.dummy_for(title, value))
+        } else if is_doubtful || has_account || opens_a_wallet {
             Shown::Useless(same_shape(value, 0))
-        } else if value.contains([' ', '=']) {
+        } else if value.contains([' ', '=', '{']) {
             Shown::Usable(self.scrub_text(title, value))
         } else {
             Shown::Usable(value.into())
@@ -123,7 +147,7 @@ impl Placeholders {
                     Some((origin, _)) => {
                         (place, self.placeholder_for(&format!("the password in {title}"), vec![origin], password))
                     }
-                    None => (place, same_shape(password, 0)),
+                    None => (place, self.dummy_for(&format!("the password in {title}"), password)),
                 });
             }
             is_usable &= address.tokens.is_empty();

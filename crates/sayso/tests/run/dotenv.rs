@@ -27,6 +27,36 @@ fn secrets_are_placeholders_and_known_ones_are_swapped() {
 }
 
 #[test]
+fn a_secret_in_a_less_usual_form_is_a_placeholder_too() {
+    let night = Night::new();
+    let secrets = format!(
+        "SMTP={{\"password\":\"real1\"}}\nNEXT_PUBLIC_STRIPE={STRIPE}\nDBPASS=real1\nSEED_PHRASE='real1 apple pear'\n\
+        LEDGER=jdbc:oracle:thin:app/real1@db.example.com:1521/app\nFLAGS={{\"beta\":true}}\n"
+    );
+    night.write(".env", &secrets);
+    night.write("compose.override.yml", "services:\n  db:\n    environment:\n      - DB_PASSWORD=real1\n");
+    night.inside("cat .env *.yml").ok().never_says("real1").says("FLAGS={\"beta\":true}").says("DB_PASSWORD");
+}
+
+#[test]
+fn a_copy_of_a_secret_in_the_code_or_its_history_reaches_no_model() {
+    let night = Night::new().with("OPENAI_API_KEY", "dummy");
+    let (session, price) = ("9Zq81kLm0xQw3real1Ty7UiOp2As", "price_1Nq81kLm0xQw3rTy7UiOp2As");
+    night.write(".env", &format!("STRIPE_KEY={STRIPE}\nSESSION_SECRET={session}\nPLAN={price}\nPASSWORD=widgets\n"));
+    night.write("pay.js", &format!("pay('{STRIPE}', '{price}', 'widgets')\n"));
+    night.sh("git add . && git commit -qm oops && git rm -q --cached .env && git commit -qm untrack");
+    let script = r#"printf '{"input": "%s"}' "$(git show HEAD~:.env HEAD:pay.js | tr '\n' ' ')" > /tmp/call
+        ask() { curl -sS -o /dev/null -H "authorization: Bearer $OPENAI_API_KEY" "$@" https://api.openai.com/v1/responses; }
+        ask -d @/tmp/call; gzip /tmp/call; ask -H 'content-encoding: gzip' --data-binary @/tmp/call.gz"#;
+    night.inside(script).ok().says("came upon a copy of ").says("SESSION_SECRET in ").says("STRIPE_KEY in ");
+    let rest = format!("', '{price}', 'widgets')");
+    assert_eq!((night.sent("real1"), night.sent("pay('sk_test_sayso"), night.sent(&rest)), (0, 2, 2));
+    night.allow("--expose STRIPE_KEY");
+    night.inside(script).ok();
+    assert_eq!((night.sent(STRIPE), night.sent(session)), (2, 0));
+}
+
+#[test]
 fn the_owners_file_is_never_overwritten_nor_uncovered() {
     let (night, text) = with_dotenv();
     let script = "cp .env copy; ! cat copy > .env; ! mv copy .env; ! rm .env; ! mv apps elsewhere
