@@ -24,6 +24,15 @@ const USUAL_PORTS: [(&str, u16); 9] = [
     ("nats", 4222),
 ];
 
+/// Words in the names of stores that speak HTTP. Any other web address on this machine is taken for the application's own.
+const WEB_STORES: &str = "DATABASE DB SUPABASE ELASTIC ELASTICSEARCH OPENSEARCH MEILI MEILISEARCH TYPESENSE QDRANT CHROMA \
+    WEAVIATE CLICKHOUSE COUCHDB DYNAMODB INFLUXDB MINIO S3";
+
+fn is_local_store(name: &str, value: &str) -> bool {
+    name.split('_').any(|word| WEB_STORES.split_whitespace().any(|store| store == word))
+        && shape::addresses(value).iter().all(shape::is_local)
+}
+
 /// From addresses, and from pairs such as `DB_HOST` and `DB_PORT`.
 pub(crate) fn servers(variables: &[(&str, &str)]) -> Vec<Server> {
     let usual = |kind: &str| {
@@ -31,7 +40,7 @@ pub(crate) fn servers(variables: &[(&str, &str)]) -> Vec<Server> {
     };
     let server = |&(name, value): &(&str, &str)| {
         let (host, port) = match (value.split_once("://"), name.strip_suffix("HOST")) {
-            (Some((scheme, _)), _) if scheme.starts_with("http") || scheme.starts_with("ws") => return None,
+            (Some(("http" | "https" | "ws" | "wss", _)), _) if !is_local_store(name, value) => return None,
             (Some((scheme, _)), _) => {
                 let address = shape::addresses(value).first()?.host;
                 let (host, port) = address.rsplit_once(':').unwrap_or((address, ""));

@@ -17,6 +17,7 @@ fn it_names_what_a_job_will_lack() {
         "REDIS_HOST=127.0.0.1\nREDIS_PORT={closed}\nREPLICA=postgres://a:hunter2@db.example.com/a\n# OLD=mysql://old/a\n"
     );
     night.write("apps/api/.env", &servers);
+    night.write(".env", "NEXT_PUBLIC_SUPABASE_URL=http://127.0.0.1:54321\nAPP_URL=http://localhost:3000\n");
     night.write(
         ".mcp.json",
         r#"{"mcpServers": {"linear": {"url": "https://mcp.example.com"}, "own": {"command": "absent"}}}"#,
@@ -25,6 +26,7 @@ fn it_names_what_a_job_will_lack() {
     let done = night.owner("run night --check -- claude").exits(1).never_says("hunter2").never_says("OLD");
     let done =
         done.says(&format!("REDIS_HOST names localhost:{closed}, where nothing listens")).says("db.example.com:5432");
+    let done = done.says("SUPABASE_URL names localhost:54321").never_says("APP_URL");
     let done = done.says("MCP server linear will be held").says("own needs absent").says("cannot be reached");
     done.says("weights.bin is too large to save").says("No channel").says("withheld: ACME_TOKEN");
     assert_eq!((night.read("ran"), night.inbox()["notices"].as_array().unwrap().len()), (None, 0));
