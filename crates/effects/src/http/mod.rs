@@ -82,7 +82,8 @@ fn is_judged_by_body(method: &str, url: &str, counts: fn(&Rule) -> bool) -> bool
 
 /// The rules whose method and path fit. A rule that names no method is for every method that writes.
 fn rules(method: &str, url: &Url) -> impl Iterator<Item = Rule> {
-    let path = url.parts();
+    // Most servers run the same code for both.
+    let (path, method) = (url.parts(), if fits("HEAD", method) { "GET" } else { method });
     catalog::services(&url.host, &url.port).flat_map(catalog::Section::rules).filter(move |rule| {
         let mut tokens = rule.pattern.split(' ').filter(|token| !token.starts_with(['+', '!'])).peekable();
         let methods = tokens.next_if(|first| !first.starts_with('/') && !first.is_empty());
