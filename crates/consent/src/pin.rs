@@ -21,8 +21,10 @@ pub enum Pin {
     Package,
     /// Further flags that change what is done.
     Options,
-    /// The uncommitted changes to tracked files that would be shipped with the commit. Empty when there are none.
+    /// The uncommitted changes that would be shipped with the commit. Empty when there are none.
     Edits,
+    /// The workspace's files that a command names, such as a script or an upload.
+    Files,
 }
 
 pub type Pins = BTreeSet<(Pin, String)>;
@@ -37,6 +39,7 @@ impl Pin {
             Self::Package => "package",
             Self::Options => "options",
             Self::Edits => "edits",
+            Self::Files => "files",
         }
     }
 

@@ -1,7 +1,7 @@
 //! Collects the effects of one action.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use consent::{Capability, Effect, Quantity, Target};
@@ -34,6 +34,8 @@ pub(crate) struct Findings<'a> {
     pub(crate) new_trees: Vec<PathBuf>,
     /// What it has moved so far: where to, and where from.
     pub(crate) moves: Vec<(String, String)>,
+    /// Its words that may name a file, as whole paths. They are looked up only if it has effects.
+    pub(crate) words: Vec<String>,
 }
 
 impl<'a> Findings<'a> {
@@ -50,6 +52,7 @@ impl<'a> Findings<'a> {
             acts: 0,
             new_trees: Vec::new(),
             moves: Vec::new(),
+            words: Vec::new(),
             links,
         }
     }
@@ -103,7 +106,17 @@ impl<'a> Findings<'a> {
         self.report.at_risk.dedup();
         self.report.temp_files.sort();
         self.report.temp_files.dedup();
+        if !self.report.effects.is_empty() {
+            self.report.named_files = self.words.iter().filter_map(|word| self.named_file(word)).collect();
+        }
         self.report
+    }
+
+    fn named_file(&self, word: &str) -> Option<PathBuf> {
+        self.entry(word)?;
+        let path = self.resolve("/", word, true).filter(|path| self.entry(path) == Some(crate::Entry::File))?;
+        let is_kept = self.report.temp_files.iter().any(|kept| self.world.cwd().join(kept) == Path::new(&path));
+        (self.in_workspace(&path) && !is_kept && !self.is_secret(&path)).then(|| path.into())
     }
 }
 

@@ -22,6 +22,10 @@ pub struct Report {
     /// Existing files in temporary folders that the action names, such as the body of a comment. A body in the
     /// workspace is here too, by a path from the current folder.
     pub temp_files: Vec<PathBuf>,
+    /// The other files in the workspace that it names, but for secrets. Empty if it has no effects.
+    pub named_files: BTreeSet<PathBuf>,
+    /// The branch by which it names a pull request to merge.
+    pub merged_branch: Option<String>,
     /// The source of each push from this machine.
     pub pushes: Vec<Push>,
     /// What else its text and files say that it would send.
@@ -53,6 +57,8 @@ pub enum Harm {
     Unnamed,
     /// Brings in another commit's files, and git lets those replace ignored ones without a word.
     Checkout,
+    /// Drops staged versions, and leaves the files.
+    Unstage,
     /// Writes in place, so that a link saves nothing. It comes beside another harm, and `*` in its path is any text.
     InPlace,
     /// Makes or changes it, and loses nothing.

@@ -8,11 +8,8 @@ use ledger::{Invocation, Question, State};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::gist::gist;
 use crate::{digest, redact};
-
-/// Endings that change only how a command's output is shown.
-const REDIRECTIONS: [&str; 6] = ["2>&1", "2>/dev/null", "&>/dev/null", ">/dev/null", "> /dev/null", "|| true"];
-const PAGERS: [&str; 3] = ["head", "tail", "cat"];
 
 /// What an agent reached for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,7 +37,7 @@ impl Action {
         if let Some(thread) = self.lone_merge_or_close() {
             return hash(&thread);
         }
-        if self.effects.iter().all(|effect| self.is_pinned_push(effect)) && !self.effects.is_empty() {
+        if self.only_pushes_commits() {
             return hash(&sorted(&self.effects));
         }
         // The folder may be what chooses an unknown target, such as a database.
@@ -52,6 +49,15 @@ impl Action {
             Some(branch) if self.effects.iter().any(Effect::depends_on_branch) => hash(&(key, branch)),
             _ => key,
         }
+    }
+
+    /// Whether its effects and pins leave part of what it would do to its text.
+    pub fn is_known_by_text(&self) -> bool {
+        self.lone_merge_or_close().is_none() && !self.only_pushes_commits()
+    }
+
+    fn only_pushes_commits(&self) -> bool {
+        self.effects.iter().all(|effect| self.is_pinned_push(effect)) && !self.effects.is_empty()
     }
 
     /// Its own question, among those that have its key: one for the very same pins, else one that it has moved on from.
@@ -166,26 +172,5 @@ impl io::Write for Hashing {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-/// A shell command without what agents add when they try it again: a `cd` to where it already is, and ways to see its
-/// output. The rest may be what it sends, as in `echo TEXT | gh issue comment 4 -F -`.
-fn gist<'a>(command: &'a str, cwd: Option<&str>) -> &'a str {
-    let stays = |(first, _): &(&str, &str)| {
-        first.strip_prefix("cd ").is_some_and(|folder| Some(folder.trim().trim_matches(['"', '\''])) == cwd)
-    };
-    let mut rest = command.trim().split_once("&&").filter(stays).map_or(command, |(_, rest)| rest).trim();
-    let only_shows = |(_, last): &(&str, &str)| {
-        let mut words = last.split(' ').filter(|word| !word.is_empty());
-        words.next().is_some_and(|program| PAGERS.contains(&program))
-            && words.all(|word| word.trim_start_matches(['-', 'n']).bytes().all(|byte| byte.is_ascii_digit()))
-    };
-    loop {
-        let redirected = REDIRECTIONS.iter().find_map(|ending| rest.strip_suffix(ending)?.strip_suffix(' '));
-        match redirected.or(rest.rsplit_once(" |").filter(only_shows).map(|(before, _)| before)) {
-            Some(before) => rest = before.trim_end(),
-            None => return rest,
-        }
     }
 }

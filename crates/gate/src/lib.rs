@@ -16,6 +16,7 @@ mod credentials;
 mod decision;
 mod enrolled;
 mod error;
+mod gist;
 mod grants;
 mod handover;
 mod home;

@@ -39,6 +39,7 @@ impl Approval {
         let (pin, _) = self.pins.as_ref()?.symmetric_difference(&redact::pins(&now.pins)).next()?.clone();
         Some(match pin {
             Pin::Edits => "the uncommitted changes were not these".into(),
+            Pin::Files => "a file that it names has changed".into(),
             _ => format!("it was for another {}", pin.name()),
         })
     }

@@ -35,9 +35,10 @@ impl Call {
             invocation.tool = if command.is_some() { Invocation::SHELL.into() } else { tool.name.clone() };
             invocation.text = command.unwrap_or_else(|| tool.text());
         }
-        if !report.effects.is_empty() {
-            pins::add(&mut invocation, &report, world);
+        let mut action = Action { effects: std::mem::take(&mut report.effects), invocation };
+        if !action.effects.is_empty() {
+            pins::add(&mut action, &report, world);
         }
-        Ok(Self { action: Action { effects: report.effects, invocation }, at_risk: report.at_risk })
+        Ok(Self { action, at_risk: report.at_risk })
     }
 }

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use consent::{Capability, Pin, Pins, Target};
 use effects::{Report, World};
-use ledger::{Attachment, Invocation};
+use gate::Action;
+use ledger::Attachment;
 use serde_json::Value;
 
 const MOST_ATTACHED: usize = 8;
@@ -14,8 +15,8 @@ const MAX_ATTACHED_BYTES: u64 = 256 << 10;
 /// For all of one call's pull requests together. It leaves the hook time for the rest.
 const LOOK_UP_TIME: Duration = Duration::from_secs(5);
 
-pub(crate) fn add(invocation: &mut Invocation, report: &Report, world: &dyn World) {
-    let cwd = world.cwd();
+pub(crate) fn add(action: &mut Action, report: &Report, world: &dyn World) {
+    let (cwd, invocation) = (world.cwd(), &mut action.invocation);
     if let Some(repository) = world.repository(cwd) {
         let below = cwd.strip_prefix(&repository.root).ok();
         invocation.project_folder =
@@ -29,11 +30,12 @@ pub(crate) fn add(invocation: &mut Invocation, report: &Report, world: &dyn Worl
 
     let checked_out = || Pins::from_iter(invocation.commit.clone().map(|commit| (Pin::Commit, commit)));
     let (deadline, mut ships) = (Instant::now() + LOOK_UP_TIME, false);
-    for effect in &report.effects {
+    for effect in &action.effects {
         match effect.capability {
             Capability::Deploy | Capability::ReleasePublish | Capability::DbMigrate => ships = true,
             Capability::PullMerge => {
-                invocation.pins.extend(look_up_pull(&effect.target, world, deadline).unwrap_or_else(checked_out));
+                let pull = look_up_pull(&effect.target, report.merged_branch.as_deref(), world, deadline);
+                invocation.pins.extend(pull.unwrap_or_else(checked_out));
                 // A request to an API has its method somewhere in its text.
                 if report.pins.iter().all(|(pin, _)| *pin != Pin::Method) {
                     invocation.pins.insert((Pin::Options, effect.text.clone()));
@@ -46,6 +48,12 @@ pub(crate) fn add(invocation: &mut Invocation, report: &Report, world: &dyn Worl
         invocation.pins.extend(checked_out());
         invocation.pins.extend(undo::edits(cwd).map(|edits| (Pin::Edits, edits)));
     }
+    // A push that commits first has pinned every change already, and a discard is not approved but saved.
+    let is_covered = invocation.pushes.iter().any(|push| push.pending.is_some())
+        || action.effects.iter().all(|effect| effect.capability == Capability::GitDiscard);
+    if !is_covered && action.is_known_by_text() {
+        action.invocation.pins.extend(undo::versions(cwd, &report.named_files).map(|files| (Pin::Files, files)));
+    }
 }
 
 fn attach(cwd: &Path, path: &Path) -> Option<Attachment> {
@@ -56,17 +64,13 @@ fn attach(cwd: &Path, path: &Path) -> Option<Attachment> {
 }
 
 /// Asks `gh` for the head and base of a pull request on github.com. The agent could have asked the same.
-fn look_up_pull(Target { repo, number, .. }: &Target, world: &dyn World, deadline: Instant) -> Option<Pins> {
-    let repo = repo.as_ref().filter(|repo| repo.matches('/').count() == 1 && !repo.starts_with(['.', '/']))?;
+fn look_up_pull(target: &Target, branch: Option<&str>, world: &dyn World, deadline: Instant) -> Option<Pins> {
+    let branch = branch.filter(|name| !name.starts_with('-') && !name.contains("://"));
+    let pull = target.number.map(|number| number.to_string()).or(branch.map(str::to_owned))?;
+    let repo = target.repo.as_ref().filter(|repo| repo.matches('/').count() == 1 && !repo.starts_with(['.', '/']))?;
     let mut gh = Command::new("gh");
     gh.env("PATH", world.variable("PATH")?).env("GH_TELEMETRY", "false").env("GH_NO_UPDATE_NOTIFIER", "1");
-    gh.args([
-        "pr",
-        "view",
-        &number.as_ref()?.to_string(),
-        &format!("--repo=github.com/{repo}"),
-        "--json=headRefOid,baseRefName",
-    ]);
+    gh.args(["pr", "view", &pull, &format!("--repo=github.com/{repo}"), "--json=headRefOid,baseRefName"]);
     let mut gh = gh.current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
     while gh.try_wait().ok()?.is_none() {
         if Instant::now() > deadline {

@@ -69,6 +69,12 @@ pub fn check_replayable(question: &Question) -> gate::Result<Invocation> {
     if !action.pins.iter().find(|(pin, _)| *pin == Pin::Package).is_none_or(is_as_shown) {
         return refuse(format!("the package that {id} publishes has changed since it was asked"), AGAIN);
     }
+    if let Some((_, shown)) = action.pins.iter().find(|(pin, _)| *pin == Pin::Files)
+        && undo::versions(cwd, &Classifier::new(&Disk::new(cwd)).shell(&action.text).named_files).as_ref()
+            != Some(shown)
+    {
+        return refuse(format!("a file that {id} names has changed since it was asked"), AGAIN);
+    }
     if let Some(file) = action.files.iter().find(|file| file.text.is_none()) {
         return refuse(format!("{id} needs {}, which could not be kept", file.path), PLAINLY);
     }

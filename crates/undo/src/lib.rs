@@ -45,7 +45,7 @@ pub use history::Staged;
 pub use keeper::Safekeeper;
 pub use manifest::{Stamp, Unsaved};
 pub use outgoing::{Outgoing, SentFile};
-pub use pins::{edits, pinned};
+pub use pins::{edits, pinned, versions};
 pub use plan::{Change, Plan};
 pub use prune::KEPT_FOR;
 pub use record::{Attribution, Author, LeftAlone, Why};

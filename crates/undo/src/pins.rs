@@ -1,9 +1,9 @@
 //! What the source of a push is at this moment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use consent::{Pending, Push, Source};
@@ -39,7 +39,10 @@ fn pin(tree: &Path, source: &Source) -> Option<String> {
             listed(&[folder.map_or("refs", |(folder, _)| folder)])?
         }
         Source::Derived(name) => {
-            format!("{:?}", (listed(&["refs/heads", "refs/tags"])?, git::head_commit(tree), resolve(name)))
+            format!(
+                "{:?}",
+                (listed(&["refs/heads", "refs/tags", "refs/stash"])?, git::head_commit(tree), resolve(name))
+            )
         }
     };
     Some(hex(&Sha1::digest(state)))
@@ -49,22 +52,41 @@ fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// The tracked files that differ from what is checked out at `folder`, and a digest of how. Empty if none does.
-/// Untracked files are left out, since a log or a note among them would end every approval.
+/// The files that differ from what is checked out at `folder`, and a digest of how. Empty if none does.
 pub fn edits(folder: &Path) -> Option<String> {
-    let Pending { digest, files, count } = summary(&tracked_changes(git::tree_of(folder)?).ok()?);
+    // An agent's new log or note would end every approval.
+    let is_note = |name: &[u8]| {
+        name.ends_with(b".log") || name.ends_with(b".out") || name.ends_with(b".md") && !name.contains(&b'/')
+    };
+    let changed = changes(git::tree_of(folder)?, |name| !is_note(name)).ok()?;
+    Some(in_a_line(&changed).unwrap_or_default())
+}
+
+/// The names of `files`, from `folder`, and a digest of what they hold. `None` if there are none.
+pub fn versions(folder: &Path, files: &BTreeSet<PathBuf>) -> Option<String> {
+    let name = |file: &Path| file.strip_prefix(folder).unwrap_or(file).as_os_str().as_bytes().to_vec();
+    in_a_line(&files.iter().map(|file| (name(file), version(file))).collect())
+}
+
+fn in_a_line(versions: &BTreeMap<Vec<u8>, String>) -> Option<String> {
+    let Pending { digest, files, count } = summary(versions);
     let more = (count > MOST_IN_A_LINE).then(|| format!("{} more", count - MOST_IN_A_LINE));
     let names = gate::text::list(files.into_iter().take(MOST_IN_A_LINE).chain(more), usize::MAX);
-    Some(if count == 0 { String::new() } else { gate::redact(&format!("{names} ({digest:.16})")) })
+    (count > 0).then(|| gate::redact(&format!("{names} ({digest:.16})")))
 }
 
 pub(crate) fn pending(tree: &Path) -> io::Result<Pending> {
+    Ok(summary(&changes(tree, |_| true)?))
+}
+
+/// The changes to tracked files, and those of the untracked files that `counts`.
+fn changes(tree: &Path, counts: impl Fn(&[u8]) -> bool) -> io::Result<BTreeMap<Vec<u8>, String>> {
     let mut changed = tracked_changes(tree)?;
     let untracked = git::output(git::command(tree).args(["ls-files", "--others", "--exclude-standard", "-z"]))?;
-    for name in untracked.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+    for name in untracked.split(|&byte| byte == 0).filter(|name| !name.is_empty() && counts(name)) {
         changed.insert(name.into(), version(&tree.join(OsStr::from_bytes(name))));
     }
-    Ok(summary(&changed))
+    Ok(changed)
 }
 
 fn summary(changed: &BTreeMap<Vec<u8>, String>) -> Pending {

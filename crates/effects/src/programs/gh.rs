@@ -28,7 +28,7 @@ impl Walk<'_> {
                     target.base = args.value("-B --base").map_or(local.default_branch.clone(), known);
                     target.branch = args.value("-H --head").map_or(local.branch.clone(), known);
                 }
-                Capability::PullMerge => self.pin_merge(call),
+                Capability::PullMerge => self.pin_merge(call, all.first().copied()),
                 Capability::PullClose | Capability::IssueClose => self.pin_options(call, "-R*|--repo*"),
                 Capability::ReleasePublish => target.name = target.repo.clone(),
                 Capability::NetWrite => target = crate::findings::on_host(Some("api.github.com".into())),
@@ -53,7 +53,8 @@ impl Walk<'_> {
         }
     }
 
-    fn pin_merge(&mut self, call: &Command<'_>) {
+    fn pin_merge(&mut self, call: &Command<'_>, named: Option<&str>) {
+        self.found.report.merged_branch = named.map_or_else(|| self.repository()?.branch.clone(), known);
         for (flags, method) in [("-m --merge", "merge"), ("-s --squash", "squash"), ("-r --rebase", "rebase")] {
             self.found.report.pins.extend(call.args.has(flags).then(|| (Pin::Method, method.into())));
         }

@@ -190,6 +190,8 @@ impl Walk<'_> {
                 && self.found.entry(path) == Some(crate::Entry::File)
             {
                 self.found.report.temp_files.push(path.into());
+            } else if !path.starts_with('-') && !self.found.elsewhere {
+                self.found.words.extend(crate::paths::absolute(&self.state.cwd, path));
             }
         }
     }

@@ -7,7 +7,7 @@ use crate::{HELD, PUSH};
 
 /// The same as [`Scratch::judge`], where `gh` is a script that prints the file `../pull`.
 fn judge_with_gh(scratch: &Scratch, command: &str) -> Done {
-    scratch.program("../bin/gh", "cat ~/pull");
+    scratch.program("../bin/gh", "echo $3 >~/asked; cat ~/pull");
     scratch.write("../payload", &scratch.payload("Bash", json!({ "command": command })).to_string());
     Done::of(scratch.command("sh").args(["-c", &format!("PATH=~/bin:$PATH exec {SAYSO} hook claude <../payload")]))
 }
@@ -30,6 +30,71 @@ fn a_merge_is_pinned_to_its_head_base_and_method() {
     }
     scratch.sh("git commit -q --allow-empty -m unrelated");
     judge_with_gh(&scratch, "gh pr merge -s -R acme/widgets 12 2>&1").passes();
+}
+
+#[test]
+fn a_merge_by_branch_is_pinned_to_its_head_too() {
+    for (merge, branch) in [("gh pr merge --squash", "feature/x"), ("gh pr merge other -s -t Done", "other")] {
+        let scratch = Scratch::new();
+        scratch.write("../pull", r#"{"headRefOid": "aaaa", "baseRefName": "main"}"#);
+        judge_with_gh(&scratch, merge).blocks(HELD);
+        assert_eq!(scratch.sh("cat ~/asked"), branch);
+        scratch.run("approve q-1").ok().says("head aaaa, base main");
+        scratch.sh("sed -i s/aaaa/bbbb/ ~/pull");
+        judge_with_gh(&scratch, merge).blocks(HELD).says("another head");
+    }
+}
+
+#[test]
+fn the_files_that_a_command_names_are_pinned() {
+    let scratch = Scratch::new();
+    scratch.sh("echo dist >.gitignore");
+    let cases = [
+        ("curl -d @data.json https://api.example.com", "data.json", "{}"),
+        ("cd sql && psql -h db.example.com -f drop.sql", "sql/drop.sql", "drop table a;"),
+        ("bash ship.sh", "ship.sh", "gh issue comment 4 -b nice"),
+        ("gh issue comment 4 -b \"$(cat note)\"", "note", "nice"),
+        ("gh issue comment 5 -F - <note", "note", "nice"),
+        ("twine upload dist/*", "dist/widgets-1.0.tar.gz", "1"),
+    ];
+    for (index, (command, file, text)) in cases.into_iter().enumerate() {
+        let approve = format!("approve q-{}", index + 1);
+        scratch.write(file, text);
+        scratch.judge(command).blocks(HELD);
+        scratch.run(&approve).ok().says(&format!("files {file}"));
+        scratch.write(file, &format!("{text}\n\n"));
+        scratch.run(&format!("{approve} --run")).fails("names has changed");
+        scratch.judge(command).blocks(HELD).says("a file that it names has changed");
+        scratch.run(&approve).ok();
+        scratch.judge(command).passes();
+    }
+    // A push of commits sends no file that the rest of its command names.
+    scratch.judge(&format!("cat note && {PUSH}")).blocks(HELD);
+    scratch.run("approve q-7").ok();
+    scratch.judge(PUSH).passes();
+}
+
+#[test]
+fn a_push_of_what_is_stashed_is_pinned_to_the_stash() {
+    let (scratch, ship) = (Scratch::new(), "git stash pop && git commit -am fix && git push");
+    scratch.sh("echo one >README.md; git stash -q");
+    scratch.judge(ship).blocks(HELD);
+    scratch.run("approve q-1").ok();
+    scratch.sh("echo two >README.md; git stash -q");
+    scratch.judge(ship).blocks(HELD).says("no longer holds");
+}
+
+#[test]
+fn an_ending_that_only_shows_how_it_went_makes_no_other_action() {
+    let (scratch, comment) = (Scratch::new(), "gh issue comment 4 -b \"$(cat <<E\nthanks\nE\n)\"");
+    for ending in ["", ";", " 2>&1|tail", "; echo \"exit: $?\"", " && echo done || echo failed"] {
+        scratch.judge(&format!("{comment}{ending}")).blocks(HELD).says("q-1");
+    }
+    let document = "gh issue comment 4 -F - <<E\nthanks\nE";
+    scratch.judge(document).blocks(HELD);
+    scratch.run("approve q-2").ok();
+    scratch.judge(&format!("{document}; echo rude")).blocks(HELD);
+    scratch.judge(document).passes();
 }
 
 #[test]
@@ -105,13 +170,14 @@ fn what_ships_the_workspace_is_pinned_to_its_commit_and_its_edits() {
             ("git commit -q --allow-empty -m more", "another commit"),
             ("echo one >README.md", "uncommitted changes"),
             ("echo two >README.md", "uncommitted changes"),
+            ("mkdir new; echo 'drop table a' >new/up.sql", "uncommitted changes"),
         ] {
             scratch.run("approve q-1").ok();
             scratch.sh(change);
             scratch.judge(ship).blocks(HELD).says(why);
         }
-        scratch.run("approve q-1").ok().says("edits README.md");
-        scratch.sh("echo later >>agent.log");
+        scratch.run("approve q-1").ok().says("edits README.md and new/up.sql");
+        scratch.sh("echo later | tee agent.log NOTES.md");
         scratch.judge(ship).passes();
     }
 }
