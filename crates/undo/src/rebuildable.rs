@@ -13,6 +13,11 @@ use crate::manifest::{Stamp, nanoseconds};
 /// What npm, pnpm and the two Yarns write at the end of an installation.
 const NODE_MARKERS: [&str; 4] = [".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"];
 const TAGGED_CACHES: [&str; 3] = [".mypy_cache", ".pytest_cache", ".ruff_cache"];
+/// What those tools write beside a folder for each version.
+const IN_CACHES: [&str; 7] = ["CACHEDIR.TAG", ".gitignore", "README.md", "missing_stubs", "v", "d", "content"];
+const IN_NEXT: [&str; 10] =
+    ["BUILD_ID", "trace", "package.json", "build", "cache", "diagnostics", "server", "standalone", "static", "types"];
+const NEXT_ENDINGS: [&str; 4] = ["-manifest.json", ".nft.json", "-server-files.json", "export-marker.json"];
 const CARGO_FOLDERS: [&str; 5] = ["deps", "build", "incremental", "examples", ".fingerprint"];
 const CARGO_ENDINGS: [&str; 7] = ["d", "rlib", "rmeta", "so", "dylib", "a", "wasm"];
 const CACHE_SIGNATURE: &[u8; 43] = b"Signature: 8a477f597d28d172789f06886806bc55";
@@ -30,6 +35,10 @@ pub(crate) enum Generated {
     SitePackages(i64),
     /// What Cargo puts in a profile's folder, such as `target/debug`. A program may keep its data there too.
     CargoProfile,
+    /// Its folders within that, where Cargo puts a hash in most names.
+    CargoOutputs,
+    Cache,
+    Next,
     Bytecode,
 }
 
@@ -45,8 +54,8 @@ impl Generated {
                 latest(records.map(|package| package.join("RECORD"))).map(Self::SitePackages)
             }
             "__pycache__" => Some(Self::Bytecode),
-            ".next" if has("build-manifest.json") => Some(Self::All),
-            _ if TAGGED_CACHES.contains(&name) && is_tagged(folder) => Some(Self::All),
+            ".next" if has("build-manifest.json") => Some(Self::Next),
+            _ if TAGGED_CACHES.contains(&name) && is_tagged(folder) => Some(Self::Cache),
             _ if has(".cargo-lock") && is_tagged(folder.parent()?) => Some(Self::CargoProfile),
             _ => None,
         }
@@ -71,25 +80,48 @@ impl Generated {
                 let made = folder.metadata().and_then(|folder| folder.created()).ok();
                 until(finished, made.and_then(|made| made.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok()))
             }
-            Self::CargoProfile => CARGO_FOLDERS.contains(&&*name).then_some(Self::All)?,
-            Self::All | Self::Until(_) | Self::Bytecode => self,
+            Self::CargoProfile => CARGO_FOLDERS.contains(&&*name).then_some(Self::CargoOutputs)?,
+            Self::CargoOutputs if has_hash(&name) => Self::All,
+            Self::Cache => (IN_CACHES.contains(&&*name) || is_version(&name)).then_some(Self::All)?,
+            Self::Next => IN_NEXT.contains(&&*name).then_some(Self::All)?,
+            Self::All | Self::Until(_) | Self::CargoOutputs | Self::Bytecode => self,
         })
     }
 
-    pub(crate) fn covers(self, name: &OsStr, stamp: &Stamp) -> bool {
-        let (ending, is_hidden) = (Path::new(name).extension(), name.as_encoded_bytes().starts_with(b"."));
+    /// `has` says whether the file has a neighbour of some name.
+    pub(crate) fn covers(self, name: &OsStr, stamp: &Stamp, has: impl Fn(&str) -> bool) -> bool {
+        let (ending, name) = (Path::new(name).extension(), name.to_string_lossy());
         match self {
             Self::All => true,
             Self::Until(finished) => stamp.modified <= finished,
-            Self::NodeModules(finished) => (is_hidden || stamp.is_symlink()) && stamp.modified <= finished,
+            Self::NodeModules(finished) => (name.starts_with('.') || stamp.is_symlink()) && stamp.modified <= finished,
             Self::SitePackages(_) => false,
-            Self::CargoProfile => match ending {
+            Self::CargoOutputs if has_hash(&name) => true,
+            Self::CargoProfile | Self::CargoOutputs => match ending {
                 Some(ending) => CARGO_ENDINGS.iter().any(|known| ending == *known),
-                None => name.as_encoded_bytes().starts_with(b".cargo-") || stamp.permissions() & 0o100 != 0,
+                // Cargo lists a program's sources beside it.
+                None => name.starts_with(".cargo-") || has(&format!("{name}.d")),
             },
+            Self::Cache => IN_CACHES.contains(&&*name),
+            Self::Next => IN_NEXT.contains(&&*name) || NEXT_ENDINGS.iter().any(|ending| name.ends_with(ending)),
             Self::Bytecode => ending.is_some_and(|ending| ending == "pyc"),
         }
     }
+}
+
+/// Cargo's has 16 hexadecimal digits, and that of rustc's incremental folders 13 in base 36.
+fn has_hash(name: &str) -> bool {
+    name.split(['-', '.']).any(|part| match part.as_bytes() {
+        digits if digits.len() == 16 => digits.iter().all(u8::is_ascii_hexdigit),
+        [b'0'..=b'3', rest @ ..] if rest.len() == 12 => {
+            rest.iter().all(u8::is_ascii_alphanumeric) && rest.iter().any(u8::is_ascii_lowercase)
+        }
+        _ => false,
+    })
+}
+
+fn is_version(name: &str) -> bool {
+    name.contains('.') && name.split('.').all(|number| number.parse::<u32>().is_ok())
 }
 
 fn latest(markers: impl Iterator<Item = std::path::PathBuf>) -> Option<i64> {
