@@ -172,6 +172,10 @@ impl HistoryPlan {
             return;
         }
         let has = |state: &GitState, commit: &str| state.stashes.iter().any(|(kept, _)| kept == commit);
+        let is_added = |(commit, _): &(String, String)| !has(before, commit) && has(after, commit);
+        if author == Author::Either && !force && now.stashes.iter().any(is_added) {
+            self.left_alone.push(LeftAlone::new(STASH, Why::MayBeYours));
+        }
         let mut wanted = Vec::new();
         for (commit, message) in now.stashes.iter().filter(|(commit, _)| !has(before, commit)) {
             let is_the_actions = has(after, commit) && !record.is_open && (author == Author::Agent || force);

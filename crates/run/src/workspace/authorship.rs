@@ -186,6 +186,10 @@ impl Attribution for Authorship {
         if let Some(found) = path.ancestors().find_map(|above| self.claimed.get(above)) {
             return if found.is_none() || *found == before { Author::Agent } else { Author::Either };
         }
+        // It was written over and given its old time again, so the log shows only that the run opened it.
+        if before.is_some() && before == after && self.intervals.contains_key(path) {
+            return Author::Agent;
+        }
         let is_known =
             |file| file == before || self.moved_so(path, file) || file.is_none_or(|file| self.left.contains(&file));
         let is_touched = !self.intervals(path).is_empty() || self.moves_above(path).next().is_some();

@@ -51,6 +51,17 @@ fn what_the_owner_makes_during_a_run_is_not_removed_nor_lost_in_silence() {
 }
 
 #[test]
+fn stashes_that_both_made_are_shown_and_stay() {
+    let scratch = ignoring("");
+    let run = scratch.pause_after("echo run > README.md; git stash -q");
+    scratch.wait_until_closed("stash");
+    scratch.sh("sleep 0.3; echo owner > README.md; git stash -q");
+    scratch.finish(run).says("may have changed");
+    scratch.undo().fails("refs/stash: the change may be yours");
+    assert_eq!(scratch.sh("git stash list | wc -l"), "2");
+}
+
+#[test]
 fn a_parallel_runs_changes_are_its_own() {
     let scratch = ignoring("");
     let first = scratch.pause_after("echo a > a.txt");

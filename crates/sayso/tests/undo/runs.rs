@@ -90,6 +90,13 @@ fn a_write_through_a_long_chain_of_links_is_the_runs() {
 }
 
 #[test]
+fn a_write_that_keeps_a_files_size_and_time_is_the_runs() {
+    let scratch = ignoring("");
+    scratch.sh("echo only > notes; echo else > other; touch -d 2020-01-01 notes other");
+    comes_back(&scratch, "cp -p other notes");
+}
+
+#[test]
 fn a_granted_folder_may_be_too_large_to_copy() {
     let scratch = Scratch::new();
     scratch.sh("mkdir ../data; truncate -s 600M ../data/x");
