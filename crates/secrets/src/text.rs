@@ -141,11 +141,13 @@ impl Command {
         let fits = |choices: &[&str]| {
             let fits = |choice: &&str| match choice.as_bytes() {
                 b"NAME" => has_secret_name(word),
+                b"ANY" => !word.starts_with('-'),
                 // As in `-pSECRET`.
                 [b'-', _] => word.starts_with(choice),
                 _ => word.eq_ignore_ascii_case(choice),
             };
-            choices.iter().copied().find(fits).map(|choice| if choice == "NAME" { word.len() } else { choice.len() })
+            let taken = |choice: &str| if choice.starts_with('-') { choice.len() } else { word.len() };
+            choices.iter().copied().find(fits).map(taken)
         };
         let from = FIRST_WORDS.partition_point(|(first, _)| first.len() < word.len());
         let as_long = FIRST_WORDS[from..].iter().take_while(|(first, _)| first.len() == word.len());
