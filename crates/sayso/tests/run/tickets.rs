@@ -56,11 +56,11 @@ fn a_command_that_needs_more_than_its_ticket_does_not_read_as_done() {
 
 #[test]
 fn an_approval_of_which_the_proxy_saw_nothing_comes_back() {
-    let night = deploying_by("test -e ready && curl -fsS -d x https://deploy.example.com/part-a");
+    let night = deploying_by("test -e .git/ready && curl -fsS -d x https://deploy.example.com/part-a");
     night.inside(&as_agent(&night, "acmectl ship")).fails("needs_consent");
     night.owner("approve q-1 --run").fails("did not succeed");
     assert_eq!(first_question(&night)["state"], "approved");
-    night.write("ready", "");
+    night.write(".git/ready", "");
     night.inside(&as_agent(&night, "acmectl ship")).ok();
     assert_eq!((night.sent("/part-"), first_question(&night)["state"].clone()), (1, json!("done")));
 }
