@@ -17,11 +17,14 @@ const DAY: Time = 24 * 60 * MINUTE;
 const DAYS_GRACE: Time = 15 * 60;
 const LONGER_GRACE: Time = 2 * 60 * 60;
 
-/// The same time of the month before, in UTC. Where that cannot be told, everything counts.
+/// The same time of the month before, in UTC. From a month's last day that is the last day, because east of Greenwich
+/// a job that runs early on the first runs then. Where it cannot be told, everything counts.
 fn month_before(time: Time) -> Time {
     let earlier = || {
         let present = TimeZone::UTC.to_datetime(Timestamp::from_second(time)?);
-        TimeZone::UTC.to_timestamp(present.checked_sub(jiff::Span::new().months(1))?)
+        let before = present.checked_sub(jiff::Span::new().months(1))?;
+        let is_last_day = present == present.last_of_month();
+        TimeZone::UTC.to_timestamp(if is_last_day { before.last_of_month() } else { before })
     };
     earlier().map_or(0, Timestamp::as_second)
 }

@@ -101,6 +101,21 @@ fn a_scheduled_job_may_start_a_little_sooner_than_the_last_time() {
     }
 }
 
+#[test]
+fn a_job_on_the_first_of_each_month_finds_its_limit_free_in_any_zone() {
+    let folder = tempfile::tempdir().unwrap();
+    let ledger = Ledger::open(&folder.path().join("ledger.db")).unwrap();
+    for (owner, hours_ahead) in [("Auckland", 13), ("Tokyo", 9), ("London", 0), ("Honolulu", -10)] {
+        let mut now = 31 * DAY - hours_ahead * 60 * 60;
+        for days in [28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 31] {
+            ledger.write(owner, now, |book| book.charge(GrantId(1), Meter::Spend, 1, None)).unwrap();
+            let used = |at| ledger.read(owner, at, |book| book.used(GrantId(1), Meter::Spend, Period::Month, ""));
+            assert_eq!([27, days].map(|later| used(now + later * DAY).unwrap()), [1, 0], "{owner}, {days}");
+            now += days * DAY;
+        }
+    }
+}
+
 fn notices_list_newest_first_across_jobs_and_never_across_owners(ledger: &Ledger) {
     let add = |owner, job| ledger.write(owner, 0, |book| book.add_closed_notice(job, &NoticeBody::default())).unwrap();
     let [a, b, foreign, c, d, e] = [("one", "y"), ("one", "x"), ("two", "x"), ("one", "z"), ("one", "y"), ("one", "x")]
