@@ -92,8 +92,9 @@ await page.goto("http://127.0.0.1:3000");
 await page.getByRole("checkbox", { name: "1" }).uncheck();
 await press("Approve");
 await left(1);
-await mailed(/Mail to customer-1: Done: .*\(2\.50 (USD|MB)\)/);
+await mailed(/Mail to customer-1: Done: .*\(1 of 2 items, 2\.50 (USD|MB)\)/);
 await page.reload();
+assert.equal(await section("You said no").count(), 0);
 await press("Undo 2");
 await left(1, 2);
 

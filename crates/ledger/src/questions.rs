@@ -96,6 +96,12 @@ pub struct Origin {
     pub call: Option<Box<ApplicationCall>>,
 }
 
+impl Origin {
+    pub fn is_paused(&self) -> bool {
+        self.call.as_ref().is_some_and(|call| call.is_paused)
+    }
+}
+
 /// What an application said of its call, beyond the action.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -106,6 +112,12 @@ pub struct ApplicationCall {
     pub request_id: Option<String>,
     /// It comes from a conversation, which waits for any answer and then carries the action out.
     pub is_paused: bool,
+    /// On the part of a batch: how many items the whole had, which its label may still speak of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch_size: Option<u64>,
+    /// On a batch that was divided: the question of the part that was wanted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<QuestionId>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -230,6 +242,11 @@ impl Book<'_> {
         self.execute(sql, &[id.0.into(), Value::json(body)?, self.now.into()]).map(drop)
     }
 
+    pub fn update_question(&self, id: QuestionId, body: &QuestionBody) -> Result<()> {
+        let sql = "UPDATE questions SET body = $3 WHERE owner = $1 AND id = $2";
+        self.execute(sql, &[id.0.into(), Value::json(body)?]).map(drop)
+    }
+
     pub fn set_state(&self, id: QuestionId, state: State, reply: Option<&str>, statement: Option<&str>) -> Result<()> {
         let sql = "UPDATE questions SET state = $3, reply = $4, statement = $5, updated_at = $6 \
             WHERE owner = $1 AND id = $2";
@@ -250,6 +267,11 @@ impl Book<'_> {
     pub fn latest_question(&self, job: &str, fingerprint: &str) -> Result<Option<Question>> {
         let sql = format!("{QUESTIONS} AND job = $2 AND fingerprint = $3 ORDER BY id DESC LIMIT 1");
         self.first(&sql, &[job.into(), fingerprint.into()], question)
+    }
+
+    /// Spares a check the work of its fingerprint. False where it would take a query to know.
+    pub fn recalls_no_waiting_question(&self) -> bool {
+        self.recall(|account| Some(account.asked.is_empty())) == Some(true)
     }
 
     /// Those with this fingerprint whose action has not gone ahead, newest first.

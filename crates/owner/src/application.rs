@@ -64,11 +64,15 @@ pub fn undoing(gate: &Gate, id: ItemId) -> Result<Option<Undoing>> {
     gate.read(|book| Ok(book.undoing(id)?))
 }
 
+pub fn has_stalled(undo: &Undoing, now: Time) -> bool {
+    undo.state == Undoing::CLAIMED && now - undo.updated_at >= CLAIM_LIFE
+}
+
 /// Queues an undo for the workers. False if it has none, or one is under way.
 pub fn request_undo(gate: &Gate, id: ItemId) -> Result<bool> {
     gate.write(|book| {
         let (notice, item) = item_in(book, id)?;
-        let is_under_way = |undo: Undoing| undo.state == Undoing::CLAIMED && book.now() - undo.updated_at < CLAIM_LIFE;
+        let is_under_way = |undo: Undoing| undo.state == Undoing::CLAIMED && !has_stalled(&undo, book.now());
         if undo_token(&item).is_none() || book.undoing(id)?.is_some_and(is_under_way) {
             return Ok(false);
         }

@@ -4,6 +4,8 @@ use consent::Time;
 use gate::{Gate, LOCAL_OWNER, Result};
 use ledger::{Entry, Export, FEED, FeedEvent, Question, QuestionId, State};
 
+const MOST_PAUSED: u64 = 100;
+
 /// Adds an event for each customer's grant that is about to end, once.
 pub fn publish_endings(gate: &Gate) -> Result<()> {
     let feed = gate.for_owner(FEED);
@@ -53,6 +55,33 @@ pub fn close_as_done(gate: &Gate, id: QuestionId) -> Result<()> {
     gate.write(|book| match gate::find_question(book, id)? {
         Question { state: State::Approved, statement, .. } => {
             Ok(book.set_state(id, State::Done, None, statement.as_deref())?)
+        }
+        _ => Ok(()),
+    })
+}
+
+/// Marks a held batch as divided, so that its part cannot be done a second time with the whole.
+pub fn note_part(gate: &Gate, whole: QuestionId, part: QuestionId) -> Result<()> {
+    gate.write(|book| {
+        let mut body = gate::find_question(book, whole)?.body;
+        body.origin.call.get_or_insert_default().part = Some(part);
+        Ok(book.update_question(whole, &body)?)
+    })
+}
+
+/// Those of the job's latest questions for which a conversation paused, newest first.
+pub fn paused(gate: &Gate, job: &str) -> Result<Vec<Question>> {
+    let mut latest = gate.read(|book| Ok(book.questions(&State::ALL, Some(job), MOST_PAUSED)?))?;
+    latest.retain(|question| question.body.origin.is_paused());
+    Ok(latest)
+}
+
+/// For a call that is no longer what its owner was shown.
+pub fn close_as_changed(gate: &Gate, id: QuestionId) -> Result<()> {
+    gate.write(|book| match gate::find_question(book, id)? {
+        Question { state: State::Open | State::Approved, statement, .. } => {
+            let why = "its items, amount or label changed before it ran";
+            Ok(book.set_state(id, State::Withdrawn, Some(why), statement.as_deref())?)
         }
         _ => Ok(()),
     })

@@ -143,6 +143,20 @@ class GateTest(unittest.TestCase):
         self.assertEqual([bool(gate.check(TOOL, arguments=Decimal("25.10"))) for _ in range(2)], [True, False])
         self.assertEqual(self.consent.questions()[0]["sentence"], "Refund (25.10 EUR) is over the limit that you set.")
 
+    def test_an_approved_call_whose_amount_has_grown_is_not_carried_out(self):
+        orders, run = {1: 40, 2: 40, 3: 40}, mock.Mock(return_value=None)
+        declared = {"refund": {"amount": lambda order: {"value": orders[order], "unit": "usd"}, "run": run}}
+        gate = self.kit.connect(self.owner, "tidy", declared=declared)
+        self.consent.approve(*(gate.check("refund", arguments=order).question for order in (1, 2)))
+        orders[1] = 400
+        carried = sayso.run_approved(declared, self.owner, server=self.kit.server, token=self.kit.token)
+        self.assertEqual(sorted(call.status for call in carried), ["done", "skipped"])
+        self.assertEqual([call.args[0] for call in run.call_args_list], [2])
+
+        paused = gate.check("refund", arguments=3, chat="pause")
+        del orders[3]
+        self.assertEqual(gate.question_of("refund", arguments=3)["id"], paused.question)
+
     def test_part_of_a_batch_is_carried_out_once_and_undone_by_the_item_and_then_its_owner_is_erased(self):
         run, undo = mock.Mock(return_value={"undo_each": {1: "one", 3: "three"}}), mock.Mock()
         declared, connection = (

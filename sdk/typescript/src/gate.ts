@@ -164,9 +164,16 @@ export class Gate {
     return send(this.#options, ownerPath(this.#options.owner, "questions", id));
   }
 
-  /** The latest question that held this very action. It changes nothing. */
+  /** The latest question that held this action. It changes nothing. */
   async questionOf(action: Action): Promise<Question | null> {
-    return (await this.#send<{ question: Question | null }>(["question-of"], this.#stated(action))).question;
+    let stated;
+    try {
+      stated = this.#stated(action);
+    } catch {
+      // What the declarations look up may be gone by now, and a paused call is found without them.
+      stated = { ...action, job: this.#options.job };
+    }
+    return (await this.#send<{ question: Question | null }>(["question-of"], stated)).question;
   }
 
   /** The grants and stops in force for this job. It reserves nothing. */

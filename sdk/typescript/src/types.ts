@@ -82,6 +82,10 @@ export interface Question {
   updated_at: number;
   /** For the customer. */
   sentence: string;
+  /** The items of which some can be approved alone. It is empty if the call cannot be divided. */
+  choices: unknown[];
+  /** Once it has been divided, the question of the part that was wanted. */
+  part: string | null;
   approved_by: string | null;
   trace_id: string | null;
   request_id: string | null;
@@ -108,9 +112,11 @@ export interface Notice {
     outcome: "allowed" | "done" | "failed";
     undoable: boolean;
     undo: UndoState;
+    /** A worker took its undo and never reported. The owner can ask again. */
+    stalled: boolean;
     would_hold: "needs_consent" | "over_limit" | null;
     /** The items that can be undone one by one. */
-    parts: { id: string; item: string; undoable: boolean; undo: UndoState }[];
+    parts: { id: string; item: string; undoable: boolean; undo: UndoState; stalled: boolean }[];
   }[];
 }
 

@@ -3,7 +3,10 @@
 import { Gate } from "./gate.js";
 import { warn } from "./platform.js";
 import { type Connection, SaysoError, describe, ownerPath, send } from "./transport.js";
-import type { Carried, Declarations, Details, Undone } from "./types.js";
+import type { Carried, Declarations, Details, Question, Undone } from "./types.js";
+
+/** The server keeps amounts to four places. */
+const ROUNDING = 0.0001;
 
 /** Carries out the undos that owners have asked for, with the declared handlers. Without `owner`, every owner's. */
 export async function runUndos(options: Connection & { declared: Declarations; owner?: string }): Promise<Undone[]> {
@@ -29,6 +32,19 @@ export async function runUndos(options: Connection & { declared: Declarations; o
   return results;
 }
 
+/** An approval lasts for days, and is for the amount that was shown. The application's data may have moved on. */
+function ensureNoLarger({ tool, details }: Question, declared: Declarations): void {
+  const [approved, amountOf] = [details?.amount, declared[tool!]?.amount];
+  if (!approved || !amountOf || details.arguments === undefined) return;
+  const now = amountOf(details.arguments);
+  const each = "each" in now ? now.each : [now.value];
+  // The arguments of a part may still describe the whole.
+  if (details.items && approved.each && approved.each.length < each.length) return;
+  const total = each.reduce((sum: number, one) => sum + Number(one), 0);
+  if (total <= approved.value + ROUNDING * each.length && now.unit.toUpperCase() === approved.unit.toUpperCase()) return;
+  throw new SaysoError("conflict", `${approved.value} ${approved.unit} was approved, and it is now ${total} ${now.unit}; make the call again`);
+}
+
 /** Carries out each approved call once, as it was stored, with the declared `run` handlers. Without `owner`, every owner's. */
 export async function runApproved(options: Connection & { declared: Declarations; owner?: string }): Promise<Carried[]> {
   const { declared } = options;
@@ -36,10 +52,12 @@ export async function runApproved(options: Connection & { declared: Declarations
   if (tools.length === 0) throw new SaysoError("invalid", "no declared tool has a run handler");
   type Claimed = { job: string; action: string; tool: string; details: Details };
   const listed = await send<{ approved: { owner: string; question: string }[] }>(options, "/v1/approved", { tools, owner: options.owner });
+  const hasAmounts = tools.some((tool) => declared[tool]?.amount);
   const results: Carried[] = [];
   for (const { owner, question } of listed.approved) {
     let status: Carried["status"] = "skipped";
     try {
+      if (hasAmounts) ensureNoLarger(await send(options, ownerPath(owner, "questions", question)), declared);
       const { call } = await send<{ call: Claimed | null }>(options, ownerPath(owner, "questions", question, "claim"), {});
       if (!call) continue;
       const { job, action, tool, details } = call;

@@ -165,7 +165,7 @@ test("part of a batch is approved, carried out once and undone by the item, and 
   const question = await consent.approvePart(held.question, [1, 3]);
   assert.deepEqual([await runApproved(worker), await runApproved(worker)], [[{ owner: "m", question, status: "done" }], []]);
   const [notice] = await consent.notices();
-  assert.equal(notice.sentence, "Done: Archive drafts (2 items).");
+  assert.equal(notice.sentence, "Done: Archive drafts (2 of 3 items).");
   await consent.undo(notice.id, [3]);
   await runUndos(worker);
   assert.deepEqual(done, [1, 3, "back 3"]);
@@ -174,6 +174,21 @@ test("part of a batch is approved, carried out once and undone by the item, and 
   assert.equal((await theirs()).find(({ type }) => type === "question.approved").question.approved_by, "kim");
   await consent.erase();
   assert.deepEqual([await theirs(), (await consent.export()).notices], [[], []]);
+});
+
+test("an approved call whose amount has grown is not carried out, and a chat finds its question when the order is gone", async () => {
+  const [orders, ran] = [{ 1: { total: 40 }, 2: { total: 40 }, 3: { total: 40 } }, []];
+  const declared = { refund: { amount: ({ id }) => ({ value: orders[id].total, unit: "usd" }), run: ({ id }) => ran.push(id) } };
+  const gate = kit.connect({ owner: "grown", job: "tidy", declared });
+  for (const id of [1, 2]) await kit.consentOf("grown").approve((await gate.check({ tool: "refund", arguments: { id } })).question);
+  orders[1].total = 400;
+  const [grown, same] = await runApproved({ ...kit.connection, declared });
+  assert.deepEqual([grown.status, same.status, ran], ["skipped", "done", [2]]);
+  assert.match(grown.error.message, /40 USD was approved, and it is now 400/);
+
+  const { question } = await gate.check({ tool: "refund", arguments: { id: 3 }, chat: "pause" });
+  delete orders[3];
+  assert.equal((await gate.questionOf({ tool: "refund", arguments: { id: 3 } })).id, question);
 });
 
 test("a webhook counts only if it is signed and recent", async () => {

@@ -10,6 +10,7 @@ on_both_databases!(
     an_approved_call_is_claimed_once_and_as_it_was_stored,
     part_of_a_batch_is_approved_and_one_item_undone,
     an_owner_is_exported_and_erased_alone,
+    a_chat_goes_on_when_its_amount_has_changed_meanwhile,
 );
 
 fn approval(question: &Value) -> Value {
@@ -57,10 +58,91 @@ fn part_of_a_batch_has_the_amount_of_its_own_items() {
     batch(json!({ "each": [1e11, 1, 0], "unit": "USD" })).fails(400, "amount.each");
     batch(json!({ "each": [0.1, "0.2", 900], "unit": "USD" })).ok();
     let part = server.app.post("ann/questions/q-1/narrow", json!({ "items": ["b", "a"] })).ok();
-    assert_eq!(part["sentence"], "draft.archive (2 items, 0.30 USD) needs your approval.");
+    assert_eq!(part["sentence"], "draft.archive (2 of 3 items, 0.30 USD) needs your approval.");
     assert_eq!(part["details"]["amount"], json!({ "value": 0.3, "each": [0.1, 0.2], "unit": "USD" }));
     batch(json!({ "value": 3, "unit": "USD" })).ok();
     server.app.post("ann/questions/q-3/narrow", json!({ "items": ["a"] })).fails(409, "cannot be divided");
+}
+
+#[test]
+fn a_batch_is_not_divided_while_its_arguments_would_still_speak_of_the_rest() {
+    let site = Site::sqlite();
+    let server = site.serve();
+    let divide = |call: Value| {
+        let path = format!("ann/questions/{}", server.worker.check("ann", call)["question"].as_str().unwrap());
+        let choices = server.app.get(&path).ok()["choices"].take();
+        (choices, server.app.post(&format!("{path}/narrow"), json!({ "items": ["b"] })))
+    };
+    let each = json!({ "each": [10, 20], "unit": "USD" });
+    for (arguments, why) in [
+        (json!({ "ids": ["a", "b"], "dollars": [10, 20] }), "another list"),
+        (json!({ "ids": ["a", "b"], "total": "30.00" }), "amount of the whole"),
+        (json!({ "ids": "a, b" }), "not as a list"),
+        (json!({ "dollars": { "a": 10, "b": 20 } }), "not as a list"),
+    ] {
+        let (choices, reply) = divide(json!({ "items": ["a", "b"], "arguments": arguments, "amount": each }));
+        assert_eq!(choices, json!([]));
+        reply.fails(409, why);
+    }
+    for arguments in [json!({ "ids": ["a", "b"], "tags": ["old"] }), json!({ "why": "stale" })] {
+        let (choices, reply) = divide(json!({ "items": ["a", "b"], "arguments": arguments }));
+        assert_eq!((choices, reply.ok()["details"]["items"].take()), (json!(["a", "b"]), json!(["b"])));
+    }
+}
+
+#[test]
+fn the_part_of_a_batch_is_done_once_and_never_passes_for_the_whole() {
+    let site = Site::sqlite();
+    let server = site.serve();
+    let (worker, app) = (&server.worker, &server.app);
+    let whole = json!({ "arguments": [1, 2], "label": "Refund orders 1 and 2", "key": "call 1", "chat": "pause" });
+    worker.check("ann", whole.clone());
+    app.consent("ann", approval(&app.post("ann/questions/q-1/narrow", json!({ "items": [2] })).ok()["id"]));
+    worker.post("ann/questions/q-2/claim", json!({})).ok();
+    worker.post("ann/actions/a-1/outcome", json!({ "status": "done" })).ok();
+    assert_eq!(app.get("ann/notices").ok()["notices"][0]["sentence"], "Done: Refund orders 1 and 2 (1 of 2 items).");
+    assert!(worker.check("ann", whole)["message"].as_str().unwrap().contains("only part of it is wanted"));
+    assert_eq!(app.get("ann/questions/q-1").ok()["part"], "q-2");
+    app.post("ann/statements", approval(&json!("q-1"))).fails(409, "repeat its part q-2");
+}
+
+fn a_chat_goes_on_when_its_amount_has_changed_meanwhile(site: &Site) {
+    let server = site.serve();
+    let (worker, app) = (&server.worker, &server.app);
+    let call = |order: u32, dollars: u32, chat: &str| {
+        let amount = json!({ "value": dollars, "unit": "USD" });
+        json!({ "job": "tidy", "tool": "draft.archive", "arguments": { "order": order }, "amount": amount, "chat": chat })
+    };
+    for order in [1, 2] {
+        app.consent("ann", approval(&worker.check("ann", call(order, 40, "pause"))["question"]));
+    }
+    let question_of = |order| worker.post("ann/question-of", call(order, 0, "resume")).ok()["question"]["id"].take();
+    assert_eq!([1, 2, 3].map(question_of), [json!("q-1"), json!("q-2"), Value::Null]);
+
+    worker.post("ann/questions/q-1/claim", json!({})).ok();
+    assert_eq!(worker.check("ann", call(2, 400, "resume"))["question"], "q-3");
+    assert_eq!(worker.post("ann/questions/q-2/claim", json!({})).ok(), json!({ "call": null }));
+    app.grant("ann", 10);
+    assert_eq!(worker.verdict("ann", call(1, 0, "resume")), "unknown");
+    assert_eq!([(); 2].map(|()| worker.verdict("ann", call(2, 5, "resume"))), ["proceed", "unknown"]);
+}
+
+#[test]
+fn an_undo_whose_worker_died_says_so() {
+    let site = Site::sqlite();
+    let server = site.serve();
+    let (worker, app) = (&server.worker, &server.app);
+    app.grant("ann", 1);
+    worker.check("ann", json!({}));
+    worker.post("ann/actions/a-1/outcome", json!({ "status": "done", "undo": 1 })).ok();
+    app.post("ann/undo", json!({ "id": "a-1" })).ok();
+    worker.post("/v1/undos/claim", json!({ "tools": ["draft.archive"] })).ok();
+    let stalled = || app.get("ann/notices").ok()["notices"][0]["items"][0]["stalled"].take();
+    assert_eq!(stalled(), false);
+    let ledger = rusqlite::Connection::open(site.scratch.state().join("ledger.db")).unwrap();
+    ledger.execute("UPDATE undos SET updated_at = updated_at - 10 * 60", []).unwrap();
+    assert_eq!(stalled(), true);
+    app.post("ann/undo", json!({ "id": "a-1" })).ok();
 }
 
 #[test]

@@ -1,17 +1,17 @@
 //! Held actions after the owner's word: narrowing one to part of its batch, and handing approved ones to workers.
 
 use axum::Json;
-use consent::{Effect, Quantity, Time};
+use consent::Time;
 use gate::{Action, Caller, Gate};
 use ledger::{Door, FEED, Question, QuestionBody, QuestionId, State};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::access::{Access, Bearer};
-use super::call::{add_up, details_in, key_of_approval, longest_list, text_of};
+use super::call::{details_in, key_of_approval, text_of};
 use super::check::{decide, request};
 use super::input::{Body, Label, Tool};
-use super::{Fault, Reply, shown};
+use super::{Fault, Reply, batch, shown};
 
 const MOST_LISTED: usize = 500;
 /// How long a paused conversation has to carry out its own action, before any worker may.
@@ -31,43 +31,6 @@ fn stored(question: &Question) -> Result<(Caller, Action, Value), Fault> {
     Ok((Caller { job: question.job.clone(), origin, approved_only: true, ..Caller::default() }, action, details))
 }
 
-/// Puts `part` wherever `value` has the list `whole`, in any order, and says whether it did.
-fn replace(value: &mut Value, whole: &[Value], part: &[Value]) -> bool {
-    let mut found = false;
-    match value {
-        Value::Array(list) if list.len() == whole.len() && whole.iter().all(|item| list.contains(item)) => {
-            (*list, found) = (part.into(), true);
-        }
-        Value::Array(list) => list.iter_mut().for_each(|inner| found |= replace(inner, whole, part)),
-        Value::Object(fields) => fields.values_mut().for_each(|inner| found |= replace(inner, whole, part)),
-        _ => {}
-    }
-    found
-}
-
-/// Leaves only `chosen` in the details, and in their effect.
-fn narrow_details(details: &mut Value, effect: &mut Effect, chosen: &[Value]) -> Result<(), Fault> {
-    let whole = details["items"].as_array().map_or_else(|| longest_list(&details["arguments"]), Vec::as_slice).to_vec();
-    if chosen.is_empty() || whole.len() > 5000 || !chosen.iter().all(|item| whole.contains(item)) {
-        return Err(Fault::invalid("items: name one or more of the question's own, of a batch of at most 5,000"));
-    }
-    let part: Vec<_> = whole.iter().filter(|item| chosen.contains(item)).cloned().collect();
-    let has_other_list = !longest_list(&details["arguments"]).is_empty();
-    let is_in_arguments = details.get_mut("arguments").is_some_and(|arguments| replace(arguments, &whole, &part));
-    let each = details["amount"]["each"].as_array().cloned();
-    if has_other_list && !is_in_arguments || effect.target.amount.is_some() && each.is_none() {
-        let why = "its amount is not given for each item, or it has a list that is not its items";
-        return Err(Fault::conflict(format!("this call cannot be divided: {why}")));
-    }
-    if let Some((amount, each)) = effect.target.amount.as_mut().zip(each) {
-        let kept = whole.iter().zip(each).filter(|(item, _)| chosen.contains(item));
-        (*amount, details["amount"]) = add_up(kept.map(|(_, one)| one.as_f64().unwrap_or(f64::NAN)), amount.unit)?;
-    }
-    effect.quantity = Quantity::Exactly(part.len() as u64);
-    details.get_mut("items").into_iter().for_each(|items| *items = part.clone().into());
-    Ok(())
-}
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Part {
@@ -83,13 +46,16 @@ pub(super) async fn narrow(access: Access, Body(Part { items }): Body<Part>) -> 
         if whole.state != State::Open {
             return Err(gate::too_late(&whole).into());
         }
-        let (caller, mut action, mut details) = stored(&whole)?;
-        action.effects.iter_mut().take(1).try_for_each(|effect| narrow_details(&mut details, effect, &items))?;
-        let text = text_of(&action.invocation.tool, details);
-        if text == action.invocation.text {
+        let (mut caller, mut action, mut details) = stored(&whole)?;
+        let (size, effect) = (batch::items(&details).len() as u64, action.effects.first_mut());
+        if !effect.map_or(Ok(false), |effect| batch::narrow(&mut details, effect, &items))? {
             return Ok(Json(shown::question(gate, whole)?));
         }
-        action.invocation.text = text;
+        action.invocation.text = text_of(&action.invocation.tool, details);
+        let call = caller.origin.call.get_or_insert_default();
+        call.batch_size.get_or_insert(size);
+        // With the same key, a conversation that goes on would hear that the whole has been done.
+        call.key.take_if(|_| whole.body.origin.is_paused());
         let request = request(&caller, &bearer.view.policy, action);
         // Checking it would use that approval up.
         let part = match gate.question_of(&request)?.filter(|earlier| earlier.state == State::Approved) {
@@ -100,6 +66,7 @@ pub(super) async fn narrow(access: Access, Body(Part { items }): Body<Part>) -> 
             },
         };
         let reason = format!("only part of it is wanted, and that is {part}, which is carried out separately");
+        owner::customers::note_part(gate, id, part)?;
         owner::questions::deny(gate, id, Some(&reason), None)?;
         Ok(Json(shown::question(gate, bearer.question(gate, part)?)?))
     };
@@ -115,7 +82,7 @@ pub(super) struct Wanted {
 
 fn is_due(gate: &Gate, question: &Question) -> Result<bool, Fault> {
     let (call, waited) = (question.body.origin.call.as_deref(), gate::time::now() - question.updated_at);
-    if call.is_some_and(|call| call.is_paused) && waited < CHATS_TURN {
+    if question.body.origin.is_paused() && waited < CHATS_TURN {
         return Ok(false);
     }
     let key = call.and_then(|call| call.key.clone()).unwrap_or_else(|| key_of_approval(question.id));

@@ -200,6 +200,7 @@ impl Call {
             trace_id: self.trace_id.map(|id| id.0).or(tracing.trace_id),
             request_id: self.request_id.map(|id| id.0).or(tracing.request_id),
             is_paused: self.chat.is_some(),
+            ..ApplicationCall::default()
         };
         caller.origin.call = (said != ApplicationCall::default()).then(|| said.into());
         caller.approved_only = self.chat == Some(Chat::Ask);

@@ -6,12 +6,12 @@ use axum::Json;
 use consent::Verdict;
 use gate::{Action, Caller, Denial, Gate, Message, Policy, Request, SERVED};
 use ledger::{Door, ItemId, Outcome, Question, QuestionId, State};
-use owner::application;
+use owner::{application, customers};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::access::{Access, Bearer};
-use super::call::{Call, Chat, key_of, key_of_approval};
+use super::call::{Call, Chat, details_in, key_of, key_of_approval};
 use super::input::{Body, Label, Tracing};
 use super::{Fault, GUARDS_NOTHING, Reply, nothing, shown};
 use crate::queue::Lookup;
@@ -76,6 +76,32 @@ pub(super) fn decide(gate: &Gate, request: Request<'_>) -> Result<Checked, Fault
     })
 }
 
+/// The question for which a conversation paused at this call, when its items, amount or label were still different.
+/// The application works those out from its own data, which does not wait.
+fn question_before_change(
+    gate: &Gate,
+    Request { caller, action, .. }: &Request<'_>,
+) -> Result<Option<Question>, Fault> {
+    let arguments =
+        |text: &str| details_in(text).map(|details| details["arguments"].clone()).filter(|it| !it.is_null());
+    let Some(wanted) = arguments(&gate::redact(&action.invocation.text)) else { return Ok(None) };
+    let is_same = |question: &Question| {
+        let held = question.body.action.as_ref().filter(|held| held.tool == action.invocation.tool);
+        held.and_then(|held| arguments(&held.text)).as_ref() == Some(&wanted)
+    };
+    Ok(customers::paused(gate, &caller.job)?.into_iter().find(is_same))
+}
+
+/// The question that a resumed call waited for. An approval of it as it was is closed, or a worker would carry that out too.
+fn awaited(gate: &Gate, request: &Request<'_>) -> Result<Option<Question>, Fault> {
+    if let Some(question) = gate.question_of(request)? {
+        return Ok(Some(question));
+    }
+    let earlier = question_before_change(gate, request)?;
+    earlier.iter().try_for_each(|question| customers::close_as_changed(gate, question.id))?;
+    Ok(earlier)
+}
+
 pub(super) async fn check(access: Access, tracing: Tracing, Body(call): Body<Call>) -> Result<Json<Checked>, Fault> {
     let (api, job, chat) = (access.bearer.api.clone(), access.bearer.job(call.job.clone())?, call.chat);
     let (caller, action) = call.into_action(job.clone(), tracing)?;
@@ -88,11 +114,11 @@ pub(super) async fn check(access: Access, tracing: Tracing, Body(call): Body<Cal
         // A conversation's history can be sent again, and a grant with room would then repeat the action. A key
         // already prevents that.
         let may_repeat = chat == Some(Chat::Resume) && is_recorded && request.idempotency_key.is_none();
-        match may_repeat.then(|| gate.question_of(&request)).transpose()?.flatten() {
+        match may_repeat.then(|| awaited(gate, &request)).transpose()?.flatten() {
             Some(Question { state: State::Done, .. }) => {
                 return Ok(Checked { status: "unknown", ..Checked::default() });
             }
-            Some(Question { state: State::Open | State::Approved, id, .. }) => {
+            Some(Question { state: State::Open | State::Approved | State::Withdrawn, id, .. }) => {
                 own_key = key_of_approval(id);
                 request.idempotency_key = Some(&own_key);
             }
@@ -113,7 +139,11 @@ pub(super) async fn question_of(access: Access, Body(call): Body<Call>) -> Reply
     let job = access.bearer.job(call.job.clone())?;
     let (caller, action) = call.into_action(job, Tracing::default())?;
     let find = move |gate: &Gate, bearer: &Bearer| {
-        let question = gate.question_of(&request(&caller, &bearer.view.policy, action))?;
+        let request = request(&caller, &bearer.view.policy, action);
+        let question = match gate.question_of(&request)? {
+            None => question_before_change(gate, &request)?,
+            exact => exact,
+        };
         Ok(Json(json!({ "question": question.map(|question| shown::question(gate, question)).transpose()? })))
     };
     access.read(find).await

@@ -161,6 +161,12 @@ fn draft(gate: &Gate, bearer: &Bearer, yes: Yes) -> Result<Statement, Fault> {
         Yes::Approve { questions, by, time_zone } if (1..=MOST_APPROVED).contains(&questions.len()) => {
             let held = |id| Ok(owner::questions::held(gate, bearer.question(gate, id)?.id)?);
             let held = questions.into_iter().map(held).collect::<Result<Vec<_>, Fault>>()?;
+            let divided = held.iter().find_map(|one| Some((one.id, one.body.origin.call.as_ref()?.part?)));
+            if let Some((whole, part)) = divided {
+                return Err(Fault::conflict(format!(
+                    "{whole} was divided, and approving it would repeat its part {part}"
+                )));
+            }
             let mut statement = owner::questions::approval_statement(gate, &held)?;
             let are_calls = held.iter().all(|question| question.body.origin.door == Door::Http);
             if let (true, Claim::Approve { expires, .. }) = (are_calls, &statement.claim) {

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use gate::{ErrorKind, Gate, GrantState, Problem};
-use ledger::{FEED, FeedEvent, Origin, State};
+use ledger::{FEED, FeedEvent, State};
 use owner::customers;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -18,16 +18,12 @@ pub(crate) struct Page {
     has_more: bool,
 }
 
-/// Whoever is in a conversation has seen it there.
-fn is_news(origin: &Origin) -> bool {
-    !origin.call.as_ref().is_some_and(|call| call.is_paused)
-}
-
 /// Adds the record that the event is about, as it stands now, and what to tell the customer if that is anything.
+/// Whoever is in a conversation has seen it there.
 fn describe(gate: &Gate, kind: &str, id: &str, event: &mut Value) -> gate::Result<()> {
     let (name, record, opening) = if let Ok(id) = id.parse() {
         let question = owner::questions::find(gate, id)?.question;
-        let is_waiting = kind == "question.open" && question.state == State::Open && is_news(&question.body.origin);
+        let is_waiting = kind == "question.open" && question.state == State::Open && !question.body.origin.is_paused();
         ("question", shown::question(gate, question)?, is_waiting.then_some(""))
     } else if let Ok(id) = id.parse() {
         let grant = gate.grant(id)?;
@@ -40,7 +36,7 @@ fn describe(gate: &Gate, kind: &str, id: &str, event: &mut Value) -> gate::Resul
     } else {
         let notice = owner::notices::find(gate, owner::notices::named(gate, id)?.notice.id)?;
         let opening = match kind {
-            "action.done" if is_news(&notice.notice.body.origin) => Some(""),
+            "action.done" if !notice.notice.body.origin.is_paused() => Some(""),
             "undo.failed" => Some("This could not be undone. "),
             _ => None,
         };

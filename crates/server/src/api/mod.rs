@@ -2,6 +2,7 @@
 
 mod access;
 mod approved;
+mod batch;
 mod call;
 mod check;
 mod decisions;

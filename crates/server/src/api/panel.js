@@ -70,7 +70,7 @@ class Panel extends HTMLElement {
       const list = rows.map((row) => element("li", {}, ...row.flatMap((part) => [part, " "])));
       return rows.length === 0 ? [] : [element("section", { ariaLabel: title }, element("h2", {}, title), element("ul", {}, ...list))];
     };
-    const held = (questions) => questions.filter(({ tool }) => tool).map((question) => this.#question(question));
+    const held = (questions) => questions.filter(({ tool, part }) => tool && !part).map((question) => this.#question(question));
     const notices = shown.notices.flatMap(({ sentence, items }) => items.map((item) => [sentence, ...this.#undos(item)]));
     const grants = shown.grants.map(({ id, sentence }) => [sentence, this.#button("Turn off", () => this.#ask({ do: "revoke", id }))]);
     const offers = shown.offers.map(({ sentence, ...offer }) => [sentence, this.#button("Agree", () => this.#ask({ do: "agree", ...offer }))]);
@@ -93,9 +93,7 @@ class Panel extends HTMLElement {
     // The label is the application's. A yes is for the call's own arguments, so they are at hand.
     const exact = element("details", {}, element("summary", {}, "Details"), element("pre", {}, details ? JSON.stringify(details, null, 2) : question.action));
     if (state === "denied") return [sentence, this.#button("Approve after all", () => answer({ do: "approve" })), exact];
-    const batch = details?.items ?? Object.values(details?.arguments ?? {}).filter(Array.isArray).flat();
-    const isDivisible = batch.length > 1 && batch.every((item) => typeof item !== "object") && (!details.amount || details.amount.each);
-    const items = isDivisible ? batch : [];
+    const items = question.choices.every((item) => typeof item !== "object") ? question.choices : [];
     const boxes = items.map(() => element("input", { type: "checkbox", checked: true }));
     const approve = () => {
       const chosen = items.filter((_, at) => boxes[at].checked);
@@ -106,9 +104,9 @@ class Panel extends HTMLElement {
   }
 
   #undos(action) {
-    return (action.parts.length > 0 ? action.parts : [action]).flatMap(({ id, item = "", undoable, undo }) => [
-      ...(undo ? [`(${`${item} ${UNDO_STATES[undo]}`.trim()})`] : []),
-      ...(undoable && (!undo || undo === "failed") ? [this.#button(`Undo ${item}`.trim(), () => this.#ask({ do: "undo", id }))] : []),
+    return (action.parts.length > 0 ? action.parts : [action]).flatMap(({ id, item = "", undoable, undo, stalled }) => [
+      ...(undo ? [`(${`${item} ${stalled ? "may not have been undone" : UNDO_STATES[undo]}`.trim()})`] : []),
+      ...(undoable && (!undo || undo === "failed" || stalled) ? [this.#button(`Undo ${item}`.trim(), () => this.#ask({ do: "undo", id }))] : []),
     ]);
   }
 }

@@ -2,10 +2,11 @@
 
 use consent::{Capability, Code, Dimension, Effect, Grant, Limit, Meter, Rule};
 use gate::{FullNotice, Gate, LOCAL_OWNER, ListedGrant, Result, time};
-use ledger::{ApplicationCall, Item, Notice, Origin, Outcome, Question, QuestionBody, Undoing};
+use ledger::{ApplicationCall, Item, Notice, Origin, Outcome, Question, QuestionBody, State, Undoing};
 use owner::application;
 use serde_json::{Value, json};
 
+use super::batch;
 use super::call::details_in;
 
 fn said(origin: &Origin) -> ApplicationCall {
@@ -14,7 +15,10 @@ fn said(origin: &Origin) -> ApplicationCall {
 
 /// Such as `Refund the order (2 items, 40 USD)`. The figures are those that limits count, whatever the label says.
 fn described(origin: &Origin, tool: &str, effect: Option<&Effect>) -> String {
-    let count = effect.map(Effect::count).filter(|&count| count > 1).map(|count| format!("{count} items"));
+    let count = effect.map(Effect::count).and_then(|count| match said(origin).batch_size {
+        Some(whole) => Some(format!("{count} of {whole} items")),
+        None => (count > 1).then(|| format!("{count} items")),
+    });
     let amount = effect.and_then(|effect| effect.target.amount).map(|amount| amount.to_string());
     let (name, figures) = (said(origin).label.unwrap_or(tool.into()), [count, amount].into_iter().flatten());
     match figures.collect::<Vec<_>>().join(", ") {
@@ -33,35 +37,45 @@ pub(super) fn question(gate: &Gate, question: Question) -> Result<Value> {
     let Question { id, job, body, state, attempts, created_at, updated_at, reply, .. } = question;
     let why = if body.code == Some(Code::OverLimit) { "is over the limit that you set" } else { "needs your approval" };
     let sentence = held(&body).map_or(body.text.clone(), |held| format!("{held} {why}."));
-    let ApplicationCall { trace_id, request_id, .. } = said(&body.origin);
+    let ApplicationCall { trace_id, request_id, part, .. } = said(&body.origin);
+    let may_divide = state == State::Open && body.action.as_ref().is_some_and(|action| !action.altered);
     let (tool, action) = body.action.map(|action| (action.tool, action.text)).unzip();
+    let details = action.as_deref().and_then(details_in);
+    let choices =
+        details.as_ref().filter(|it| may_divide && batch::obstacle(it).is_none()).map_or(&[][..], batch::items);
     Ok(json!({
         "id": id, "job": job, "state": state, "text": body.text, "default": body.default, "code": body.code,
-        "tool": tool, "details": action.as_deref().and_then(details_in), "action": action, "reply": reply,
+        "tool": tool, "details": details, "choices": choices, "part": part, "action": action, "reply": reply,
         "attempts": attempts, "created_at": created_at, "updated_at": updated_at, "sentence": sentence,
         "approved_by": approved_by, "trace_id": trace_id, "request_id": request_id,
     }))
 }
 
-fn undo_state(gate: &Gate, item: &Item) -> Result<Option<String>> {
-    Ok(application::undoing(gate, item.id)?.map(|undo| undo.state))
+/// Where its undo stands, and whether the worker that took it has been silent for too long.
+fn undo_state(gate: &Gate, item: &Item) -> Result<(Option<String>, bool)> {
+    let undoing = application::undoing(gate, item.id)?;
+    let stalled = undoing.as_ref().is_some_and(|undo| application::has_stalled(undo, time::now()));
+    Ok((undoing.map(|undo| undo.state), stalled))
 }
 
 fn item(gate: &Gate, item: &Item, all: &[Item]) -> Result<Value> {
     let (body, mut parts) = (&item.body, Vec::new());
     for one in all {
         if let Some(part) = one.body.part.as_ref().filter(|part| part.of == item.id) {
-            let (undoable, undo) = (application::undo_token(one).is_some(), undo_state(gate, one)?);
-            parts.push((json!({ "id": one.id, "item": part.item, "undoable": undoable, "undo": undo }), undoable));
+            let (undoable, (undo, stalled)) = (application::undo_token(one).is_some(), undo_state(gate, one)?);
+            let shown =
+                json!({ "id": one.id, "item": part.item, "undoable": undoable, "undo": undo, "stalled": stalled });
+            parts.push((shown, undoable));
         }
     }
     let is_part_left = parts.iter().any(|(_, undoable)| *undoable);
-    let undo = if parts.is_empty() || is_part_left { undo_state(gate, item)? } else { Some(Undoing::DONE.into()) };
+    let (undo, stalled) =
+        if parts.is_empty() || is_part_left { undo_state(gate, item)? } else { (Some(Undoing::DONE.into()), false) };
     Ok(json!({
         "id": item.id, "summary": body.effect.as_ref().map_or(body.summary.clone(), Effect::by_tool_name),
         "tool": application::tool_of(body), "count": body.effect.as_ref().map_or(1, Effect::count),
         "grant": body.grant, "question": body.question, "outcome": body.outcome, "would_hold": body.would_hold,
-        "undoable": is_part_left || application::undo_token(item).is_some(), "undo": undo,
+        "undoable": is_part_left || application::undo_token(item).is_some(), "undo": undo, "stalled": stalled,
         "parts": parts.into_iter().map(|(part, _)| part).collect::<Value>(),
     }))
 }

@@ -168,8 +168,12 @@ class Gate:
         return cast(Question, self._transport.send(owner_path(self.owner, "questions", id)))
 
     def question_of(self, tool: str, **details: Unpack[Details]) -> Question | None:
-        """The latest question that held this very action. It changes nothing."""
-        reply = self._transport.send(owner_path(self.owner, "question-of"), self._stated(tool, details))
+        """The latest question that held this action. It changes nothing."""
+        try:
+            stated = self._stated(tool, details)
+        except Exception:  # noqa: BLE001 - what the declarations look up may be gone, and a paused call is found without
+            stated = {**details, "tool": tool, "job": self.job}
+        reply = self._transport.send(owner_path(self.owner, "question-of"), stated)
         return cast(Question | None, reply["question"])
 
     def standing(self, capability: str | None = None) -> Standing:

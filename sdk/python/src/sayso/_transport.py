@@ -1,8 +1,10 @@
 """Requests to the server."""
 
+import functools
 import json
 import os
 import re
+import ssl
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, is_dataclass
 from datetime import date, time
@@ -81,12 +83,18 @@ def is_safe_address(url: str) -> bool:
     return url.startswith("https://") or re.match(near, url) is not None
 
 
+@functools.cache
+def _tls(*roots: str | None) -> ssl.SSLContext:
+    """Loading the roots takes longer than many checks. `roots` are the variables that say where they are."""
+    return ssl.create_default_context()
+
+
 def _opener(url: str) -> request.OpenerDirector:
     """It follows no redirect, and only an encrypted request may pass through a proxy."""
     opener = request.OpenerDirector()
     if url.startswith("https:"):
         opener.add_handler(request.ProxyHandler())
-        opener.add_handler(request.HTTPSHandler())
+        opener.add_handler(request.HTTPSHandler(context=_tls(*map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR")))))
     opener.add_handler(request.HTTPHandler())
     opener.add_handler(request.UnknownHandler())
     return opener

@@ -139,6 +139,10 @@ class Question(TypedDict):
     updated_at: int
     sentence: str
     """For the customer."""
+    choices: list[Any]
+    """The items of which some can be approved alone. It is empty if the call cannot be divided."""
+    part: str | None
+    """Once it has been divided, the question of the part that was wanted."""
     approved_by: str | None
     trace_id: str | None
     request_id: str | None
@@ -149,6 +153,7 @@ class Part(TypedDict):
     item: str
     undoable: bool
     undo: Literal["requested", "claimed", "done", "failed"] | None
+    stalled: bool
 
 
 class Item(TypedDict):
@@ -161,6 +166,8 @@ class Item(TypedDict):
     outcome: Literal["allowed", "done", "failed"]
     undoable: bool
     undo: Literal["requested", "claimed", "done", "failed"] | None
+    stalled: bool
+    """A worker took its undo and never reported. The owner can ask again."""
     would_hold: Literal["needs_consent", "over_limit"] | None
     parts: list[Part]
     """The items that can be undone one by one."""

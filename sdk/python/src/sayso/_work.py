@@ -7,11 +7,14 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
 
 from ._gate import Gate
 from ._transport import Connection, SaysoError, Transport, owner_path
 from ._types import Approved, Carried, Declaration, Undone
+
+# The server keeps amounts to four places.
+_ROUNDING = 0.0001
 
 
 def _called(handler: Callable[..., object], *given: object) -> object:
@@ -47,6 +50,22 @@ def run_undos(
     return results
 
 
+def _ensure_no_larger(question: Mapping[str, Any], declared: Mapping[str, Declaration]) -> None:
+    """An approval lasts for days, and is for the amount that was shown. The application's data may have moved on."""
+    details, amount_of = question["details"] or {}, declared[question["tool"]].get("amount")
+    if not (callable(amount_of) and "amount" in details and "arguments" in details):
+        return
+    approved, now = details["amount"], dict[str, Any](amount_of(details["arguments"]))
+    each = list(now["each"]) if "each" in now else [now["value"]]
+    # The arguments of a part may still describe the whole.
+    if "items" in details and len(approved.get("each", each)) < len(each):
+        return
+    total = sum(map(float, each))
+    if not (total <= approved["value"] + _ROUNDING * len(each) and now["unit"].upper() == approved["unit"].upper()):
+        change = f"{approved['value']} {approved['unit']} was approved, and it is now {total} {now['unit']}"
+        raise SaysoError("conflict", f"{change}; make the call again")
+
+
 def run_approved(
     declared: Mapping[str, Declaration],
     owner: str | None = None,
@@ -57,10 +76,13 @@ def run_approved(
     if not handlers:
         raise SaysoError("invalid", "no declared tool has a run handler")
     transport, results = Transport(**connection), []
+    has_amounts = any("amount" in declared[tool] for tool in handlers)
     for listed in transport.send("/v1/approved", {"tools": list(handlers), "owner": owner})["approved"]:
         whose, question = listed["owner"], listed["question"]
         status: Literal["failed", "skipped"] = "skipped"
         try:
+            if has_amounts:
+                _ensure_no_larger(transport.send(owner_path(whose, "questions", question)), declared)
             if call := transport.send(owner_path(whose, "questions", question, "claim"), {})["call"]:
                 status = "failed"
                 approved = Approved(whose, call["job"], call["action"], call["details"].get("items"))
