@@ -1,5 +1,6 @@
 //! The checkpoint on this machine's ledger. A decision, its count and its notice are one transaction.
 
+use std::cell::LazyCell;
 use std::time::Instant;
 
 use consent::{Code, Meter, Route, Standing};
@@ -49,7 +50,10 @@ impl Checkpoint for Local {
                 let (grants, _) = gate.read(|book| standing(book, &signers, &gate.owner, &caller, |_| true))?;
                 grants.into_iter().map(|one| json!((one.id, one.grant, one.used))).collect()
             }
-            Message::Ask(caller, new) => json!(gate.write(|book| find_question(book, ask(book, &caller, &new)?))?),
+            Message::Ask(caller, new) => {
+                self.ensure_no_server_is_meant()?;
+                json!(gate.write(|book| find_question(book, ask(book, &caller, &new)?))?)
+            }
             Message::Order(caller, task, after) => json!(gate.write(|book| {
                 let order = |earlier: &String| {
                     book.order_tasks(place(&caller), &redact::excerpt(&task), &redact::excerpt(earlier))
@@ -82,7 +86,17 @@ impl Checkpoint for Local {
 }
 
 impl Local {
+    /// A runner that has lost its `SAYSO_SERVER` has none of the owner's grants, and nobody would see its questions.
+    fn ensure_no_server_is_meant(&self) -> Result<()> {
+        let is_private = self.0.served.is_none() && !self.0.is_shared();
+        if is_private && crate::home::variable("SAYSO_TOKEN").is_some() {
+            return Err(Error::unavailable("SAYSO_TOKEN is set, and SAYSO_SERVER is not; set both or neither"));
+        }
+        Ok(())
+    }
+
     fn decide(&self, mut request: Request<'_>) -> Result<Result<Ticket, Denial>> {
+        self.ensure_no_server_is_meant()?;
         let (gate, signers) = (&self.0, self.0.signers()?);
         let (mut reviews, deadline) = (Reviews::new(), Instant::now() + review::TIME_LIMIT);
         // Each pass takes the snapshot or hears a new reviewer, so this ends.
@@ -111,9 +125,10 @@ impl Local {
             return Ok(Attempt::Decided(Err(Denial::repeat(&earlier))));
         }
         let mut known = LedgerFacts::read(book, signers, owner, request)?;
-        let keys = request.question_keys();
+        let keys = LazyCell::new(|| request.question_keys());
         let mut question = match request.retry_of {
             Some(id) => book.question(id)?.filter(|question| question.state == State::Approved),
+            None if book.recalls_no_waiting_question() => None,
             None => questions::waiting(book, request, &keys)?,
         };
         let mut remarks = std::mem::take(&mut known.ignored);
@@ -130,8 +145,8 @@ impl Local {
             question.as_ref().filter(|question| question.state == State::Approved).map(|question| question.id);
         known.is_approved = approval.is_some();
 
-        let [key, _] = &keys;
-        let hold = |code, needs, remarks| record::held(book, request, key, question.as_ref(), (code, needs, remarks));
+        let hold =
+            |code, needs, remarks| record::held(book, request, &keys[0], question.as_ref(), (code, needs, remarks));
         let charges = match known.judge(request) {
             Ok(charges) => charges,
             Err(Obstacle::Refusal(denial)) => return Ok(Attempt::Decided(Err(record::denied(book, request, denial)?))),

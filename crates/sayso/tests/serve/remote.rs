@@ -187,6 +187,14 @@ fn without_a_server_the_environment_cannot_choose_the_job() {
 }
 
 #[test]
+fn a_runner_with_a_token_and_no_server_keeps_no_questions_to_itself() {
+    let runner = Runner { scratch: Scratch::bare(), server: String::new(), token: "sayso_worker_00".into() };
+    runner.judge(PUSH).blocks("unavailable").says("SAYSO_SERVER is not");
+    Done::of(&mut runner.sayso(&["ask", "Which one?", "--default", "neither"])).fails("SAYSO_SERVER is not");
+    runner.judge("cargo test && git status").passes();
+}
+
+#[test]
 fn a_grant_that_a_server_could_never_use_is_not_signed() {
     let scratch = Scratch::new();
     scratch.run("grant ci pull.close --own --server --yes").fails("does not learn what a job created");
