@@ -24,14 +24,13 @@ const SETTINGS: &str = "SET lock_timeout = '4s'; SET statement_timeout = '10s'; 
 /// Each query must see what was committed while this one waited for a lock.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 /// A check's queries each have one right plan, by an index, whatever the size of its batch or of a young table.
-/// Many owners share this transaction, so it soon gives up on a row that another program has locked.
-const BEGIN_SHARED: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL plan_cache_mode = force_generic_plan; \
-    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off; \
-    SET LOCAL lock_timeout = '500ms'";
+/// Many owners share its transaction, so it soon gives up on a row that another program has locked.
+const FOR_CHECKS: &str = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; \
+    SET enable_bitmapscan = off; SET jit = off; SET lock_timeout = '500ms'";
 
 /// Events' ids are not committed in order. Writers share this lock while they draw theirs, so that a reader who has
 /// had it alone knows that no earlier id is still to come.
-const WHILE_ADDING_EVENTS: &str = "SELECT pg_advisory_xact_lock_shared(7296, 1)";
+const WHILE_ADDING_EVENTS: &str = "SELECT 1 FROM pg_advisory_xact_lock_shared(7296, 1)";
 const AWAIT_EVENTS: &str = "SAVEPOINT brief; SELECT pg_advisory_xact_lock(7296, 1); ROLLBACK TO brief";
 
 type Idle = Arc<Mutex<Vec<Connection>>>;
@@ -41,6 +40,8 @@ pub(crate) struct Postgres {
     tls: MakeRustlsConnect,
     settings: String,
     idle: Idle,
+    /// Those that have the settings [`FOR_CHECKS`].
+    idle_for_checks: Idle,
 }
 
 fn locked(idle: &Idle) -> MutexGuard<'_, Vec<Connection>> {
@@ -52,7 +53,8 @@ impl Postgres {
         let Address { mut config, tls, schema } = Address::parse(url)?;
         let patience = config.get_connect_timeout().copied().unwrap_or(PATIENCE);
         config.connect_timeout(patience).tcp_user_timeout(PATIENCE).keepalives_idle(PATIENCE);
-        let mut database = Self { tls, config, settings: SETTINGS.into(), idle: Idle::default() };
+        let mut database =
+            Self { tls, config, settings: SETTINGS.into(), idle: Idle::default(), idle_for_checks: Idle::default() };
         let (setup, _) = database.start(&[Request::Script(BEGIN)])?;
         // Release 0.1 made its tables wherever the search path led, and there they stay.
         let is_in_path = setup.format()? > 0;
@@ -67,13 +69,17 @@ impl Postgres {
         setup.commit(&[])?.flush().map(|()| database)
     }
 
-    /// With the output of the last request.
     fn start(&self, opening: &[Request]) -> Result<(Box<Transaction>, Output)> {
+        self.start_on(&self.idle, "", opening)
+    }
+
+    /// With the output of the last request. Each connection in `idle` has had `more_settings`.
+    fn start_on(&self, idle: &Idle, more_settings: &str, opening: &[Request]) -> Result<(Box<Transaction>, Output)> {
         loop {
-            let known = locked(&self.idle).pop();
+            let known = locked(idle).pop();
             let was_idle = known.is_some();
-            let connection = known.map_or_else(|| self.dial(), Ok)?;
-            let transaction = Box::new(Transaction { idle: self.idle.clone(), connection: Some(connection).into() });
+            let connection = known.map_or_else(|| self.dial(more_settings), Ok)?;
+            let transaction = Box::new(Transaction { idle: idle.clone(), connection: Some(connection).into() });
             match transaction.send(opening) {
                 // After the database restarts, every idle connection is dead.
                 Err(Error::Other(_)) if was_idle => drop(transaction.connection.take()),
@@ -82,9 +88,9 @@ impl Postgres {
         }
     }
 
-    fn dial(&self) -> Result<Connection> {
+    fn dial(&self, more_settings: &str) -> Result<Connection> {
         let mut connection = Connection::dial(&self.config, self.tls.clone())?;
-        connection.send(&[Request::Script(&self.settings)]).map(|_| connection)
+        connection.send(&[Request::Script(&format!("{}; {more_settings}", self.settings))]).map(|_| connection)
     }
 }
 
@@ -102,8 +108,9 @@ impl Database for Postgres {
         let mut sets: Vec<_> = owners.iter().map(|&owner| vec![owner.into()]).collect();
         sets.dedup();
         let lock = Bulk { sql: "SELECT $1 WHERE pg_try_advisory_xact_lock(hashtextextended($1, 0))", sets };
-        let opening = [Request::Script(BEGIN_SHARED), Request::Bulk(&lock)];
-        let (transaction, mut got) = self.start(&opening[..if owners.is_empty() { 1 } else { 2 }])?;
+        let opening = [Request::Script(BEGIN), Request::Bulk(&lock)];
+        let (transaction, mut got) =
+            self.start_on(&self.idle_for_checks, FOR_CHECKS, &opening[..if owners.is_empty() { 1 } else { 2 }])?;
         let owners = got.rows.iter_mut().map(|row| row.integer().and_then(|_| row.text()));
         Ok((transaction, Locked::Only(owners.collect::<Result<_>>()?)))
     }
@@ -195,13 +202,15 @@ impl Session for Transaction {
         Ok(outputs.into_iter().map(|output| output.rows).collect())
     }
 
-    fn new_ids(&self, table: &str, count: usize) -> Result<Ids> {
-        let sql = format!(
-            "SELECT nextval((SELECT CAST(pg_get_serial_sequence('{table}', 'id') AS regclass))) FROM generate_series(1, $1)"
-        );
-        let ids =
-            self.run(&sql, &[(count as u64).into()])?.rows.iter_mut().map(Row::integer).collect::<Result<Vec<_>>>();
-        Ok(Box::new(ids?.into_iter()))
+    fn new_ids(&self, tables: &[&str], count: usize) -> Result<Vec<Ids>> {
+        let next = |table| format!("nextval((SELECT CAST(pg_get_serial_sequence('{table}', 'id') AS regclass)))");
+        let columns = tables.iter().map(next).collect::<Vec<_>>().join(", ");
+        let mut rows =
+            self.run(&format!("SELECT {columns} FROM generate_series(1, $1)"), &[(count as u64).into()])?.rows;
+        let column = |_| -> Result<Ids> {
+            Ok(Box::new(rows.iter_mut().map(Row::integer).collect::<Result<Vec<_>>>()?.into_iter()))
+        };
+        tables.iter().map(column).collect()
     }
 
     fn await_events(&self) -> Result<()> {
@@ -209,10 +218,10 @@ impl Session for Transaction {
     }
 
     fn commit(self: Box<Self>, last: &[Bulk]) -> Result<Unflushed<()>> {
-        let lock = (!last.is_empty()).then_some(Request::Script(WHILE_ADDING_EVENTS));
-        // After an error, `COMMIT` alone would roll back and report success.
-        let commit = Request::Script("SELECT 1; COMMIT");
-        self.end(&lock.into_iter().chain(last.iter().map(Request::Bulk)).chain([commit]).collect::<Vec<_>>())?;
+        // After an error, `COMMIT` alone would roll back and report success, so something comes before it.
+        let first = if last.is_empty() { Request::Script("SELECT 1") } else { Request::One(WHILE_ADDING_EVENTS, &[]) };
+        let rows = last.iter().map(Request::Bulk);
+        self.end(&[first].into_iter().chain(rows).chain([Request::Script("COMMIT")]).collect::<Vec<_>>())?;
         Ok(Unflushed::new((), None))
     }
 }

@@ -50,8 +50,8 @@ pub(crate) trait Session: Send {
     /// In one round trip. It gives the rows of each, and a row starts with the index of the values that found it.
     fn run_bulk(&self, statements: &[Bulk]) -> Result<Vec<Vec<Row>>>;
 
-    /// Rising ids for rows that this transaction will add to `table`: at least `count`.
-    fn new_ids(&self, table: &str, count: usize) -> Result<Ids>;
+    /// Rising ids for rows that this transaction will add to each of `tables`: at least `count`.
+    fn new_ids(&self, tables: &[&str], count: usize) -> Result<Vec<Ids>>;
 
     /// Returns once every transaction that has given an id to an event has ended.
     fn await_events(&self) -> Result<()>;

@@ -259,9 +259,13 @@ impl Session for Transaction {
         statements.iter().map(run).collect()
     }
 
-    fn new_ids(&self, table: &str, _count: usize) -> Result<Ids> {
-        let mut statement = self.open()?.prepare_cached(&format!("SELECT COALESCE(MAX(id), 0) + 1 FROM {table}"))?;
-        Ok(Box::new(statement.query_row([], |row| row.get::<_, i64>(0))?..))
+    fn new_ids(&self, tables: &[&str], _count: usize) -> Result<Vec<Ids>> {
+        let ids = |table| -> Result<Ids> {
+            let mut statement =
+                self.open()?.prepare_cached(&format!("SELECT COALESCE(MAX(id), 0) + 1 FROM {table}"))?;
+            Ok(Box::new(statement.query_row([], |row| row.get::<_, i64>(0))?..))
+        };
+        tables.iter().map(ids).collect()
     }
 
     /// With one writer, ids are committed in order.

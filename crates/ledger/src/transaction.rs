@@ -94,13 +94,16 @@ impl Transaction {
 
     /// For a notice or an item.
     pub(crate) fn new_id(&self, table: Table) -> Result<i64> {
-        let ids = &mut self.ids.borrow_mut()[table as usize];
-        if let Some(id) = ids.as_mut().and_then(Iterator::next) {
+        let (mut ids, at) = (self.ids.borrow_mut(), table as usize);
+        if let Some(id) = ids[at].as_mut().and_then(Iterator::next) {
             return Ok(id);
         }
-        let name = if matches!(table, Table::Notices) { "notices" } else { "items" };
-        let id = ids.insert(self.session()?.new_ids(name, self.calls)?).next();
-        id.ok_or_else(|| Error::Other("the database gave no id".into()))
+        // Checks that share a commit each add one of both, so one round trip draws for the two.
+        let is_for_both = self.calls > 1 && ids.iter().all(Option::is_none);
+        let drawn = if is_for_both { 0..2 } else { at..at + 1 };
+        let new = self.session()?.new_ids(&["notices", "items"][drawn.clone()], self.calls)?;
+        ids[drawn].iter_mut().zip(new).for_each(|(known, new)| *known = Some(new));
+        ids[at].as_mut().and_then(Iterator::next).ok_or_else(|| Error::Other("the database gave no id".into()))
     }
 
     fn take(&self, tables: &[Table]) -> Vec<Bulk<'static>> {

@@ -163,7 +163,7 @@ fn a_commit_of_granted_checks_takes_fifteen_statements() {
     let log = cluster.log();
     let opening = log.lines().find(|line| line.contains("force_generic_plan")).unwrap();
     let process = opening.split(' ').find(|word| word.starts_with('[')).unwrap();
-    let lines = log.lines().skip_while(|line| *line != opening);
+    let lines = log.lines().skip_while(|line| *line != opening).skip(1);
     assert_eq!(
         lines.filter(|line| line.contains(&format!("{process} ")) && line.contains(" LOG: ")).count(),
         15,
