@@ -3,6 +3,7 @@
 mod api;
 mod connections;
 mod fault;
+mod flusher;
 mod line;
 mod listen;
 mod observe;

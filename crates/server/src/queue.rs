@@ -2,25 +2,26 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use gate::{Gate, Writer};
-use ledger::{Expected, Unflushed};
+use ledger::Expected;
 use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use crate::fault::Fault;
+use crate::flusher::{Flusher, Reply};
 use crate::line::{Full, Line};
 use crate::observe::{Metrics, log};
 
 /// Few, so that one commit is being flushed and answered while the next is made.
 const MOST_IN_A_COMMIT: usize = 32;
-const MOST_UNFLUSHED: usize = 32;
-/// On PostgreSQL a commit costs five round trips whatever its size, so few writers take many checks each.
+/// How long a commit that has room stays open for the flush before it. Other programs cannot write meanwhile.
+const LONGEST_GATHERING: Duration = Duration::from_millis(1);
+/// On PostgreSQL a commit costs four round trips whatever its size, so few writers take many checks each.
 const POSTGRES_CHECKERS: usize = 2;
 const MOST_IN_A_POSTGRES_COMMIT: usize = 128;
 /// For other writes, whose statements each wait for the last.
@@ -31,8 +32,6 @@ const PATIENCE: Duration = Duration::from_secs(6);
 /// For a database that has frozen. What it commits later is counted, and allows nothing.
 const TIME_LIMIT: Duration = Duration::from_secs(25);
 
-/// Sends a call's result. Dropping it instead tells the caller that nothing is allowed.
-type Reply = Box<dyn FnOnce() + Send>;
 /// It is given the owner's gate, or why it gets none.
 type Work = Box<dyn FnOnce(Result<&Gate, Fault>) -> Reply + Send>;
 
@@ -60,20 +59,17 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub(crate) fn open(gate: &Gate, metrics: &Arc<Metrics>, runtime: &Handle) -> gate::Result<Self> {
-        let (committed, unflushed) = sync_channel(MOST_UNFLUSHED);
-        let (metrics, runtime) = (metrics.clone(), runtime.clone());
-        thread::spawn(move || unflushed.into_iter().for_each(|replies| answer(replies, &metrics, &runtime)));
+        let flusher = Flusher::start(metrics.clone(), runtime.clone());
         let (checks, reads) = (Arc::new(Line::new()), one_by_one(gate, READERS));
         if gate.ledger()?.has_one_writer() {
             let (writer, line) = (gate.writer()?, checks.clone());
-            thread::spawn(move || write_everything(writer, &line, &committed));
+            thread::spawn(move || write_everything(writer, &line, &flusher));
             return Ok(Self { writes: checks.clone(), checks, reads });
         }
         let writes = one_by_one(gate, POSTGRES_WRITERS);
         for _ in 0..POSTGRES_CHECKERS {
-            let (writer, checks, writes, committed) =
-                (gate.writer()?, checks.clone(), writes.clone(), committed.clone());
-            thread::spawn(move || write_checks(writer, &checks, &writes, &committed));
+            let (writer, checks, writes, flusher) = (gate.writer()?, checks.clone(), writes.clone(), flusher.clone());
+            thread::spawn(move || write_checks(writer, &checks, &writes, &flusher));
         }
         Ok(Self { checks, writes, reads })
     }
@@ -180,29 +176,29 @@ fn hear_together(gate: &Gate, calls: Vec<Call>) -> impl Iterator<Item = Reply> {
     calls.into_iter().filter_map(|call| call.hear(gate))
 }
 
-fn write_everything(mut writer: Writer, line: &Line<Call>, committed: &SyncSender<Unflushed<Vec<Reply>>>) {
+fn write_everything(mut writer: Writer, line: &Line<Call>, flusher: &Flusher) {
     loop {
         let (_, mut calls) = line.wait_and_take(MOST_IN_A_COMMIT);
         let replies = writer.together(&[], |gate| {
-            let mut replies = Vec::new();
+            let (mut replies, mut has_waited) = (Vec::new(), false);
             while !calls.is_empty() {
                 replies.extend(hear_together(gate, calls));
                 // Those who arrived meanwhile join this commit, which spares them a flush of their own.
                 (_, calls) = line.try_take(MOST_IN_A_COMMIT - replies.len());
+                // Its flush cannot start before the last has ended, and each commit rewrites the same dozen pages.
+                if calls.is_empty() && replies.len() < MOST_IN_A_COMMIT && !std::mem::replace(&mut has_waited, true) {
+                    flusher.wait_until_idle(LONGEST_GATHERING);
+                    (_, calls) = line.try_take(MOST_IN_A_COMMIT - replies.len());
+                }
             }
             replies
         });
-        pass_on(replies, committed);
+        flusher.take(replies);
     }
 }
 
 /// A check whose owner is locked elsewhere waits for that in `writes`, where it holds up no other.
-fn write_checks(
-    mut writer: Writer,
-    checks: &Line<Call>,
-    writes: &Line<Call>,
-    committed: &SyncSender<Unflushed<Vec<Reply>>>,
-) {
+fn write_checks(mut writer: Writer, checks: &Line<Call>, writes: &Line<Call>, flusher: &Flusher) {
     loop {
         let (_turn, calls) = checks.wait_and_take(MOST_IN_A_POSTGRES_COMMIT);
         let owners: Vec<_> = calls.iter().map(|call| call.owner.clone()).collect();
@@ -212,28 +208,6 @@ fn write_checks(
             elsewhere.into_iter().for_each(|call| call.join(writes));
             hear_together(gate, locked).collect()
         });
-        pass_on(replies, committed);
+        flusher.take(replies);
     }
-}
-
-fn pass_on(replies: gate::Result<Unflushed<Vec<Reply>>>, committed: &SyncSender<Unflushed<Vec<Reply>>>) {
-    match replies {
-        Ok(replies) => drop(committed.send(replies)),
-        Err(error) => log_failure(&error),
-    }
-}
-
-fn answer(replies: Unflushed<Vec<Reply>>, metrics: &Metrics, runtime: &Handle) {
-    match replies.flush() {
-        Ok(replies) => {
-            metrics.committed(replies.len());
-            // From here, each reply would wake a thread.
-            runtime.spawn(async { replies.into_iter().for_each(|reply| reply()) });
-        }
-        Err(error) => log_failure(&error),
-    }
-}
-
-fn log_failure(error: &impl ToString) {
-    log("error", "a commit failed", json!({ "cause": error.to_string() }));
 }
