@@ -38,10 +38,13 @@ impl Child {
 }
 
 impl Link for Child {
-    fn send(&self, Message { bytes, value }: Message) {
+    fn send(&self, Message { mut bytes, value }: Message) {
         drop(value);
+        // In one write, so that the server is woken once.
+        bytes.reserve_exact(1);
+        bytes.push(b'\n');
         // A server that has gone is noticed by the end of its output.
-        let _ = locked(&self.input).as_mut().map(|input| input.write_all(&bytes).and_then(|()| input.write_all(b"\n")));
+        let _ = locked(&self.input).as_mut().map(|input| input.write_all(&bytes));
     }
 
     fn pass_on_termination(&self) -> std::io::Result<()> {
