@@ -11,6 +11,9 @@ use std::time::SystemTime;
 use sandbox::{FileState, Write, file_state};
 use undo::{Attribution, Author, Stamp};
 
+/// In nanoseconds. A run that is killed may have gone on for this long after its last sign of life.
+const LAST_MOMENT: i64 = 2_000_000_000;
+
 pub(super) struct Authorship {
     log: PathBuf,
     read: u64,
@@ -120,6 +123,13 @@ impl Authorship {
     pub(super) fn wrote_last(&self, path: &Path) -> bool {
         let is_claimed = path.ancestors().skip(1).any(|above| self.claimed.contains_key(above));
         is_claimed || self.left_so(path, file_state(path)) || self.is_blind && !self.is_later(path)
+    }
+
+    /// Whether the log was cut off while the run had its hands on a path, and nobody has written to it since.
+    pub(super) fn died_writing(&self, path: &Path) -> bool {
+        let is_open = self.intervals(path).last().is_some_and(|last| last.end.is_none());
+        let times = self.died.zip(file_state(path));
+        is_open && times.is_some_and(|(died, (.., modified))| modified <= died.saturating_add(LAST_MOMENT))
     }
 
     /// The paths at which there was nothing when the run last took hold of them.

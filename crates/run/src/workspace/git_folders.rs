@@ -107,7 +107,8 @@ impl GitFolders {
                 && !config_link::is_lock(path)
                 && path.canonicalize().is_ok_and(|real| real == *path)
         };
-        let locks = authorship.made().filter(is_gits_lock).filter(|lock| authorship.wrote_last(lock));
+        let is_the_runs = |lock: &&Path| authorship.wrote_last(lock) || authorship.died_writing(lock);
+        let locks = authorship.made().filter(is_gits_lock).filter(is_the_runs);
         let locks: Vec<_> = locks.map(|lock| (lock, file_state(lock))).collect();
         if !locks.is_empty() {
             std::thread::sleep(LIVE_LOCK_TIME);

@@ -103,6 +103,20 @@ fn a_killed_runs_git_leaves_no_lock_and_the_owners_lock_stays() {
 }
 
 #[test]
+fn a_lock_that_is_newer_than_the_last_sign_of_life_goes_too() {
+    let scratch = ignoring("");
+    let mut run = scratch.start_run("exec 3> .git/index.lock; while echo >&3; do sleep 0.01; done");
+    crate::support::eventually("the lock", || scratch.read(".git/index.lock").is_some_and(|text| text.len() > 10));
+    // With the sandbox's first process goes the log's end.
+    scratch.sh(&format!("kill -KILL $(cat /proc/{0}/task/*/children) {0}", run.id()));
+    run.wait().unwrap();
+    crate::support::eventually("the tidying", || {
+        scratch.run("inbox").ok().status.is_some() && scratch.sh("ls ~/.local/state/sayso/runs").is_empty()
+    });
+    assert_eq!(scratch.sh(LEFTOVERS), "");
+}
+
+#[test]
 fn a_closed_folder_stays_closed_and_one_that_the_run_closed_comes_back() {
     let scratch = ignoring("");
     scratch.sh("mkdir -m 755 open; mkdir -m 300 shut; touch open/a");
