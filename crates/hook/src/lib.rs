@@ -33,6 +33,6 @@ pub use install::{Edit, Installation};
 pub use payload::{Event, Payload};
 pub use reply::{BLOCKING_STATUS, DEADLINE, Reply, TOO_LATE, serve};
 pub use servers::ListedServer;
-pub use servers::lists as server_lists;
+pub use servers::{entries as server_entries, lists as server_lists};
 pub use sessions::last_heard;
 pub use version::VersionDoubt;

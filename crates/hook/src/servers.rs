@@ -59,6 +59,29 @@ impl ListedServer {
     }
 }
 
+/// One server in a file of settings.
+pub struct Entry<'a> {
+    pub name: &'a str,
+    pub value: &'a Value,
+    /// The keys that lead to it.
+    path: Vec<&'a str>,
+}
+
+/// The servers under `key`. OpenCode 2 groups them under `servers` there, beside a `timeout` and any that are not grouped.
+pub fn entries<'a>(settings: &'a Value, key: &'a str) -> Vec<Entry<'a>> {
+    let under = |path: Vec<&'a str>| {
+        let members = path.iter().fold(settings, |table, key| &table[*key]).as_object().into_iter().flatten();
+        members.map(move |(name, value)| Entry { name, value, path: [&path[..], &[name]].concat() })
+    };
+    let is_server = |entry: &Entry<'_>| {
+        !matches!(entry.name, "servers" | "timeout")
+            || ["type", "command", "url"].iter().any(|key| entry.value[key].is_string())
+    };
+    let (direct, others): (Vec<_>, Vec<_>) = under(vec![key]).partition(is_server);
+    let groups = others.into_iter().filter(|group| group.name == "servers");
+    groups.flat_map(|group| under(group.path)).chain(direct).collect()
+}
+
 fn command_of(entry: &Value) -> Vec<String> {
     let words = [&entry["command"], &entry["args"]].into_iter();
     let words = words.flat_map(|words| words.as_array().map_or(std::slice::from_ref(words), Vec::as_slice));
@@ -83,8 +106,8 @@ impl Host {
             // Claude Code keeps a project's private servers in the user's file.
             let projects = settings["projects"].as_object().into_iter().flatten();
             let projects = projects.filter(|(path, _)| workspace.is_some_and(|root| Path::new(path).starts_with(root)));
-            let lists = projects.map(|(_, project)| project).chain([&settings]).filter_map(|one| one[key].as_object());
-            servers.extend(lists.flatten().map(|(name, entry)| ListedServer::new(name, entry)));
+            let listed = projects.map(|(_, project)| project).chain([&settings]).flat_map(|one| entries(one, key));
+            servers.extend(listed.map(|Entry { name, value, .. }| ListedServer::new(name, value)));
         }
         servers
     }
@@ -110,15 +133,18 @@ impl Host {
         let mut edits = Vec::new();
         for (file, key) in lists(self, None) {
             let settings = settings_in(&file);
-            let Some(listed) = settings[key].as_object() else { continue };
+            let listed = entries(&settings, key);
+            if listed.is_empty() {
+                continue;
+            }
             let before = read(&file)?;
             let (mut after, mut names) = (before.clone(), Vec::new());
-            for (name, entry) in listed {
-                let Some(moved) = with_door(name, entry, program) else { continue };
+            for Entry { name, path, value } in listed {
+                let Some(moved) = with_door(name, value, program) else { continue };
                 let replace = if file.extension() == Some("toml".as_ref()) { set_toml_command } else { jsonc::replace };
-                replace(&mut after, &[key, name], &moved)
+                replace(&mut after, &path, &moved)
                     .map_err(|cause| Error::conflict(format!("{} was left as it is: {cause}", file.display())))?;
-                names.push(name.clone());
+                names.push(name.to_owned());
             }
             edits.extend((!names.is_empty()).then_some((Edit { file, before, after }, names)));
         }
@@ -198,7 +224,7 @@ pub(crate) fn tool_name(payload: &Payload, workspace: Option<&Path>) -> Option<S
     let (called, separator) = (payload.tool_name.as_deref()?, host.fact("mcp-separator")?);
     let mut servers: Vec<String> = host.facts("built-in-servers").map(String::from).collect();
     for (file, key) in lists(host, workspace) {
-        servers.extend(settings_in(&file)[key].as_object().into_iter().flat_map(|listed| listed.keys().cloned()));
+        servers.extend(entries(&settings_in(&file), key).iter().map(|entry| entry.name.to_owned()));
     }
     servers.sort();
     servers.dedup();

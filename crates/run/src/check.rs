@@ -10,7 +10,6 @@ use gate::{Caller, Gate, Policy};
 use hook::Host;
 use proxy::Upstream;
 use sandbox::Confinement;
-use serde_json::Value;
 
 use crate::config::Config;
 use crate::secrets::{self, SecretFile, Secrets, read_settings};
@@ -139,13 +138,14 @@ impl Check<'_> {
         let (mut lacks, mut named) = (Vec::new(), BTreeSet::new());
         for (file, key) in hosts.iter().flat_map(|&host| hook::server_lists(host, Some(&self.site.workspace))) {
             let settings = read_settings(&file);
-            let own = &settings["projects"][&*self.site.workspace.to_string_lossy()][key];
-            let listed = [&settings[key], own].into_iter().filter_map(Value::as_object).flatten();
+            let own = &settings["projects"][&*self.site.workspace.to_string_lossy()];
+            let listed = [&settings, own].into_iter().flat_map(|one| hook::server_entries(one, key));
+            let listed = listed.map(|entry| (entry.name.to_owned(), entry.value));
             for (server, about) in listed.filter(|(server, _)| named.insert(server.to_string())) {
                 let prefix = format!("mcp__{server}__");
                 let is_granted =
                     tools.iter().any(|tool| tool.starts_with(&prefix) || consent::glob::matches(tool, &prefix));
-                let identity = hook::ListedServer::new(server, about).identity();
+                let identity = hook::ListedServer::new(&server, about).identity();
                 let program = about["command"].as_str().or(about["command"][0].as_str());
                 if let Some(program) = program.filter(|program| !program.contains('$') && !self.is_program(program)) {
                     lacks.push(Lack::McpProgram { server: server.clone(), program: program.into() });

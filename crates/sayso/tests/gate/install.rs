@@ -1,5 +1,7 @@
 //! `install`, `uninstall` and `doctor`.
 
+use serde_json::{Value, json};
+
 use crate::common::{Done, SAYSO, Scratch};
 
 const SETTINGS: &str = "../.claude/settings.json";
@@ -205,4 +207,21 @@ fn the_doctor_names_a_hook_that_runs_another_release() {
     let older = scratch.home.join("old/sayso");
     scratch.write(SETTINGS, &scratch.read(SETTINGS).unwrap().replace(SAYSO, older.to_str().unwrap()));
     scratch.run("doctor").fails("another release of sayso").says("sayso install claude");
+}
+
+#[test]
+fn opencodes_servers_are_found_in_either_layout() {
+    let scratch = Scratch::new();
+    let file = "../.config/opencode/opencode.json";
+    let server = json!({ "type": "local", "command": ["notes"] });
+    let settings = json!({ "mcp": { "old": server, "timeout": { "catalog": 9 }, "servers": { "new": server } } });
+    scratch.write(file, &settings.to_string());
+    let done = scratch.run("install opencode --mcp --yes").ok();
+    assert!(done.stdout.contains("in front of new") && !done.stdout.contains("at an address"), "{}", done.stdout);
+    let read = || serde_json::from_str::<Value>(&scratch.read(file).unwrap()).unwrap();
+    assert_eq!([&read()["mcp"]["old"]["command"][1], &read()["mcp"]["servers"]["new"]["command"][1]], ["mcp"; 2]);
+    scratch.grant("tool.call --tool mcp__new__*");
+    scratch.hook("opencode", &scratch.payload("new_add_note", json!({}))).passes();
+    scratch.run("uninstall opencode --yes").ok();
+    assert_eq!(read(), settings);
 }
