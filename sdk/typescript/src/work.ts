@@ -35,7 +35,7 @@ export async function runUndos(options: Connection & { declared: Declarations; o
 /** An approval lasts for days, and is for the amount that was shown. The application's data may have moved on. */
 function ensureNoLarger({ tool, details }: Question, declared: Declarations): void {
   const [approved, amountOf] = [details?.amount, declared[tool!]?.amount];
-  if (!approved || !amountOf || details.arguments === undefined) return;
+  if (!approved || !amountOf || details?.arguments === undefined) return;
   const now = amountOf(details.arguments);
   const each = "each" in now ? now.each : [now.value];
   // The arguments of a part may still describe the whole.
