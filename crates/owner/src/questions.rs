@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use consent::{Effect, Pending, Pin, Push, Source, Target, Time};
+use consent::{Capability, Effect, Pending, Pin, Push, Severity, Source, Target, Time};
 use gate::time::{self, DAY};
 use gate::{Approval, Claim, Error, FullQuestion, Gate, Result, Statement, find_question, text, too_late};
 use ledger::{Event, GrantId, Invocation, Question, QuestionBody, QuestionId, State};
@@ -123,7 +123,7 @@ pub fn pushes(question: &Question) -> impl ExactSizeIterator<Item = (&Target, Pu
         let cwd = body.action.as_ref().filter(|_| repository.is_none_or(|place| place != gate::SERVED))?.cwd.as_ref();
         // A push that the proxy held has no folder, but names its commit.
         let folder = push.folder.as_deref().or(cwd.or(repository).map(Path::new))?;
-        let outgoing = Outgoing::of(folder, commit, push.remote.as_deref(), push.branch.as_deref()).ok()?;
+        let outgoing = outgoing(folder, commit, push)?;
         let new = push.pending.clone().map(|pending| NewCommit { files: undo::uncommitted(folder, &pending), pending });
         Some(PushContents::Commits(outgoing, new))
     };
@@ -131,6 +131,20 @@ pub fn pushes(question: &Question) -> impl ExactSizeIterator<Item = (&Target, Pu
         push.commit().map_or(PushContents::Unknown, |commit| read(push, commit).unwrap_or(PushContents::Elsewhere))
     };
     refs.into_iter().map(move |(target, push)| (target, push.map_or(PushContents::Unknown, sent)))
+}
+
+/// A shared branch that was never fetched is set against the main one. The commits may be on a work branch of the
+/// remote already, and would then not be shown at all.
+fn outgoing(folder: &Path, commit: &str, Push { remote, branch, .. }: &Push) -> Option<Outgoing> {
+    let against = |branch| Outgoing::of(folder, commit, remote.as_deref(), branch).ok();
+    let own = against(branch.as_deref())?;
+    let push = Effect::once(Capability::GitPush, Target { branch: branch.clone(), ..Target::default() }, "");
+    if own.base.is_some() || push.severity() == Severity::Easy {
+        return Some(own);
+    }
+    let main =
+        ["main", "master", "HEAD"].into_iter().filter_map(|main| against(Some(main))).find(|it| it.base.is_some());
+    Some(main.map_or(own, |main| Outgoing { dropped: 0, ..main }))
 }
 
 /// A warning that names the files to which these commits add what looks like a secret. Code is shown as it is.

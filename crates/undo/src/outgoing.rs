@@ -53,7 +53,9 @@ impl Outgoing {
             |known: &String| git::text(folder, &["rev-list", "--count", known, "--not", &tip]).ok()?.parse().ok();
         let dropped = known.as_ref().and_then(count).unwrap_or(0);
 
-        let (most, known) = (format!("--max-count={}", MOST_COMMITS + 1), known.as_deref().unwrap_or("--remotes"));
+        // What only another remote has, such as a private one, is new to this one.
+        let fetched = remote.map_or("--remotes".into(), |remote| format!("--remotes={remote}"));
+        let (most, known) = (format!("--max-count={}", MOST_COMMITS + 1), known.as_deref().unwrap_or(&fetched));
         let format = ["rev-list", "--no-commit-header", "--format=%H %s", &most, &tip, "--not", known];
         let listed = git::text(folder, &format)?;
         let commit = |line: &str| {

@@ -130,7 +130,7 @@ fn outgoing(Outgoing { base, commits, dropped, files: sent, is_cut }: &Outgoing,
         p.quiet {
             (text::count(commits.len(), "commit"))
             @if let Some(base) = base { " beyond " code { (plain(base)) } ", as last fetched." } @else {
-                " that no remote is known to have."
+                " that the remote is not known to have."
             }
         }
         @if *dropped > 0 { p.banner.hard { "If it is forced, the remote loses " (text::count(*dropped, "commit")) "." } }
