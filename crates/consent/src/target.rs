@@ -46,7 +46,9 @@ impl fmt::Display for Target {
         };
         let base = self.base.as_ref().map(|base| format!("into {base}"));
         let author = self.author.as_ref().map(|author| format!("by {author}"));
-        let parts = [&thread, &self.branch, &base, &author, &self.host, &self.path, &self.name, &self.tool];
+        // What has no name of its own is named by its host or its repository.
+        let name = self.name.clone().filter(|_| self.name != self.host && self.name != self.repo);
+        let parts = [&thread, &self.branch, &base, &author, &self.host, &self.path, &name, &self.tool];
         out.write_str(&parts.into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" "))
     }
 }

@@ -100,12 +100,13 @@ fn row(visit: &Visit, full: &FullNotice) -> Markup {
     did.extend(items.iter().filter(|item| item.body.effect.is_none()).take(2).map(|item| item.body.summary.clone()));
     let did = match &items[..] {
         [only] if notice.run.is_none() && only.body.counted().is_some() => only.body.summary.clone(),
-        _ if did.is_empty() => notice.body.title.clone(),
         _ => did.join(", "),
     };
     html! {
         li { div {
-            (text::line(&with_tildes(did), 200))
+            @if !did.is_empty() { (text::line(&with_tildes(did), 200)) }
+            @else if notice.run.is_some() { code { (text::line(&notice.body.title, 100)) } }
+            @else { (text::line(&notice.body.title, 200)) }
             p.about {
                 span { @if notice.run.is_some() { "run " } (linked(notice.id)) }
                 span { (ago(notice.created_at)) }

@@ -97,7 +97,7 @@ fn waiting(visit: &Visit, further_down: &Markup) -> Result<Markup, PageError> {
         form #chosen method="post" action="/deny" data-in-place aria-label="The selected questions" {
             (filter_fields(visit))
             input type="hidden" name="seen" value=(State::Open.name());
-            input name="reason" data-keep="reason" aria-label="Why you deny them" placeholder="Why deny? (optional)" autocomplete="off";
+            input name="reason" data-keep="reason" aria-label="Why you deny them" placeholder="Why deny?" autocomplete="off";
             button { "Deny selected" }
             button formaction="/defaults" { "Accept defaults" }
             button.primary formaction="/review" formmethod="get" { "Approve " output { "selected" } "…" }

@@ -42,9 +42,13 @@ pub(super) fn summary(visit: &Visit, full @ FullNotice { notice, items }: &FullN
                 @if let Some(repository) = &body.origin.repository { span { (place(repository)) } }
                 @if let Some(spend) = body.spend_micros { span { (dollars(spend)) } }
             }
-            @if let Some(ending) = owner::runs::ending(&visit.gate, notice) { span.tag.wraps { (capitalized(&ending)) } }
+            @if let Some(ending) = owner::runs::ending(&visit.gate, notice) {
+                span.tag.wraps.hard[notice.closed_at.is_some()] { (capitalized(&ending)) }
+            }
         }
-        @if items.is_empty() && run.is_none() { p { (plain(&body.title)) } } @else { pre.quote { (text::line(&body.title, width)) } }
+        @if items.is_empty() && run.is_none() { p { (plain(&body.title)) } } @else {
+            pre.quote.command tabindex="0" { (text::line(&body.title, width)) }
+        }
         @for sentence in full.unusual() { p.banner.hard { (sentence) } }
         @for remark in &body.remarks { p.quiet { (with_tildes(remark)) } }
     }
@@ -55,7 +59,7 @@ pub(super) fn card(visit: &Visit, full: &FullNotice) -> Markup {
     let can_undo_all = undoable(&visit.gate, items) > 1;
     html! {
         article.card id=(id) aria-label={ "Notice " (id) } {
-            (summary(visit, full, 300))
+            (summary(visit, full, 160))
             @if !items.is_empty() { ul.items { @for item in items.iter().take(ITEMS) { (row(&visit.gate, item)) } } }
             @if items.len() > ITEMS { p { a href={ "/notices/" (id) } { "See all " (items.len()) " actions" } } }
             @if can_undo_all || full.notice.run.is_some() {
@@ -73,7 +77,7 @@ pub(super) fn row(gate: &Gate, item: &Item) -> Markup {
     html! {
         li id=(id) {
             div {
-                @if body.outcome == Outcome::Failed { span.tag.final { "Command failed" } " " }
+                (failure(item))
                 (text::line(&with_tildes(&body.summary), 300))
                 p.about {
                     span { (linked(id)) }
@@ -82,11 +86,15 @@ pub(super) fn row(gate: &Gate, item: &Item) -> Markup {
                     @if let Some(undone) = body.undoes { span { "your undo of " (linked(undone)) } }
                     @if let Err(Some(why)) = back { @if body.outcome != Outcome::Failed { span { (why) } } }
                 }
-                (undo_state(item))
             }
             @if back.is_ok() { a.button.small href={ "/undo/" (id) } aria-label={ "Undo " (id) } { "Undo…" } }
+            (undo_state(item))
         }
     }
+}
+
+pub(super) fn failure(item: &Item) -> Markup {
+    html! { @if item.body.outcome == Outcome::Failed { span.tag.final { "Command failed" } " " } }
 }
 
 /// What came of undoing it, if that was tried.

@@ -144,8 +144,8 @@ pub(super) fn line(question: &Question) -> ReceiptLine {
     };
     let reply = reply.as_ref().map(|reply| format!(" (“{}”)", text::line(reply, 120))).unwrap_or_default();
     let words = match state {
-        State::Denied if body.action.is_some() => "Approve it after all…",
-        State::Approved => "Carry it out or take it back…",
+        State::Denied if body.action.is_some() && gate::Approval::of(question).is_ok() => "Approve it after all…",
+        State::Approved => "See it or take it back…",
         _ => "See it",
     };
     let stop = if body.action.is_some() { "." } else { "" };

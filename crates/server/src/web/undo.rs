@@ -35,9 +35,9 @@ fn changes(step: &Step) -> Markup {
                 @if let more @ 1.. = plan.outline().skip(MOST_FILES).count() { li.quiet { "and " (more) " more" } }
                 @for change in &plan.refs { li { span.tag.easy { (change.verb()) } code { (plain(change)) } } }
                 @for LeftAlone { name, why } in plan.left_alone.iter().take(MOST_FILES) {
-                    li { span.tag { "leave" } span { code { (place(name)) } " " (plain(why)) } }
+                    li { span.tag { "leave" } span { code { (place(name)) } " (" (plain(why)) ")" } }
                 }
-                @if plan.is_empty() { li.quiet { "There is nothing to put back." } }
+                @if plan.is_empty() { li.quiet { "Nothing is left to put back." } }
             }
         }
     }
@@ -92,7 +92,7 @@ pub(super) fn page(visit: &Visit) -> Reply {
         h1 { (headline(&undo)) }
         @for (item, step) in &undo.steps {
             section.card {
-                h2 { (with_tildes(&item.body.summary)) }
+                h2 { (notices::failure(item)) (with_tildes(&item.body.summary)) }
                 p.about { span { (linked(item.id)) } span { "in " (linked(item.notice)) } }
                 (notices::undo_state(item))
                 @match step {

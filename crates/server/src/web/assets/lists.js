@@ -61,7 +61,13 @@ addEventListener("submit", async (event) => {
     if (receipt.matches(".easy") && form.elements.reason) form.elements.reason.value = "";
     // The bar of selected questions goes, and uncovers whatever was beneath it.
     if (form.id === "chosen") steady(document.body);
-    settle(all("[data-settles]", receipt));
+    // The cards may be out of view, so the toast names them too.
+    const lines = all("[data-settles]", receipt);
+    const named = (wanted) => lines.filter((line) => line.matches(wanted)).map((line) => line.dataset.settles).join(", ");
+    const [done, amiss] = [named(":not(.amiss)"), named(".amiss")];
+    settle(lines);
+    const textContent = [done, amiss && `Already settled: ${amiss}`].filter(Boolean).join(". ");
+    one("ul", receipt).prepend(element("li", { textContent, hidden: !textContent }));
     one("#waiting").replaceWith(one("#waiting", page));
     toast(receipt);
   } catch {
