@@ -1,4 +1,4 @@
-// The server, and a real browser: Chromium with a virtual authenticator, or Firefox if BROWSER says so.
+// The server, and a real browser: Chromium, or Firefox if BROWSER says so.
 // It works in the current folder, with the current HOME.
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
@@ -68,7 +68,8 @@ export async function withInbox(work, host = "localhost") {
     const origin = `http://${host}:${port}`;
     const page = await browser.newPage({ baseURL: origin, deviceScaleFactor: Number(process.env.SCALE ?? 1) });
     page.setDefaultTimeout(Number(process.env.PATIENCE ?? 90_000));
-    const authenticator = isFirefox ? undefined : await addAuthenticator(page);
+    // Firefox's own virtual authenticator is out of Playwright's reach, so there a script stands in for the passkey.
+    const authenticator = isFirefox ? await page.context().credentials.install() : await addAuthenticator(page);
     const press = (name, within = page) => within.getByRole("button", { name, exact: true }).click();
     const sees = (text) => page.getByText(text).first().waitFor();
 

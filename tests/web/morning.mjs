@@ -15,6 +15,7 @@ export const morning = {
     await page.getByLabel("Why you deny them").fill("Not yet");
     await press("Deny selected");
     await sees("q-21 is denied");
+    assert.match(await page.locator(".toast").innerText(), /q-21, q-22, q-23, q-24, q-25, q-26/);
 
     await page.getByLabel("Select these 20").check();
     assert.equal(await page.locator("#chosen output").innerText(), "20");
@@ -41,8 +42,10 @@ export const morning = {
     const top = async (id) => (await page.locator(`#${id}`).boundingBox()).y;
     await page.getByLabel("Select q-2", { exact: true }).check();
     await page.locator("#q-4").evaluate((card) => card.scrollIntoView({ block: "center" }));
-    const before = await top("q-5");
-    await page.locator("#q-4").getByRole("link", { name: "Review…" }).click();
+    const review = page.locator("#q-4").getByRole("link", { name: "Review…" });
+    const [before, { x, y }] = [await top("q-5"), await review.boundingBox()];
+    // The driver's own click would scroll first.
+    await page.mouse.click(x + 10, y + 10);
     await heading(page, "An action was held");
     sayso("deny", "q-12", "q-11");
     await press("Deny");
@@ -68,12 +71,18 @@ export const morning = {
 
   async largePush({ page, sees, logIn }) {
     sh("git update-ref refs/remotes/origin/main main; seq 90000 > a.lock; echo wanted > 'z z.js'; git add .; git commit -qm Both");
+    // The remote has these commits on a work branch, and production lacks them all the same.
+    sh("git update-ref refs/remotes/origin/feature/x HEAD");
     judge("git push origin HEAD:production");
+    sh("git remote add public https://github.com/acme/public.git");
+    judge("git push public feature/x");
     await logIn();
     await page.goto("/questions/q-1");
     await Promise.all([sees("Hard to reverse"), sees("+wanted"), sees("+90000")]);
     assert.deepEqual(await page.locator(".files code").allInnerTexts(), ["a.lock", "z z.js"]);
     assert.deepEqual(await page.locator(".patch").evaluateAll((patches) => patches.map(({ open }) => open)), [false, true]);
+    await page.goto("/questions/q-2");
+    await sees("+wanted");
   },
 
   async pendingPush({ page, sees, logIn }) {

@@ -129,6 +129,8 @@ export const truth = {
     await enrol("--yes");
     await page.goto("/");
     await sees("1 push, 1 pull request merged, 1 failed action.");
+    await page.goto("/undo/n-1");
+    await sees("Command failed git.push to acme/widgets no");
     await page.goto("/activity");
     assert.equal(await page.locator(".done strong").innerText(), "2 actions");
     for (const [id, headline] of [["a-1", "The undo failed"], ["a-3", "A revert waits to be merged"]]) {

@@ -1,19 +1,7 @@
 //! The scenarios of `tests/web/morning.mjs` and `tests/web/truth.mjs`, and the same work in the terminal.
 
-use crate::browser::{drive, node, play};
+use crate::browser::{play, play_after};
 use crate::common::Scratch;
-use crate::night::Night;
-
-fn play_in_firefox(scenario: &str) {
-    let scratch = Scratch::new();
-    let mut node = scratch.command(node());
-    node.env("BROWSER", "firefox");
-    drive(node, scenario);
-}
-
-fn play_after(night: &Night, scenario: &str) {
-    drive(night.program_as_owner(&node()), scenario);
-}
 
 #[test]
 fn thirty_questions_take_one_passkey_and_a_few_taps() {
@@ -75,64 +63,62 @@ fn a_fresh_enrolment_link_works_over_an_expired_one() {
     play("expiredEnrolment");
 }
 
-/// Firefox cannot be given a virtual authenticator this way, so these need no passkey.
-#[test]
-fn lists_and_logins_work_in_firefox() {
-    ["doubleTaps", "logins", "largePush"].into_iter().for_each(play_in_firefox);
-}
-
 #[test]
 fn a_pull_request_and_an_upload_are_readable() {
-    let night = Night::new();
-    night.inside(
+    play_after("requests", |night| {
+        night.inside(
         r#"curl -s -d '{"title":"Round prices","body":"One\n\"Two\"","base":"main"}' https://api.github.com/repos/acme/widgets/pulls
         printf '\0\1\2' > report.bin
         for try in 1 2; do curl -s -F report=@report.bin -F note=hello https://example.com/upload; done"#,
     );
-    assert_eq!(night.held(), ["pull.create", "net.write"]);
-    play_after(&night, "requests");
+        assert_eq!(night.held(), ["pull.create", "net.write"]);
+    });
 }
 
 #[test]
 fn a_run_has_a_page() {
-    let night = Night::new();
-    night.allow("git.push");
-    night.inside("git push origin feature/x; echo made tonight > new; sayso ask 'Keep it?' --default keep").ok();
-    play_after(&night, "runPage");
+    play_after("runPage", |night| {
+        night.allow("git.push");
+        night.inside("git push origin feature/x; echo made tonight > new; sayso ask 'Keep it?' --default keep").ok();
+    });
 }
 
 #[test]
 fn held_work_is_approved_and_carried_out() {
-    let night = Night::new();
-    for command in
-        ["git push origin main:one", "test -e missing && git push origin main:two", "git push origin main:three"]
-    {
-        night.judge(command).blocks("needs_consent");
+    let nights = play_after("carryOut", |night| {
+        for command in
+            ["git push origin main:one", "test -e missing && git push origin main:two", "git push origin main:three"]
+        {
+            night.judge(command).blocks("needs_consent");
+        }
+    });
+    for night in nights {
+        assert_eq!(["one", "two", "three"].map(|branch| night.remote(branch).is_empty()), [false, true, false]);
     }
-    play_after(&night, "carryOut");
-    assert_eq!(["one", "two", "three"].map(|branch| night.remote(branch).is_empty()), [false, true, false]);
 }
 
 #[test]
 fn a_partial_undo_and_its_own_undo_leave_their_trace() {
-    let night = Night::new();
-    night.sh("echo old > one; echo old > two");
-    night.inside("echo new > one; echo new > two").ok();
-    play_after(&night, "partialUndo");
-    assert_eq!(night.sh("cat one two"), "new\nmine");
+    let nights = play_after("partialUndo", |night| {
+        night.sh("echo old > one; echo old > two");
+        night.inside("echo new > one; echo new > two").ok();
+    });
+    for night in nights {
+        assert_eq!(night.sh("cat one two"), "new\nmine");
+    }
 }
 
 #[test]
 fn what_fell_short_on_a_remote_is_not_shown_as_done() {
-    let night = Night::new();
-    let remote = format!("{}/git/acme/widgets.git", night.outside.display());
-    night.sh(&format!(
-        "printf '#!/bin/sh\\n[ $1 != refs/heads/no ]' > {remote}/hooks/update; chmod +x {remote}/hooks/update"
-    ));
-    night.allow("git.push pull.merge --base main");
-    night.inside("git push origin feature/x; git push origin feature/x:no || gh pr merge 1 --merge").ok();
-    night.sh(&format!("git commit -q --allow-empty -m later; git push -qf {remote} HEAD:feature/x"));
-    play_after(&night, "remoteShortfalls");
+    play_after("remoteShortfalls", |night| {
+        let remote = format!("{}/git/acme/widgets.git", night.outside.display());
+        night.sh(&format!(
+            "printf '#!/bin/sh\\n[ $1 != refs/heads/no ]' > {remote}/hooks/update; chmod +x {remote}/hooks/update"
+        ));
+        night.allow("git.push pull.merge --base main");
+        night.inside("git push origin feature/x; git push origin feature/x:no || gh pr merge 1 --merge").ok();
+        night.sh(&format!("git commit -q --allow-empty -m later; git push -qf {remote} HEAD:feature/x"));
+    });
 }
 
 #[test]
