@@ -39,6 +39,8 @@ test "$(state)" = "$before"
 # A run that fills the disk is still undone.
 "$sayso" inbox
 "$sayso" run -- sh -c 'rm work.bin; git config user.name z; cat /dev/zero > junk' || true
+if said=$("$sayso" undo n-3 --force --yes); then exit 1; fi
+grep 'junk: .*disk is nearly full' <<< "$said"
 rm junk
 "$sayso" undo n-3 --force --yes
 test "$(state)" = "$before"

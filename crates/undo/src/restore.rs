@@ -12,6 +12,9 @@ use crate::repository::{HEAD, Reader, run_git};
 use crate::store::{Saved, Store};
 use crate::{database, refs, write};
 
+/// On a full disk a larger file stays where the owner can delete it. A link in the store would keep the disk full.
+const LARGEST_LINKED_WHEN_FULL: u64 = 1 << 20;
+
 #[derive(Debug, Default)]
 pub struct Applied {
     pub files: usize,
@@ -44,7 +47,9 @@ impl Store {
         });
         let paths: HashSet<PathBuf> = paths.collect();
         // Files are replaced and never written to, so a link saves one of any size.
-        let taken = self.take(&header, "", |path| paths.contains(path))?;
+        let has_room = self.contents.room()? > 0;
+        let is_small = |path: &Path| path.symlink_metadata().is_ok_and(|file| file.len() <= LARGEST_LINKED_WHEN_FULL);
+        let taken = self.take(&header, "", |path| paths.contains(path) && (has_room || is_small(path)))?;
         let reader = self.reader(&loaded.saved, &loaded.record.before);
         let mut restore = Restore { store: self, reader, applied: Applied::default(), restored: HashMap::new() };
         let changes: Vec<_> = plan.changes.iter().filter(|change| restore.is_safe(change, &taken.manifest)).collect();
