@@ -40,7 +40,7 @@ impl Header {
         path.into_iter().any(|path| {
             self.risks.iter().any(|(named, harm)| match harm {
                 Harm::Discard => is_tracked && path.starts_with(named),
-                Harm::History | Harm::Checkout => false,
+                Harm::History | Harm::Checkout | Harm::Unstage => false,
                 Harm::Unnamed => trusts_unnamed && path.starts_with(named),
                 _ => path.starts_with(named),
             })
@@ -58,15 +58,21 @@ impl Header {
             let index = before.repository_of(path).map(|repository| repository.git.join("index"));
             index.is_some_and(|index| !alike(before.get(&index), after.get(&index)))
         };
+        // A write in place shows under each of the file's names.
+        let written =
+            self.risks.iter().filter(|(_, harm)| matches!(harm, Harm::Overwrite | Harm::Replace | Harm::Edit));
+        let written: HashSet<_> = written.filter_map(|(path, _)| Some(after.get(path)?.stamp)).collect();
         Record::between(before, after, also, |path, old, new| {
             let mut versions = old.into_iter().chain(new);
             let is_tracked = versions.clone().any(|entry| entry.tracking != Tracking::Untracked);
             // The files that git checked out go with its index, and folders go with their files.
-            let is_checked_out =
-                is_tracked && new.is_none_or(|new| new.tracking == Tracking::Clean) && has_new_index(path);
+            let is_from_git = is_tracked && new.is_none_or(|new| new.tracking == Tracking::Clean)
+                || old.is_some_and(|old| is_displaced(path, old, after));
+            let is_checked_out = is_from_git && has_new_index(path);
             let is_gits =
                 path.ends_with(".git") || [before, after].iter().any(|side| side.repository_storing(path).is_some());
-            let is_named = self.names(path, is_tracked, new.is_none() || took < BRIEF);
+            let is_named = self.names(path, is_tracked, new.is_none() || took < BRIEF)
+                || new.is_some_and(|new| written.contains(&new.stamp));
             let is_its_own = is_named || is_gits || is_checked_out || versions.all(|entry| entry.stamp.is_folder());
             if is_its_own { Author::Agent } else { Author::Either }
         })
@@ -170,18 +176,13 @@ impl Store {
             let is_routine = before
                 .repository_storing(path)
                 .is_some_and(|it| after.repositories.iter().any(|now| now.git == it.git));
-            let is_kept = match after.get(path) {
-                Some(new) => {
-                    author == Author::Either && !record.is_open
-                        || old.has_contents_of(new)
-                        || was_added_to(path, old, new)
-                }
-                None => false,
-            };
+            let is_within_reach = header.names(path, old.tracking != Tracking::Untracked, true);
+            let is_anothers = author == Author::Either && !record.is_open && !is_within_reach;
+            let is_kept = after
+                .get(path)
+                .is_some_and(|new| is_anothers || old.has_contents_of(new) || was_added_to(path, old, new));
             // Around a checkout, work is stashed or committed. Only what git wrote over is lost.
-            let is_tracked = old.tracking != Tracking::Untracked;
-            let is_replaced = !is_tracked && after.get(path).is_some_and(|new| new.tracking == Tracking::Clean);
-            let is_put_away = checks_out && !is_replaced && !header.names(path, is_tracked, true);
+            let is_put_away = checks_out && !is_displaced(path, old, after) && !is_within_reach;
             if !is_routine && !is_kept && !is_put_away && !still_there.contains(&old.id) {
                 let is_saved = old.place == Place::Git || reader.file(old).is_some();
                 if is_saved { rescued.push(path.to_owned()) } else { lost.push(path.to_owned()) }
@@ -201,6 +202,14 @@ impl Store {
         fs::remove_file(self.file(saved, PENDING_NOTICE))?;
         Ok(true)
     }
+}
+
+/// Whether an untracked file has given way to a tracked one: at its path, at a folder's above it, or beneath it.
+fn is_displaced(path: &Path, old: &Entry, after: &Manifest) -> bool {
+    let is_tracked = |entry: &Entry| entry.tracking != Tracking::Untracked;
+    !is_tracked(old)
+        && (path.ancestors().any(|above| after.get(above).is_some_and(is_tracked))
+            || after.under(path, is_tracked).next().is_some())
 }
 
 /// A file that was too large to name counts if it is the same file, and has grown.

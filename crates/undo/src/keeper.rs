@@ -58,6 +58,7 @@ impl<'a> Safekeeper<'a> {
             .at_risk
             .iter()
             .filter(|risk| risk.harm != Harm::InPlace)
+            .filter(|risk| risk.harm != Harm::Unstage || !only_staged_under(&risk.path).is_empty())
             .map(|risk| ((&risk.path).into(), risk.harm))
             .collect();
         for discard in effects.iter().filter(|effect| effect.capability == Capability::GitDiscard) {
@@ -116,7 +117,7 @@ impl<'a> Safekeeper<'a> {
         let searched = header
             .risks
             .iter()
-            .filter(|(_, harm)| !matches!(harm, Harm::Discard | Harm::History | Harm::Unnamed | Harm::Checkout));
+            .filter(|(_, harm)| !matches!(harm, Harm::Discard | Harm::History | Harm::Unstage | Harm::Checkout));
         header.scope.searched = searched.map(|(path, _)| path.clone()).collect();
         header.scope.searches_tracked = header.risks.iter().any(|(_, harm)| *harm == Harm::Discard);
         header
@@ -155,8 +156,8 @@ impl<'a> Safekeeper<'a> {
                 |entry: &Entry| entry.is_only_copy() || entry.unsaved().is_some() || entry.place == Place::Rebuildable;
             let parts = database::parts(place);
             let entries = parts.iter().flat_map(|part| manifest.under(part, is_of_note));
-            for (path, entry) in entries
-                .filter(|_| !matches!(harm, Harm::Create | Harm::Edit | Harm::Unnamed | Harm::History | Harm::Checkout))
+            for (path, entry) in
+                entries.filter(|_| matches!(harm, Harm::Delete | Harm::Overwrite | Harm::Replace | Harm::Discard))
             {
                 let is_destroyed = match harm {
                     Harm::Discard if entry.unsaved().is_some() => {
@@ -191,6 +192,7 @@ impl<'a> Safekeeper<'a> {
         if rescued.is_empty() {
             rescued.extend(with(Harm::Discard).flat_map(staged_under));
         }
+        rescued.extend(with(Harm::Unstage).flat_map(only_staged_under));
         let mut summary = match (rescued.is_empty(), with(Harm::History).next().is_some()) {
             (true, false) => Vec::new(),
             (true, true) => vec!["saved the branches and stashes".to_owned()],
@@ -286,6 +288,14 @@ fn staged_under(place: &Path) -> Vec<PathBuf> {
     ]);
     let names = git::output(git.arg(place)).unwrap_or_default();
     String::from_utf8_lossy(&names).split_terminator('\0').map(|name| tree.join(name)).collect()
+}
+
+/// Those of them whose file does not have that version either.
+fn only_staged_under(place: &Path) -> Vec<PathBuf> {
+    let mut staged = staged_under(place);
+    let in_files = git::unmodified(staged.iter().map(PathBuf::as_path));
+    staged.retain(|path| !in_files.contains(path));
+    staged
 }
 
 /// A forced checkout overwrites an untracked file if the commit has one of its name.
