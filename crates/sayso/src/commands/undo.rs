@@ -49,6 +49,10 @@ pub(super) fn undo(args: &UndoArgs) -> Result<ExitCode> {
         match step {
             Step::Files(plan) => {
                 preview(plan, &here);
+                if plan.is_empty() && plan.left_alone.is_empty() {
+                    let is_whole = args.paths.is_empty();
+                    say!(dim(if is_whole { "  it is all as it was" } else { "  it has nothing to put back there" }));
+                }
                 previewed.push(as_json(item.id, plan));
             }
             Step::Remote(remote) => {
@@ -165,9 +169,6 @@ fn preview(plan: &Plan, here: &Path) {
         say!(dim(format!("  … and {} more", plan.staged.len() - MOST_PREVIEWED)));
     }
     plan.left_alone.iter().for_each(|left| show_left(left, here));
-    if plan.is_empty() && plan.left_alone.is_empty() {
-        say!(dim("  it is all as it was"));
-    }
 }
 
 fn show_left(LeftAlone { name: path, why }: &LeftAlone, here: &Path) {

@@ -29,5 +29,7 @@ fn an_items_patch_names_what_it_cannot_show() {
     scratch.act("rm binary large; git checkout -q .");
     let shown = scratch.run("diff a-1").ok().says("-work\n+widgets").says("Binary files a/binary and /dev/null differ");
     shown.says("Files a/large and /dev/null differ, and are too large to show");
+    scratch.run("diff a-1 binery").ok().says("no files there");
+    scratch.run("undo a-1 binery --yes").ok().says("nothing to put back there").never_says("as it was");
     scratch.run("diff a-9").fails("a-9");
 }
