@@ -58,6 +58,7 @@ pub enum Verb {
     Redis,
     /// Runs code against a database: a mongo shell, or an application's console.
     Console,
+    ConsoleFile,
 
     /// A host's tool that applies a patch in Codex's format.
     Patch,

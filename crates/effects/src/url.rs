@@ -1,6 +1,6 @@
 //! Addresses, which may be only partly known.
 
-use crate::text::{has_hole, parts};
+use crate::text::{fits, has_hole, parts, unknown};
 
 pub(crate) struct Url {
     pub(crate) scheme: String,
@@ -40,7 +40,7 @@ pub fn host_of(address: &str) -> String {
     let mut pairs = address.split([' ', ';']).filter_map(|pair| pair.split_once('='));
     let address = match address.split_once("://") {
         Some((_, rest)) => rest,
-        None => pairs.find(|(key, _)| crate::text::fits("host|server", key)).map_or(address, |(_, host)| host),
+        None => pairs.find(|(key, _)| fits("host|server", key)).map_or(address, |(_, host)| host),
     };
     let authority = address.split(['/', '?', '#']).next().unwrap_or_default();
     let host = authority.rsplit('@').next().unwrap_or_default();
@@ -52,9 +52,31 @@ pub fn host_of(address: &str) -> String {
     match host.unwrap_or_default() {
         // A socket's path, or `postgres:///name`.
         "" if address.starts_with('/') => "localhost".into(),
-        host if host.len() > 255 => crate::text::unknown(),
+        host if host.len() > 255 => unknown(),
         host => host.trim_end_matches('.').to_lowercase(),
     }
+}
+
+/// The host that a database's client would reach, which may be named among the options, or be one of several.
+/// It is this machine only if it can be no other.
+pub(crate) fn database_host(address: &str) -> String {
+    let (place, options) = match address.split_once("://") {
+        Some((_, rest)) => rest.split_once('?').unwrap_or((rest, "")),
+        None => (address, address),
+    };
+    let option = |names: &str| {
+        let mut pairs = options.split(['&', ' ', ';']).filter_map(|pair| pair.split_once('='));
+        pairs.rfind(|(key, _)| fits(names, key)).map(|(_, value)| decode(value))
+    };
+    let hosts = match option("hostaddr").or_else(|| option("host|server")) {
+        _ if option("service").is_some() => return unknown(),
+        Some(hosts) => hosts,
+        None if place.starts_with('/') => place.into(),
+        None => place.split('/').next().and_then(|authority| authority.rsplit('@').next()).unwrap_or_default().into(),
+    };
+    // SQL Server writes a port after the comma.
+    let mut hosts = hosts.split(',').filter(|host| host.parse::<u16>().is_err()).map(host_of);
+    hosts.find(|host| !is_local(host)).unwrap_or_else(|| "localhost".into())
 }
 
 /// Whether a host is this machine.

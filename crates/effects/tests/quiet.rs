@@ -22,6 +22,11 @@ fn a_search_is_judged_by_the_lines_that_it_would_print() {
         grep -rn MAIL_PASSWORD --include='*.py' . =>
         rg --hidden MAIL_PASSWORD =>
         rg -g '*.md' -g '{.env,.env.local}' MAIL => secret.read ~/project/.env
+        grep -rn -A3 'def handle' . =>
+        grep -rn -A3 AUTH . => secret.read ~/project/.env
+        grep -v -A1 nothing .env => secret.read ~/project/.env
+        grep -rE 'import {' . =>
+        find . -type f | xargs grep -C2 handle =>
         sed 's/=.*/=***/' .env =>",
     );
 }
@@ -36,6 +41,10 @@ fn ssh_is_free_when_it_only_reads() {
         ssh web 'cat ~/.aws/credentials' => remote.exec web
         ssh web 'find /tmp -name x -delete' => remote.exec web
         ssh web 'kill 7' => remote.exec web
+        ssh web 'grep -r PASSWORD /app' => remote.exec web
+        ssh db \"psql -c 'select max(id) from a where b in (1)' -c '\\dt'\" =>
+        ssh db \"psql -c 'select purge_orders()'\" => remote.exec db
+        ssh db \"psql -c 'select 1' -c 'vacuum full'\" => remote.exec db
         ssh web 'ls | xargs frobnicate' => remote.exec web
         ssh web \"$COMMAND\" => remote.exec web
         ssh -o 'ProxyCommand=./x' web ls => remote.exec web
@@ -89,6 +98,41 @@ fn a_database_is_found_in_the_tools_own_configuration() {
 }
 
 #[test]
+fn a_database_is_local_only_if_it_can_be_no_other() {
+    let project = Project::new();
+    project.write("wipe.js", "db.carts.drop()\n");
+    project.check(
+        r#"psql -U "$WHO" -c "delete from a where link = 'http://far'" => db.destroy localhost
+        psql -c "delete from a where link = 'http://localhost'" "$URL" => db.destroy
+        psql "$(heroku config:get DATABASE_URL)" -c 'drop table a' => db.destroy
+        psql --dbname="$URL" -c 'drop table a' => db.destroy
+        psql --dbname=postgres://far/a -c 'drop table a' => db.destroy far
+        psql 'postgres:///a?host=far' -c 'drop table a' => db.destroy far
+        psql 'postgres:///a?host=%2Frun' -c 'drop table a' => db.destroy localhost
+        psql postgres://localhost:1,far:2/a -c 'drop table a' => db.destroy far
+        psql 'host=localhost hostaddr=10.0.0.1' -c 'drop table a' => db.destroy 10.0.0.1
+        psql -h localhost postgres://far/a -c 'drop table a' => db.destroy far; db.destroy localhost
+        psql service=live -c 'drop table a' => db.destroy
+        PGHOST=localhost PGSERVICE=live psql -c 'drop table a' => db.destroy
+        doppler run -- psql -c 'drop table a' => db.destroy
+        docker run -e PGHOST=far postgres psql -c 'drop table a' => db.destroy far
+        docker run --env-file live.env postgres psql -c 'drop table a' => db.destroy
+        docker compose --env-file .env exec db psql -c 'drop table a' => db.destroy localhost
+        pg_restore -d "$URL" a.dump => db.write
+        mongosh app wipe.js => db.destroy localhost
+        mongosh far:27017/app --eval 'db.a.drop()' => db.destroy far
+        redis-cli --cluster call far:6379 flushall => db.destroy
+        sqlcmd -S localhost,1433 -Q 'drop table a' => db.destroy localhost
+        mycli -d live -e 'drop table a' => db.destroy
+        mysql --login-path=live -e 'drop table a' => db.destroy
+        mysql -uroot -ppassword shop -e 'drop table a' => db.destroy localhost"#,
+    );
+    project.write("../.my.cnf", "[client]\nhost = far\n");
+    project
+        .check("mysql -e 'drop table a' => db.destroy\nmysql -h 127.0.0.1 -e 'drop table a' => db.destroy localhost");
+}
+
+#[test]
 fn a_preview_is_named_apart_from_production() {
     let project = Project::new();
     project.write(".vercel/project.json", r#"{ "projectName": "shop" }"#);
@@ -96,6 +140,7 @@ fn a_preview_is_named_apart_from_production() {
         "vercel --yes => deploy shop/preview
         vercel deploy --prod => deploy shop/production
         vercel --target staging => deploy shop/staging
+        firebase hosting:channel:deploy pr-1 -P docs => deploy docs/preview
         netlify deploy --site docs => deploy docs/preview
         netlify deploy --site docs -p => deploy docs/production
         wrangler pages deploy dist --project-name docs => deploy docs/preview

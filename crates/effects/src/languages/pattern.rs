@@ -49,6 +49,12 @@ fn extended(pattern: &str, dialect: Dialect) -> String {
                 result.extend(characters.next())
             }
             Dialect::Basic if next == '\\' => result.extend([next].into_iter().chain(characters.next())),
+            Dialect::Basic if next == '*' && result.is_empty() => result.push_str("\\*"),
+            Dialect::Extended if next == '\\' => result.extend([next].into_iter().chain(characters.next())),
+            // A brace that opens no count stands for itself.
+            Dialect::Extended if next == '{' && characters.peek().is_none_or(|after| " \"'\\".contains(*after)) => {
+                result.push_str("\\{")
+            }
             Dialect::Basic if is_swapped(&next) => result.extend(['\\', next]),
             _ => result.push(next),
         }

@@ -48,6 +48,20 @@ pub(crate) fn effects(text: &str, dialect: Dialect) -> Vec<Capability> {
     found
 }
 
+/// Whether each statement is a query that calls only functions which are known to change nothing.
+pub(crate) fn only_reads(text: &str, dialect: Dialect) -> bool {
+    let list = catalog::list("sql");
+    let is_unknown_call = |pair: &[&str]| {
+        let is_name = pair[0].starts_with(|first: char| first.is_alphabetic() || first == '_' || first == '\'');
+        pair[1] == "(" && is_name && !fits(list.setting("before-brackets"), pair[0])
+    };
+    tokens(text, dialect, true).split(|token| *token == ";").all(|statement| {
+        statement.first().is_none_or(|first| fits(list.setting("queries"), first))
+            && !statement.iter().any(|token| fits("into", token))
+            && !statement.windows(2).any(is_unknown_call)
+    })
+}
+
 /// Where a statement, and each one that it would run, starts.
 fn starts<'a>(statement: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
     let first = statement.first().unwrap_or(&"");

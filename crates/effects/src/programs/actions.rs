@@ -3,16 +3,16 @@
 use catalog::{Action, Verb};
 use consent::{Capability, Quantity, Target};
 
-use super::Command;
 use super::connection::file_of;
 use super::sources::inner_command;
+use super::{Command, catalogued};
 use crate::findings::{ONCE, Scope, named, scope};
 use crate::languages::code::Language;
 use crate::paths::Change;
 use crate::repo_of_url;
 use crate::shell::{Secret, Walk};
-use crate::text::{PLAIN, known, unknown};
-use crate::url::{host_of, is_local};
+use crate::text::{PLAIN, known, starts_anywhere, unknown};
+use crate::url::{database_host, host_of, is_local};
 
 impl Walk<'_> {
     /// What the action prints, if the verb says.
@@ -46,7 +46,7 @@ impl Walk<'_> {
             Verb::Processes if call.name != "ps" && self.finds_only_own(call) => return Some(format!("{PLAIN}\n")),
             Verb::Processes => return Some(self.processes()),
             Verb::Setup => return Some(String::new()),
-            Verb::Run => return Some(self.wrapped(inner_command(sources, call), call.input)),
+            Verb::Run => return Some(self.run(inner_command(sources, call), call)),
             Verb::RunElsewhere => {
                 let entry = call.args.value("--entrypoint").filter(|program| !program.is_empty()).map(String::from);
                 let words: Vec<String> =
@@ -64,11 +64,24 @@ impl Walk<'_> {
             }
             Verb::Guess => return Some(self.guess(call.name, call.args.after(call.taken))),
             Verb::Grammar => return Some(self.grammar(sources, call)),
-            Verb::Sql | Verb::SqlFile | Verb::Redis | Verb::Console => self.database(action, call),
+            Verb::Sql | Verb::SqlFile | Verb::Redis | Verb::Console | Verb::ConsoleFile => self.database(action, call),
             Verb::Free | Verb::Patch | Verb::Fetch => {}
             Verb::Model | Verb::Telemetry | Verb::Login | Verb::GitPush | Verb::Graphql => {}
         }
         None
+    }
+
+    /// In `env $(cat .env) npm test`, what is not known is a list of variables, since a known program follows it.
+    fn run(&mut self, words: &[String], call: &Command<'_>) -> String {
+        let takes_settings = call.program.setting("style").contains("takes-settings");
+        match words {
+            [first, next, ..] if takes_settings && starts_anywhere(first) && catalogued(next).is_some() => self
+                .in_subshell(|walk| {
+                    walk.state.unread = true;
+                    walk.wrapped(&words[1..], call.input)
+                }),
+            _ => self.wrapped(words, call.input),
+        }
     }
 
     fn grammar(&mut self, name: &str, call: &Command<'_>) -> String {
@@ -96,6 +109,7 @@ impl Walk<'_> {
             "powershell" => return self.powershell(call),
             "environment" => return self.environment(),
             "dotenv" => return self.entry(".env").map_or_else(unknown, |_| self.contents(".env")),
+            "settings" => return self.secret(named(Some(call.program.name().into())), Secret::Unconfirmed),
             "git-changes" => return self.git_changes(call),
             "ssh" => return self.ssh(call),
             "git-object" => return self.git_objects(call),
@@ -143,9 +157,10 @@ impl Walk<'_> {
                 (Scope::Repo, Some(repo)) => {
                     target.repo = known(&repo).and_then(|repo| self.repo_on(call.program.setting("host"), &repo))
                 }
-                (Scope::Host, Some(address)) if capability.name().starts_with("db.") && file_of(&address).is_some() => {
-                    return self.database_at(Some(&address), capability);
-                }
+                (Scope::Host, Some(address)) if capability.name().starts_with("db.") => match file_of(&address) {
+                    Some(file) => return self.database_file(file, capability),
+                    None => target.host = known(&database_host(&address)),
+                },
                 (Scope::Host, value) => target.host = value.and_then(|value| known(&host_of(&value))),
                 (Scope::Name, value) => target.name = value.and_then(|value| known(&value)),
             }

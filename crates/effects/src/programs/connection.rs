@@ -6,7 +6,7 @@ use super::Command;
 use crate::findings::on_host;
 use crate::shell::Walk;
 use crate::text::{fits, known, unknown};
-use crate::url::{host_of, is_local};
+use crate::url::{database_host, is_local};
 
 impl Walk<'_> {
     /// The address that every place which could name the database agrees on. Nothing, if there is doubt.
@@ -34,17 +34,27 @@ impl Walk<'_> {
         if found.is_empty() {
             found.extend(call.program.words("dotenv").flat_map(|name| self.setting(name)));
         }
-        let place = |address: &String| match (file_of(address), host_of(address)) {
-            (Some(file), _) => file.to_owned(),
-            (None, host) => {
-                if is_local(&host) {
-                    "localhost".into()
-                } else {
-                    host
-                }
-            }
-        };
+        let place = |address: &String| file_of(address).map_or_else(|| database_host(address), String::from);
         found.first().filter(|first| found.iter().all(|other| place(other) == place(first))).cloned()
+    }
+
+    /// Whether a client may take its host from settings that the command does not show.
+    pub(super) fn has_profile(&self, call: &Command<'_>) -> bool {
+        let is_another_host = |line: &str| {
+            let setting = line.split_once('=').filter(|(key, _)| key.trim() == "host");
+            setting.is_some_and(|(_, host)| !is_local(host.trim().trim_matches(['"', '\''])))
+        };
+        let may_name_a_host = |file: &str| {
+            let file = file.replacen('~', &self.variable("HOME").unwrap_or_default(), 1);
+            let text = || self.found.world.text(file.as_ref());
+            self.entry(&file).is_some() && text().is_none_or(|text| text.lines().any(is_another_host))
+        };
+        let is_used = |profile: &str| match profile.strip_prefix('$') {
+            Some(name) => self.variable(name).is_some_and(|value| !value.is_empty()),
+            None if profile.starts_with('-') => call.args.has(profile),
+            None => may_name_a_host(profile),
+        };
+        self.state.unread || call.program.words("profiles").any(is_used)
     }
 
     /// What one line of a tool's configuration says of the database's place.
@@ -97,7 +107,7 @@ impl Walk<'_> {
     pub(super) fn database_at(&mut self, address: Option<&str>, capability: Capability) {
         match address.and_then(file_of) {
             Some(file) => self.database_file(file, capability),
-            None => self.found.add(capability, on_host(address.and_then(|address| known(&host_of(address))))),
+            None => self.found.add(capability, on_host(address.and_then(|address| known(&database_host(address))))),
         }
     }
 }

@@ -15,7 +15,7 @@ impl Walk<'_> {
         for value in self.values(action.sources(), call) {
             let text = match action.verb {
                 Verb::SqlFile if value == "-" => call.input.map(str::to_owned).unwrap_or_default(),
-                Verb::SqlFile => self.file_text(&value).unwrap_or_else(unknown),
+                Verb::SqlFile | Verb::ConsoleFile => self.file_text(&value).unwrap_or_else(unknown),
                 _ => value,
             };
             let (text, style) = (self.with_file_texts(&text), call.program.setting("style"));
@@ -25,11 +25,12 @@ impl Walk<'_> {
             }
             let capabilities = match action.verb {
                 Verb::Redis => text.lines().filter_map(redis).collect(),
-                Verb::Console => self.console_effects(&text),
-                _ => sql::effects(
-                    &text,
-                    if style.contains("mysql") { sql::Dialect::MySql } else { sql::Dialect::Standard },
-                ),
+                Verb::Console | Verb::ConsoleFile => self.console_effects(&text),
+                _ => {
+                    let dialect = if style.contains("mysql") { sql::Dialect::MySql } else { sql::Dialect::Standard };
+                    self.found.acts += usize::from(self.found.remote && !sql::only_reads(&text, dialect));
+                    sql::effects(&text, dialect)
+                }
             };
             let file = call.operands().first().copied().filter(|_| style.contains("file-database"));
             for capability in capabilities {

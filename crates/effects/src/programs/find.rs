@@ -32,7 +32,9 @@ impl Walk<'_> {
                 .take(16)
                 .map(|name| format!("{root}/{PLAIN}/{}", name.replace('*', "")));
             paths.extend(by_name.filter(|path| self.resolve(path).is_some_and(|place| self.found.is_secret(&place))));
-            let is_sought = |file: &str| is_exact && names.iter().any(|name| name_fits(name, last_part(file)));
+            let takes_every_file = !narrows && tests.windows(2).any(|pair| pair == ["-type", "f"]);
+            let is_named = |file: &str| names.iter().any(|name| name_fits(name, last_part(file)));
+            let is_sought = |file: &str| is_exact && (takes_every_file || is_named(file));
             if let Some(place) = self.resolve(root).filter(|_| is_sought(".env") || is_sought(".env.local")) {
                 let files = [self.found.world.names(place.as_ref()), self.nested_settings(&place)].concat();
                 let secret =

@@ -13,6 +13,10 @@ const MAX_GROUPS: usize = 7;
 impl Walk<'_> {
     /// An unknown program may be a wrapper around a known one.
     pub(super) fn unknown_program(&mut self, name: &str, arguments: &[String], input: Input<'_>) -> String {
+        // `concurrently` writes a script as `npm:build`.
+        if let Some((runner, script)) = name.split_once(':').filter(|(runner, _)| fits("npm|pnpm|yarn|bun", runner)) {
+            return self.wrapped(&[&[runner, "run", script].map(String::from), arguments].concat(), input);
+        }
         if let Some(text) = quoted_command(name, arguments) {
             return self.new_shell(text, &[], input);
         }
@@ -59,23 +63,33 @@ impl Walk<'_> {
     /// A command for which a catalogued program has no rule.
     pub(super) fn unlisted(&mut self, name: &str, args: &Args<'_>, is_cloud: bool) -> String {
         let (verbs, words) = (catalog::list("verbs"), args.sure_operands(0));
-        let is_read = |word: &&str| word.split(':').any(|part| fits(verbs.setting("cloud-reads"), part));
         let is_asked_about = args.shows(verbs.setting("explains")) || args.has("-h");
+        let starts_another = words.iter().take(2).any(|word| fits("run|exec", word))
+            && args.after_dashes().first().is_some_and(|inner| catalogued(inner).is_some());
         match words.first() {
             Some(verb) if verb.starts_with(is_hole) => self.found.opaque("a subcommand that the text does not name"),
-            Some(_) if is_cloud && !is_asked_about && !args.operands(0).iter().take(MAX_GROUPS).any(is_read) => {
+            Some(_) if is_cloud && !is_asked_about && !is_cloud_read(&args.operands(0)) => {
                 let verb = words[..words.len().min(MAX_SUBCOMMANDS)].join(" ").replace(is_hole, "…");
                 self.found.opaque(&format!("{} {verb}", last_part(name)));
             }
-            Some(&"run" | &"exec") if args.after_dashes().first().is_some_and(|inner| catalogued(inner).is_some()) => {
-                return self.unknown_program(name, args.raw, None);
-            }
+            Some(_) if starts_another => return self.unknown_program(name, args.raw, None),
             Some(verb) if fits(verbs.setting("anywhere"), verb) => return self.guess(name, args.raw),
             _ => {}
         }
         self.outputs(args);
         unknown()
     }
+}
+
+/// Whether a cloud tool's words have a verb that reads. In `queues pause dev`, the last is only a name.
+fn is_cloud_read(words: &[&str]) -> bool {
+    let verbs = catalog::list("verbs");
+    let is_among = |key, word: &str| word.split(':').any(|part| fits(verbs.setting(key), part));
+    let may_be_verb = |at: usize| at < 2 && !words[..at].iter().any(|word| is_among("changes", word));
+    let reads = |(at, word): (usize, &&str)| {
+        is_among("cloud-reads", word) || may_be_verb(at) && is_among("shallow-cloud-reads", word)
+    };
+    words.iter().take(MAX_GROUPS).enumerate().any(reads)
 }
 
 /// A known command that an unknown program is given as one word, after a flag such as `-c`.
@@ -102,7 +116,8 @@ fn wrapped_command<'a>(name: &str, arguments: &'a [String]) -> Option<&'a [Strin
     };
     let at = (0..arguments.len().min(16)).find(starts_command)?;
     let before = Args::new(&arguments[..at], Some(verbs));
-    let is_near = before.sure_operands(0).len() < MAX_SUBCOMMANDS;
+    let says_so = before.sure_operands(0).first().is_some_and(|verb| fits("run|exec", verb));
+    let is_near = before.sure_operands(0).len() < MAX_SUBCOMMANDS + usize::from(says_so);
     (is_near && !is_talk(last_part(name)) && !before.sure_operands(0).into_iter().any(is_talk))
         .then(|| &arguments[at..])
 }

@@ -3,7 +3,7 @@
 use catalog::Agent;
 use consent::Capability;
 
-use super::Args;
+use super::{Args, catalogued};
 use crate::findings::named;
 use crate::shell::Walk;
 use crate::text::{fits, last_part};
@@ -14,7 +14,7 @@ impl Walk<'_> {
         let Some(agent) = Agent::of_program(package).or_else(|| Agent::of_program(last_part(package))) else { return };
         // A setting may be given as `key = value`.
         let arguments: Vec<String> = arguments.iter().map(|word| word.replace(" = ", "=")).collect();
-        let args = Args::new(&arguments, None);
+        let args = Args::new(&arguments, catalogued(package));
         if args.has("--help -h --version") {
             return;
         }
@@ -23,11 +23,12 @@ impl Walk<'_> {
             agent.folders().next().filter(|folder| folder.starts_with(".config/")).map(|_| "XDG_CONFIG_HOME");
         let in_home = agent.facts().settings("install").next().map(|_| "HOME");
         let mut variables = agent.hookless_variables().chain(in_config).chain(in_home);
-        let by_launch = agent.hookless_flags().any(is_given) || variables.any(|name| self.has_changed(name));
+        let mut flags = agent.hookless_flags().chain(agent.facts().words("skips-user-hooks"));
+        let by_launch = flags.any(is_given) || variables.any(|name| self.has_changed(name));
         // The user's settings, which hold the hook, are then left out.
         let by_sources = args.value("--setting-sources").is_some_and(|sources| !sources.contains("user"));
         let given = args.values("--settings").into_iter().map(|given| self.file_text(given).unwrap_or(given.into()));
-        let given = given.collect::<String>().replace([' ', '"'], "");
+        let given = given.collect::<String>().replace(|next: char| next.is_whitespace() || next == '"', "");
         let by_settings = agent.switches().any(|(key, off)| fits(&format!("*{key}:{off}*"), &given));
         if by_launch || by_sources || by_settings {
             self.found.add(Capability::ConsentChange, named(Some(format!("{} without its hooks", agent.title()))));

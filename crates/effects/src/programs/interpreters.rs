@@ -129,6 +129,9 @@ impl Walk<'_> {
                     _ if self.is_launcher(path) && catalogued(path).is_some() => {
                         self.program(path, arguments, call.input)
                     }
+                    Some(text) if call.args.has("-x") => {
+                        self.script_text(path, &format!("set -x\n{text}"), arguments, call.input)
+                    }
                     Some(text) => self.script_text(path, &text, arguments, call.input),
                     None if last_part(path).starts_with(is_hole) => self.new_shell(&unknown(), &[], None),
                     None => {

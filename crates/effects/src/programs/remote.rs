@@ -65,8 +65,17 @@ impl Walk<'_> {
             .collect();
         let outer = std::mem::replace(&mut self.mounts, mounts);
         let folder = call.args.value("-w --workdir").filter(|_| is_here).map_or_else(unknown, String::from);
+        let variable = |given: &str| match given.split_once('=') {
+            Some((name, value)) => Some((name.to_owned(), value.to_owned())),
+            None => Some((given.to_owned(), self.variable(given)?)),
+        };
+        let variables: Vec<_> = call.args.values("-e --env").into_iter().filter_map(variable).collect();
+        // Compose's flag of this name is for its own file, and not for the container.
+        let has_more = call.program.name() == "docker" && call.args.has("--env-file");
         let output = self.elsewhere(|inner| {
             inner.state.cwd = folder;
+            inner.state.unread |= has_more;
+            variables.into_iter().for_each(|(name, value)| inner.state.export(&name, value));
             walk(inner)
         });
         self.mounts = outer;

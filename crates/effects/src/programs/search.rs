@@ -7,10 +7,13 @@ use crate::Entry;
 use crate::languages::pattern::{Dialect, Pattern};
 use crate::paths::is_credential;
 use crate::shell::{Secret, Walk, brace_choices, name_fits};
-use crate::text::{fits, last_part};
+use crate::text::{fits, has_hole, last_part, unknown};
 
 /// How many folders are looked into for a search that goes down.
 const MOST_FOLDERS: usize = 48;
+const MOST_LEVELS: usize = 3;
+/// The flags with which the lines around a match are printed too.
+const NEIGHBOURS: &str = "-A -B -C --context --after-context --before-context";
 
 impl Walk<'_> {
     pub(super) fn search(&mut self, call: &Command<'_>) -> String {
@@ -32,10 +35,15 @@ impl Walk<'_> {
         if args.has("-l -L --files-with-matches --files-without-match") {
             return self.paths_beneath(&files);
         }
-        let mut output = self.shown(&files, call);
+        let matched: Vec<String> =
+            files.iter().filter(|file| !self.is_passed_over(file, &patterns, call)).cloned().collect();
+        let mut output = if matched.is_empty() && !files.is_empty() { unknown() } else { self.shown(&matched, call) };
         if !is_grep(call) && !fits("*sed|*awk", call.name) || args.has("-r -R --recursive") {
             files.extend((files.is_empty() && call.input.is_none()).then(|| ".".into()));
-            output.extend(files.iter().map(|folder| self.secrets_beneath(folder, call)));
+            output.extend(files.iter().map(|folder| self.secrets_beneath(folder, &patterns, call)));
+            // What another machine's folders hold is not known.
+            let may_find_one = self.found.remote && !files.is_empty() && patterns.iter().any(|it| seeks_secret(it));
+            self.found.acts += usize::from(may_find_one);
         }
         let is_inverted = args.has("-v --invert-match");
         if !self.holds_secrets(&output) {
@@ -50,7 +58,7 @@ impl Walk<'_> {
         let seeks_one = !is_inverted && patterns.iter().any(|pattern| seeks_secret(pattern));
         let finds_anything = is_inverted || patterns.iter().any(|pattern| words(pattern).next().is_none());
         let pattern = pattern_of(&patterns, call).filter(|_| self.spend(1 << 16));
-        let shows_neighbours = args.has("-A -B -C --context --after-context --before-context");
+        let shows_neighbours = args.has(NEIGHBOURS);
         let is_shown = |line: &String| match pattern.as_ref().map(|pattern| pattern.find_last(line)) {
             Some(Some(found)) if args.has("-o --only-matching") => {
                 found.end > line.find(['=', ':']).map_or(0, |at| at + 1)
@@ -70,6 +78,18 @@ impl Walk<'_> {
             };
             is_kept.then_some((kind, shown))
         })
+    }
+
+    /// Whether a search that prints the lines around each match has none in this file of credentials.
+    fn is_passed_over(&mut self, file: &str, patterns: &[&str], call: &Command<'_>) -> bool {
+        let is_by_line = call.args.has(NEIGHBOURS) && !call.args.has("-v --invert-match -U --multiline");
+        if !is_by_line || !self.resolve(file).is_some_and(|path| self.found.is_secret(&path)) {
+            return false;
+        }
+        let text = self.file_text(file).filter(|text| !has_hole(text) && self.spend((1 << 16) + 64 * text.len()));
+        let has_no_match =
+            |(text, pattern): (String, Pattern)| text.lines().all(|line| pattern.find_last(line).is_none());
+        text.zip(pattern_of(patterns, call)).is_some_and(has_no_match)
     }
 
     /// A script that writes over the values of settings shows only the credentials that it does not match.
@@ -94,7 +114,7 @@ impl Walk<'_> {
     }
 
     /// What the files of credentials at the top of a folder hold, of those that the search would open.
-    fn secrets_beneath(&mut self, folder: &str, call: &Command<'_>) -> String {
+    fn secrets_beneath(&mut self, folder: &str, patterns: &[&str], call: &Command<'_>) -> String {
         let Some(place) = self.resolve(folder).filter(|place| self.found.entry(place) == Some(Entry::Folder)) else {
             return String::new();
         };
@@ -134,19 +154,20 @@ impl Walk<'_> {
         names.retain(|name| {
             !call.args.has("-t --type") && self.found.entry(&format!("{place}/{name}")) != Some(Entry::Folder)
         });
+        names.retain(|name| !self.is_passed_over(&format!("{place}/{name}"), patterns, call));
         names.iter().map(|name| self.search_contents(&format!("{place}/{name}"))).collect()
     }
 
-    /// The `.env` files in the nearest folders beneath this one, where each part of a project keeps its own.
+    /// Files such as `.env` in the nearest folders beneath this one, where each part of a project keeps its own.
     pub(super) fn nested_settings(&mut self, root: &str) -> Vec<String> {
-        let skipped = catalog::list("secret-searches").setting("skipped");
+        let [skipped, nested] = ["skipped", "nested"].map(|key| catalog::list("secret-searches").setting(key));
         let (mut folders, mut found) = (vec![String::new()], Vec::new());
         for at in 0..MOST_FOLDERS {
             let Some(folder) = folders.get(at).cloned().filter(|_| self.spend(8192)) else { break };
             for name in self.found.world.names(Path::new(&format!("{root}/{folder}"))) {
-                if at > 0 && name.starts_with(".env") {
+                if at > 0 && fits(nested, &name) {
                     found.push(format!("{folder}{name}"));
-                } else if !name.contains('.') && !fits(skipped, &name) && folder.matches('/').count() < 2 {
+                } else if !name.contains('.') && !fits(skipped, &name) && folder.matches('/').count() < MOST_LEVELS {
                     folders.push(format!("{folder}{name}/"));
                 }
             }

@@ -2,7 +2,7 @@
 
 use super::Command;
 use crate::shell::Walk;
-use crate::text::{UNKNOWN, fits, unknown};
+use crate::text::{fits, starts_anywhere, unknown};
 
 impl Walk<'_> {
     /// What a list of sources gives. Flags add up, and any other source counts only while nothing has been found.
@@ -18,16 +18,30 @@ impl Walk<'_> {
                 "*" => operands.clone(),
                 "last" => operands.last().copied().into_iter().collect(),
                 "--" => call.args.after_dashes().iter().map(String::as_str).collect(),
-                "url" => call.args.raw.iter().map(String::as_str).filter(|word| is_address(word)).take(1).collect(),
-                "url-last" => call.args.operands(0).into_iter().rfind(|word| is_address(word)).into_iter().collect(),
-                "unknown" => call
+                "url" => call
                     .args
                     .raw
                     .iter()
-                    .map(String::as_str)
-                    .find(|word| word.starts_with(UNKNOWN))
-                    .into_iter()
+                    .map(|word| without_flag(word))
+                    .filter(|word| is_address(word))
+                    .take(1)
                     .collect(),
+                "url-last" => call.args.operands(0).into_iter().rfind(|word| is_address(word)).into_iter().collect(),
+                "unknown" => {
+                    let named = call.args.values(catalog::list("connections").setting("address-flags"));
+                    named
+                        .into_iter()
+                        .chain(call.args.operands(0))
+                        .filter(|word| starts_anywhere(word))
+                        .take(1)
+                        .collect()
+                }
+                "profile" => {
+                    found.extend(self.has_profile(call).then(unknown));
+                    continue;
+                }
+                "host" => operands.iter().copied().take(1).filter(|word| is_host(word)).collect(),
+                _ if source.starts_with("*.") => operands.iter().copied().filter(|word| fits(source, word)).collect(),
                 _ if let Some(name) = source.strip_prefix('$') => {
                     found.extend(self.variable(name).filter(|value| !value.is_empty()));
                     continue;
@@ -94,6 +108,20 @@ pub(super) fn inner_command<'a>(sources: &str, call: &Command<'a>) -> &'a [Strin
     }
 }
 
+fn without_flag(word: &str) -> &str {
+    word.split_once('=').filter(|(flag, _)| flag.starts_with('-')).map_or(word, |(_, value)| value)
+}
+
+/// A URL or a connection string, and not a statement that has one in it.
 fn is_address(word: &str) -> bool {
-    word.contains("://") || word.split([' ', ';']).any(|pair| fits("host=*|server=*", pair))
+    let is_url = word.split_once("://").is_some_and(|(scheme, _)| !scheme.contains([' ', '\n', '=', '(', '"', '\'']));
+    let pairs = || word.split([' ', ';']);
+    is_url
+        || pairs().next().is_some_and(|first| first.contains('='))
+            && pairs().any(|pair| fits("host=*|hostaddr=*|server=*|service=*", pair))
+}
+
+/// `db.example.com/app` or `root@db`, and not a database's name or a script.
+fn is_host(word: &str) -> bool {
+    word.contains(['.', ':', '/', '@']) && !fits("*.js|*.mongodb|*.sql", word)
 }

@@ -204,6 +204,10 @@ impl Walk<'_> {
             return String::new();
         };
         self.state.unread |= text.is_empty();
+        if self.state.prints_commands {
+            let contents = self.contents(file);
+            self.reveal(&contents, |_| true);
+        }
         let output =
             self.sourced(file, &arguments[1..], |walk| walk.unless_active(path, |walk| walk.shell_text(&text, input)));
         // A credential's value is never kept, but a listing of the environment may now show it.

@@ -1,5 +1,7 @@
 //! Grants that reach past one repository, or only part of a capability.
 
+use serde_json::json;
+
 use crate::common::Scratch;
 
 const HELD: &str = "needs_consent";
@@ -66,4 +68,19 @@ fn a_linked_worktree_is_the_workspace() {
     scratch.judge("echo more >> ../review/README.md; rm ../review/README.md").passes();
     scratch.judge("rm -rf ../review").blocks(HELD);
     scratch.judge("echo more >> ../copy/README.md").blocks(HELD);
+}
+
+#[test]
+fn a_grant_for_the_local_database_reaches_no_other() {
+    let scratch = Scratch::new();
+    scratch.grant("db.destroy --host localhost");
+    let hook = |client: &str| {
+        let command = format!("{client} -c 'drop table orders'");
+        scratch.hook("claude", &scratch.payload("Bash", json!({ "command": command })))
+    };
+    hook("psql shop").passes();
+    for client in ["psql \"$(heroku config:get DATABASE_URL)\"", "PGSERVICE=live psql", "psql 'postgres:///a?host=far'"]
+    {
+        hook(client).blocks(HELD).says("db.destroy");
+    }
 }

@@ -11,6 +11,8 @@ use crate::paths::Change;
 use crate::shell::Secret;
 use crate::text::{PLAIN, fits, has_hole};
 
+/// Starts the name of a boto3 client, which no code can spell.
+const AWS_CLIENT: &str = "boto3:";
 const METHODS: &str = "get|head|post|put|patch|delete";
 
 struct LibraryCall<'c, 't> {
@@ -58,6 +60,10 @@ impl<'t> Evaluator<'t, '_, '_> {
         let calls = catalog::list("calls");
         let rule = calls.rules().find(|rule| self.is_called(rule.pattern, &call));
         let result = rule.into_iter().flat_map(|rule| rule.actions).filter_map(|action| self.act(action, &call)).last();
+        if let Some(service) = self.aws_client(&call) {
+            return Value::Symbol(format!("{AWS_CLIENT}{service}"));
+        }
+        let result = result.or_else(|| rule.is_none().then(|| self.aws_operation(owner, name))?);
         let callbacks = arguments.iter().filter(|argument| matches!(argument, Value::Function(..)));
         let mut results = Vec::new();
         for callback in callbacks.filter(|_| !fits(calls.setting("registers"), name)) {
@@ -73,14 +79,36 @@ impl<'t> Evaluator<'t, '_, '_> {
         result.or(mapped).unwrap_or_else(|| self.symbol(path.into()))
     }
 
-    fn is_called(&mut self, pattern: &str, call: &LibraryCall<'_, 't>) -> bool {
-        match pattern.split_once(' ') {
-            None => fits(pattern, call.name),
-            Some((names, libraries)) if let Some(libraries) = libraries.strip_prefix('~') => {
-                fits(names, call.name) && self.mentions(libraries)
-            }
-            Some((owners, names)) => fits(names, call.name) && fits(owners, call.owner),
+    /// The service of `boto3.client("ec2")`, unless it is given an address of its own.
+    fn aws_client(&mut self, call: &LibraryCall<'_, 't>) -> Option<String> {
+        let service =
+            call.arguments.first()?.text().filter(|_| call.name == "client" && call.option("endpoint_url").is_none());
+        service.filter(|service| !has_hole(service) && self.mentions("boto3")).map(String::from)
+    }
+
+    /// AWS's libraries have the operations of its command, so the catalog's rules for that apply.
+    fn aws_operation(&mut self, owner: &str, name: &str) -> Option<Value<'t>> {
+        let (service, operation) = match owner.strip_prefix(AWS_CLIENT) {
+            Some(service) => (service, name),
+            None => (owner.strip_prefix("@aws-sdk.client-")?, name.strip_suffix("Command")?),
+        };
+        if service.contains('.') || fits(catalog::list("calls").setting("aws-helpers"), name) {
+            return None;
         }
+        let mut verb = String::new();
+        for (before, letter) in format!("_{operation}").chars().zip(operation.chars()) {
+            verb.extend((before.is_lowercase() && letter.is_uppercase()).then_some('-'));
+            verb.push(if letter == '_' { '-' } else { letter.to_ascii_lowercase() });
+        }
+        let service = if service == "s3" { "s3api" } else { service };
+        let output = self.walk.wrapped(&["aws", service, &verb].map(String::from), None);
+        self.walk.holds_secrets(&output).then_some(Value::Text(output))
+    }
+
+    fn is_called(&mut self, pattern: &str, call: &LibraryCall<'_, 't>) -> bool {
+        let (called, libraries) = pattern.split_once(" ~").unwrap_or((pattern, ""));
+        let (owners, names) = called.split_once(' ').unwrap_or(("*", called));
+        fits(names, call.name) && fits(owners, call.owner) && (libraries.is_empty() || self.mentions(libraries))
     }
 
     fn mentions(&mut self, libraries: &str) -> bool {
