@@ -34,6 +34,8 @@ pub(crate) struct Agent {
     pub(crate) members: Names,
     /// The option that holds the other options.
     pub(crate) nested: Names,
+    /// Options that hold a function which gives more options for each run.
+    pub(crate) prepares: Names,
     /// Options that hold tools.
     pub(crate) tools: Names,
     /// Options that hold many things, of which those that tools are registered on count.
@@ -66,8 +68,12 @@ pub(crate) struct Agent {
     pub(crate) in_graph: bool,
     /// It runs only the tools that are plain functions, and hands the calls of the others back.
     pub(crate) plain_functions: bool,
+    /// Options that stop it from running tools, with `disable=True`.
+    pub(crate) switches: Names,
     /// Options and middleware that ask about named tools only.
     pub(crate) opt_in: Names,
+    /// It is a hook, and the agent is the function that calls it.
+    pub(crate) adds_to_its_function: bool,
     /// It starts Claude Code, whose permission mode and allow rules decide.
     pub(crate) host: bool,
 }
@@ -201,6 +207,7 @@ impl Agent {
         members: &[],
         may_hold_tools: &[],
         nested: &[],
+        prepares: &[],
         tools: &["tools"],
         position: 0,
         remote: &[],
@@ -217,7 +224,9 @@ impl Agent {
         pauses: &[],
         in_graph: false,
         plain_functions: false,
+        switches: &[],
         opt_in: &[],
+        adds_to_its_function: false,
         host: false,
     };
 }

@@ -196,6 +196,8 @@ pub(crate) enum Lost {
     Library,
     /// The way from a schedule to an agent, which this function seems to run.
     Run { function: String },
+    /// When a library calls this function.
+    Root { function: String },
     /// What a program does with the model that it is given.
     Program,
 }

@@ -115,4 +115,6 @@ pub enum Modifier {
     Async = 2,
     /// An assignment that combines the old value with the new, such as `+=`.
     Compound = 4,
+    /// An `Or` that is written `??`.
+    Nullish = 8,
 }

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use program::{Kind, Language, Node};
 use rustc_hash::FxHashMap;
 
-use super::syntax::{is_statement, links};
+use super::syntax::{chain, is_statement, links};
 use crate::facts::Effect;
 use crate::link::{Env, External, Linker, Value};
 use crate::model::{Hop, Place};
@@ -133,6 +133,11 @@ impl<'p> Code<'p> {
     /// Whether a value, or what it was made from, comes from sayso's own SDK.
     pub(super) fn is_sayso(&self, node: Node<'p>) -> bool {
         self.uses_sayso && self.externals(node.callee().unwrap_or(node)).iter().any(|it| is_sayso_sdk(it.package))
+    }
+
+    /// A logger's method, or a function of that name that is not the project's own.
+    pub(super) fn is_a_log(&self, call: Node<'p>) -> bool {
+        chain(call).any(|it| words::LOGS.is(it)) && (call.receiver().is_some() || self.link.callees(call).is_empty())
     }
 
     /// Whether the name that an expression starts from is defined nowhere in the tree, nor by a dependency.

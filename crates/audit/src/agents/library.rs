@@ -92,7 +92,16 @@ impl<'p> Code<'p> {
             other => matches!(other, Value::Added(..)),
         };
         let values = self.link.values(receiver, Env::TYPES);
-        receiver.is(Kind::Other) || !values.is_empty() && values.iter().all(is_plain)
+        let is_a_map = || {
+            let uses = receiver.variable().map(|it| self.link.references(it)).unwrap_or_default();
+            uses.iter().filter_map(|it| it.read_by()).any(|it| matches!(it.name(), "has" | "entries" | "size"))
+        };
+        receiver.is(Kind::Other)
+            || !values.is_empty() && values.iter().all(is_plain)
+            || call.verb() == "delete"
+                && receiver.is(Kind::Name)
+                && self.libraries(call).iter().all(|it| it.is_undefined())
+                && is_a_map()
     }
 
     fn by_verb(&self, call: Node<'p>) -> Effect {

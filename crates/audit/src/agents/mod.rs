@@ -39,14 +39,14 @@ pub(crate) fn read(sources: &Sources, settings: &Settings) -> Model {
 
     let mut model = Model::default();
     let reaches = runs::add(&executors, &roots, &mut found, &mut model);
-    unknowns::add(&executors, &inventory, &found, &reaches, &mut model);
-    unknowns::add_schedules(&executors, &roots, &found, &reaches, &mut model);
+    let lost_replies = unknowns::calls::add(&executors, &inventory, &found, &reaches, &mut model);
+    unknowns::roots::add(&executors, &roots, &found, &reaches, &lost_replies, &mut model);
     let conduct = |seen: Seen, executor| {
         let at = code.hop(seen.at, seen.note);
         Conduct {
             aspect: seen.aspect,
             outcome: seen.outcome,
-            path: vec![at.clone()],
+            path: seen.from.map(|(from, note)| code.hop(from, note)).into_iter().chain([at.clone()]).collect(),
             at,
             executor,
             confidence: Confidence::Medium,

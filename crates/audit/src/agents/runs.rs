@@ -29,6 +29,8 @@ pub(super) fn add<'p>(
         };
         let built = match &found.form {
             Form::Handed(handover, _) if !handover.constructor.ends_with("Text") => Some(found.starts[0]),
+            // A host's SDK gives a thread, which is run later.
+            Form::Opaque if found.site.verb().ends_with("Thread") => Some(found.site),
             _ => None,
         };
         let is_a_host = matches!(&found.form, Form::Opaque)

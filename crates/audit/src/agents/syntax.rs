@@ -98,6 +98,12 @@ pub(super) fn each_argument(call: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     call.arguments().filter(|it| !it.is(Kind::Keywords)).chain(keywords)
 }
 
+/// The other sides of the `&&` and `||` that `node` stands in.
+pub(super) fn beside(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let joins = around(node).filter(|it| matches!(it.kind(), Kind::And | Kind::Or));
+    joins.flat_map(Node::children).filter(move |it| !it.contains(node))
+}
+
 /// The tests that decide whether `site` is reached within its function: those around it, and earlier ways out.
 pub(super) fn guards(site: Node<'_>) -> Vec<Node<'_>> {
     let leaves = |it: Node| matches!(it.kind(), Kind::Return | Kind::Throw | Kind::Continue | Kind::Break);

@@ -20,7 +20,7 @@ fn listed(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 
-pub(super) fn tool(rule: &str) -> Tool {
+pub(crate) fn tool(rule: &str) -> Tool {
     let name = if rule.contains(UNKNOWN) { "a list of tools that could not be resolved" } else { rule };
     Tool { name: name.into(), stakes: stakes(rule), defined: None, acts: None }
 }

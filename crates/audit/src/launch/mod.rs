@@ -1,6 +1,6 @@
 //! Reads launch configuration into the agent model: scripts, schedules, host settings and workflows.
 
-mod allowed;
+pub(crate) mod allowed;
 mod document;
 mod fixes;
 mod hooks;

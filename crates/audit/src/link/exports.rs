@@ -44,9 +44,8 @@ impl<'p> Linker<'p> {
 
     /// The `Export` or top-level `Bind` that importing `name` from a file leads to.
     fn export(&self, file: u32, name: &str, depth: usize) -> Option<Node<'p>> {
-        let text = &self.sources.file(file).text;
         // Most of what a barrel passes on need not be parsed to know that the name is not there.
-        if depth > 0 && !text.contains(name) && !text.contains("export *") && !text.contains("import *") {
+        if depth > 0 && !self.sources.holds(file, name) && !self.sources.has_a_star(file) {
             return None;
         }
         let module = self.sources.module(file)?;
@@ -61,8 +60,11 @@ impl<'p> Linker<'p> {
         if depth >= MAX_REEXPORTS || name == "default" || !self.step() {
             return None;
         }
-        let stars = root.children_of(Kind::Export).filter(|export| export.name().is_empty());
-        stars.filter_map(|star| self.resolve(star.value()?)).find_map(|file| self.export(file, name, depth + 1))
+        let files = self.memory.starred.get(root.file(), || {
+            let stars = root.children_of(Kind::Export).filter(|export| export.name().is_empty());
+            stars.filter_map(|star| self.resolve(star.value()?)).collect()
+        });
+        files.iter().find_map(|&file| self.export(file, name, depth + 1))
     }
 
     pub(super) fn exported_value(&self, file: u32, name: &'p str, env: Env) -> Vec<Value<'p>> {

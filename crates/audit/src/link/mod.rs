@@ -150,6 +150,9 @@ struct Memory<'p> {
     values: Memo<(Node<'p>, Env), Value<'p>>,
     uses: Memo<(Node<'p>, Keys<'p>), Use<'p>>,
     references: Memo<Node<'p>, Node<'p>>,
+    definitions: Memo<Node<'p>, Node<'p>>,
+    /// The files whose names a file passes on with `*`.
+    starred: Memo<u32, u32>,
     importers: Memo<Node<'p>, Node<'p>>,
     accesses: Memo<(Node<'p>, &'p str), (Node<'p>, bool)>,
     lineages: Memo<Node<'p>, Node<'p>>,

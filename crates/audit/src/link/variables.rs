@@ -22,13 +22,13 @@ impl<'p> Linker<'p> {
 
     /// Every pattern and assignment target that gives a variable a value.
     pub(crate) fn definitions(&self, variable: Node<'p>) -> Vec<Node<'p>> {
-        // A name that a file uses a great many times is paid for at each look.
-        if !variable.module().mentions(variable.name()).step_by(64).skip(1).all(|_| self.step()) {
-            return Vec::new();
-        }
-        let declared = variable.module().declarations(variable.name()).filter(|bind| bind.scope() == variable.scope());
-        let references = self.references(variable);
-        declared.chain(references.iter().copied().filter(|&name| name.assigned().is_some())).collect()
+        let all = self.memory.definitions.get(variable, || {
+            let declared = variable.module().declarations(variable.name()).filter(|it| it.scope() == variable.scope());
+            let references = self.references(variable);
+            declared.chain(references.iter().copied().filter(|&name| name.assigned().is_some())).collect()
+        });
+        // A variable that is set a great many times is paid for at each look.
+        if all.iter().step_by(64).skip(1).all(|_| self.step()) { all.to_vec() } else { Vec::new() }
     }
 
     pub(super) fn variable(&self, variable: Node<'p>, env: Env) -> Vec<Value<'p>> {

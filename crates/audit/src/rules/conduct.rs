@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Rule, fixes};
 use crate::finding::{Feature, Finding};
-use crate::model::{Aspect, Conduct, Model, Outcome};
+use crate::model::{Aspect, Conduct, Executor, Gate, Model, Outcome};
 
 struct Wording {
     rule: Rule,
@@ -73,6 +73,11 @@ fn is_outranked(seen: &Conduct, model: &Model, gates: &[Option<Finding>]) -> boo
     match seen.aspect {
         Aspect::Treatment => absent,
         Aspect::Payload => absent || model.conduct.iter().any(ill_fitting),
+        // Where nobody is there to ask, a list that names a one-way tool is the standing yes for it.
+        Aspect::Verbs => {
+            let is_bounded = |it: &Executor| !it.attended && matches!(it.gate, Gate::Sound(_));
+            seen.outcome == Outcome::Fail && seen.executor.is_some_and(|number| is_bounded(&model.executors[number]))
+        }
         _ => false,
     }
 }

@@ -23,6 +23,12 @@ pub(super) fn check(unknown: &Unknown) -> Finding {
                 that this schedule is judged. If it does not, leave it";
             stating(advice, *rule, "executors", function)
         }
+        Lost::Root { function } => {
+            let advice = "Find out what makes the library call it. If that is a schedule or another service, name it \
+                in `sayso.toml` as below, so that it is judged. If it is a person, list it under `user-started` instead, \
+                or leave it";
+            stating(advice, *rule, "triggers", function)
+        }
         Lost::Program => format!(
             "Find out what the program does with the model. No statement in `sayso.toml` settles this. If it is an \
             agent, start it with `sayso run JOB -- COMMAND`. If it is not, leave it{}",

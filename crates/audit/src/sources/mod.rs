@@ -44,6 +44,7 @@ pub(crate) struct File {
     passages: Range<usize>,
     summary: OnceCell<Result<Module, String>>,
     needed: Cell<bool>,
+    has_a_star: OnceCell<bool>,
     /// How much of the path is its package's folder.
     package: OnceCell<usize>,
 }
@@ -86,6 +87,7 @@ impl Sources {
             language,
             summary: OnceCell::new(),
             needed: Cell::new(false),
+            has_a_star: OnceCell::new(),
             package: OnceCell::new(),
         };
         let files: Vec<File> = code.into_iter().zip(0..).map(file).collect();
@@ -199,6 +201,12 @@ impl Sources {
 
     pub(crate) fn holds(&self, number: u32, phrase: &str) -> bool {
         !self.search(phrase, self.file(number).passages.clone(), None, |_, _, _| true).is_empty()
+    }
+
+    /// Whether a file may pass on another's names without spelling them.
+    pub(crate) fn has_a_star(&self, number: u32) -> bool {
+        let file = self.file(number);
+        *file.has_a_star.get_or_init(|| file.text.contains("export *") || file.text.contains("import *"))
     }
 
     fn search(

@@ -117,12 +117,14 @@ impl Packages {
         }
     }
 
-    /// Any folder that is not itself a package may be on the import path.
+    /// Any folder that is not itself a package may be on the import path, and so is that of a script.
     fn add_python_roots(&mut self, sources: &Sources, path: &str) {
         let mut inner = path.trim_end_matches(".py");
         while !inner.is_empty() {
             let folder = folder_of(inner);
-            if folder.is_empty() || sources.number(&format!("{folder}/__init__.py")).is_none() {
+            let has = |name: &str| sources.number(&format!("{folder}/{name}.py"));
+            let is_a_script = |file| sources.holds(file, "__main__") && !sources.holds(file, "from .");
+            if folder.is_empty() || has("__init__").is_none() || has("main").is_some_and(is_a_script) {
                 let roots = self.python_roots.entry(name_of(inner).into()).or_default();
                 if !roots.iter().any(|root| root == folder) {
                     roots.push(folder.into());

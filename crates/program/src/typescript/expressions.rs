@@ -51,6 +51,7 @@ pub(super) fn named_expression(out: &mut Builder, it: &Expression, name: Span) {
         Expression::BinaryExpression(it) => binary(out, it),
         Expression::LogicalExpression(it) => {
             let kind = if it.operator == LogicalOperator::And { Kind::And } else { Kind::Or };
+            let out = out.modify(Modifier::Nullish, it.operator == LogicalOperator::Coalesce);
             holding(out, kind, span, [&it.left, &it.right]);
         }
         Expression::ConditionalExpression(it) => {

@@ -7,8 +7,8 @@ use super::site::Site;
 use super::state::{Facets, History, Path, Val, Voice};
 use super::trial::{Checked, Results, Trial};
 use crate::agents::flow::{Part, is_remote};
-use crate::agents::syntax::{chain, each_argument, is_capitalised, is_statement};
-use crate::link::{Env, is_abstract, is_constructor};
+use crate::agents::syntax::{each_argument, is_capitalised, is_statement};
+use crate::link::{Env, Value, is_abstract, is_constructor};
 use crate::words;
 
 /// How many calls deep a check is followed.
@@ -48,11 +48,11 @@ impl<'p> Trial<'_, 'p> {
             return results;
         }
         if let Some(&(_, function)) = self.route.iter().find(|it| it.0 == call && !self.stack.contains(&it.1)) {
-            return self.enter(function, site, path);
+            return self.enter_decorated(function, site, path);
         }
         if self.code.is_sayso(call)
             && self.outcome.by_sayso.is_none_or(|it| it == call)
-            && matches!(call.verb(), "check" | "act")
+            && matches!(call.verb(), "check" | "act" | "allows")
         {
             return self.by_sayso(site, path);
         }
@@ -108,11 +108,14 @@ impl<'p> Trial<'_, 'p> {
     fn elsewhere(&mut self, site: &Site<'p>, mut path: Path<'p>) -> Results<'p> {
         let call = site.call;
         if let (Val::Closure(function, env), None) = (&site.on, call.receiver()) {
-            return if self.may_enter(*function) {
-                self.run(*function, &site.arguments, path, *env)
-            } else {
-                vec![(path, site.unknown())]
-            };
+            if !self.may_enter(*function) && !self.leads_on(*function) || self.stack.contains(function) {
+                return vec![(path, site.unknown())];
+            }
+            let asked_before = self.outcome.questions.len();
+            let results = self.run(*function, &site.arguments, path.clone(), *env);
+            let has_asked = self.outcome.questions.len() > asked_before;
+            let is_unawaited = has_asked && function.has(Modifier::Async) && is_tested_unawaited(self, call);
+            return if is_unawaited { self.ask_unawaited(site, path) } else { results };
         }
         if is_named_as_a_gate(self.code, call) {
             self.outcome.met.push(call);
@@ -132,6 +135,11 @@ impl<'p> Trial<'_, 'p> {
                 .filter(|&it| it.is(Kind::Function) && !is_abstract(it))
                 .into_iter()
                 .collect(),
+            None if words::CALLS_ITS_ARGUMENT.is(call.verb())
+                && let Some(results) = self.in_a_thread(site, &path) =>
+            {
+                return results;
+            }
             None => self.given_callback(site).unwrap_or_else(|| self.code.link.callees(call).to_vec()),
         };
         if callees.is_empty()
@@ -157,7 +165,7 @@ impl<'p> Trial<'_, 'p> {
         let is_worth_it = self.may_ask(call)
             || self.is_tested(call) && (concerns_the_call || callees.iter().all(|it| it.walk().count() < 200))
             || concerns_the_call && callees.iter().any(may_refuse);
-        if !is_worth_it || chain(call).any(|name| words::LOGS.is(name)) {
+        if !is_worth_it || self.code.is_a_log(call) {
             self.printed =
                 self.printed.and(if words::SHOWS.within(call.verb()) { site.facets() } else { Facets::default() });
             return vec![(path, site.unknown())];
@@ -178,9 +186,7 @@ impl<'p> Trial<'_, 'p> {
             && callees.iter().all(|it| it.has(Modifier::Async))
             && is_tested_unawaited(self, call)
         {
-            results = self.ask(site, Voice::Picked, path.clone());
-            self.outcome.unawaited = Some(call);
-            results.iter_mut().for_each(|it| it.1 = Val::flag(true));
+            results = self.ask_unawaited(site, path.clone());
         }
         let is_unread = |it: &Val| matches!(it, Val::Unknown | Val::Unread(..) | Val::About(_));
         if !has_asked
@@ -193,6 +199,43 @@ impl<'p> Trial<'_, 'p> {
             return self.ask(site, Voice::Unfollowed, path);
         }
         results
+    }
+
+    /// `asyncio.to_thread(check, call)`
+    fn in_a_thread(&mut self, site: &Site<'p>, path: &Path<'p>) -> Option<Results<'p>> {
+        let link = &self.code.link;
+        let function = |it: Node<'p>| link.functions_in(&link.values(it, Env::TYPES)).first().copied();
+        let (position, function) =
+            site.call.arguments().enumerate().take(2).find_map(|it| Some((it.0, function(it.1)?)))?;
+        let is_a_check = site.call.verb() != "partial" && self.may_enter(function) && self.is_tested(site.call);
+        is_a_check.then(|| self.run(function, &site.arguments[position + 1..], path.clone(), site.env))
+    }
+
+    fn ask_unawaited(&mut self, site: &Site<'p>, path: Path<'p>) -> Results<'p> {
+        self.outcome.unawaited = Some(site.call);
+        self.ask(site, Voice::Picked, path).into_iter().map(|it| (it.0, Val::flag(true))).collect()
+    }
+
+    /// Calls a function on the way through the wrappers that the project's own decorators put around it.
+    fn enter_decorated(&mut self, function: Node<'p>, site: &Site<'p>, path: Path<'p>) -> Results<'p> {
+        let env = self.code.link.enter(function, site.env, site.call, site.env);
+        let (bare, mut around) = (Val::Closure(function, env), path.clone());
+        let mut wrapped = bare.clone();
+        for decorator in function.decorators().collect::<Vec<_>>().into_iter().rev() {
+            let link = &self.code.link;
+            let values = link.values(decorator, site.env);
+            let Some(Value::Literal(own, env)) = values.iter().copied().find(|it| it.literal(Kind::Function).is_some())
+            else {
+                continue;
+            };
+            let made = self.run(own, &[("", wrapped.clone())], around.clone(), env).into_iter();
+            (around, wrapped) =
+                made.into_iter().find(|it| matches!(it.1, Val::Closure(..))).unwrap_or((around, wrapped));
+        }
+        match wrapped {
+            Val::Closure(wrapper, env) if wrapped != bare => self.run(wrapper, &site.arguments, around, env),
+            _ => self.enter(function, site, path),
+        }
     }
 
     /// The functions that this root's own calls pass for a callback.

@@ -86,7 +86,10 @@ impl<'p> Control<'_, 'p> {
 
     fn opted_in(&self, at: Node<'p>, toolbox: &Toolbox<'p>) -> Judged<'p> {
         let gate = Gate::Faulty(Fault::FailsOpen, self.code.hop(at, "asks only about the tools that opt in"));
-        Judged { seen: self.not_opted_in(at, toolbox), ..Judged::of(gate) }
+        let mut seen = self.not_opted_in(at, toolbox);
+        let interrupts = at.name().starts_with("interrupt") || at.verb().ends_with("InTheLoopMiddleware");
+        seen.extend(interrupts.then(|| self.interruption(at)));
+        Judged { seen, ..Judged::of(gate) }
     }
 
     pub(super) fn option_checkpoint(
@@ -218,8 +221,33 @@ impl<'p> Control<'_, 'p> {
             None => it.called().is_some() && it.called().and_then(|it| it.argument(1)).is_none(),
         };
         let pause = mentions.into_iter().find(is_on)?;
+        if let Some(resume) = pause.name().starts_with("interrupt").then(|| self.resumed_unasked(pause)).flatten() {
+            let seen = vec![Seen::new(Aspect::Treatment, Outcome::Fail, resume, "ends the pause with nobody asked")];
+            return Some(Judged { seen, ..Judged::of(Gate::Elsewhere) });
+        }
         let seen = Vec::from_iter(pause.name().starts_with("interrupt").then(|| self.interruption(pause)));
         Some(Judged { seen, ..Judged::of(Gate::Sound(self.code.hop(pause, "pauses before every tool"))) })
+    }
+
+    /// `graph.invoke(None, config)`, in the function that started the run and waits for nothing else.
+    fn resumed_unasked(&self, pause: Node<'p>) -> Option<Node<'p>> {
+        let is_a_run = |call: &Node| matches!(call.verb(), "invoke" | "ainvoke" | "stream" | "astream");
+        let resumes = |call: &Node| call.argument(0).is_some_and(|it| it.is(Kind::Null));
+        let may_wait = |call: Node<'p>| {
+            !is_a_run(&call)
+                && !call.verb().to_lowercase().ends_with("state")
+                && !self.code.is_a_log(call)
+                && call.enclosing(Kind::Call).is_none_or(|it| !is_a_run(&it))
+        };
+        let made = pause.enclosing(Kind::Call)?;
+        let mut runs = self.code.link.uses(made, crate::link::Keys::INSIDE).to_vec().into_iter().map(|it| it.call);
+        let all: Vec<_> = runs.by_ref().filter(is_a_run).collect();
+        all.iter().copied().filter(resumes).find(|&resume| {
+            let start = all.iter().find(|it| !resumes(it) && it.owner() == resume.owner() && it.precedes(resume));
+            start.is_some_and(|start| {
+                !resume.owner().all(Kind::Call).any(|it| start.precedes(it) && it.precedes(resume) && may_wait(it))
+            })
+        })
     }
 
     /// A node of the same graph that interrupts, and then says where to go.

@@ -2,6 +2,7 @@
 
 use program::{Kind, Node};
 
+use super::questions::is_of_the_registry;
 use super::state::{Facets, Path, Val, Voice, merged};
 use super::trial::{Reply, Results, Trial};
 use crate::agents::flow::Part;
@@ -94,6 +95,9 @@ impl<'p> Trial<'_, 'p> {
 
     /// A test that the tool's being new decides.
     pub(super) fn judged(&mut self, test: Node<'p>, mut path: Path<'p>) -> Outcomes<'p> {
+        if !self.outcome.tests.contains(&test) {
+            self.outcome.tests.push(test);
+        }
         let is_of_a_list = !test.is(Kind::Equals) && test.under(Kind::Case).is_none();
         if !self.conditions.any_tool {
             // The last test is kept, so that paths with different first ones can join again.
@@ -156,6 +160,7 @@ impl<'p> Trial<'_, 'p> {
         let is_yes = self.conditions.reply == Reply::Yes;
         let holds = match (wanted, voice) {
             (Constant::Word(word), _) if words::SAYS_YES.within(word) && !words::SAYS_NO.within(word) => is_yes,
+            (Constant::Word(word), _) if words::GOES_AHEAD.is(word) => is_yes,
             (Constant::Word(word), Voice::Named(no)) => word == no && !is_yes,
             // A person may say no in other words than the one that is looked for.
             (Constant::Word(word), Voice::Typed) if words::SAYS_NO.is(word) && !is_yes => {
@@ -221,6 +226,7 @@ impl<'p> Trial<'_, 'p> {
             }
             (Val::Part(Part::Name), None)
                 if self.starts_empty(written, env)
+                    || self.is_stored(written)
                     || (words::RISK_FLAG | words::OBJECTS).within(written.name())
                     || words::split(written.name()).count() > 1
                         && written.name().chars().all(|it| !it.is_lowercase())
@@ -255,6 +261,12 @@ impl<'p> Trial<'_, 'p> {
         };
         self.code.link.items(&values).iter().any(|it| holds_tools(&it.value))
             || table.module().mentions(table.name()).any(is_looked_in)
+    }
+
+    /// Names that a database holds, among which a new tool's is not.
+    fn is_stored(&self, list: Node<'p>) -> bool {
+        let mut calls = self.code.origins(list).into_iter().flat_map(|it| it.all(Kind::Call));
+        calls.any(|it| words::FINDS_ROWS.is(it.verb()) && !is_of_the_registry(it))
     }
 
     /// A list of remembered answers, to which nothing has been added as it ships.

@@ -30,7 +30,7 @@ impl<'p> Control<'_, 'p> {
 
     /// The call that puts a whole run to sayso.
     pub(in crate::agents) fn sayso_around(&self, site: Node<'p>) -> Option<Node<'p>> {
-        let is_ours = |it: &Node<'p>| matches!(it.verb(), "act" | "check") && self.code.is_sayso(*it);
+        let is_ours = |it: &Node<'p>| matches!(it.verb(), "act" | "check" | "allows") && self.code.is_sayso(*it);
         site.ancestors().find(is_ours).or_else(|| self.checks_before(site).into_iter().find(is_ours))
     }
 
@@ -134,13 +134,16 @@ impl<'p> Control<'_, 'p> {
 
     /// The send through a known channel that a call makes, itself or through helpers.
     fn notice_in(&self, call: Node<'p>, helpers: u8) -> Option<Node<'p>> {
-        let recipient =
-            option_of(call, "to").or(call.argument(0).filter(|it| !matches!(it.kind(), Kind::Object | Kind::Keywords)));
+        // smtplib takes the sender first.
+        let recipient = option_of(call, "to").or(call
+            .argument(usize::from(call.verb() == "sendmail"))
+            .filter(|it| !matches!(it.kind(), Kind::Object | Kind::Keywords)));
         let is_to_an_outsider = recipient.is_some_and(|it| names(it, words::OUTSIDE_PARTY) && !names(it, words::OWNER));
         if call.argument(0).is_none()
             || is_to_an_outsider
             || around(call).any(|it| it.is(Kind::Catch))
-            || chain(call).any(|it| (words::LOGS | words::NOT_NOTICE).is(it))
+            || self.code.is_a_log(call)
+            || chain(call).any(|it| words::NOT_NOTICE.is(it))
         {
             return None;
         }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use program::{Kind, Node};
+use program::{Kind, Modifier, Node};
 
 use super::conditions::{either, flags};
 use super::state::{Facets, Path, SPREAD, Val, merged};
@@ -30,12 +30,24 @@ impl<'p> Trial<'_, 'p> {
             // An empty list may have been filled in a callback, unless the call was kept out of it.
             let is_unfilled =
                 matches!(value, Val::Record(items) if items.is_empty()) && path.history == Default::default();
-            if let Some(part) = self
-                .flow
-                .part_of(node)
-                .filter(|_| is_unfilled || matches!(value, Val::Unknown | Val::Unread(..) | Val::About(_)))
-            {
-                *value = Val::Part(if part == Part::Picked { Part::Tool } else { part });
+            let is_unread = matches!(value, Val::Unknown | Val::Unread(..));
+            let is_prose = |part| {
+                matches!(part, Part::Text | Part::Spliced) && self.dispatch.is_some_and(|it| self.flow.is_by_name(it))
+            };
+            match self.flow.part_of(node) {
+                Some(part) if is_prose(part) && (is_unread || *value == Val::Part(part)) => *value = Val::Unknown,
+                // The default of a look-up is not what was looked for.
+                Some(Part::Tool) if matches!(*value, Val::Unread(it, _) if self.flow.part_of(it).is_none()) => {}
+                // A text may show several parts.
+                _ if node.is(Kind::Template) && matches!(value, Val::About(Facets { name: true, input: true, .. })) => {
+                }
+                Some(part) if is_unread || is_unfilled || matches!(value, Val::About(_)) => {
+                    *value = Val::Part(if part == Part::Picked { Part::Tool } else { part });
+                }
+                None if is_unread && self.flow.holds_a_call(node) => {
+                    *value = Val::About(Facets { name: true, input: true, tool: false });
+                }
+                _ => {}
             }
         }
         results
@@ -207,6 +219,14 @@ impl<'p> Trial<'_, 'p> {
                     results.push((path, value));
                     continue;
                 }
+                // `??` keeps a no, and goes on only where there is nobody to give one.
+                if matches!(value, Val::Answer(_)) && node.has(Modifier::Nullish) {
+                    let mut unasked = path.clone();
+                    (unasked.history.asked, unasked.history.nobody) = (None, Some(part));
+                    paths.extend(part.source().contains("?.(").then_some(unasked));
+                    results.push((path, value));
+                    continue;
+                }
                 // `options.mode ?? "ask"` ships as its fallback.
                 let has_fallback =
                     node.is(Kind::Or) && matches!(value, Val::Unread(..)) && last.and_then(Constant::of).is_some();
@@ -309,16 +329,20 @@ impl<'p> Trial<'_, 'p> {
     ) -> (Path<'p>, Val<'p>) {
         let table = node.object().or(node.receiver());
         let value = match parts {
+            [whole, Val::Part(Part::Name)]
+                if !whole.holds_an_answer()
+                    && !whole.facets().any()
+                    && table.is_some_and(|it| self.is_a_policy(it, env)) =>
+            {
+                path.history.judged = Some(node);
+                self.outcome.knows_the_tool = true;
+                if self.conditions.any_tool { Val::made_from(parts) } else { Val::Undeclared }
+            }
             [Val::Record(items), key] if key.facets().any() => {
                 items.first().map_or(Val::Const(Constant::Nothing, None), |it| it.1.clone())
             }
             [whole @ (Val::Part(_) | Val::Answer(_)), _] => whole.clone(),
             [Val::Record(_), Val::Const(..)] => self.element(&parts[0]).unwrap_or(Val::Unknown),
-            [_, Val::Part(Part::Name)] if table.is_some_and(|it| self.is_a_policy(it, env)) => {
-                path.history.judged = Some(node);
-                self.outcome.knows_the_tool = true;
-                if self.conditions.any_tool { Val::made_from(parts) } else { Val::Undeclared }
-            }
             [_, Val::Part(Part::Name)] => Val::Part(Part::Tool),
             [Val::Unread(..), Val::Unread(..) | Val::Const(..)] => Val::Unread(node, env),
             _ => Val::made_from(parts),

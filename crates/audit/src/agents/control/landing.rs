@@ -11,8 +11,9 @@ use crate::model::{Aspect, Outcome};
 use crate::sources::{Anchors, name_of};
 use crate::words;
 
-static WAITS: Anchors =
-    Anchors::new("create_future|Future(|asyncio.Event|threading.Event|new Promise|withResolvers|input(|awaitMessage");
+static WAITS: Anchors = Anchors::new(
+    "create_future|Future(|asyncio.Event|threading.Event|new Promise|withResolvers|input(|prompt(|awaitMessage",
+);
 static APPROVALS: Anchors = Anchors::new("pproval|onfirm|ermission");
 static PARKED: Anchors = Anchors::new(
     "endingApproval|ending_approval|endingConfirm|ending_confirm|class Approval|class Permission|class Confirmation",
@@ -45,9 +46,21 @@ impl<'p> Control<'_, 'p> {
     pub(super) fn interruption(&self, at: Node<'p>) -> Seen<'p> {
         let sources = self.code.sources;
         let is_served = sources.documents.iter().any(|path| name_of(path) == "langgraph.json");
-        match is_served || STORED_CHECKPOINTS.iter().any(|name| sources.mentioning(name).next().is_some()) {
-            true => seen(Outcome::Pass, at, "waits in a stored checkpoint"),
-            false => seen(Outcome::Fail, at, "waits in a checkpoint that is kept only in memory"),
+        let uses = |name: &str| sources.mentioning(name).next().is_some();
+        let mut in_memory =
+            ["MemorySaver", "InMemorySaver"].into_iter().flat_map(|it| self.code.calls_named(it, |_| true));
+        match () {
+            () if is_served || STORED_CHECKPOINTS.into_iter().any(uses) => {
+                seen(Outcome::Pass, at, "waits in a stored checkpoint")
+            }
+            () if let Some(saver) = in_memory.next() => {
+                let from = Some((saver, "keeps checkpoints in memory"));
+                Seen { from, ..seen(Outcome::Fail, at, "waits in a checkpoint that is kept only in memory") }
+            }
+            () if uses("checkpointer") => {
+                seen(Outcome::Unknown, at, "waits in a checkpoint, and where that is kept was not found")
+            }
+            () => seen(Outcome::Fail, at, "waits with no checkpointer to keep it"),
         }
     }
 
@@ -74,10 +87,9 @@ impl<'p> Control<'_, 'p> {
 
     /// The table in memory that a function adds a waiting question to.
     fn held_in(&self, function: Node<'p>) -> Option<Seen<'p>> {
-        function
-            .walk()
-            .find_map(|it| self.pending_table(it))
-            .map(|it| seen(Outcome::Fail, it, "holds pending questions in memory"))
+        let (filing, table) = function.walk().find_map(|it| Some((it, self.pending_table(it)?)))?;
+        let from = (filing != table).then_some((filing, "files a question"));
+        Some(Seen { from, ..seen(Outcome::Fail, table, "holds pending questions in memory") })
     }
 
     /// Code about approval that keeps something to wait on. A gate often reaches it through a callback.
@@ -113,7 +125,15 @@ impl<'p> Control<'_, 'p> {
             .flat_map(|it| [it.name(), given_name(it)])
             .chain([name_of(self.code.link.path(function))].into_iter().filter(|_| !function.name().is_empty()));
         let name = names.find(|it| words::SEEKS_CONSENT.within(it) && !words::NOT_GATE.within(it))?;
-        let wait = self.prompt_in(function)?;
+        let in_a_helper = |call: &Node<'p>| {
+            words::MAY_ASK.within(call.verb())
+                && self.code.link.callees(*call).iter().any(|&it| self.asks_in(it).is_some())
+        };
+        let by_helper = || function.all(Kind::Call).find(in_a_helper);
+        let Some(wait) = self.prompt_in(function) else {
+            let asking = by_helper().filter(|_| function.params().any(|it| says(it, words::OF_A_TOOL)))?;
+            return Some(self.stored_in(function).unwrap_or(seen(Outcome::Fail, asking, "asks only at a prompt")));
+        };
         let uses = self.code.link.uses(function, Keys::NONE);
         let is_for_a_tool = |it: &Use<'p>| {
             let is_a_callback = it.handed_to.is_some() && words::GIVEN_YES.within(name);
@@ -128,18 +148,22 @@ impl<'p> Control<'_, 'p> {
             .then(|| self.stored_in(function).unwrap_or(self.unstored(wait)))
     }
 
-    /// The call with which a function itself asks a person, or waits for an answer.
-    pub(super) fn prompt_in(&self, function: Node<'p>) -> Option<Node<'p>> {
-        let asks = |call: Node<'p>| {
+    /// The call with which a function itself asks a person.
+    fn asks_in(&self, function: Node<'p>) -> Option<Node<'p>> {
+        function.all(Kind::Call).find(|&call| {
             (words::MAY_ASK.within(call.verb()) || call.verb().starts_with("await"))
                 && call.verb() != "interrupt"
                 && matches!(self.code.listed_effect(call), Some(Effect::Asks | Effect::Prompts))
-        };
+        })
+    }
+
+    /// The call with which a function itself asks a person, or waits for an answer.
+    pub(super) fn prompt_in(&self, function: Node<'p>) -> Option<Node<'p>> {
         let waits = |call: Node| {
             waits_in_memory(call)
                 || call.verb().starts_with("wait_for_") && call.has(Modifier::Awaited) && call.argument(0).is_none()
         };
-        function.all(Kind::Call).find(|&it| asks(it)).or_else(|| function.all(Kind::Call).find(|&it| waits(it)))
+        self.asks_in(function).or_else(|| function.all(Kind::Call).find(|&it| waits(it)))
     }
 
     fn unstored(&self, wait: Node<'p>) -> Seen<'p> {

@@ -5,7 +5,7 @@ use program::{Kind, Node};
 use super::trial::Outcome as Tried;
 use super::{Control, Judged, Seen};
 use crate::agents::effects::{Tool, Toolbox};
-use crate::agents::syntax::{around, guards, is_statement, routine, says, spelled};
+use crate::agents::syntax::{around, beside, guards, is_statement, routine, says, spelled};
 use crate::facts::Effect;
 use crate::host_policy::Judgement;
 use crate::link::{Env, Value, returned};
@@ -25,7 +25,8 @@ impl<'p> Control<'_, 'p> {
         toolbox: &Toolbox<'p>,
     ) -> Vec<Seen<'p>> {
         let is_open = matches!(gate, Gate::Faulty(Fault::FailsOpen, _));
-        let tests: Vec<_> = asking.questions.iter().flat_map(|it| guards(it.at)).collect();
+        let tests: Vec<_> =
+            asking.questions.iter().flat_map(|it| guards(it.at).into_iter().chain(beside(it.at))).collect();
         let refusals = asking.stopped.iter().filter_map(|it| it.judged);
         let deciding = tests.iter().copied().chain(refusals).flat_map(|it| self.code.origins(it));
         let code = asking.entered.iter().copied().chain(deciding);

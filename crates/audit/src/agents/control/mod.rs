@@ -102,11 +102,13 @@ pub(super) struct Seen<'p> {
     pub(super) outcome: Outcome,
     pub(super) at: Node<'p>,
     pub(super) note: String,
+    /// The code that leads there, and what it does.
+    pub(super) from: Option<(Node<'p>, &'static str)>,
 }
 
 impl<'p> Seen<'p> {
     fn new(aspect: Aspect, outcome: Outcome, at: Node<'p>, note: impl Into<String>) -> Self {
-        Self { aspect, outcome, at, note: note.into() }
+        Self { aspect, outcome, at, note: note.into(), from: None }
     }
 
     /// How sayso answers the four questions for whatever is put to it.

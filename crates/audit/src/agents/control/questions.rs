@@ -6,10 +6,10 @@ use super::site::Site;
 use super::state::{CLASS, Facets, History, Path, SPREAD, Val, Voice};
 use super::trial::{Question, Reply, Results, Trial};
 use crate::agents::code::Code;
+use crate::agents::flow::Part;
 use crate::agents::shipped::Constant;
 use crate::agents::syntax::{chain, each_argument, ends_in, is_capitalised, is_statement, names, option_of};
 use crate::facts::Effect;
-use crate::link::returned;
 use crate::words;
 
 impl<'p> Trial<'_, 'p> {
@@ -23,6 +23,10 @@ impl<'p> Trial<'_, 'p> {
         if self.finds_a_row(site) {
             return vec![(path, Val::Undeclared)];
         }
+        // A model that judges the call may fail to answer, as a person may.
+        if self.conditions.reply == Reply::Silence && self.is_in_a_check() && self.flow.is_a_model_call(call) {
+            return self.ask(site, Voice::Unseen, path);
+        }
         let is_about_the_call = site.facets().and(self.filed_with(call, &path)).any()
             || self.printed.any()
             || self.stack.last().is_some_and(|it| self.outcome.entered.contains(it) && !self.leads_on(*it));
@@ -33,14 +37,23 @@ impl<'p> Trial<'_, 'p> {
             }
             Some(Effect::Asks) => Some(Voice::Picked),
             Some(Effect::Prompts) => Some(Voice::Typed),
+            _ if words::CALLS_ITS_ARGUMENT.is(verb)
+                && call.arguments().any(|it| it.name() == "input" && it.is(Kind::Name) && it.variable().is_none()) =>
+            {
+                Some(Voice::Typed)
+            }
             _ if self.is_waited_for(call) => Some(Voice::Awaited),
             None if is_named_as_a_gate(self.code, call)
                 && !is_capitalised(verb)
                 && (is_statement(call) || !words::OBJECTS.starts(verb)) =>
             {
                 let is_enforced = words::ENFORCES.starts(verb);
-                Some(if words::SEEKS_APPROVAL.within(name_of(self.code, call)) { Voice::Picked } else { Voice::Unseen })
-                    .filter(|_| !is_statement(call) || is_enforced)
+                let voice = match () {
+                    () if words::SEEKS_APPROVAL.within(name_of(self.code, call)) => Voice::Picked,
+                    () if is_supplied_here(self.code, call) => Voice::Unfollowed,
+                    () => Voice::Unseen,
+                };
+                Some(voice).filter(|_| !is_statement(call) || is_enforced)
             }
             _ => None,
         };
@@ -71,20 +84,14 @@ impl<'p> Trial<'_, 'p> {
 
     /// A check that looks for a stored row with the tool's name finds none for a new tool.
     fn finds_a_row(&self, site: &Site<'p>) -> bool {
+        let call = site.call;
         let is_a_look_up =
-            matches!(site.call.verb(), "fetchone" | "fetchrow" | "findFirst" | "findUnique" | "findOne" | "find_one");
-        let is_of_the_registry = || {
-            site.call.walk().any(|it| it.name().to_lowercase().split(' ').any(|it| matches!(it, "tools" | "skills")))
-        };
+            words::FINDS_A_ROW.is(call.verb()) || call.verb() == "get" && chain(call).any(|it| it == "prepare");
         is_a_look_up
             && site.facets().name
-            && self.is_in_a_check()
             && !self.conditions.any_tool
-            && !is_of_the_registry()
-            && returned(site.call.owner()).all(|it| {
-                matches!(it.kind(), Kind::Not | Kind::Equals | Kind::And | Kind::True | Kind::False)
-                    || matches!(it.verb(), "bool" | "Boolean")
-            })
+            && !is_of_the_registry(call)
+            && self.flow.part_of(call).is_none_or(|it| it < Part::Call)
     }
 
     /// A promise, future or event that something else must settle.
@@ -116,7 +123,12 @@ impl<'p> Trial<'_, 'p> {
         let shows = site.facets().and(self.printed).and(held).and(self.filed_with(site.call, &path));
         self.outcome.knows_the_tool |= shows.tool || each_argument(site.call).any(|it| names(it, words::RISK_FLAG));
         if self.outcome.questions.iter().all(|it| it.at != site.call) {
-            self.outcome.questions.push(Question { at: site.call, voice, shows });
+            self.outcome.questions.push(Question {
+                at: site.call,
+                voice,
+                shows,
+                tests_before: self.outcome.tests.len(),
+            });
         }
         // A person's answer counts for more than a check's that came before it.
         if path.history.asked.is_none_or(|it| it.1 != Voice::Picked && it.1 != Voice::Typed) {
@@ -168,8 +180,16 @@ impl<'p> Trial<'_, 'p> {
     pub(super) fn by_sayso(&mut self, site: &Site<'p>, path: Path<'p>) -> Results<'p> {
         (self.outcome.by_sayso, self.outcome.knows_the_tool) = (Some(site.call), true);
         let mut results = self.ask(site, Voice::Picked, path);
-        for it in results.iter_mut().filter(|_| !self.code.is_python(site.call)) {
-            it.1 = Val::Record([("allowed", it.1.clone()), ("status", it.1.clone())].into());
+        if site.call.verb() == "allows" && is_tested_unawaited(self, site.call) {
+            self.outcome.unawaited = Some(site.call);
+            results.iter_mut().for_each(|it| it.1 = Val::flag(true));
+        } else if site.call.verb() != "allows" && !self.code.is_python(site.call) {
+            let statuses: &[_] = if self.conditions.reply == Reply::Yes { &["proceed"] } else { &["held", "refused"] };
+            let verdict = |answer: &Val<'p>, status| {
+                Val::Record([("allowed", answer.clone()), ("status", Val::Const(Constant::Word(status), None))].into())
+            };
+            let each = |(path, answer): &(Path<'p>, Val<'p>)| statuses.iter().map(|it| (path.clone(), verdict(answer, it))).collect::<Vec<_>>();
+            results = results.iter().flat_map(each).collect();
         }
         let work = site
             .arguments
@@ -180,6 +200,15 @@ impl<'p> Trial<'_, 'p> {
             None => results,
         }
     }
+}
+
+/// A query of the table in which the tools themselves are kept.
+pub(super) fn is_of_the_registry(query: Node) -> bool {
+    let is_the_table = |name: &str| matches!(&*name.to_lowercase(), "tool" | "tools" | "skill" | "skills");
+    let words = query.all(Kind::Text).flat_map(|it| it.name().split(' ').zip(it.name().split(' ').skip(1)));
+    let mut tables = words.filter(|it| it.0.eq_ignore_ascii_case("from")).map(|it| it.1);
+    let mut given = query.all(Kind::Call).filter_map(|it| it.argument(0)).map(Node::name);
+    chain(query).any(is_the_table) || tables.any(is_the_table) || given.any(|it| it != "tool" && is_the_table(it))
 }
 
 /// `pendingApprovals.set(id, call)`, for a later message to answer.
@@ -200,6 +229,13 @@ pub(super) fn is_tested_unawaited<'p>(trial: &Trial<'_, 'p>, call: Node<'p>) -> 
         || variable
             .and_then(Node::variable)
             .is_some_and(|it| trial.code.link.references(it).iter().any(|&it| is_tested(it)))
+}
+
+/// A parameter that could not be followed to its body, though the project gives something that name.
+fn is_supplied_here<'p>(code: &Code<'p>, call: Node<'p>) -> bool {
+    let is_a_parameter = call.callee().and_then(Node::variable).is_some_and(|it| it.enclosing(Kind::Param).is_some());
+    let is_given = |it: &Node<'p>| it.passed_to().is_some() && it.variable().and_then(Node::assigned).is_some();
+    is_a_parameter && code.link.mentions(call.verb()).iter().any(is_given)
 }
 
 /// A callback may be known only by the name of what it was got from.

@@ -10,6 +10,7 @@ use crate::agents::shipped::Shipped;
 use crate::agents::syntax::option_of;
 use crate::facts::Refusal;
 use crate::host_policy::{HostPolicy, Judgement, Mode};
+use crate::launch::allowed;
 use crate::link::{Env, Value};
 use crate::model::{Aspect, Fault, Gate, Outcome, Stakes};
 
@@ -76,7 +77,15 @@ impl<'p> Control<'_, 'p> {
         (policy.hook, policy.callback) = (hook.gate.clone(), callback.gate.clone());
         let is_stamped = matches!(callback.gate, Gate::Elsewhere);
         let is_loose = matches!(policy.mode, Mode::Bypasses | Mode::AcceptsEdits);
+        let listed: Vec<_> = policy.allowed.iter().map(|rule| allowed::tool(rule)).collect();
+        let only_reads = policy.mode == Mode::Denies
+            && matches!(hook.gate, Gate::Absent)
+            && is_all_named(&ALLOWED)
+            && listed.iter().all(|it| it.stakes == Stakes::Read);
         let mut judgement = policy.judge();
+        if only_reads && judgement.tools.iter().all(|it| it.defined.is_none()) {
+            judgement.tools = listed;
+        }
         if is_stamped {
             judgement.boundary = Default::default();
         }

@@ -45,6 +45,7 @@ impl<'p> Control<'_, 'p> {
         };
         let is_on_the_way = |test: &Node<'p>| {
             guards_a_check(*test)
+                || asking.questions.iter().any(|it| it.at == *test)
                 || asking.questions.iter().any(|it| {
                     guards(it.at).iter().any(|guard| guard.contains(*test))
                         || test.ancestors().any(|up| up.is(Kind::And) && up.contains(it.at))
@@ -72,6 +73,8 @@ impl<'p> Control<'_, 'p> {
         );
         let race = around(question).find(|it| it.verb() == "race" && !asking.entered.contains(&it.owner()));
         seen.extend(asking.entered.iter().chain(&race).flat_map(|it| it.all(Kind::Call)).filter_map(yes_on_a_timer));
+        let rivals = race.and_then(|it| it.argument(0)).into_iter().flat_map(Node::children);
+        seen.extend(rivals.filter(|it| !it.contains(question)).filter_map(yes_after_a_wait));
         let refused = silent.stopped.iter().filter(is_sure).map(|it| it.cause.unwrap_or(question));
         seen.extend(
             refused.map(|it| Seen::new(Aspect::Silence, Outcome::Pass, it, "stops the tool when no answer comes")),
@@ -231,6 +234,12 @@ impl<'p> Control<'_, 'p> {
 
 fn is_of_a_terminal(test: Node) -> bool {
     test.walk().any(|it| matches!(it.name(), "isatty" | "isTTY"))
+}
+
+/// `wait(ms, true)` or `wait(ms).then(() => true)`, in a race with a question.
+fn yes_after_a_wait(rival: Node<'_>) -> Option<Seen<'_>> {
+    let given = rival.arguments().flat_map(|it| returned(it).filter(move |_| it.is(Kind::Function)).chain([it]));
+    given.into_iter().find(|&it| is_yes(it)).map(|it| permits(it, "says yes when time runs out"))
 }
 
 /// `setTimeout(() => resolve(true), …)`

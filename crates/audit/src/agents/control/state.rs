@@ -175,6 +175,12 @@ impl<'p> Path<'p> {
         }
     }
 
+    /// Paths most often differ in what they set last.
+    fn has_variables_of(&self, other: &Self) -> bool {
+        let (own, others) = (&self.variables, &other.variables);
+        Rc::ptr_eq(own, others) || own.len() == others.len() && own.iter().rev().eq(others.iter().rev())
+    }
+
     fn absorb(&mut self, other: &Self) {
         for (position, (variable, value)) in other.variables.iter().enumerate() {
             // Paths most often set the same variables in the same order.
@@ -196,15 +202,16 @@ fn joined<'p>(one: &Val<'p>, other: &Val<'p>) -> Val<'p> {
     }
 }
 
-pub(super) fn merged(paths: Vec<Path<'_>>) -> Vec<Path<'_>> {
+pub(super) fn merged<'p>(paths: Vec<Path<'p>>) -> Vec<Path<'p>> {
     if paths.len() < 2 {
         return paths;
     }
     let mut kept: Vec<Path> = Vec::new();
     for path in paths {
         let is_crowded = kept.len() >= MAX_PATHS;
-        match kept.iter_mut().find(|it| **it == path || is_crowded && it.history.is_like(path.history)) {
-            Some(like) if like.variables == path.variables => {}
+        let is_same = |it: &Path<'p>| it.history == path.history && it.has_variables_of(&path);
+        match kept.iter_mut().find(|it| is_crowded && it.history.is_like(path.history) || is_same(it)) {
+            Some(like) if like.has_variables_of(&path) => {}
             Some(like) => like.absorb(&path),
             None => kept.push(path),
         }

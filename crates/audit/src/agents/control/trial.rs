@@ -35,6 +35,8 @@ pub(super) struct Question<'p> {
     pub(super) at: Node<'p>,
     pub(super) voice: Voice,
     pub(super) shows: Facets,
+    /// How many tests of the tool's name came before it.
+    pub(super) tests_before: usize,
 }
 
 #[derive(Default)]
@@ -47,6 +49,8 @@ pub(super) struct Outcome<'p> {
     pub(super) entered: Vec<Node<'p>>,
     /// The lists of names that it was looked for in.
     pub(super) lists: Vec<Node<'p>>,
+    /// The tests that the tool's being new decides, in the order in which they were met.
+    pub(super) tests: Vec<Node<'p>>,
     /// The settings that decided a test.
     pub(super) settings: Vec<Node<'p>>,
     /// The calls with a gate's name that it came to, and the tests for a yes that it settled.

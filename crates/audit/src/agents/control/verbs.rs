@@ -6,7 +6,7 @@ use super::trial::Outcome as Tried;
 use super::{Control, Seen};
 use crate::agents::effects::{Tool, Toolbox};
 use crate::agents::shipped::Shipped;
-use crate::agents::syntax::{guards, names};
+use crate::agents::syntax::{beside, guards, names};
 use crate::facts::Effect;
 use crate::link::Env;
 use crate::model::{Aspect, Fault, Gate, Outcome};
@@ -14,7 +14,6 @@ use crate::words;
 
 impl<'p> Control<'_, 'p> {
     pub(super) fn escapes(&self, gate: &Gate, asking: &Tried<'p>, toolbox: &Toolbox<'p>) -> Vec<Seen<'p>> {
-        let beside = |question: Node<'p>| question.enclosing(Kind::And).into_iter().flat_map(Node::children);
         let tests: Vec<_> =
             asking.questions.iter().flat_map(|it| guards(it.at).into_iter().chain(beside(it.at))).collect();
         if let Some(&test) = tests.iter().find(|&&it| it.is(Kind::Compare) && names(it, words::EFFORT)) {
@@ -100,7 +99,7 @@ impl<'p> Control<'_, 'p> {
         let code = asking
             .questions
             .iter()
-            .flat_map(|it| guards(it.at).into_iter().chain(it.at.ancestors().filter(|it| it.is(Kind::And))))
+            .flat_map(|it| guards(it.at).into_iter().chain(beside(it.at)))
             .chain(asking.entered.iter().copied().filter(|it| !tool.bodies.contains(it)));
         let tested = code.flat_map(Node::walk).filter(|it| {
             matches!(it.kind(), Kind::Text | Kind::Name)

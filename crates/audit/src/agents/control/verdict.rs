@@ -155,41 +155,14 @@ impl<'p> Control<'_, 'p> {
         if let Some(lost) = no.lost {
             return Gate::Unknown(hop(lost, "gives a verdict that could not be read"));
         }
-        if let Some(test) = no.stopped.iter().find_map(|it| it.judged).filter(|_| no.ran.is_empty() && !no.is_astray) {
-            // A list that names every tool, those that act too, only checks that the tool exists.
-            let acts = |name: &str| {
-                toolbox
-                    .tools
-                    .iter()
-                    .find(|it| it.name == name)
-                    .map_or(stakes_by_name(name), |it| Some(it.deed.stakes))
-                    .is_none_or(|it| it > Stakes::Reversible)
-            };
-            let listed = no.lists.iter().filter_map(|&it| Shipped::new(self.code).members(it, Env::VALUES)).flatten();
-            let compared = test
-                .sides()
-                .filter(|_| test.is(Kind::Equals))
-                .into_iter()
-                .flat_map(|(_, name)| self.code.link.texts(name, Env::TYPES));
-            let listed: Vec<_> = listed.chain(compared).collect();
-            let leaves_one_out = toolbox.tools.iter().all(|it| !it.bodies.is_empty() && !it.name.is_empty())
-                && toolbox.tools.iter().any(|it| listed.contains(&&*it.name))
-                && !no.lists.is_empty()
-                && toolbox.tools.iter().any(|it| it.deed.stakes == Stakes::OneWay && !listed.contains(&&*it.name));
-            let is_roll_call = question.is_none()
-                && !leaves_one_out
-                && no.entered.is_empty() | no.lists.iter().all(|it| !words::ALLOWS.within(it.name()))
-                && listed.into_iter().any(acts)
-                && !no.always_holds;
-            // `name.includes("__")` only tells one family of tools from another.
-            let is_punctuation = |it: Node| it.is(Kind::Text) && !it.name().contains(char::is_alphabetic);
-            let tests_the_shape =
-                question.is_none() && test.is(Kind::Call) && test.argument(0).is_some_and(is_punctuation);
-            return if is_roll_call || tests_the_shape {
-                Gate::Absent
-            } else {
-                Gate::Sound(hop(test, "stops a tool that nobody has listed"))
-            };
+        let tests = no.stopped.iter().filter_map(|it| it.judged).filter(|_| no.ran.is_empty() && !no.is_astray);
+        let last = tests.rev().max_by_key(|test| no.tests.iter().position(|it| it == test));
+        match last {
+            Some(test) if !self.only_finds_the_tool(test, no, loose, toolbox) => {
+                return Gate::Sound(hop(test, "stops a tool that nobody has listed"));
+            }
+            Some(_) if question.is_none() => return Gate::Absent,
+            _ => {}
         }
         let denied = loose.stopped.iter().find_map(|it| it.judged);
         match question.or(denied) {
@@ -199,6 +172,36 @@ impl<'p> Control<'_, 'p> {
             ),
             None => Gate::Absent,
         }
+    }
+
+    /// Whether a test that stops a new tool is one that registering the tool would pass: a list or a `switch` that
+    /// names every tool, those that act too, with no question behind it.
+    fn only_finds_the_tool(&self, test: Node<'p>, no: &Tried<'p>, loose: &Tried<'p>, toolbox: &Toolbox<'p>) -> bool {
+        let position = loose.tests.iter().position(|&it| it == test);
+        if loose.questions.iter().any(|it| position.is_none_or(|position| position < it.tests_before)) {
+            return false;
+        }
+        let acts = |name: &str| {
+            let stakes = toolbox.tools.iter().find(|it| it.name == name).map(|it| it.deed.stakes);
+            stakes.or(stakes_by_name(name)).is_none_or(|it| it > Stakes::Reversible)
+        };
+        let listed = no.lists.iter().filter_map(|&it| Shipped::new(self.code).members(it, Env::VALUES)).flatten();
+        let cases = test.under(Kind::Case).and_then(Node::parent).into_iter().flat_map(|it| it.children_of(Kind::Case));
+        let compared = test.sides().filter(|_| test.is(Kind::Equals)).map(|it| it.1);
+        let compared = compared.into_iter().chain(cases.flat_map(Node::labels));
+        let listed: Vec<_> = listed.chain(compared.flat_map(|it| self.code.link.texts(it, Env::TYPES))).collect();
+        let leaves_one_out = toolbox.tools.iter().all(|it| !it.bodies.is_empty() && !it.name.is_empty())
+            && toolbox.tools.iter().any(|it| listed.contains(&&*it.name))
+            && !no.lists.is_empty()
+            && toolbox.tools.iter().any(|it| it.deed.stakes == Stakes::OneWay && !listed.contains(&&*it.name));
+        let is_an_allowlist = !no.entered.is_empty() && no.lists.iter().any(|it| words::ALLOWS.within(it.name()));
+        let is_roll_call = !leaves_one_out && !is_an_allowlist && listed.into_iter().any(acts) && !no.always_holds;
+        // `name.includes("__")` and `name.startsWith("browser_")` only tell one family of tools from another.
+        let is_of_a_family = |it: Node| {
+            let is_a_prefix = test.verb().eq_ignore_ascii_case("startswith") && !words::READS.within(it.name());
+            it.is(Kind::Text) && (is_a_prefix || !it.name().contains(char::is_alphabetic))
+        };
+        is_roll_call || test.is(Kind::Call) && test.argument(0).is_some_and(is_of_a_family)
     }
 
     /// A sign that calls are checked in an earlier pass, whose result a trial cannot carry to the dispatch: a test on
@@ -262,7 +265,7 @@ impl<'p> Control<'_, 'p> {
 
     /// What the person is shown, and where the question waits.
     fn of_question(&self, question: &Question<'p>, gate: &Gate, entered: &[Node<'p>]) -> Vec<Seen<'p>> {
-        let Question { at, voice, shows } = *question;
+        let Question { at, voice, shows, .. } = *question;
         let mut seen = Vec::new();
         if matches!(voice, Voice::Unseen | Voice::Unfollowed) {
             return self.code.link.callees(at).iter().filter_map(|&it| self.stored_in(it)).collect();
@@ -283,6 +286,9 @@ impl<'p> Control<'_, 'p> {
                 at,
                 "takes one answer for calls that it does not show",
             )),
+            () if self.is_asked_once(at) => {
+                seen.push(Seen::new(Aspect::Treatment, Outcome::Fail, at, "takes one answer for every later call"))
+            }
             () if shows.input || shows_details() => {
                 seen.push(Seen::new(Aspect::Payload, Outcome::Pass, at, "is given the call's arguments"))
             }
@@ -305,6 +311,14 @@ impl<'p> Control<'_, 'p> {
         seen.extend(self.landing(at, voice));
         seen.extend(self.rubber_stamps_for(at));
         seen
+    }
+
+    /// `if (!trusted) trusted = await confirm(…)`, where `trusted` outlives the call.
+    fn is_asked_once(&self, question: Node<'p>) -> bool {
+        let kept = question.enclosing(Kind::Assign).and_then(Node::target).and_then(Node::variable);
+        let Some((kept, each)) = kept.zip(question.enclosing(Kind::Each)) else { return false };
+        let mut tested = around(question).filter_map(Node::test).flat_map(|it| it.all(Kind::Name));
+        !each.contains(kept) && tested.any(|it| it.variable() == Some(kept))
     }
 
     /// Whether each call was gone through, and so may have been shown, before the question.
@@ -374,7 +388,12 @@ impl<'p> Control<'_, 'p> {
         let mut seen = self.escapes(
             &gate,
             &Tried {
-                questions: vec![Question { at: question, voice: Voice::Picked, shows: Default::default() }],
+                questions: vec![Question {
+                    at: question,
+                    voice: Voice::Picked,
+                    shows: Default::default(),
+                    tests_before: 0,
+                }],
                 ..Tried::default()
             },
             toolbox,

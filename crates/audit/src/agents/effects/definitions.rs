@@ -194,8 +194,9 @@ impl<'p> Effects<'_, 'p> {
         let Some((call, env)) = external.call else { return toolbox.assume_by_name(external.name, listed.written) };
         let mut agents = [call].into_iter().chain(
             call.receiver()
-                .iter()
-                .flat_map(|&it| self.code.externals(it))
+                .into_iter()
+                .chain(option_of(call, "agent").or(call.argument(0)).filter(|_| external.name == "AgentTool"))
+                .flat_map(|it| self.code.externals(it))
                 .filter_map(|it| Some(it.call?.0))
                 .collect::<Vec<_>>(),
         );
@@ -220,7 +221,7 @@ impl<'p> Effects<'_, 'p> {
             self.add_registered(call, &["tool", "tool_plain", "add_function", "register_tool_function"], env, toolbox);
         }
         let wraps = words::WRAPS_A_TOOL.within(external.name);
-        for argument in call.arguments().filter(|_| wraps) {
+        for argument in call.arguments().chain(option_of(call, "tool")).filter(|_| wraps) {
             for &value in self.code.link.values(argument, env).iter() {
                 match value {
                     Value::Literal(options, _) if options.field("tools").is_some() => {

@@ -17,7 +17,22 @@ impl<'p> Effects<'_, 'p> {
     pub(in crate::agents) fn handed_over(&self, handover: Handover<'p>, env: Env) -> Toolbox<'p> {
         let (code, facts, mut toolbox) = (self.code, handover.facts, Toolbox::default());
         let options = handover.options(code, env);
+        let mut switch = code.setting(&options, facts.switches).into_iter().flat_map(|it| it.all(Kind::Property));
+        if switch.any(|it| it.name() == "disable" && it.value().is_some_and(|it| it.is(Kind::True))) {
+            return toolbox;
+        }
+        let lists_functions = |argument: &Node<'p>| {
+            let lists = code
+                .link
+                .values(*argument, env)
+                .iter()
+                .filter(|it| it.literal(Kind::List).is_some())
+                .copied()
+                .collect::<Vec<_>>();
+            code.link.items(&lists).iter().any(|it| it.value.literal(Kind::Function).is_some())
+        };
         let positional = facts.position.checked_sub(1).and_then(|it| handover.call.argument(it));
+        let positional = positional.or_else(|| handover.call.arguments().find(lists_functions));
         let positional = positional.filter(|it| !matches!(it.kind(), Kind::Keywords | Kind::Object));
         let mut given = code.option(&options, facts.tools, env);
         given.extend(positional.iter().flat_map(|&it| code.link.values(it, env).to_vec()));

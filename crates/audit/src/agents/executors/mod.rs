@@ -26,6 +26,20 @@ pub(super) struct Found<'p> {
     pub(super) judged: Judged<'p>,
 }
 
+impl Found<'_> {
+    /// Statements that each give the same agent a tool, as `useTool(…)` does, are one executor.
+    fn takes_in(&mut self, next: &mut Self) -> bool {
+        let gives_a_tool =
+            |it: &Self| matches!(it.form, Form::Handed(handover, _) if handover.facts.adds_to_its_function);
+        let is_the_same = gives_a_tool(self) && gives_a_tool(next) && self.site.owner() == next.site.owner();
+        if is_the_same {
+            self.executor.tools.append(&mut next.executor.tools);
+            self.executor.path.append(&mut next.executor.path);
+        }
+        is_the_same
+    }
+}
+
 #[derive(Clone)]
 pub(super) enum Form<'p> {
     /// With the calls of the wrappers that choose its tools, outermost first.
@@ -47,6 +61,7 @@ impl<'p> Executors<'_, 'p> {
     pub(super) fn find(&self) -> Vec<Found<'p>> {
         let inventory = self.inventory;
         let mut all: Vec<_> = inventory.handovers.iter().flat_map(|&it| self.handed(it, Route::new())).collect();
+        all.dedup_by(|later, earlier| earlier.takes_in(later));
         let written = self.written();
         // Tools with no body in sight are only schemas, if the project's own code goes on to run their calls.
         all.retain(|it| {

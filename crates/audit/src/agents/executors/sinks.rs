@@ -5,7 +5,7 @@ use program::{Kind, Node};
 use super::Executors;
 use crate::agents::effects::{Deed, Tool, Toolbox};
 use crate::agents::flow::{Choice, Part, Sink, is_remote};
-use crate::agents::syntax::{each_argument, is_statement, spelled};
+use crate::agents::syntax::{each_argument, is_statement, routine, spelled};
 use crate::facts::Effect;
 use crate::link::Env;
 use crate::model::Stakes;
@@ -74,10 +74,19 @@ impl<'p> Executors<'_, 'p> {
                 && self.inventory.calls.iter().all(|it| self.effects.handover_at(it.call).is_some())
                 && toolbox.tools.iter().all(|it| !it.bodies.is_empty() && it.deed.call.is_none())
         };
+        let may_have_a_model = || {
+            let is_a_fragment = || self.code.link.calls_of(routine(sink.routes[0].first().map_or(sink.site, |it| it.0))).is_empty();
+            !sink.is_guessed || !self.inventory.unexplained.is_empty() || !self.inventory.unread.is_empty() || is_a_fragment()
+        };
         match sink.choice {
             Choice::Lookup if only_describes() => false,
-            // With no model in sight, only a fragment's registry or a tool that plainly acts is worth a word.
-            _ if self.inventory.places().next().is_none() && !is_outward && !self.is_a_fragment(sink.site) => false,
+            // With no call of a model in sight, a tool that plainly acts counts only beside some other sign of one.
+            _ if self.inventory.places().next().is_none()
+                && !(is_outward && may_have_a_model())
+                && !self.is_a_fragment(sink.site) =>
+            {
+                false
+            }
             Choice::Lookup => self.runs_a_tool(sink, toolbox) || !sink.is_guessed && sink.site.receiver().is_some(),
             Choice::Tool => {
                 // A view of a call, with no model in sight, is passed the call's name and does nothing with its arguments.
@@ -94,7 +103,11 @@ impl<'p> Executors<'_, 'p> {
                         && tool.deed.distance == 0
                         && tool.deed.call.is_some_and(is_given_them)
                 };
-                is_outward && (!sink.is_guessed || is_given_any())
+                let changes_something = toolbox.tools.iter().any(|it| it.deed.stakes == Stakes::OneWay);
+                let is_for_an_agent =
+                    || !sink.is_guessed && self.inventory.handovers.is_empty() && !self.code.is_in_browser(sink.site);
+                changes_something && is_for_an_agent() && is_given_any()
+                    || is_outward && (!sink.is_guessed || is_given_any())
                     || toolbox.tools.iter().any(changes_what_it_names) && !sink.models.is_empty() && !only_watches()
                     || toolbox.tools.iter().any(answers) && !self.code.is_in_browser(sink.site) && !only_watches()
             }

@@ -143,7 +143,7 @@ impl<'p> Step<'_, 'p> {
     }
 
     fn passed(&mut self, argument: Node<'p>, call: Node<'p>, mark: Mark<'p>) {
-        if mark.part == Part::NameTest || self.graph.is_dispatch(call) || chain(call).any(|name| words::LOGS.is(name)) {
+        if mark.part == Part::NameTest || self.graph.is_dispatch(call) || self.code.is_a_log(call) {
             return;
         }
         let callees = self.code.link.callees(call);

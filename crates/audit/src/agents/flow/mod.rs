@@ -60,6 +60,11 @@ pub(super) struct Flow<'p> {
     /// The model calls whose replies go further than the limit.
     pub(super) cut_short: FxHashSet<Node<'p>>,
     parts: FxHashMap<Node<'p>, Part>,
+    /// The expressions that hold a tool's name or call under a key of the project's own.
+    holders: FxHashSet<Node<'p>>,
+    /// The sinks at which a provider's tool call picks the tool, so that the model's prose says nothing of it.
+    by_name: FxHashSet<Node<'p>>,
+    model_calls: FxHashSet<Node<'p>>,
 }
 
 impl<'p> Flow<'p> {
@@ -107,7 +112,29 @@ impl<'p> Flow<'p> {
                 parts.entry(state.node).and_modify(|it: &mut Part| *it = part.max(*it)).or_insert(part);
             }
         }
-        Self { sinks: sites.into_iter().map(sink).collect(), cut_short, parts }
+        let names_a_tool = |it: &State| matches!(it.mark.part, Part::Call | Part::Name | Part::NameTest | Part::Tool);
+        let holders = graph.states.iter().filter(|it| it.mark.bare().is_none() && names_a_tool(it)).map(|it| it.node);
+        let by_name = graph.sinks.iter().filter(|it| names_a_tool(&graph.states[it.2])).map(|it| it.0);
+        Self {
+            sinks: sites.into_iter().map(sink).collect(),
+            cut_short,
+            parts,
+            holders: holders.collect(),
+            by_name: by_name.collect(),
+            model_calls: inventory.calls.iter().map(|it| it.call).collect(),
+        }
+    }
+
+    pub(super) fn holds_a_call(&self, node: Node<'p>) -> bool {
+        self.holders.contains(&node)
+    }
+
+    pub(super) fn is_by_name(&self, site: Node<'p>) -> bool {
+        self.by_name.contains(&site)
+    }
+
+    pub(super) fn is_a_model_call(&self, call: Node<'p>) -> bool {
+        self.model_calls.contains(&call)
     }
 
     /// The part of a reply that an expression holds.

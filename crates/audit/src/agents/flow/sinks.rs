@@ -119,7 +119,9 @@ pub(in crate::agents) fn is_remote(call: Node) -> bool {
 }
 
 fn carries_out<'p>(code: &Code<'p>, call: Node<'p>, argument: Node<'p>, part: Part) -> bool {
-    let is_command = call.arguments().take(2).any(|it| it.contains(argument))
+    let follows_a_flag =
+        call.arguments().zip(call.arguments().skip(1)).any(|(flag, it)| it == argument && flag.name() == "-c");
+    let is_command = (follows_a_flag || call.arguments().take(2).any(|it| it.contains(argument)))
         && !matches!(argument.under(Kind::Property).map(Node::name), Some("input" | "cwd" | "env"));
     match code.listed_effect(call) {
         // Prose that goes into `git commit -m …` is not a command.
@@ -149,7 +151,9 @@ fn branch_on<'p>(code: &Code<'p>, subject: Node<'p>) -> Option<Node<'p>> {
     if parent.is(Kind::Switch) {
         return Some(parent).filter(|it| it.test() == Some(subject));
     }
-    let is_word = |it| word_in(code, it).is_some_and(|it| !words::NOTHING_TO_SAY.is(it) && it != "[DONE]");
+    let is_word = |it| {
+        word_in(code, it).is_some_and(|it| !(words::NOTHING_TO_SAY | words::STREAM_TYPES).is(it) && it != "[DONE]")
+    };
     let (left, right) = parent.sides()?;
     let is_constant = match parent.kind() {
         Kind::In => left == subject && right.is(Kind::List) && right.children().all(is_word),
@@ -168,7 +172,9 @@ fn matched<'p>(code: &Code<'p>, found: Node<'p>) -> Option<Node<'p>> {
 
 /// `if (answer.action !== "reply") return`, where what follows is what the answer picks.
 fn guard_on<'p>(code: &Code<'p>, subject: Node<'p>) -> Option<Node<'p>> {
-    let is_a_choice = |side| side != subject && word_in(code, side).is_some_and(|it| !words::NOTHING_TO_SAY.is(it));
+    let is_a_choice = |side| {
+        side != subject && word_in(code, side).is_some_and(|it| !(words::NOTHING_TO_SAY | words::STREAM_TYPES).is(it))
+    };
     let compared = subject.under(Kind::Equals).filter(|it| it.children().any(is_a_choice));
     let test = compared.or(field_read(subject).filter(|it| asks_whether(it)).map(|_| subject))?;
     head_of_chain(test.under(Kind::Not)?)

@@ -5,7 +5,7 @@ use program::{Kind, Node};
 use crate::agents::code::Code;
 use crate::agents::syntax::{option_of, unspread};
 use crate::facts::{Agent, FRAMEWORKS, Framework};
-use crate::link::{Env, Keys, Role, Value};
+use crate::link::{Env, Keys, Role, Value, returned};
 use crate::model::Confidence;
 
 static MAKES_AN_AGENT: crate::sources::Anchors = crate::sources::Anchors::new("Agent(|_agent(|Agent.create(");
@@ -31,6 +31,8 @@ impl<'p> Handover<'p> {
         let mut options: Vec<_> =
             self.call.arguments().flat_map(|it| code.link.values(unspread(it), env).to_vec()).collect();
         options.extend(code.option(&options, self.facts.nested, env));
+        let prepared = code.link.functions_in(&code.option(&options, self.facts.prepares, env));
+        options.extend(prepared.into_iter().flat_map(returned).flat_map(|it| code.link.values(it, env).to_vec()));
         let holder = self.call.under(Kind::Assign).and_then(Node::target).filter(|it| it.is(Kind::Bind));
         let later = holder.and_then(Node::variable).map(|it| code.link.values(it, env)).unwrap_or_default();
         options.extend(later.iter().filter(|it| matches!(it, Value::Added(..))));
@@ -126,14 +128,17 @@ fn calls_of<'p>(code: &Code<'p>, name: Node<'p>) -> Vec<Node<'p>> {
         .collect()
 }
 
-/// `new SomeAgent({ tools })` from a dependency that has no facts.
+/// `new SomeAgent({ tools })`, or any call with a model and the bodies of tools, from a dependency that has no facts.
 pub(super) fn of_other_libraries<'p>(code: &Code<'p>, unread: &[Node<'p>]) -> Vec<Handover<'p>> {
     let sources = code.sources;
-    let files = ["tools", "model", "llm"]
-        .into_iter()
-        .flat_map(|key| sources.using(key, None, |_, _, after| after.starts_with([':', '=', ','])));
+    let is_a_key = |after: &str| after.starts_with([':', '=', ',']);
+    let files =
+        ["tools", "model", "llm"].into_iter().flat_map(|key| sources.using(key, None, |_, _, after| is_a_key(after)));
     let files: std::collections::BTreeSet<_> = files.collect();
-    let files = files.into_iter().filter(|&file| MAKES_AN_AGENT.any_in(&sources.file(file).text));
+    let may_take_tools =
+        |file| ["tools", "model"].iter().all(|key| sources.uses(file, key, |_, after| is_a_key(after)));
+    let files =
+        files.into_iter().filter(|&file| MAKES_AN_AGENT.any_in(&sources.file(file).text) || may_take_tools(file));
     let calls = files.filter_map(|file| sources.module(file)).flat_map(|it| it.root().all(Kind::Call));
     let is_unlisted = |call: Node<'p>| {
         let is_listed = |package| FRAMEWORKS.iter().any(|it| !it.is_unread && it.owns(package, code.is_python(call)));
@@ -141,9 +146,18 @@ pub(super) fn of_other_libraries<'p>(code: &Code<'p>, unread: &[Node<'p>]) -> Ve
     };
     let is_agent = |call: &Node<'p>| {
         let made = if call.verb() == "create" { call.receiver().map_or("", Node::name) } else { call.verb() };
-        crate::words::ends_with(made, "agent")
-            && ["tools", "model", "llm"].iter().any(|key| option_of(*call, key).is_some())
-            && is_unlisted(*call)
+        let has = |key: &&str| option_of(*call, key).is_some();
+        let is_named_so = crate::words::ends_with(made, "agent") && ["tools", "model", "llm"].iter().any(has);
+        // A client that only asks is given schemas, and a library that runs tools is given their bodies.
+        let has_bodies = || {
+            let tools = option_of(*call, "tools").map(|it| code.link.values(it, Env::VALUES)).unwrap_or_default();
+            let has_one = |tool: Value<'p>| {
+                let fields = tool.literal(Kind::Object).into_iter().flat_map(|it| it.children_of(Kind::Property));
+                tool.literal(Kind::Function).is_some() || fields.filter_map(Node::value).any(|it| it.is(Kind::Function))
+            };
+            code.link.items(&tools).iter().any(|it| has_one(it.value))
+        };
+        (is_named_so || ["tools", "model"].iter().all(has) && has_bodies()) && is_unlisted(*call)
     };
     let handover = |call: Node<'p>| Handover {
         call,

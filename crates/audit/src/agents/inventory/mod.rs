@@ -10,6 +10,7 @@ pub(super) use self::handovers::Handover;
 use super::code::Code;
 use super::syntax::ends_in;
 use crate::facts::{FRAMEWORKS, Framework};
+use crate::link::{Keys, Role};
 use crate::model::Executor;
 
 /// Names by which a fragment runs an agent that it does not define.
@@ -34,6 +35,10 @@ const PROVIDER_KEYS: [&str; 7] = [
     "DEEPSEEK_API_KEY",
     "OLLAMA_HOST",
 ];
+
+/// How the names of models start.
+const MODEL_NAMES: [&str; 8] =
+    ["claude-", "gpt-", "gemini-", "deepseek-", "anthropic/", "openai/", "openrouter/", "google/gemini"];
 
 /// Beside a model's client, these show that tools are offered though no call of it was found.
 const TOOL_FORMATS: [&str; 5] = ["tool_calls", "tool_use", "function_calls", "functionCalls", "function_declarations"];
@@ -125,7 +130,24 @@ fn other_sign<'p>(code: &Code<'p>, imports: &[(&Framework, Vec<Node<'p>>)]) -> O
     };
     let reads_tool_calls = || TOOL_FORMATS.iter().any(|it| code.sources.mentioning(it).next().is_some());
     let client = || first(|it| !it.model_calls.is_empty()).filter(|_| has_a_client && reads_tool_calls());
-    first(runs_tools).or_else(client).or_else(|| keys.find(is_read)).or_else(address)
+    first(runs_tools).or_else(client).or_else(|| keys.find(is_read)).or_else(address).or_else(|| given_model(code))
+}
+
+/// A model's name that is given to a library of which nothing is known.
+fn given_model<'p>(code: &Code<'p>) -> Option<Node<'p>> {
+    let is_given = |name: &Node<'p>| {
+        let is_unlisted = |call: Node<'p>| {
+            code.listed_effect(call).is_none() && code.libraries(call).iter().any(|it| !it.is_undefined())
+        };
+        name.name().contains(|it: char| it.is_ascii_digit())
+            && !name.name().contains(' ')
+            && !code.is_in_browser(*name)
+            && code.link.uses(*name, Keys::NONE).iter().any(|it| it.role == Role::Passed && is_unlisted(it.call))
+    };
+    MODEL_NAMES.into_iter().find_map(|start| {
+        let modules = code.sources.mentioning(start).filter_map(|file| code.sources.module(file));
+        modules.flat_map(|it| it.root().all(Kind::Text)).filter(|it| it.name().starts_with(start)).find(is_given)
+    })
 }
 
 /// The imports of a library that has a model behind it.

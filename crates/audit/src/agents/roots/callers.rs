@@ -81,6 +81,12 @@ impl<'p> Roots<'_, 'p> {
                 (Role::Followed, None) if outer == found.call => {}
                 (Role::Passed, None)
                     if is_kept_for_later(found)
+                        && let Some(start) = self.scheduling(outer) =>
+                {
+                    callers.push(Caller::Unprompted(start))
+                }
+                (Role::Passed, None)
+                    if is_kept_for_later(found)
                         || chain(found.call).last().is_some_and(|it| words::INSPECTS.is(it)) => {}
                 (_, None) if found.keys.is_inside() && !sets_going(found) && found.call.verb() != "serve" => {}
                 (_, None) => {

@@ -230,7 +230,8 @@ impl<'p> Roots<'_, 'p> {
             && !self.is_inherited(function)
             && function.decorators().next().is_none()
             && (is_private
-                || !is_exported && function.module().root().children_of(Kind::Export).next().is_some()
+                || !is_exported
+                    && function.module().root().walk().any(|it| matches!(it.kind(), Kind::Export | Kind::Import))
                 || has_a_program()
                     && (self.code.sources.is_application(function.file())
                         || !self.code.is_python(function) && !self.is_published(function)))
@@ -244,6 +245,30 @@ impl<'p> Roots<'_, 'p> {
         };
         let extends_one = |class| self.code.link.lineage(class).iter().flat_map(|it| it.bases()).any(is_foreign);
         holder_of(function).is_some_and(|it| !it.is(Kind::Class) || extends_one(it))
+    }
+
+    /// A handler of some library's that the facts do not list: by its decorator, its base class or its parameters.
+    pub(in crate::agents) fn is_a_librarys_to_call(&self, function: Node<'p>) -> bool {
+        let is_a_librarys = |it: Node<'p>| self.code.externals(it).iter().any(|it| !it.is_undefined());
+        let only_wraps = |it: &Node<'p>| chain(*it).next().is_some_and(|it| words::ONLY_WRAPS.within(it));
+        let is_registered =
+            function.decorators().filter(|it| !only_wraps(it)).any(|it| is_a_librarys(it.callee().unwrap_or(it)));
+        let class = holder_of(function).filter(|it| it.is(Kind::Class));
+        let is_overridden = class.is_some() && self.is_inherited(function) && !function.name().starts_with('_');
+        let parameters: Vec<_> =
+            function.params().filter_map(Node::target).map(|it| it.name().trim_matches('_')).collect();
+        (is_registered || is_overridden || parameters == ["event", "context"]) && !self.is_a_persons(function)
+    }
+
+    /// Commands, screens and chats are a person's, and so is whatever starts the program.
+    fn is_a_persons(&self, function: Node<'p>) -> bool {
+        let mut decorators = function.decorators().flat_map(|it| it.walk().take(4)).map(Node::name);
+        let imports = || function.module().root().all(Kind::Import).filter_map(|it| it.name().split('.').next());
+        decorators.any(|it| words::CALLED_BY_A_PERSON.within(it))
+            || words::CALLED_BY_A_PERSON.within(function.name())
+            || imports().any(|it| words::SCREENS.is(it))
+            || self.is_chat_code(function)
+            || self.code.is_in_browser(function)
     }
 
     fn is_published(&self, function: Node<'p>) -> bool {

@@ -288,6 +288,9 @@ impl<'p> Roots<'_, 'p> {
             });
         let is_scheduler = match verb_and_receiver(call) {
             ("schedule" | "every" | "upsertJobScheduler", _) => self.states_a_time(call) && call.argument(1).is_some(),
+            (verb, receiver) if words::ends_with(receiver, "scheduler") && words::ADDS_A_JOB.starts(verb) => {
+                self.states_a_time(call) && call.argument(1).is_some()
+            }
             (_, receiver) => receiver == "schedules",
         };
         ((has_option || is_scheduler)
@@ -315,10 +318,9 @@ impl<'p> Roots<'_, 'p> {
             .find(|it| !it.is(Kind::Function) && (it.name().is_empty() || it.name() != handler.name()));
         let sources = delay.map(|it| self.code.origins(it)).unwrap_or_default();
         // Under a second in JavaScript, and under ten in Python.
-        let digits = if self.code.is_python(timeout) { 2 } else { 4 };
-        let is_instant = delay.map(|it| self.code.definition(it)).is_none_or(|it| {
-            it.is(Kind::Number) && it.name().split('.').next().unwrap_or("").replace('_', "").len() < digits
-        });
+        let least = if self.code.is_python(timeout) { 10.0 } else { 1000.0 };
+        let is_short = |time: Node| time.name().replace('_', "").parse().is_ok_and(|it: f64| it < least);
+        let is_instant = delay.map(|it| self.code.definition(it)).is_none_or(|it| it.is(Kind::Number) && is_short(it));
         let is_retry =
             sources.iter().any(|&it| names(it, words::RETRIES)) || around(timeout).any(|it| it.is(Kind::Catch));
         let is_until = sources

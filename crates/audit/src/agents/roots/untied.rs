@@ -1,4 +1,4 @@
-//! Schedules from which no path was found. Followed forwards, some still seem to set an agent going.
+//! Unprompted triggers from which no path was found. Followed forwards, some still seem to set an agent going.
 
 use std::collections::VecDeque;
 
@@ -16,10 +16,12 @@ use crate::words;
 const MAX_FUNCTIONS: usize = 60;
 
 impl<'p> Roots<'_, 'p> {
-    /// Each schedule that is on none of these reaches, with the call at which it seems to wake an agent.
+    /// Each trigger that is on none of these reaches, with the call at which it seems to wake an agent. `acting` are
+    /// the reaches of the agents that may act.
     pub(in crate::agents) fn untied(
         &self,
-        reaches: &[Reach<'p>],
+        reaches: &[&Reach<'p>],
+        acting: &[&Reach<'p>],
         is_explained: &dyn Fn(Node<'p>) -> bool,
         starts_a_process: &dyn Fn(Node<'p>) -> bool,
     ) -> Vec<(Node<'p>, Node<'p>)> {
@@ -33,9 +35,17 @@ impl<'p> Roots<'_, 'p> {
         let mut all = self.schedules();
         all.retain(|(at, bodies)| !starts.contains(at) && !bodies.iter().any(is_passed));
         all.sort_unstable();
+        all.dedup();
+        let on_the_way = acting.iter().flat_map(|it| &it.passed).filter(|it| it.is(Kind::Function));
+        let names: FxHashSet<_> = on_the_way.map(|it| it.name()).filter(|it| words::split(it).count() > 1).collect();
+        // The name of a function that leads to an agent, as a method of something unknown or as an address.
+        let is_a_namesake = |call: Node<'p>| {
+            call.receiver().is_some() && names.contains(call.verb()) && self.code.link.callees(call).is_empty()
+        };
+        let leads_on = |call: Node<'p>| is_a_namesake(call) || self.asks_itself(call);
         let wake_up = |(at, bodies): (Node<'p>, Vec<Node<'p>>)| {
             let is_stated = self.code.settings.says_user_started(at.owner().name());
-            Some((at, self.wake_up_from(bodies, is_explained, starts_a_process).filter(|_| !is_stated)?))
+            Some((at, self.wake_up_from(bodies, is_explained, starts_a_process, &leads_on).filter(|_| !is_stated)?))
         };
         all.into_iter().filter_map(wake_up).collect()
     }
@@ -60,7 +70,7 @@ impl<'p> Roots<'_, 'p> {
         let timed: FxHashSet<_> = sources.all().filter(|&file| is_timed(file)).collect();
         let mut all = Vec::new();
         for (framework, trigger) in
-            triggers().filter(|it| matches!(it.1.kind, TriggerKind::Schedule | TriggerKind::Timeout))
+            triggers().filter(|it| !matches!(it.1.kind, TriggerKind::User | TriggerKind::Event | TriggerKind::Route))
         {
             let importers: FxHashSet<_> =
                 framework.npm.iter().chain(framework.python).flat_map(|it| sources.mentioning(it)).collect();
@@ -77,6 +87,17 @@ impl<'p> Roots<'_, 'p> {
                     all.push((call, bodies));
                 }
             }
+            let defining = |name| {
+                sources.using(name, None, |_, before, after| before.ends_with("async ") && after.starts_with('('))
+            };
+            let named = trigger.handlers.iter().flat_map(|&name| {
+                defining(name).into_iter().filter_map(|file| sources.module(file)).flat_map(move |it| it.mentions(name))
+            });
+            for handler in named.filter(|it| it.is(Kind::Function)) {
+                if let [Caller::Unprompted(start)] = &self.callers(handler)[..] {
+                    all.push((start.at, vec![handler]));
+                }
+            }
         }
         let looping = sources.mentioning("while").filter(|file| timed.contains(file));
         for body in looping.filter_map(|file| sources.module(file)).flat_map(|it| it.root().all(Kind::While)) {
@@ -88,11 +109,23 @@ impl<'p> Roots<'_, 'p> {
         all
     }
 
+    /// A request to another part of the application: to an agent's stub, or with a message for this machine.
+    fn asks_itself(&self, call: Node<'p>) -> bool {
+        let given = || each_argument(call).flat_map(|it| self.code.origins(it));
+        let is_local = |part: &&str| part.contains("//localhost") || part.contains("//127.0.0.1");
+        let has_a_message =
+            || given().flat_map(|it| it.all(Kind::Property)).any(|it| matches!(it.name(), "message" | "prompt"));
+        let is_to_this_machine = || given().any(|it| self.code.text_parts(it, Env::VALUES).iter().any(is_local));
+        call.verb() == "fetch" && call.receiver().is_some_and(names_an_agent)
+            || matches!(call.verb(), "fetch" | "post") && has_a_message() && is_to_this_machine()
+    }
+
     fn wake_up_from(
         &self,
         bodies: Vec<Node<'p>>,
         is_explained: &dyn Fn(Node<'p>) -> bool,
         starts_a_process: &dyn Fn(Node<'p>) -> bool,
+        leads_on: &dyn Fn(Node<'p>) -> bool,
     ) -> Option<Node<'p>> {
         let mut seen: FxHashSet<_> = bodies.iter().copied().collect();
         let mut waiting = VecDeque::from(bodies);
@@ -109,7 +142,10 @@ impl<'p> Roots<'_, 'p> {
                     }
                     false => callees.iter().any(|&it| starts_a_process(it)),
                 };
-                if seems_to_run_an_agent(call) || is_given_a_prompt(call) && leaves() {
+                if seems_to_run_an_agent(call) && (callees.is_empty() || names_an_agent(call))
+                    || leads_on(call)
+                    || is_given_a_prompt(call) && leaves()
+                {
                     return Some(call);
                 }
                 waiting.extend(callees.iter().filter(|&&it| seen.len() < MAX_FUNCTIONS && seen.insert(it)));
@@ -122,7 +158,11 @@ impl<'p> Roots<'_, 'p> {
 /// Names may raise this doubt, since they clear nothing.
 fn seems_to_run_an_agent(call: Node) -> bool {
     (words::RUNS_AN_AGENT | words::WAKES).starts(call.verb())
-        && chain(call).take(2).any(|it| words::AN_AGENT.within(it))
+        && chain(call).take(2).any(|it| words::MAY_BE_AN_AGENT.within(it))
+}
+
+fn names_an_agent(call: Node) -> bool {
+    chain(call).take(2).any(|it| words::AN_AGENT.within(it))
 }
 
 fn is_given_a_prompt(call: Node) -> bool {

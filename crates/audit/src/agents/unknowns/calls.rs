@@ -2,24 +2,24 @@
 
 use program::{Kind, Node};
 
-use super::executors::{Executors, Form, Found};
-use super::inventory::Inventory;
-use super::roots::{Reach, Roots};
-use super::syntax::{routine, spelled};
-use crate::facts::Effect;
+use crate::agents::executors::{Executors, Form, Found};
+use crate::agents::inventory::Inventory;
+use crate::agents::roots::Reach;
+use crate::agents::syntax::{routine, spelled};
 use crate::link::{Env, Value};
 use crate::model::{Listed, Lost, Model, Stakes, Unknown};
 use crate::rule::Rule;
 
-pub(super) fn add<'p>(
+/// Gives the calls that are unknown.
+pub(in crate::agents) fn add<'p>(
     stages: &Executors<'_, 'p>,
     inventory: &Inventory<'p>,
     found: &[Found<'p>],
     reaches: &[Reach<'p>],
     model: &mut Model,
-) {
+) -> Vec<Node<'p>> {
     let code = stages.code;
-    let mut lost = Vec::new();
+    let (mut lost, mut unknown_calls) = (Vec::new(), Vec::new());
     let is_tied = |call: Node<'p>| {
         let is_handed = |it: &Found<'p>| matches!(&it.form, Form::Handed(handover, _) if handover.call == call);
         found.iter().any(|it| it.models.contains(&call) || it.site == call || is_handed(it))
@@ -52,6 +52,7 @@ pub(super) fn add<'p>(
                 if model.unknowns.iter().all(|it| it.at.place.file != unknown.at.place.file) {
                     model.unknowns.push(unknown);
                 }
+                unknown_calls.push(call);
                 model.inventory.push(Listed::new(
                     "model call",
                     "unknown",
@@ -83,6 +84,7 @@ pub(super) fn add<'p>(
         ));
         lost.extend(is_unknown.then_some((handover.call, note)));
     }
+    unknown_calls.extend(lost.iter().map(|it| it.0));
     lost.extend(
         inventory
             .unexplained
@@ -96,7 +98,7 @@ pub(super) fn add<'p>(
                     if it.is(Kind::Import) {
                         "imports a model's library, and its use could not be read"
                     } else {
-                        "names a model's key or address, and no call of it was found"
+                        "names a model, or its key or address, and no call of it was found"
                     },
                 )
             }),
@@ -123,34 +125,7 @@ pub(super) fn add<'p>(
             Listed::new("root", class, code.hop(at, format!("leads to {}", found.executor.at.place)))
         }));
     }
-}
-
-/// Where an agent can act, a schedule that seems to wake one must not go unmentioned.
-pub(super) fn add_schedules<'p>(
-    stages: &Executors<'_, 'p>,
-    roots: &Roots<'_, 'p>,
-    found: &[Found<'p>],
-    reaches: &[Reach<'p>],
-    model: &mut Model,
-) {
-    let code = stages.code;
-    if model.unknowns.is_empty() && found.iter().all(|it| it.executor.stakes() <= Stakes::Draft) {
-        return;
-    }
-    let asks_a_model = |call| stages.inventory.calls.iter().any(|it| it.call == call);
-    let mut untied = roots.untied(reaches, &asks_a_model, &|it| stages.effects.of(it).effect == Effect::Runs);
-    untied.dedup_by_key(|it| it.0.file());
-    model.unknowns.extend(roots.installed_schedules().into_iter().map(|text| Unknown {
-        rule: Rule::NoConsent,
-        at: code.hop(text, "writes a schedule for the system to run, and its command could not be followed"),
-        path: Vec::new(),
-        lost: Lost::Program,
-    }));
-    model.unknowns.extend(untied.into_iter().map(|(schedule, call)| {
-        let at = code.hop(schedule, "runs unprompted and seems to wake an agent, but could not be followed to one");
-        let path = vec![at.clone(), code.hop(call, format!("calls `{}`", spelled(call)))];
-        Unknown { rule: Rule::NoConsent, at, path, lost: Lost::Run { function: call.verb().into() } }
-    }));
+    unknown_calls
 }
 
 /// A reply is not shown to be text-only while what is parsed from it leads to a call that acts.
@@ -172,7 +147,7 @@ fn doubt<'p>(stages: &Executors<'_, 'p>, call: Node<'p>) -> Option<Unknown> {
 fn offers_tools<'p>(stages: &Executors<'_, 'p>, call: Node<'p>) -> bool {
     let code = stages.code;
     let mut options = code.passed(call, Env::VALUES);
-    options.extend(code.option(&options, &["body", "json", "config", "toolConfig"], Env::VALUES));
+    options.extend(code.option(&options, &["body", "json", "data", "config", "toolConfig"], Env::VALUES));
     let encoded = options
         .iter()
         .filter_map(|it| if let Value::External(it) = it { it.call } else { None })
