@@ -88,8 +88,7 @@ impl Generated {
         })
     }
 
-    /// `has` says whether the file has a neighbour of some name.
-    pub(crate) fn covers(self, name: &OsStr, stamp: &Stamp, has: impl Fn(&str) -> bool) -> bool {
+    pub(crate) fn covers(self, folder: &Path, name: &OsStr, stamp: &Stamp) -> bool {
         let (ending, name) = (Path::new(name).extension(), name.to_string_lossy());
         match self {
             Self::All => true,
@@ -99,8 +98,7 @@ impl Generated {
             Self::CargoOutputs if has_hash(&name) => true,
             Self::CargoProfile | Self::CargoOutputs => match ending {
                 Some(ending) => CARGO_ENDINGS.iter().any(|known| ending == *known),
-                // Cargo lists a program's sources beside it.
-                None => name.starts_with(".cargo-") || has(&format!("{name}.d")),
+                None => name.starts_with(".cargo-") || stamp.permissions() & 0o100 != 0 && was_built(folder, &name),
             },
             Self::Cache => IN_CACHES.contains(&&*name),
             Self::Next => IN_NEXT.contains(&&*name) || NEXT_ENDINGS.iter().any(|ending| name.ends_with(ending)),
@@ -118,6 +116,15 @@ fn has_hash(name: &str) -> bool {
         }
         _ => false,
     })
+}
+
+/// Cargo lists a program's sources beside it, or keeps the original under a name with a hash.
+fn was_built(folder: &Path, program: &str) -> bool {
+    let prefix = program.replace('-', "_") + "-";
+    let is_original =
+        |file: fs::DirEntry| file.file_name().to_string_lossy().strip_prefix(&prefix).is_some_and(has_hash);
+    folder.join(format!("{program}.d")).exists()
+        || [folder, &folder.join("deps")].iter().flat_map(fs::read_dir).flatten().flatten().any(is_original)
 }
 
 fn is_version(name: &str) -> bool {

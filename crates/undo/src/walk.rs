@@ -144,12 +144,12 @@ impl Walk<'_> {
             return Ok(visit);
         }
         let earlier = self.earlier.listing(folder);
-        for (name, child) in &children {
-            let known = find(earlier, name);
+        for (name, child) in children {
+            let known = find(earlier, &name);
             let entry = match known {
                 // Its name says what it holds.
-                Some(known) if zone == Zone::Objects && is_loose_object(name) && known.id.is_some() => Some(*known),
-                _ => match if visit.is_git { git_file(name, child) } else { child.metadata() } {
+                Some(known) if zone == Zone::Objects && is_loose_object(&name) && known.id.is_some() => Some(*known),
+                _ => match if visit.is_git { git_file(&name, &child) } else { child.metadata() } {
                     Err(error) if is_absent(&error) => None,
                     file => self.entry(&file?, known),
                 },
@@ -158,15 +158,15 @@ impl Walk<'_> {
             // Each run renames it, so its time of change would make every manifest a new one.
             entry.changed.take_if(|_| visit.is_git && name == "config");
             if entry.stamp.is_folder() {
-                let (path, is_objects) = (folder.join(name), visit.is_git && name == "objects");
+                let (path, is_objects) = (folder.join(&name), visit.is_git && name == "objects");
                 if path == self.store {
                     continue;
                 }
                 visit.folders.push((path, if is_objects { Zone::Objects } else { zone }));
             }
-            if !matches!(zone, Zone::Rebuildable(generated) if entry.stamp.is_folder() || generated.covers(name, &entry.stamp, has))
+            if !matches!(zone, Zone::Rebuildable(generated) if entry.stamp.is_folder() || generated.covers(folder, &name, &entry.stamp))
             {
-                visit.listing.push((name.clone(), entry));
+                visit.listing.push((name, entry));
             }
         }
         Ok(visit)
