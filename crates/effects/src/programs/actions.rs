@@ -26,7 +26,7 @@ impl Walk<'_> {
             Verb::Effect(Capability::GitDiscard) => self.discard_by_rule(&self.values(sources, call), call),
             Verb::Effect(capability) => self.effect(capability, sources, call),
             Verb::Write => self.change_all(sources, call, Change::Overwrite),
-            Verb::Edit => self.change_all(sources, call, Change::Edit),
+            Verb::Edit => self.edit_by_rule(&self.values(sources, call), call),
             Verb::Create => self.change_all(sources, call, Change::Create),
             Verb::MakeFolder => self.values(sources, call).iter().for_each(|path| self.make_folder(path)),
             Verb::Delete => self.change_all(sources, call, Change::Delete),
@@ -133,6 +133,10 @@ impl Walk<'_> {
                 self.reset_branch(call.operands().first().unwrap_or(&"").trim_start_matches("refs/heads/"))
             }
             "git-remove" => self.git_remove(call),
+            "git-checkout" => self.may_replace_ignored(),
+            "git-unstage" => self.git_unstage(call),
+            "git-replace-ref" => self.git_replace_ref(call),
+            "remove-worktree" => self.risk_worktrees(&call.operands()),
             "git-patch" => self.git_patch(),
             "git-forget" => self.git_forget(call),
             "git-configure" => self.git_configure(call),

@@ -5,6 +5,7 @@ use std::path::Path;
 use consent::{Capability, Quantity, Target};
 
 use super::Command;
+use crate::Entry;
 use crate::findings::at_path;
 use crate::paths::{Change, known_part};
 use crate::report::Harm;
@@ -21,7 +22,12 @@ impl Walk<'_> {
         let has_revision = || call.operands().iter().any(|word| *word != "HEAD");
         let harms: &[Harm] = match call.args.raw.first().map(String::as_str).filter(|_| call.name == "git") {
             Some("clean" | "rm") => &[Harm::Delete],
-            Some("worktree") => return self.remove_worktrees(paths),
+            Some("worktree") => {
+                self.risk_worktrees(&call.operands());
+                &[]
+            }
+            // Another commit may have a file that is untracked here.
+            Some("restore") if call.args.has("-s --source") => &[Harm::Discard, Harm::Unnamed],
             Some("submodule") if call.args.raw.iter().any(|word| word == "deinit") => &[Harm::Delete],
             Some("reset") if !has_revision() => &[Harm::Discard],
             Some("restore" | "checkout-index" | "read-tree" | "submodule" | "merge") => &[Harm::Discard],
@@ -73,8 +79,8 @@ impl Walk<'_> {
         }
     }
 
-    /// git also takes the last parts of a worktree's path for its name.
-    fn remove_worktrees(&mut self, names: &[String]) {
+    /// Even unforced, a removal takes a worktree's ignored files. git also takes the last parts of a path for its name.
+    pub(super) fn risk_worktrees(&mut self, names: &[&str]) {
         let world = self.found.world;
         if let Some(records) = self.repository().map(|repository| repository.common_dir.join("worktrees")) {
             for record in world.names(&records).iter().map(|name| records.join(name)) {
@@ -83,7 +89,7 @@ impl Walk<'_> {
                 let Some(tree) = tree.and_then(|tree| self.found.resolve(&record.to_string_lossy(), tree, true)) else {
                     continue;
                 };
-                let is_named = |name: &String| {
+                let is_named = |name: &&str| {
                     known(name).is_none()
                         || Path::new(&tree).ends_with(name)
                         || self.resolve(name).as_ref() == Some(&tree)
@@ -93,7 +99,56 @@ impl Walk<'_> {
                 }
             }
         }
-        self.discard(&[], &[], Target::default());
+    }
+
+    /// The current work tree, if it is the workspace's or shares its history.
+    fn own_root(&mut self) -> Option<String> {
+        let root = self.repository()?.root.to_string_lossy().into_owned();
+        let is_scratch = self.found.is_temporary(&root) && !self.found.in_workspace(&root);
+        (self.is_own_tree(&root) && !is_scratch).then_some(root)
+    }
+
+    pub(super) fn may_replace_ignored(&mut self) {
+        if let Some(root) = self.own_root() {
+            self.found.risk(&root, Harm::Checkout);
+        }
+    }
+
+    /// An operand that is no file may be a commit, a pattern or a file that has gone, so it stands for all.
+    pub(super) fn git_unstage(&mut self, call: &Command<'_>) {
+        let Some(root) = self.own_root() else { return };
+        let operands = call.operands().into_iter().filter(|word| *word != "HEAD");
+        let paths: Option<Vec<_>> = operands.map(|word| self.entry(word).and(self.resolve(word))).collect();
+        for path in paths.filter(|paths| !paths.is_empty()).unwrap_or(vec![root]) {
+            self.found.risk(&path, Harm::Unstage);
+        }
+    }
+
+    /// `git tag -d`, `git tag -f` and `git branch -M`. git keeps no log of the ref that these drop.
+    pub(super) fn git_replace_ref(&mut self, call: &Command<'_>) {
+        let (Some(root), Some(repository)) = (self.own_root(), self.repository()) else { return };
+        let exists = |kind: &str, name: &str| {
+            has_hole(name) || repository.has_ref(self.found.world, &format!("refs/{kind}/{name}"))
+        };
+        let operands = call.operands();
+        let drops_one = match call.args.raw.first().is_some_and(|verb| verb == "tag") {
+            true => operands.iter().any(|name| exists("tags", name)),
+            false => operands.last().is_some_and(|&to| repository.branch.as_deref() != Some(to) && exists("heads", to)),
+        };
+        if drops_one {
+            self.found.risk(&root, Harm::History);
+        }
+    }
+
+    /// Unless a program is known to spare a file's bytes, it may write over them.
+    pub(super) fn edit_by_rule(&mut self, paths: &[String], call: &Command<'_>) {
+        let is_sparing = fits(catalog::list("generators").setting("sparing"), last_part(call.name));
+        for path in paths.iter().filter(|path| *path != "-") {
+            self.change(path, Change::Edit);
+            if !is_sparing && self.entry(path).is_some_and(|entry| entry != Entry::Folder) {
+                self.overwrite_in_place(path);
+            }
+        }
     }
 
     /// `git rm` takes only tracked files, so the top of a work tree keeps its history.
@@ -119,10 +174,6 @@ impl Walk<'_> {
         let has_verb = words.any(|word| fits(list.setting("verbs"), word)) && !fits(list.setting("except"), name);
         if has_verb || fits(list.setting("programs"), name) {
             self.may_rewrite_anything();
-        }
-        let is_checkout = name == "git" && arguments.first().is_some_and(|verb| fits(list.setting("checkouts"), verb));
-        if let Some(workspace) = self.found.world.workspace().filter(|_| is_checkout) {
-            self.found.risk(&workspace.to_string_lossy(), Harm::Checkout);
         }
         // An archiver's operands are what it reads, and it unlinks each file first unless it is told not to.
         let unpacks_in_place = fits(list.setting("programs"), name)

@@ -96,6 +96,7 @@ impl Walk<'_> {
     /// `git checkout`, `git switch` and `gh pr checkout`.
     pub(super) fn git_switch(&mut self, call: &Command<'_>) {
         let (args, operands) = (&call.args, call.operands());
+        self.may_replace_ignored();
         let created = args.value("-b -B -c -C --create --force-create --orphan");
         let is_checkout = call.name == "git" && args.raw.first().is_some_and(|verb| verb == "checkout");
         // A file that has been deleted can be restored too, and only its extension tells it from a branch.

@@ -52,6 +52,7 @@ fn writing_in_place_needs_a_copy_whether_or_not_the_text_names_the_file() {
     let scratch = ignoring("data/");
     scratch.sh("mkdir data; head -c 20M /dev/urandom > data/app.db");
     comes_back(&scratch, "python3 -c \"open('data/app.db', 'w')\"");
+    comes_back(&scratch, "git archive -o data/app.db HEAD");
     scratch.sh("truncate -s 600M data/big.db");
     for command in [
         "python3 -c \"open('data/big.db', 'w')\"",
@@ -62,12 +63,14 @@ fn writing_in_place_needs_a_copy_whether_or_not_the_text_names_the_file() {
         "tar --overwrite -xf old.tar",
         "python3 -m zipfile -e old.zip .",
         "npx fixtures generate --out=data",
+        "openssl rand -out data/big.db 8",
     ] {
         scratch.judge(command).blocks(HELD).says("big.db is too large to save");
     }
     for command in [
         "tar xf old.tar",
         "npx prisma generate",
+        "sed -i d data/big.db",
         "date > \"log-$(date +%s).txt\"",
         "python3 -c \"open('data/big.db', 'a')\"",
     ] {
@@ -91,7 +94,65 @@ fn an_ignored_file_that_a_checkout_replaces_is_saved() {
     scratch.act("git stash -uq && git checkout -qb next");
     assert_eq!(scratch.inbox()["notices"], json!([]));
     comes_back(&scratch, "git checkout -q old");
-    comes_back(&scratch, "git merge -q old");
+    for command in [
+        "git merge -q old",
+        "git -C . checkout -q old",
+        "git cherry-pick old",
+        "git reset -q --keep old",
+        "git restore --source old .env",
+    ] {
+        comes_back(&scratch, command);
+    }
+}
+
+#[test]
+fn ignored_files_that_git_clears_away_are_saved() {
+    let scratch = ignoring("data build");
+    scratch.sh("git switch -qc old; mkdir build; echo old | tee data > build/a; git add -f .; git commit -qm old
+        git switch -q -; mkdir data; echo mine > data/rows");
+    comes_back(&scratch, "git checkout -q old");
+    scratch.sh("rm -r data; echo mine > build");
+    comes_back(&scratch, "git checkout -q old");
+    scratch.sh("git worktree add -q done; echo mine > done/data");
+    comes_back(&scratch, "git worktree remove done");
+    scratch.sh("mkdir lib; touch lib/a; git add lib; git commit -qm lib; echo mine > lib/data");
+    scratch.act("git sparse-checkout set src");
+    assert_eq!(scratch.read("lib/data"), None);
+    scratch.undo().ok();
+    assert_eq!(scratch.read("lib/data").unwrap(), "mine\n");
+}
+
+#[test]
+fn a_version_that_only_the_index_has_is_saved() {
+    let scratch = ignoring("");
+    scratch.sh("echo staged | tee README.md > same; git add .; echo later > README.md");
+    scratch.act("git restore --staged same");
+    assert_eq!(scratch.inbox()["notices"], json!([]));
+    for command in ["git reset -q", "git restore --staged README.md", "git rm -qf --cached README.md"] {
+        comes_back(&scratch, command);
+    }
+}
+
+#[test]
+fn a_tag_or_a_branch_that_is_replaced_is_saved() {
+    let scratch = ignoring("");
+    scratch.sh("git tag -a v1 -m notes; git switch -qc idea; git commit -q --allow-empty -m idea; git switch -q -");
+    scratch.act("git branch -M renamed; git branch -M renamed; git tag -f v2");
+    assert_eq!(scratch.inbox()["notices"], json!([]));
+    for command in ["git tag -d v1", "git tag -f v1 idea", "git branch -M idea"] {
+        comes_back(&scratch, command);
+    }
+}
+
+#[test]
+fn a_slow_generators_loss_is_told_though_it_may_be_the_owners() {
+    let scratch = ignoring(".env");
+    scratch.write(".env", "MINE=1");
+    let slowly = || drop(scratch.sh("touch -d '5 minutes ago' ~/.local/state/sayso/snapshots/*/about; echo > .env"));
+    scratch.call("Bash", json!({ "command": "vercel env pull" }), slowly).passes();
+    scratch.undo().fails(".env: the change may be yours");
+    scratch.run("undo n-1 --force --yes").ok();
+    assert_eq!(scratch.read(".env").unwrap(), "MINE=1");
 }
 
 #[test]
@@ -127,6 +188,7 @@ fn commands_that_do_not_name_their_victims_are_saved_too() {
         "python3 -c \"import os,glob; [os.remove(f) for f in glob.glob('*.py')]\"",
         "../vercel env pull",
         "sed -i d a.py",
+        "echo old | gzip > a.py.gz; gzip -df a.py.gz",
         "python3 -c \"import shutil; shutil.copytree('../old', '.', dirs_exist_ok=True)\"",
         "ls notes | xargs -I{} rm notes/{}",
     ] {
@@ -206,19 +268,25 @@ fn a_folders_name_proves_nothing() {
 
 #[test]
 fn only_a_tools_own_files_are_left_out_and_the_notice_says_so() {
-    let scratch = ignoring("node_modules/ target/ .venv/");
-    scratch.sh("packages=.venv/lib/python3.12/site-packages
-        mkdir -p node_modules/a node_modules/byhand target/debug/deps $packages/a $packages/a-1.dist-info
-        echo 'Signature: 8a477f597d28d172789f06886806bc55' > target/CACHEDIR.TAG; touch .venv/pyvenv.cfg
-        touch -d '1 hour ago' node_modules/a/own.js node_modules/a/package.json node_modules/.package-lock.json \
-            $packages/a/own.py $packages/a-1.dist-info/RECORD node_modules/byhand/mine.js node_modules/mine.md $packages/mine.py
-        touch target/debug/.cargo-lock target/debug/own.d target/debug/deps/own
-        echo mine | tee node_modules/a/mine.js target/mine.md target/debug/mine.db $packages/a/mine.py");
-    scratch.act("rm -rf node_modules target .venv");
-    scratch.run("inbox").says("left out").says("node_modules").says("target/debug").says("site-packages");
-    scratch.undo().ok().says("its tool can make it again");
-    assert_eq!(scratch.sh("find . -name 'mine.*' | wc -l"), "7");
-    assert_eq!(scratch.sh("find . -name 'own*'"), "");
+    for command in ["rm -rf node_modules target .venv .next .mypy_cache", "git stash -aq; git stash drop -q"] {
+        let scratch = ignoring("node_modules/ target/ .venv/ .next/ .mypy_cache/");
+        scratch.write("../tools.sh", "packages=.venv/lib/python3.12/site-packages; hash=0123456789abcdef
+            mkdir -p node_modules/{a,byhand} target/debug/{deps,build/a-$hash} $packages/{a,a-1.dist-info} .next/server .mypy_cache/3.12
+            echo 'Signature: 8a477f597d28d172789f06886806bc55' | tee {target,.mypy_cache}/CACHEDIR.TAG; touch .venv/pyvenv.cfg
+            touch -d '1 hour ago' node_modules/a/own.js node_modules/a/package.json node_modules/.package-lock.json \
+                $packages/a/own.py $packages/a-1.dist-info/RECORD node_modules/byhand/mine.js node_modules/mine.md $packages/mine.py
+            touch target/debug/{.cargo-lock,own,deps/own-$hash,build/a-$hash/own} .next/{build-manifest.json,server/own.js} .mypy_cache/3.12/own
+            echo mine | tee node_modules/a/mine.js {target,target/debug/deps,.next,.mypy_cache}/mine.md target/debug/mine{,.db} $packages/a/mine.py
+            chmod +x target/debug/{mine,own}");
+        scratch.sh("bash -e ../tools.sh");
+        scratch.act(command);
+        if command.starts_with("rm") {
+            scratch.run("inbox").says("left out what a tool makes again in .mypy_cache, .next");
+        }
+        scratch.undo().ok().says("node_modules: its tool can make it again").says("target/debug: its tool");
+        assert_eq!(scratch.sh("find . -name 'mine*' | wc -l"), "11", "{command}");
+        assert_eq!(scratch.sh("find . -name 'own*'"), "");
+    }
 }
 
 #[test]
@@ -280,6 +348,8 @@ fn modes_times_and_hard_links_come_back() {
     );
     let state = || scratch.sh("stat -c '%a %h %Y' private/a private/b; stat -c %a private private/shut");
     let before = state();
+    comes_back(&scratch, ": > private/a");
+    scratch.sh("touch -d 2020-01-01 private/a");
     scratch.act("chmod u+w private/shut; rm -r private");
     scratch.undo().ok();
     assert_eq!(state(), before);
