@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use gate::Result;
 use serde_json::{Value, json};
 
-use crate::install::{InstalledHook, read, settings_in};
+use crate::install::InstalledHook;
+use crate::settings::{read, settings_in};
 use crate::{Edit, Installation};
 
 const CONFIG: &str = "config.toml";

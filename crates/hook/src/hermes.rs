@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use gate::Result;
 
-use crate::install::read;
+use crate::settings::read;
 use crate::{Edit, Installation};
 
 const MANIFEST: &str = "name: sayso\ndescription: Puts each tool call to sayso\n";

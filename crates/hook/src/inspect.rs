@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::door::{PROBE, RELEASE};
 use crate::entries::{self, Form};
-use crate::install::settings_in;
+use crate::settings::settings_in;
 use crate::{Installation, fields, jsonc};
 
 impl Installation {

@@ -1,13 +1,12 @@
 //! Putting the hook into a host's settings, beside whatever is there, and taking it out again.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use gate::{Error, Home, Result};
 use serde_json::Value;
 
 use crate::entries::{self, Form};
+use crate::settings::{Edit, read};
 use crate::{Host, jsonc};
 
 /// One host's settings for this user.
@@ -20,15 +19,6 @@ pub struct Installation {
     pub(crate) settings: Value,
 }
 
-/// A change to a settings file, not yet made.
-#[derive(Clone, Debug)]
-pub struct Edit {
-    pub file: PathBuf,
-    pub before: String,
-    /// Empty to remove the file.
-    pub after: String,
-}
-
 /// One of sayso's hooks in a settings file.
 pub(crate) struct InstalledHook<'a> {
     pub(crate) event: &'a str,
@@ -37,23 +27,6 @@ pub(crate) struct InstalledHook<'a> {
     pub(crate) hook: &'a Value,
     /// The group's place under its event, and the hook's in the group.
     pub(crate) at: (usize, usize),
-}
-
-pub(crate) fn read(file: &Path) -> Result<String> {
-    match fs::read_to_string(file) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-        text => text.map_err(Error::file(file)),
-    }
-}
-
-/// A file of settings in JSON or TOML. One that is missing or does not parse holds nothing.
-pub(crate) fn settings_in(file: &Path) -> Value {
-    let text = fs::read_to_string(file).unwrap_or_default();
-    if file.extension().is_some_and(|extension| extension == "toml") {
-        toml::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
-    } else {
-        jsonc::value(&text).unwrap_or_default()
-    }
 }
 
 impl Installation {
@@ -157,26 +130,5 @@ impl Installation {
 
     fn unreadable(&self, cause: &str) -> Error {
         Error::conflict(format!("{} needs mending, and was left as it is: {cause}", self.file.display()))
-    }
-}
-
-impl Edit {
-    pub fn apply(&self) -> Result<()> {
-        if read(&self.file)? != self.before {
-            return Err(Error::conflict(format!(
-                "{} has just been changed by something else; try again",
-                self.file.display()
-            )));
-        }
-        // Settings are often links into a folder of dotfiles.
-        let file = fs::canonicalize(&self.file).unwrap_or_else(|_| self.file.clone());
-        match self.after.as_str() {
-            "" if self.file.is_symlink() => gate::write_atomically(
-                &file,
-                if self.file.extension() == Some("json".as_ref()) { b"{}\n" } else { b"" },
-            ),
-            "" => fs::remove_file(&file).map_err(Error::file(&file)),
-            after => gate::write_atomically(&file, after.as_bytes()),
-        }
     }
 }

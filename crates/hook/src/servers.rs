@@ -6,7 +6,7 @@ use gate::{Error, Result, plain_name};
 use serde_json::{Value, json};
 use toml::de::DeTable;
 
-use crate::install::{read, settings_in};
+use crate::settings::{read, settings_in};
 use crate::{Edit, Host, Payload, jsonc};
 
 /// A server as a host's settings give it, or the one behind the door if they give that.
