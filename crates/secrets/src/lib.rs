@@ -4,6 +4,7 @@
 mod addresses;
 mod likely;
 mod names;
+mod operands;
 mod text;
 
 pub use addresses::{Address, addresses};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::looks_random;
-use crate::names::{Word, is_file_name, strength};
+use crate::names::{Word, is_file_name, names_a_cursor, strength};
 
 /// How many words may lie between a name and its secret, as in `secrets set API_HOST VALUE`.
 const MOST_BETWEEN: usize = 2;
@@ -57,7 +57,7 @@ fn is_announced(before: &str, value: &str) -> bool {
             || gap.contains('<') && !gap.contains("<<<")
             || gap.starts_with('=')
             || gap.contains([':', ',', '\n']) && !is_value_field;
-        if is_apart || is_listed("apart", word) || looks_like_a_secret(word) {
+        if is_apart || is_listed("apart", word) || looks_like_a_secret(word) || names_a_cursor(word) {
             return false;
         }
         if strength(word) >= Some(Word::Token) || is_listed("leads", word) {

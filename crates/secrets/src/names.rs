@@ -62,6 +62,45 @@ pub(crate) fn strength(name: &str) -> Option<Word> {
     strongest.filter(|&kind| kind >= Word::Doubtful && last != Some(Word::Qualifier))
 }
 
+fn is_among(key: &str, word: &[u8]) -> bool {
+    catalog::list("secret-words").words(key).any(|listed| word.eq_ignore_ascii_case(listed.as_bytes()))
+}
+
+/// Such as `page_token`. In capitals it is a setting, which a place in a list never is.
+pub(crate) fn names_a_cursor(name: &str) -> bool {
+    let is_cursor = || {
+        let words: Vec<_> = words_of(name).collect();
+        matches!(&words[..], [before @ .., _] if !before.is_empty() && before.iter().all(|word| is_among("cursors", word)))
+    };
+    (name.ends_with("token") || name.ends_with("Token")) && is_cursor()
+}
+
+/// Whether it is the key of a record, as in `key=INV-2027-001`: words and numbers, under a name that says no more.
+pub(crate) fn is_record_key(name: &str, value: &str) -> bool {
+    let is_readable = |part: &str| {
+        let count = |is: fn(&u8) -> bool| part.bytes().filter(is).count();
+        let (digits, capitals) = (count(u8::is_ascii_digit), count(u8::is_ascii_uppercase));
+        let is_word = digits == 0 && (capitals == part.len() || capitals * 4 <= part.len() + 3);
+        part.len() <= 3 || part.len() <= 15 && (digits == part.len() || is_word)
+    };
+    let is_ordinary = match words_of(name).collect::<Vec<_>>()[..] {
+        [only] => only.eq_ignore_ascii_case(b"key") && name != "KEY",
+        [before, last] => last.eq_ignore_ascii_case(b"key") && is_among("ordinary", before),
+        _ => false,
+    };
+    is_ordinary && value.split(['-', '_', '.', '/', ':', '#', '@', ' ']).all(is_readable)
+}
+
+/// Such as `auth` or `HTTPBasicAuth`, which take a user and then a password.
+pub(crate) fn takes_an_account(name: &str) -> bool {
+    let last = name.rsplit(['.', '_']).next().unwrap_or(name).as_bytes();
+    let ends_in = |listed: &str| {
+        let start = if listed.len() > 5 { last.len().saturating_sub(listed.len()) } else { 0 };
+        last[start..].eq_ignore_ascii_case(listed.as_bytes())
+    };
+    catalog::list("secret-words").words("accounts").any(ends_in)
+}
+
 pub fn is_public(name: &str) -> bool {
     words_of(name).any(|word| meaning(word) == Some(Word::Public))
 }
@@ -73,9 +112,6 @@ pub fn has_secret_name(name: &str) -> bool {
 /// Whether a variable's name alone says that it holds a credential, as `STRIPE_KEY` does and `SORT_KEY` does not.
 pub fn names_a_credential(name: &str) -> bool {
     let Some(kind) = strength(name) else { return false };
-    let is_among = |key, word: &[u8]| {
-        catalog::list("secret-words").words(key).any(|listed| word.eq_ignore_ascii_case(listed.as_bytes()))
-    };
     match words_of(name).collect::<Vec<_>>()[..] {
         [only] => kind >= Word::Token && !is_among("ordinary-alone", only),
         [.., before, last] => (kind >= Word::Token || is_among("endings", last)) && !is_among("ordinary", before),

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use crate::names::{Word, is_file_name, is_token, strength};
-use crate::{addresses, has_secret_name, is_secret, likely};
+use crate::names::{Word, is_file_name, is_record_key, is_token, names_a_cursor, strength, takes_an_account};
+use crate::{addresses, has_secret_name, is_secret, likely, operands};
 
 const MARK: &str = "[redacted]";
 const MAX_VALUE_BYTES: usize = 4 << 10;
@@ -26,6 +26,8 @@ static IN_ENVIRONMENT: LazyLock<Vec<String>> = LazyLock::new(|| {
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Flag,
+    Account,
+    Last,
     Next,
     Pairs,
     Input,
@@ -35,7 +37,14 @@ enum Place {
 type Rule = (Vec<Vec<&'static str>>, Place);
 
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-    let places = [("flag", Place::Flag), ("next", Place::Next), ("pairs", Place::Pairs), ("input", Place::Input)];
+    let places = [
+        ("flag", Place::Flag),
+        ("account", Place::Account),
+        ("last", Place::Last),
+        ("next", Place::Next),
+        ("pairs", Place::Pairs),
+        ("input", Place::Input),
+    ];
     let words = |line: &'static str| line.split(' ').map(|word| word.split('|').collect()).collect();
     let list = catalog::list("secret-arguments");
     places.into_iter().flat_map(|(key, place)| list.settings(key).map(move |line| (words(line), place))).collect()
@@ -186,15 +195,29 @@ fn find_by_word(text: &str, secrets: &mut Vec<Range<usize>>) {
             command.prints =
                 Some(at + leads.iter().find(|lead| text[at..].starts_with(**lead)).map_or(0, |lead| lead.len()));
         }
+        if let Some(cursor) = cursor(text, start..at) {
+            at = cursor.end;
+            continue;
+        }
+        let ahead = &text[at..text.floor_char_boundary(at + MAX_VALUE_BYTES)];
+        if ahead.trim_start_matches([' ', '=']).starts_with('(') && takes_an_account(word) {
+            secrets.extend(operands::second_argument(ahead).and_then(|second| value_at(text, at + second)));
+        }
+        let flags_value =
+            |length| value_at(text, start + length + usize::from(text[start + length..].starts_with('=')));
         let by_rule = match command.advance(word) {
-            Some((Place::Flag, length)) => {
-                value_at(text, start + length + usize::from(text[start + length..].starts_with('=')))
+            Some((Place::Flag, length)) => flags_value(length),
+            Some((Place::Account, length)) => flags_value(length)
+                .and_then(|account| Some(account.start + text[account.clone()].find('%')? + 1..account.end)),
+            Some((Place::Last, _)) => {
+                secrets.extend(command.piped.and_then(|from| value_at(text, from)));
+                operands::marked_last(ahead).and_then(|last| value_at(text, at + last))
             }
             Some((Place::Next, _)) if text[at..].starts_with(' ') => {
                 value_at(text, at).filter(|value| !continues_a_sentence(&text[at..value.end]))
             }
             Some((Place::Input, _)) => {
-                let rest = text[at..text.floor_char_boundary(at + MAX_VALUE_BYTES)].split(['\n', ';', '|', '&']).next();
+                let rest = ahead.split(['\n', ';', '|', '&']).next();
                 let given = rest.and_then(|rest| match rest.find("<<<") {
                     Some(arrows) => Some(at + arrows + 3),
                     None if rest.contains("<<") => text[at..].find('\n').map(|end| at + end + 1),
@@ -223,17 +246,33 @@ fn continues_a_sentence(word: &str) -> bool {
         && word.starts_with(char::is_alphabetic)
 }
 
-/// The secret that follows its name: in `NAME=VALUE`, `name: value`, `--name value` or `Bearer value`.
-fn named_value(text: &str, word: Range<usize>) -> Option<Range<usize>> {
+/// Where the value starts in `NAME=VALUE`, `name: value`, `--name value` or `Bearer value`.
+fn after_name(text: &str, word: Range<usize>) -> Option<usize> {
     let name = &text[word.clone()];
     let after = text[word.end..].trim_start_matches(['"', '\'', '\\']);
-    let from = match after.trim_start_matches(' ').strip_prefix(['=', ':']) {
+    match after.trim_start_matches(' ').strip_prefix(['=', ':']) {
         // A comparison, a path in code, or an address.
-        Some(value) if value.starts_with(['=', ':', '>']) || value.starts_with("//") => return None,
-        Some(value) => text.len() - value.len(),
-        None if name.starts_with("--") || name == "Bearer" => word.end,
-        None => return None,
-    };
+        Some(value) if value.starts_with(['=', ':', '>']) || value.starts_with("//") => None,
+        Some(value) => Some(text.len() - value.len()),
+        None if name.starts_with("--") || name == "Bearer" => Some(word.end),
+        None => None,
+    }
+}
+
+/// The value of a name such as `page_token`, unless it has the form of an issuer's token.
+fn cursor(text: &str, word: Range<usize>) -> Option<Range<usize>> {
+    let from = names_a_cursor(&text[word.clone()]).then(|| after_name(text, word))??;
+    value_at(text, from).filter(|value| {
+        let given = &text[value.clone()];
+        // JSON in base64 starts as a JWT does, but has no dots.
+        let is_plain_json = given.starts_with("eyJ") && !given.contains('.');
+        !given.contains([' ', ':']) && (is_plain_json || !is_token(given))
+    })
+}
+
+/// The secret that follows its name.
+fn named_value(text: &str, word: Range<usize>) -> Option<Range<usize>> {
+    let (name, from) = (&text[word.clone()], after_name(text, word.clone())?);
     let kind = strength(name)?;
     let mut value = value_at(text, from)?;
     // Each service may have a scheme of its own, as in `Authorization: SSWS TOKEN`.
@@ -248,11 +287,12 @@ fn named_value(text: &str, word: Range<usize>) -> Option<Range<usize>> {
         given.len() <= 12 && given.trim_end_matches(['.', '!', '?']).bytes().all(|byte| byte.is_ascii_alphabetic());
     let is_prose =
         kind != Word::Password && joint != "=" && !name.contains(['-', '_']) && name != "Authorization" && is_word;
-    let is_code = joint.ends_with(' ') && given.contains('(');
+    let is_code = joint.ends_with(' ') && given.contains('(')
+        || given.split_once('(').is_some_and(|(call, _)| takes_an_account(call));
     // As in `fix-auth:main`, or `secrets:set`.
     let is_one_word = joint == ":" && (kind == Word::Doubtful || is_word && !name.contains('-'));
     // As in `--key reports/2024.csv`.
-    let is_target = kind == Word::Doubtful && is_file_name(given);
+    let is_target = kind == Word::Doubtful && (is_file_name(given) || is_record_key(name, given));
     (is_secret(name, given) && !is_prose && !is_code && !is_one_word && !is_target).then_some(value)
 }
 

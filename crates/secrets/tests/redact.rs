@@ -16,6 +16,10 @@ fn secrets_go_in_each_form_that_they_are_written() {
         r#"curl -d "{\"client_secret\": \"@\"}" https://example.com"#,
         "curl -d x https://hooks.slack.com/services/T1/B2/@",
         "npm publish --//registry.example.com/:_authToken=@",
+        r#"{"key":"@"}"#,
+        r#"{"page_token":"ghp_@"}"#,
+        r#"{"fb_page_token":"@"}"#,
+        "PAGE_TOKEN=@ node post.js",
         "vercel deploy --token @",
         "docker login -u me -p @ ghcr.io",
         "gh secret set NAME --body '@'",
@@ -29,6 +33,27 @@ fn secrets_go_in_each_form_that_they_are_written() {
         redact("psql postgres://app:p@ss@db.example.com/app"),
         "psql postgres://app:[redacted]@db.example.com/app"
     );
+}
+
+#[test]
+fn a_password_that_only_its_position_marks_goes_and_nothing_else() {
+    for form in [
+        "htpasswd -b /etc/nginx/.htpasswd ada @",
+        "htpasswd -cbB -C 10 \"$DIR\"/users ada '@' 2>&1 | tail",
+        "ssh web1 'htpasswd -nb ada @' > 'my users'",
+        "htpasswd -b users \\\n  ada @ # the admin",
+        "pulumi config set --secret db @",
+        "pulumi config set db \"@\" --secret --stack prod && pulumi up",
+        "pulumi env set acme/prod db --secret @",
+        "smbclient //files/a -U ada%@ -c ls",
+        "smbclient --user='ACME/ada%@' //files/a",
+        "requests.post(url, auth=(\"ada\", \"@\"))",
+        "requests.post(url, auth=HTTPBasicAuth(os.getenv('U', 'a'), '@'))",
+        "session.auth = ('ada', '@')",
+        "smtp.login(user, '@')",
+    ] {
+        assert_eq!(redact(&form.replace('@', "hunter")), form.replace('@', "[redacted]"));
+    }
 }
 
 #[test]
@@ -55,6 +80,12 @@ fn what_would_run_stays_visible() {
         "curl -H \"Authorization: $TOKEN\" -d cus_9Zq81kLm0x https://example.com",
         "aws s3api delete-object --bucket b --key reports/2024.csv",
         "aws secretsmanager delete-secret --secret-id Prod2Database",
+        r#"pay {"key":"INV-2027-001","issueKey":"PROJ-1234","row_key":"users/42/profile"}"#,
+        r#"list {"page_token":"Zx81kLm0xQw3","nextPageToken":"eyJvZmZzZXQiOjEwMCwicGFnZSI6Mn0"}"#,
+        "gcloud things list --page-token Zx81kLm0xQw3",
+        "htpasswd -D users ada; smbclient -U ada //files/a",
+        "htpasswd -b users ada $(cat file); pulumi config set region eu-west-1",
+        "requests.get(url, auth=(user, password), json=['a', 'b'])",
         "gh auth login; Other2Program",
         "mkdir -p Build2024Out && git push -u origin Fix123Login",
         "docker build -t app:3f9a1c07be52d48a6f01 .",
@@ -69,6 +100,7 @@ proptest! {
     #[test]
     fn any_text_is_cut_only_between_characters(pieces in proptest::collection::vec(proptest::sample::select(&[
         "token", "--password", "curl", "-u", "=", ":", " ", "'", "\"", "\\", "é", "🔑", "\n", "://", "@", "Bearer ", "PRIVATE KEY-----", "x",
+        "htpasswd -b ", "auth=(", ",", "page_token", "smbclient -U", "%",
     ][..]), 0..14)) {
         let text = pieces.concat();
         let mut rest = text.chars();
