@@ -11,6 +11,7 @@ use crate::{Entry, Remote, Repository, World};
 const MAX_INCLUDE_DEPTH: usize = 4;
 /// Enough for most files, and to tell that a large one is not text.
 const FIRST_READ_BYTES: usize = 4096;
+const MAX_UNPACKED_BYTES: u64 = 128 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Disk {
@@ -139,6 +140,20 @@ impl World for Disk {
             file.take(MAX_BYTES as u64).read_to_end(&mut bytes).ok()?;
         }
         Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+    }
+
+    fn packed_text(&self, archive: &Path, name: &str) -> Option<String> {
+        fs::metadata(archive).ok().filter(fs::Metadata::is_file)?;
+        let unpacked = flate2::read::MultiGzDecoder::new(fs::File::open(archive).ok()?);
+        let (mut archive, mut text) = (tar::Archive::new(unpacked.take(MAX_UNPACKED_BYTES)), None);
+        // A later entry replaces an earlier one, so all must be seen.
+        for entry in archive.entries().ok()? {
+            let entry = entry.ok()?;
+            if entry.path().ok()?.iter().skip(1).eq([name]) {
+                text = Some(std::io::read_to_string(entry.take(MAX_BYTES as u64)).ok()?);
+            }
+        }
+        text.filter(|_| archive.into_inner().limit() > 0)
     }
 
     fn entry(&self, path: &Path) -> Option<Entry> {

@@ -39,6 +39,11 @@ pub trait World {
         None
     }
 
+    /// The text of the file of this name in the top folder of a gzipped tar archive.
+    fn packed_text(&self, _archive: &Path, _name: &str) -> Option<String> {
+        None
+    }
+
     /// What is at a path, without following a link in its last part.
     fn entry(&self, _path: &Path) -> Option<Entry> {
         None

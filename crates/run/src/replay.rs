@@ -66,7 +66,7 @@ pub fn check_replayable(question: &Question) -> gate::Result<Invocation> {
     let is_as_shown = |package| {
         is_as_held(&action, cwd) && Classifier::new(&Disk::new(cwd)).shell(&action.text).pins.contains(package)
     };
-    if !action.pins.iter().find(|(pin, _)| *pin == Pin::Package).is_none_or(is_as_shown) {
+    if !action.pins.iter().filter(|(pin, _)| *pin == Pin::Package).all(is_as_shown) {
         return refuse(format!("the package that {id} publishes has changed since it was asked"), AGAIN);
     }
     if let Some((_, shown)) = action.pins.iter().find(|(pin, _)| *pin == Pin::Files)

@@ -168,8 +168,12 @@ impl Walk<'_> {
                 (Scope::Host, value) => target.host = value.and_then(|value| known(&host_of(&value))),
                 (Scope::Name, value) => target.name = value.and_then(|value| known(&value)),
             }
-            if capability == Capability::ReleasePublish {
-                self.pin_package(call, &mut target);
+            if capability == Capability::ReleasePublish && target.name.is_none() {
+                let mut names = self.pin_packages(call);
+                target.name = names.pop();
+                for name in names {
+                    self.found.add_many(capability, Target { name: Some(name), ..target.clone() }, quantity);
+                }
             }
             if capability.is_push() {
                 self.note_other_push(&target);

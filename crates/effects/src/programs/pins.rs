@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use consent::{Pin, Target, glob};
+use consent::{Pin, glob};
 use serde_json::Value;
 
 use super::Command;
@@ -50,29 +50,64 @@ impl Walk<'_> {
         self.has_committed |= catalog::list("manifests").settings("commits").any(is_this);
     }
 
-    /// Names and pins the package in the folder's manifest, if that is all that the command can publish.
-    pub(super) fn pin_package(&mut self, call: &Command<'_>, target: &mut Target) {
-        let manifests = catalog::list("manifests");
-        let is_of_program = |entry: &&str| entry.split(' ').next().is_some_and(|programs| fits(programs, call.name));
-        let Some(entry) = manifests.settings("reads").find(is_of_program) else { return };
-        let chooses_another = !call.operands().is_empty() || call.args.has(manifests.setting("choosing"));
-        if target.name.is_some() || chooses_another {
-            return;
-        }
-        let mut fields = entry.split(' ').skip(1);
-        let (file, start) = (fields.next().unwrap_or_default(), self.state.cwd.clone());
-        let text = self.nearest(file, true).unwrap_or_default();
+    /// Pins and names the packages that the command publishes. None, unless all of them are known.
+    pub(super) fn pin_packages(&mut self, call: &Command<'_>) -> Vec<String> {
+        let start = self.state.cwd.clone();
+        let packages = self.published(call).unwrap_or_default();
         self.state.cwd = start;
-        let text = text.trim_start_matches('\u{feff}');
-        let manifest: Option<Value> =
-            if file.ends_with(".toml") { toml::from_str(text).ok() } else { serde_json::from_str(text).ok() };
-        let Some(package) = fields.find_map(|table| manifest.as_ref()?.pointer(table.trim_end_matches('/'))) else {
-            return;
-        };
-        target.name = package["name"].as_str().and_then(known);
-        if let Some(name) = &target.name {
+        let names: Option<Vec<_>> = packages.iter().map(|package| package["name"].as_str().and_then(known)).collect();
+        let names = names.unwrap_or_default();
+        for (name, package) in names.iter().zip(&packages) {
             let version = package["version"].as_str().unwrap_or("(its version is set elsewhere)");
             self.found.report.pins.insert((Pin::Package, format!("{name} {version}")));
         }
+        names
+    }
+
+    /// The table that describes each package. It may leave the walk in a manifest's folder.
+    fn published(&mut self, call: &Command<'_>) -> Option<Vec<Value>> {
+        let manifests = catalog::list("manifests");
+        let is_of_program = |entry: &&str| entry.split(' ').next().is_some_and(|programs| fits(programs, call.name));
+        let mut fields = manifests.settings("reads").find(is_of_program)?.split(' ').skip(1);
+        let (file, takes_paths) = (fields.next()?, fits(manifests.setting("takes-paths"), call.name));
+        let members = call.args.values(call.program.setting("packages"));
+        let chooses = |flag: &str| call.args.has(flag) && !call.program.words("packages").any(|own| own == flag);
+        if manifests.words("choosing").any(chooses) {
+            return None;
+        }
+        let text = match (&call.operands()[..], &members[..]) {
+            ([], []) => self.nearest(file, true)?,
+            ([], _) if takes_paths => return self.chosen_members(&members, call.name == "npm"),
+            ([path], []) if takes_paths && fits("*.tgz|*.tar.gz", path) && !self.was_written(path) => {
+                let archive = self.resolve(path).filter(|path| self.found.entry(path).is_some())?;
+                self.found.world.packed_text(Path::new(&archive), file)?
+            }
+            // Any other word may name a package in a registry or a repository.
+            ([path], []) if takes_paths && fits(".|./*|../*|/*", path) => self.file_text(&format!("{path}/{file}"))?,
+            _ => return None,
+        };
+        let text = text.trim_start_matches('\u{feff}');
+        let manifest: Value =
+            if file.ends_with(".toml") { toml::from_str(text).ok()? } else { serde_json::from_str(text).ok()? };
+        fields.find_map(|table| Some(vec![manifest.pointer(table.trim_end_matches('/'))?.clone()]))
+    }
+
+    /// The members of this folder's workspace that are wanted, each by its name or else its folder.
+    fn chosen_members(&mut self, wanted: &[&str], by_folder: bool) -> Option<Vec<Value>> {
+        let root = serde_json::from_str(&self.file_text("package.json")?).ok()?;
+        let (members, mut chosen) = (self.member_packages(&root, &[]), Vec::new());
+        for &word in wanted {
+            let path = self.resolve(word).filter(|_| by_folder);
+            // A folder of members stands for all of them, which may be more than were read.
+            let is_parent = |path: &String| members.iter().any(|(folder, _)| folder.starts_with(&format!("{path}/")));
+            let mut fitting = members
+                .iter()
+                .filter(|(folder, package)| package["name"] == word || path.is_some() && self.resolve(folder) == path);
+            let (_, package) = fitting.next().filter(|_| fitting.next().is_none() && !path.iter().any(is_parent))?;
+            if !chosen.contains(package) {
+                chosen.push(package.clone());
+            }
+        }
+        Some(chosen)
     }
 }

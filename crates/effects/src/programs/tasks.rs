@@ -156,7 +156,7 @@ impl Walk<'_> {
     }
 
     /// The members of a workspace that some filters choose, by name or folder.
-    fn member_packages(&mut self, root: &Value, filters: &[&str]) -> Vec<(String, Value)> {
+    pub(super) fn member_packages(&mut self, root: &Value, filters: &[&str]) -> Vec<(String, Value)> {
         let listed = root["workspaces"].as_array().or(root["workspaces"]["packages"].as_array());
         let mut patterns: Vec<String> =
             listed.into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect();

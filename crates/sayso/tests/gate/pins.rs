@@ -131,6 +131,32 @@ fn a_release_is_pinned_to_its_package_and_version() {
 }
 
 #[test]
+fn a_release_of_a_member_or_a_tarball_is_pinned_to_that_package() {
+    let scratch = Scratch::new();
+    scratch.write("package.json", r#"{"name": "root", "version": "9.0.0", "workspaces": ["packages/*"]}"#);
+    scratch.write("packages/api/package.json", r#"{"name": "api", "version": "3.0.0"}"#);
+    let pack = |version: &str| {
+        scratch.write("packages/ui/package.json", &format!(r#"{{"name": "@acme/ui", "version": "{version}"}}"#));
+        scratch.sh("tar czf ui.tgz -C packages ui");
+    };
+    for (index, choice) in ["-w @acme/ui", "--workspace=packages/ui", "ui.tgz", "./packages/ui"].iter().enumerate() {
+        let (publish, approve) = (format!("npm publish {choice}"), format!("approve q-{}", index + 1));
+        pack("1.0.0");
+        scratch.judge(&publish).blocks(HELD).says("release.publish of @acme/ui");
+        scratch.run(&approve).ok().says("package @acme/ui 1.0.0");
+        pack("2.0.0");
+        scratch.judge(&publish).blocks(HELD).says("another package");
+        scratch.run(&approve).ok().says("@acme/ui 2.0.0");
+        scratch.judge(&publish).passes();
+    }
+    scratch.judge("npm publish -w api -w @acme/ui").blocks(HELD);
+    scratch.run("questions q-5").says("api 3.0.0").says("@acme/ui 2.0.0");
+    for unsure in ["-w packages", "-w api -w gone", "-w api --include-workspace-root", "--workspaces", "gone.tgz"] {
+        scratch.judge(&format!("npm publish {unsure}")).blocks(HELD).says("an unknown target");
+    }
+}
+
+#[test]
 fn a_push_that_commits_first_is_pinned_to_the_pending_changes() {
     let (scratch, ship) = (Scratch::new(), "git add -A && git commit -m fix && git push");
     scratch.write("fix.txt", "fixed");
