@@ -53,6 +53,26 @@ fn harmless_posts_are_told_from_writes() {
 }
 
 #[test]
+fn a_mutation_by_get_is_a_write_whatever_comes_before_it() {
+    for (query, wanted) in [
+        ("%23+note%0Amutation{pay}", Traffic::Write),
+        ("%EF%BB%BF,+mutation+Pay($a:Int){pay(a:$a)}", Traffic::Write),
+        ("fragment+f+on+M{pay}+mutation{...f}", Traffic::Write),
+        ("query+A{me}+mutation+B{pay}&operationName=B", Traffic::Write),
+        ("%23%0Amutation{pay}&query={me}", Traffic::Write),
+        ("%23+mutation{pay}%0A{me}", Traffic::Read),
+        ("rate(mutation_total{job=%22a%22}[5m])", Traffic::Read),
+        ("how+to+write+mutation+{+pay+}", Traffic::Read),
+    ] {
+        assert_eq!(
+            traffic(&request("GET", &format!("https://shop.example.com/api?query={query}"), "")),
+            wanted,
+            "{query}"
+        );
+    }
+}
+
+#[test]
 fn github_s_rest_writes_have_their_capability_and_target() {
     let project = common::Project::new();
     for (method, path, body, wanted) in [

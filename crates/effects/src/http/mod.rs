@@ -10,7 +10,7 @@ use crate::findings::{Findings, Scope, named, on_host, scope};
 use crate::languages::{graphql, sql};
 pub use crate::request::Request;
 use crate::request::{Fields, is_read};
-use crate::text::{fits, fits_parts, has_hole, known, parts};
+use crate::text::{fits, fits_parts, has_hole, is_hole, known, parts};
 use crate::url::{Url, decode};
 pub use crate::url::{host_of, is_local};
 use crate::{Label, github};
@@ -104,7 +104,8 @@ fn judge(request: &Request<'_>, url: &Url) -> (Option<&'static Action>, Vec<Capa
     let Some(rule) = rules(request.method, url).find(applies) else {
         let is_mail = url.scheme.starts_with("smtp");
         let general = if is_mail { Capability::MessageSend } else { Capability::NetWrite };
-        return (None, (!is_read(request.method)).then_some(general).into_iter().collect());
+        let writes = !is_read(request.method) || carries_a_mutation(url);
+        return (None, writes.then_some(general).into_iter().collect());
     };
     let mut capabilities = Vec::new();
     for action in rule.actions {
@@ -135,6 +136,13 @@ fn judge(request: &Request<'_>, url: &Url) -> (Option<&'static Action>, Vec<Capa
         .filter(|found| **found == Capability::Opaque)
         .for_each(|found| *found = Capability::DbDestroy);
     (rule.actions.first(), capabilities)
+}
+
+/// A GraphQL server may be at any path, and may run a mutation that comes by GET.
+fn carries_a_mutation(url: &Url) -> bool {
+    let pairs = url.query.split('&').filter_map(|pair| pair.split_once('='));
+    let mut queries = pairs.filter(|(name, _)| decode(name) == "query");
+    queries.any(|(_, query)| graphql::reaches_a_mutation(&decode(&query.replace('+', " ")).replace(is_hole, "_")))
 }
 
 impl Findings<'_> {

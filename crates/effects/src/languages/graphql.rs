@@ -44,6 +44,23 @@ pub(crate) fn mutations(body: &Value) -> Option<Vec<Mutation>> {
     Some(found)
 }
 
+/// Whether text that may be anything, such as a search, is GraphQL as far as a mutation.
+pub(crate) fn reaches_a_mutation(text: &str) -> bool {
+    if !text.contains("mutation") || !text.contains('{') {
+        return false;
+    }
+    let tree = Parser::new(text).recursion_limit(MAX_DEPTH).token_limit(MAX_TOKENS).parse();
+    let reached = |definition| match definition {
+        cst::Definition::OperationDefinition(operation) if is_mutation(&operation) => {
+            Some(usize::from(operation.selection_set()?.syntax().text_range().start()))
+        }
+        _ => None,
+    };
+    let first = tree.document().definitions().find_map(reached);
+    tree.errors().any(apollo_parser::Error::is_limit)
+        || first.is_some_and(|start| tree.errors().all(|error| error.index() >= start))
+}
+
 fn is_mutation(operation: &cst::OperationDefinition) -> bool {
     operation.operation_type().is_some_and(|kind| kind.mutation_token().is_some())
 }

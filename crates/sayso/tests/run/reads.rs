@@ -70,10 +70,13 @@ fn a_read_that_acts_is_a_write() {
         curl -sSg 'https://b.example.com/1?_method=delete' 'https://c.example.com/api?query=mutation%7Bpay%7D' \
             'https://slack.com/api/chat.postMessage?text=x' 'https://slack.com/api/conversations.archive?channel=x' \
             'https://slack.com/api/conversations.list' 'https://c.example.com/graphql?query=%7Bme%7D' \
-            'https://c.example.com/search?query=mutation+testing'
+            'https://c.example.com/search?query=mutation+testing' 'https://d.example.com/api?query=%23a%0Amutation%7Bpay%7D'
         curl -sSI 'https://slack.com/api/chat.postMessage?text=y' https://slack.com/api/conversations.list";
     night.inside(script).exits(76);
-    assert_eq!(night.held(), ["net.write", "net.write", "net.write", "message.send", "net.write", "message.send"]);
+    assert_eq!(
+        night.held(),
+        ["net.write", "net.write", "net.write", "message.send", "net.write", "net.write", "message.send"]
+    );
     assert_eq!(night.requests().len(), 4);
 }
 
