@@ -19,9 +19,13 @@ pub(crate) fn of_command(command: &[OsString]) -> Option<Host> {
 
 pub(crate) fn refuse_hookless(command: &[OsString]) -> Result<()> {
     let Some(agent) = of_command(command).map(Host::agent) else { return Ok(()) };
-    let words: Vec<_> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    let is_given =
-        |flag: &&str| words.iter().any(|word| word == flag) || words.windows(2).any(|pair| pair.join("=") == **flag);
+    // A setting may be given as `key = value`.
+    let words: Vec<_> = command.iter().map(|word| word.to_string_lossy().replace(" = ", "=")).collect();
+    let is_given = |flag: &&str| {
+        let is_it =
+            |word: &String| word.strip_prefix(flag).is_some_and(|rest| rest.is_empty() || rest.starts_with('='));
+        words.iter().any(is_it) || words.windows(2).any(|pair| pair.join("=") == **flag)
+    };
     match agent.hookless_flags().find(is_given) {
         Some(flag) => bail!("{flag} turns {}'s hooks off, and a run needs them; leave it out", agent.title()),
         None => Ok(()),

@@ -23,8 +23,7 @@ impl Walk<'_> {
             agent.folders().next().filter(|folder| folder.starts_with(".config/")).map(|_| "XDG_CONFIG_HOME");
         let in_home = agent.facts().settings("install").next().map(|_| "HOME");
         let mut variables = agent.hookless_variables().chain(in_config).chain(in_home);
-        let mut flags = agent.hookless_flags().chain(agent.facts().words("skips-user-hooks"));
-        let by_launch = flags.any(is_given) || variables.any(|name| self.has_changed(name));
+        let by_launch = agent.hookless_flags().any(is_given) || variables.any(|name| self.has_changed(name));
         // The user's settings, which hold the hook, are then left out.
         let by_sources = args.value("--setting-sources").is_some_and(|sources| !sources.contains("user"));
         let given = args.values("--settings").into_iter().map(|given| self.file_text(given).unwrap_or(given.into()));

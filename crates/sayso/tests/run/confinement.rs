@@ -112,7 +112,14 @@ fn it_refuses_to_start_where_it_cannot_confine() {
     Done::of(scratch.command(SAYSO).args(["run", "--", "touch", "ran"]).env("SAYSO_HOME", "state"))
         .exits(77)
         .says("must lie outside");
-    scratch.sayso(&["run", "--", "claude", "--bare"]).exits(77).says("hooks off");
+    for host in [
+        &["claude", "--bare"][..],
+        &["codex", "exec", "--ignore-user-config"],
+        &["codex", "-c", "features.hooks = false"],
+        &["copilot", "--config-dir=other"],
+    ] {
+        scratch.sayso(&[&["run", "--"], host].concat()).exits(77).says("hooks off");
+    }
     assert_eq!(scratch.read("ran"), None);
     scratch.run("doctor").says("can confine a program here").says("carry data out");
     scratch.run("run --apparmor-profile").ok().says(&format!("profile sayso \"{SAYSO}\"")).says("userns,");
