@@ -56,7 +56,9 @@ pub(crate) fn give_hook(secrets: &mut Secrets, own: &RuntimePaths) -> Vec<String
         match edited {
             Ok(edits) => {
                 for edit in edits.iter().filter(|edit| edit.after != edit.before) {
-                    secrets.replace(&resolve(&edit.file), if edit.after.is_empty() { "{}" } else { &edit.after });
+                    let (file, text) = (resolve(&edit.file), if edit.after.is_empty() { "{}" } else { &edit.after });
+                    // What sayso alone wrote holds no secret.
+                    if edit.before.is_empty() { secrets.provide(&file, text) } else { secrets.replace(&file, text) }
                 }
             }
             Err(error) => remarks.push(format!("{} may not have the run's hook: {error}.", host.title())),

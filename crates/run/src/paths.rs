@@ -8,8 +8,24 @@ use effects::{Disk, World};
 
 /// Resolves as much of a path as exists.
 pub(crate) fn resolve(path: &Path) -> PathBuf {
-    // Most that are asked about do not exist, which one call shows.
+    if is_free_of_links(path) {
+        return path.components().collect();
+    }
     path.exists().then(|| path.canonicalize().ok()).flatten().unwrap_or_else(|| resolve_folder(path))
+}
+
+/// Whether one call shows that there is nothing to resolve. Otherwise each part takes one.
+#[cfg(target_os = "linux")]
+fn is_free_of_links(path: &Path) -> bool {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    let is_plain = path.is_absolute() && path.iter().all(|part| part != "..");
+    let open = || openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+    is_plain && matches!(open(), Ok(_) | Err(rustix::io::Errno::NOENT))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_free_of_links(_: &Path) -> bool {
+    false
 }
 
 /// Resolves all but the last part, which may itself be a link.
@@ -130,4 +146,29 @@ fn moved_parts() -> Vec<(&'static str, PathBuf)> {
     let agents = catalog::Agent::all().filter_map(|agent| agent.folders().next().zip(agent.folder_variable()));
     let variables = particular.into_iter().chain(fixed).chain(agents);
     variables.filter_map(|(usual, variable)| Some((usual, from_variable(variable)?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    #[test]
+    fn links_are_resolved_above_what_does_not_exist() {
+        let scratch = tempfile::tempdir().unwrap();
+        let top = scratch.path().canonicalize().unwrap();
+        std::fs::create_dir_all(top.join("real/inner")).unwrap();
+        symlink("real/inner", top.join("link")).unwrap();
+        symlink("nowhere", top.join("broken")).unwrap();
+        for (given, real) in [
+            ("real/./inner//", "real/inner"),
+            ("real/new/file", "real/new/file"),
+            ("link", "real/inner"),
+            ("link/new/file", "real/inner/new/file"),
+            ("link/..", "real"),
+            ("real/inner/..", "real"),
+            ("broken/file", "broken/file"),
+        ] {
+            assert_eq!(super::resolve(&top.join(given)).as_os_str(), top.join(real), "{given}");
+        }
+    }
 }

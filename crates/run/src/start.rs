@@ -159,7 +159,7 @@ impl<'a> Run<'a> {
             .map_or(words, |action| action.text.clone());
         let (opened, prepared) = std::thread::scope(|scope| {
             let opened = scope.spawn(|| gate.start_run(&caller, &title));
-            let prepared = self.build(&sandbox, folder, say);
+            let prepared = self.build(&sandbox, folder, say).inspect_err(|_| sandbox.abandon());
             (opened.join(), prepared)
         });
         opened.map_err(|_| anyhow!("the ledger failed"))?.map_err(|denial| anyhow!(denial.reason))?;
@@ -187,7 +187,7 @@ impl<'a> Run<'a> {
             caches
         });
         let told = std::thread::scope(|scope| {
-            scope.spawn(|| workspace::remove_tree(&folder.scratch()));
+            scope.spawn(|| folder.remove_scratch());
             let megabytes = self.config.run.cache_megabytes;
             let trimmed = scope.spawn(move || caches?.trim(megabytes));
             let others =
@@ -207,17 +207,18 @@ impl<'a> Run<'a> {
         let scan = Scan::start(self.gate.home(), &self.site, &self.grants, self.options.confinement);
         let (site, is_confined) = (self.site.clone(), self.options.confinement == Confinement::Confined);
         let secret_files = is_confined.then(|| std::thread::spawn(move || SecretFile::all(&site)));
-        let (prepared, mut layout) = self.prepare(folder)?;
+        let (prepared, layout) = self.prepare(folder)?;
+        // The helper builds all but the writable folders while those are being saved.
+        let mut whole = Layout { mounts: layout.mounts.clone(), ..Layout::default() };
+        sandbox.build(layout)?;
         let workspace = self.open_workspace(scan, folder, say)?;
         if let Some(search) = secret_files {
             let mut files = search.join().map_err(|_| anyhow!("the search for secret files failed"))?;
             files.retain(|file| !self.exposed_paths.iter().any(|exposed| file.path.starts_with(exposed)));
-            workspace.lay_out(&mut layout);
-            layout::cover(&mut layout, &self.site, self.secrets.cover(&self.site.workspace, files));
+            workspace.lay_out(&mut whole);
+            layout::cover(&mut whole, &self.site, self.secrets.cover(&self.site.workspace, files));
             self.remarks.append(&mut self.secrets.remarks);
-        }
-        sandbox.build(layout)?;
-        if is_confined {
+            sandbox.finish(whole)?;
             let home = Layout::written_to(&folder.scratch(), &self.site.home);
             crate::browser::trust(&prepared.authority, &home).context("cannot make Chromium's list of authorities")?;
         }
@@ -253,14 +254,13 @@ impl<'a> Run<'a> {
             self.remarks.extend(hosts::give_hook(&mut self.secrets, &own));
             self.secrets.name_pnpm_store(&self.site.home);
             self.secrets.answer_prompts(&self.site, std::io::stdin().is_terminal());
-            layout.files = [
-                std::mem::take(&mut self.secrets.files),
-                environment::system_files(&self.site.home),
-                vec![(own.bundle.clone(), bundle)],
-            ]
-            .concat();
+            layout.files = std::mem::take(&mut self.secrets.files);
+            layout.files.extend(environment::system_files(&self.site.home));
+            layout.files.push((own.bundle.clone(), bundle));
             layout.hidden.clone_from(&self.secrets.hidden);
             self.lay_out(&mut layout)?;
+            workspace::make_room(&mut layout, &self.site.workspace);
+            layout.awaited = self.site.writable();
             self.secrets.environment.insert("TMPDIR".into(), "/tmp".into());
             ports.extend(self.granted_ports());
         }

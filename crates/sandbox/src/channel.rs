@@ -21,6 +21,8 @@ const MOST_FILES: usize = 253;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Order {
     Build(Layout),
+    /// Follows a layout that has awaited folders.
+    Finish(Layout),
     Start(Program),
     /// For the program's own process group.
     Signal(i32),

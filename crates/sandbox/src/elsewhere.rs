@@ -15,7 +15,7 @@ impl Namespaces {
         bail!("confinement needs Linux")
     }
 
-    pub(crate) fn build(&self, _: &mut Layout) -> Result<OwnedFd> {
+    pub(crate) fn build(&self, _: &mut Layout, _: impl FnOnce(&Layout) -> Result<Layout>) -> Result<OwnedFd> {
         match *self {}
     }
 

@@ -49,7 +49,22 @@ impl Sandbox {
 
     /// Starts building. [`Self::built`] waits for the result.
     pub fn build(&self, layout: Layout) -> Result<()> {
-        let is_encoded = self.signaller.order(&Order::Build(layout)) != Some(ErrorKind::InvalidData);
+        self.order_layout(&Order::Build(layout))
+    }
+
+    /// Completes a layout that has awaited folders. It takes from `whole` the mounts in those, the covers and the log.
+    pub fn finish(&self, whole: Layout) -> Result<()> {
+        self.order_layout(&Order::Finish(whole))
+    }
+
+    /// Gives up before the program has started, and waits until the helper writes nothing more to the scratch folder.
+    pub fn abandon(&self) {
+        let _ = self.reports.shutdown(std::net::Shutdown::Write);
+        let _ = std::io::copy(&mut &self.reports, &mut std::io::sink());
+    }
+
+    fn order_layout(&self, order: &Order) -> Result<()> {
+        let is_encoded = self.signaller.order(order) != Some(ErrorKind::InvalidData);
         ensure!(is_encoded, "a file or folder that the sandbox must show or protect has a name that is not UTF-8");
         Ok(())
     }

@@ -13,7 +13,7 @@ use crate::channel::{Order, Report};
 use crate::plan::shell_status;
 use crate::system::Namespaces;
 use crate::terminal::Pair;
-use crate::{Confinement, Ending, Program, channel, network, unix};
+use crate::{Confinement, Ending, Layout, Program, channel, network, unix};
 
 const HELPER_FAILED: u8 = 125;
 
@@ -43,7 +43,8 @@ fn serve(supervisor: &UnixStream, confinement: Confinement) -> Result<u8> {
     let namespaces = namespaces.as_ref();
 
     let (Order::Build(mut layout), _) = channel::receive(supervisor)? else { bail!("expected a layout") };
-    let memory = namespaces.map(|namespaces| namespaces.build(&mut layout)).transpose()?;
+    let memory = namespaces.map(|namespaces| namespaces.build(&mut layout, |begun| whole(supervisor, begun)));
+    let memory = memory.transpose()?;
     let sockets = network::listen(&layout, confinement)?;
     let terminal = Pair::open()?;
     let mut files: Vec<BorrowedFd> = sockets.iter().map(AsFd::as_fd).collect();
@@ -71,6 +72,14 @@ fn serve(supervisor: &UnixStream, confinement: Confinement) -> Result<u8> {
         Ending { status, fault, unserved_ports: namespaces.map(Namespaces::unserved_ports).unwrap_or_default() };
     channel::send(supervisor, &Report::Ended(ending), &[])?;
     Ok(status)
+}
+
+fn whole(supervisor: &UnixStream, begun: &Layout) -> Result<Layout> {
+    if begun.awaited.is_empty() {
+        return Ok(begun.clone());
+    }
+    let (Order::Finish(whole), _) = channel::receive(supervisor)? else { bail!("expected the rest of the layout") };
+    Ok(whole)
 }
 
 fn spawn(program: &Program, terminal: Option<Pair>, namespaces: Option<&Namespaces>) -> io::Result<Pid> {

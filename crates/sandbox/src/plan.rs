@@ -33,6 +33,8 @@ pub struct Layout {
     pub write_log: Option<(PathBuf, Vec<PathBuf>)>,
     /// Loopback ports whose connections go to the supervisor.
     pub ports: Vec<u16>,
+    /// Folders in which nothing is built until [`Sandbox::finish`](crate::Sandbox::finish) is called.
+    pub awaited: Vec<PathBuf>,
 }
 
 impl Layout {

@@ -241,6 +241,12 @@ impl Secrets {
         self.files.extend(scrubbed.map(|scrubbed| (file.to_owned(), scrubbed)));
     }
 
+    /// The same, for a text that has nothing of the owner's in it.
+    pub(crate) fn provide(&mut self, file: &Path, text: &str) {
+        self.files.retain(|(other, _)| other != file);
+        self.files.push((file.into(), text.into()));
+    }
+
     /// Tells pnpm before version 11 where its store is, unless the owner's settings do. Later ones read a variable.
     pub(crate) fn name_pnpm_store(&mut self, home: &Path) {
         let file = resolve(&in_home(home, ".config/pnpm/rc"));

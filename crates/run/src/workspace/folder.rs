@@ -4,12 +4,16 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use gate::Home;
 use undo::Saved;
 
+use crate::locked;
+
 const SET_ASIDE: &str = "set-aside";
+const REMOVERS: usize = 3;
 
 /// It is locked for as long as its supervisor lives.
 pub(crate) struct RunFolder {
@@ -76,6 +80,27 @@ impl RunFolder {
     /// Where what the run wrote is kept, when it is not kept in place.
     pub(crate) fn aside(&self, home: &Home) -> PathBuf {
         home.state.join(SET_ASIDE).join(self.path.file_name().unwrap_or_default())
+    }
+
+    /// Some file systems wait for the disk at each folder that goes, so what is in the layers goes on several threads.
+    pub(crate) fn remove_scratch(&self) {
+        let inner = |folder: PathBuf| {
+            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+            entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+        };
+        let trees = Mutex::new(inner(self.scratch()).flat_map(inner).flat_map(inner).collect::<Vec<_>>());
+        let take_turns = || {
+            for tree in std::iter::from_fn(|| locked(&trees).pop()) {
+                // An open folder is freed when it is closed, and its parent is not locked meanwhile.
+                let _open = File::open(&tree);
+                remove_tree(&tree);
+            }
+        };
+        std::thread::scope(|scope| {
+            (1..REMOVERS).for_each(|_| drop(scope.spawn(take_turns)));
+            take_turns();
+        });
+        remove_tree(&self.scratch());
     }
 
     pub(crate) fn remove(self) {

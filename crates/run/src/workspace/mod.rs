@@ -42,6 +42,7 @@ use self::protection::Protection;
 use self::published::Sources;
 pub(crate) use self::scan::Scan;
 pub(crate) use self::unsaved::{Granted, foresee_unsaved};
+pub(crate) use self::worktrees::make_room;
 use crate::site::Site;
 
 /// A run that is over by then, and wrote nothing, is spared the disk's time.
@@ -136,9 +137,8 @@ impl Workspace {
         Ok(Self { remarks, site: site.clone(), write_log, protection, monitor, flushing: Some(flushing) })
     }
 
-    /// Call it once all other mounts are there.
+    /// Adds nothing outside the writable folders.
     pub(crate) fn lay_out(&self, layout: &mut Layout) {
-        worktrees::make_room(layout, &self.site.workspace);
         layout.mounts.extend_from_slice(&self.protection.mounts);
         layout.write_log = Some((self.write_log.clone(), self.site.writable()));
     }

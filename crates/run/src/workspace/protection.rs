@@ -68,7 +68,7 @@ impl Protection {
         let git = site.repository.as_ref().map(|repository| protection.over_git(site, repository, scrub));
         let mut pinned = git.transpose()?.unwrap_or_default();
         let settings = host_settings(&[&site.workspace, &site.cwd]);
-        for path in settings.iter().flat_map(|pattern| matching(pattern)) {
+        for path in settings.iter().flat_map(|pattern| matching(pattern)).filter(|path| path.exists()) {
             let Ok(real) = path.canonicalize() else { continue };
             let is_apart = !real.iter().any(|part| part == ".git")
                 && root_of(&roots, &real).is_some_and(|root| *root != real)

@@ -10,8 +10,8 @@ use super::authorship::Authorship;
 use super::content::Content;
 use crate::paths::{is_real_folder, resolve, search_path};
 
-/// Gives the folder above the workspace a scratch folder, if nothing else shows it.
-pub(super) fn make_room(layout: &mut Layout, workspace: &Path) {
+/// Gives the folder above the workspace a scratch folder, if nothing else shows it. Call it after the other mounts.
+pub(crate) fn make_room(layout: &mut Layout, workspace: &Path) {
     let is_absent = |parent: &&Path| {
         parent.parent().is_some()
             && !parent.starts_with("/tmp")

@@ -54,15 +54,18 @@ impl Namespaces {
         Ok(Ok(Self { processes, is_root: user == 0, ports: Arc::default(), write_log: Arc::default() }))
     }
 
-    /// Gives the folder of the layers that are in memory.
-    pub(crate) fn build(&self, layout: &mut Layout) -> Result<OwnedFd> {
-        if let Some((file, roots)) = layout.write_log.take() {
-            let _ = self.write_log.set(WriteLog::create(&file, roots).context("cannot start the log of writes")?);
-        }
+    /// Gives the folder of the layers that are in memory. `whole` waits for what belongs in the awaited folders.
+    pub(crate) fn build(&self, layout: &mut Layout, whole: impl FnOnce(&Layout) -> Result<Layout>) -> Result<OwnedFd> {
         if self.is_root {
             layout.files.extend(root::accounts_for_root(ROOT_INSIDE));
         }
-        let memory = root::build(layout, self.is_root, self.processes)?;
+        let memory = root::build(layout, self.is_root, self.processes, || {
+            let mut whole = whole(layout)?;
+            if let Some((file, roots)) = whole.write_log.take() {
+                let _ = self.write_log.set(WriteLog::create(&file, roots).context("cannot start the log of writes")?);
+            }
+            Ok(whole)
+        })?;
         process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
         Ok(memory)
     }

@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustix::mount::{MountPropagationFlags, UnmountFlags, mount_change, unmount};
 
 use super::mounts::{Root, is_folder, make_parent, tmpfs};
@@ -14,8 +14,13 @@ use super::view::Views;
 use super::{Processes, covers};
 use crate::{Access, Layout};
 
-/// Gives the folder of the layers that are in memory.
-pub(super) fn build(layout: &Layout, is_root: bool, processes: Processes) -> Result<OwnedFd> {
+/// Gives the folder of the layers that are in memory. All but the awaited folders is built before `whole` is called.
+pub(super) fn build(
+    layout: &Layout,
+    is_root: bool,
+    processes: Processes,
+    whole: impl FnOnce() -> Result<Layout>,
+) -> Result<OwnedFd> {
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).context("cannot take the mounts")?;
     let stage = layout.scratch.join("stage");
     let mut views = Views::new(layout, &stage)?;
@@ -31,17 +36,47 @@ pub(super) fn build(layout: &Layout, is_root: bool, processes: Processes) -> Res
     tmpfs(&root.at(Path::new("/var/tmp")))?;
     tmpfs(&root.at(layout.socket.parent().context("the socket needs a folder")?))?;
 
-    let mut mounts: Vec<_> = layout.mounts.iter().collect();
+    let is_awaited = |path: &Path| layout.awaited.iter().any(|folder| path.starts_with(folder));
+    fill(&root, &mut views, &layout.scratch, layout, |path| !is_awaited(path))?;
+    let whole = whole()?;
+    let others = |layout: &Layout| layout.mounts.iter().filter(|mount| !is_awaited(&mount.path)).count();
+    ensure!(others(&whole) == others(layout), "a mount came too late to be made");
+    fill(&root, &mut views, &layout.scratch, &whole, is_awaited)?;
+    for (link, target) in &layout.links {
+        // It fails where a mount already shows the real link.
+        let _ = make_parent(&root.at(link)).and_then(|()| symlink(target, root.at(link)));
+    }
+
+    covers::write(&root, &whole.covers)?;
+
+    sys::make_read_only(&root.0, Depth::One)?;
+    std::env::set_current_dir(&root.0)?;
+    rustix::process::pivot_root(".", ".").context("cannot change the root folder")?;
+    unmount(".", UnmountFlags::DETACH)?;
+    std::env::set_current_dir("/")?;
+    covers::keep_in_place(&whole.covers)?;
+    Ok(memory.into())
+}
+
+/// Makes the mounts and files that are due.
+fn fill(
+    root: &Root,
+    views: &mut Views<'_>,
+    scratch: &Path,
+    layout: &Layout,
+    is_due: impl Fn(&Path) -> bool,
+) -> Result<()> {
+    let mut mounts: Vec<_> = layout.mounts.iter().filter(|mount| is_due(&mount.path)).collect();
     mounts.sort_by_key(|mount| mount.path.components().count());
     for wanted in mounts {
         let path = &wanted.path;
         match &wanted.access {
             // A tool folder on a file system that takes no overlay, such as a Windows drive, is left empty.
-            Access::Read if path.iter().count() > 2 => views.show(&root, path, &wanted.access).or(Ok(())),
-            Access::Read | Access::Layer | Access::MemoryLayer => views.show(&root, path, &wanted.access),
-            Access::Empty => root.bind_new(&Layout::written_to(&layout.scratch, path), path),
+            Access::Read if path.iter().count() > 2 => views.show(root, path, &wanted.access).or(Ok(())),
+            Access::Read | Access::Layer | Access::MemoryLayer => views.show(root, path, &wanted.access),
+            Access::Empty => root.bind_new(&Layout::written_to(scratch, path), path),
             // A cache has no place inside a folder that is read-only.
-            Access::PersistentLayer(_) => views.show(&root, path, &wanted.access).or(Ok(())),
+            Access::PersistentLayer(_) => views.show(root, path, &wanted.access).or(Ok(())),
             Access::Persistent(source) => root.bind(source, path).or(Ok(())),
             Access::Write => root.bind_writable(path, layout),
             Access::ReadOnly if !root.at(path).exists() => Ok(()),
@@ -53,21 +88,7 @@ pub(super) fn build(layout: &Layout, is_root: bool, processes: Processes) -> Res
         }
         .with_context(|| format!("cannot mount {}", path.display()))?;
     }
-    views.write_remaining_files(&root)?;
-    for (link, target) in &layout.links {
-        // It fails where a mount already shows the real link.
-        let _ = make_parent(&root.at(link)).and_then(|()| symlink(target, root.at(link)));
-    }
-
-    covers::write(&root, &layout.covers)?;
-
-    sys::make_read_only(&root.0, Depth::One)?;
-    std::env::set_current_dir(&root.0)?;
-    rustix::process::pivot_root(".", ".").context("cannot change the root folder")?;
-    unmount(".", UnmountFlags::DETACH)?;
-    std::env::set_current_dir("/")?;
-    covers::keep_in_place(&layout.covers)?;
-    Ok(memory.into())
+    views.write_remaining_files(root, is_due)
 }
 
 /// Account files in which root's entry has the number that it has inside, since ssh and others look themselves up.

@@ -104,8 +104,10 @@ impl<'a> Views<'a> {
     }
 
     /// Writes the replacement files that lie in no overlay.
-    pub(crate) fn write_remaining_files(&self, root: &Root) -> Result<()> {
-        for (file, text) in self.layout.files.iter().filter(|(file, _)| !self.written.contains(file.as_path())) {
+    pub(crate) fn write_remaining_files(&self, root: &Root, is_due: impl Fn(&Path) -> bool) -> Result<()> {
+        for (file, text) in
+            self.layout.files.iter().filter(|(file, _)| is_due(file) && !self.written.contains(file.as_path()))
+        {
             make_parent(&root.at(file))
                 .and_then(|()| fs::File::create_new(root.at(file)))
                 .and_then(|mut new| std::io::Write::write_all(&mut new, text.as_bytes()))
