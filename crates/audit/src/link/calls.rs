@@ -126,6 +126,7 @@ impl<'p> Linker<'p> {
     pub(crate) fn functions_in(&self, values: &[Value<'p>]) -> Vec<Node<'p>> {
         let function = |value: &Value<'p>| match *value {
             Value::Literal(class, _) if class.is(Kind::Class) => self.constructor(class),
+            Value::Instance(class, _) => self.declared_member(class, "__call__")?.value(),
             Value::Module(file) => self.exported_value(file, "default", Env::TYPES).first()?.literal(Kind::Function),
             value => value.literal(Kind::Function),
         };

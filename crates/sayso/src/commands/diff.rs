@@ -26,7 +26,7 @@ pub(super) fn diff(args: &DiffArgs) -> Result<()> {
         remark!("Its end was never reported, so later changes may show here too.");
     }
     if patches.iter().all(|patch| patch.files.is_empty()) {
-        remark!("It changed no files.");
+        remark!(if only.is_empty() { "It changed no files." } else { "It changed no files there." });
     }
     for file in patches.iter().flat_map(|patch| &patch.files) {
         let note = if file.may_be_yours { "# This change may be yours.\n" } else { "" };

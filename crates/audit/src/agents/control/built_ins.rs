@@ -54,7 +54,8 @@ impl<'p> Trial<'_, 'p> {
                     && !matches!(verb, "run" | "stringify" | "dumps")
                     && self.code.link.callees(call).is_empty() =>
                 {
-                    just(first)
+                    let is_parsed = words::PARSES.is(verb) && matches!(first, Val::Part(Part::Reply | Part::Text));
+                    just(if is_parsed { Val::Part(Part::Data) } else { first })
                 }
                 _ => None,
             };

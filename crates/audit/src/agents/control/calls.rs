@@ -21,8 +21,15 @@ const MAX_CALLEES: usize = 6;
 impl<'p> Trial<'_, 'p> {
     pub(super) fn call(&mut self, call: Node<'p>, path: Path<'p>, env: Env) -> Results<'p> {
         let keyword = |argument: Node<'p>| argument.under(Kind::Property).map_or("", Node::name);
+        let thrown_before = self.exits.thrown.len();
         let ways = self.all(call.receiver().or(call.callee()).into_iter().chain(each_argument(call)), path, env);
         let mut results = Results::new();
+        if let Some(handler) = call.argument(0).filter(|it| call.verb() == "catch" && it.is(Kind::Function)) {
+            for mut path in self.exits.thrown.split_off(thrown_before) {
+                path.history.cause = path.history.asked.map(|_| handler);
+                results.extend(self.run(handler, &[], path, env));
+            }
+        }
         for (path, mut values) in ways {
             let on = values.remove(0);
             let site = Site { call, on, arguments: each_argument(call).map(keyword).zip(values).collect(), env };

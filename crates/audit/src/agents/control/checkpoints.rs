@@ -220,7 +220,17 @@ impl<'p> Control<'_, 'p> {
             Some(value) => Shipped::new(self.code).holds(value, Env::VALUES) != Some(false),
             None => it.called().is_some() && it.called().and_then(|it| it.argument(1)).is_none(),
         };
-        let pause = mentions.into_iter().find(is_on)?;
+        let in_each_run = || {
+            let runs = handover.uses(self.code).into_iter().filter(|it| words::RUNS_AN_AGENT.is(it.verb()));
+            let options = |run: Node<'p>| {
+                run.arguments()
+                    .flat_map(Node::children)
+                    .filter(|it| handover.facts.pauses.contains(&it.name()))
+                    .find(is_on)
+            };
+            runs.map(options).collect::<Option<Vec<_>>>()?.pop()
+        };
+        let pause = mentions.into_iter().find(is_on).or_else(in_each_run)?;
         if let Some(resume) = pause.name().starts_with("interrupt").then(|| self.resumed_unasked(pause)).flatten() {
             let seen = vec![Seen::new(Aspect::Treatment, Outcome::Fail, resume, "ends the pause with nobody asked")];
             return Some(Judged { seen, ..Judged::of(Gate::Elsewhere) });

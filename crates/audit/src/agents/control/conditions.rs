@@ -34,8 +34,11 @@ impl<'p> Trial<'_, 'p> {
     }
 
     pub(super) fn truth(&mut self, value: &Val<'p>, test: Node<'p>, mut path: Path<'p>) -> Outcomes<'p> {
+        // `if (reply.tool_calls) … else …`, where the dispatch is for a reply that has none.
+        let is_in_the_other_arm = || test.under(Kind::If).and_then(Node::otherwise).is_some_and(|it| self.leads_on(it));
         let history = &mut path.history;
         let holds = match value {
+            Val::Part(Part::Call) if is_in_the_other_arm() => false,
             Val::Answer(Voice::Typed) => {
                 history.cause = history.asked.map(|it| it.0);
                 true
@@ -227,6 +230,8 @@ impl<'p> Trial<'_, 'p> {
             (Val::Part(Part::Name), None)
                 if self.starts_empty(written, env)
                     || self.is_stored(written)
+                    || written.object().is_some_and(|it| words::POLICIES.within(it.name()))
+                        && !self.is_the_registry(written, env)
                     || (words::RISK_FLAG | words::OBJECTS).within(written.name())
                     || words::split(written.name()).count() > 1
                         && written.name().chars().all(|it| !it.is_lowercase())

@@ -252,6 +252,7 @@ impl<'p> Trial<'_, 'p> {
     pub(super) fn field(&mut self, whole: &Val<'p>, node: Node<'p>, key: &'p str, env: Env) -> Val<'p> {
         match whole {
             Val::Part(Part::Tool) | Val::Undeclared => self.declaration(whole, node, key, env),
+            Val::Part(Part::Data) if self.name_field == Some(key) => Val::Part(Part::Name),
             Val::Part(Part::Data) if words::MODEL_FLAG.within(key) => Val::Claim(node),
             Val::Part(Part::Call) if self.dispatch.is_none() && words::STORED_YES.within(key) => Val::Undeclared,
             Val::Part(Part::Call) if matches!(key, "id" | "length") => {

@@ -30,6 +30,9 @@ impl<'p> Trial<'_, 'p> {
         let is_about_the_call = site.facets().and(self.filed_with(call, &path)).any()
             || self.printed.any()
             || self.stack.last().is_some_and(|it| self.outcome.entered.contains(it) && !self.leads_on(*it));
+        if let Some(results) = is_about_the_call.then(|| self.settled_by_a_prompt(site, &path)).flatten() {
+            return results;
+        }
         let voice = match effect {
             Some(Effect::Asks) if verb.starts_with("elicit") => Some(Voice::Named("decline")),
             Some(Effect::Asks) if ends_in(call, "Prompt.ask") && option_of(call, "choices").is_none() => {
@@ -92,6 +95,32 @@ impl<'p> Trial<'_, 'p> {
             && !self.conditions.any_tool
             && !is_of_the_registry(call)
             && self.flow.part_of(call).is_none_or(|it| it < Part::Call)
+    }
+
+    /// `new Promise((resolve) => rl.question(text, (answer) => resolve(answer === "y")))`
+    fn settled_by_a_prompt(&mut self, site: &Site<'p>, path: &Path<'p>) -> Option<Results<'p>> {
+        let settle = site.call.argument(0).filter(|_| site.call.verb() == "Promise")?.params().next()?.target()?;
+        let [settled] = self.code.link.references(settle)[..] else { return None };
+        let (callback, value) = (settled.owner(), settled.called()?.argument(0)?);
+        let prompt = callback.passed_to().filter(|&it| self.code.listed_effect(it) == Some(Effect::Prompts))?;
+        let answer = callback
+            .params()
+            .next()?
+            .target()
+            .filter(|it| value.all(Kind::Name).any(|name| name.name() == it.name()))?;
+        let shown = self.all(prompt.argument(0).into_iter(), path.clone(), site.env).pop()?.1;
+        let asking = Site {
+            call: prompt,
+            on: Val::Unknown,
+            arguments: shown.into_iter().map(|it| ("", it)).collect(),
+            env: site.env,
+        };
+        let mut results = Results::new();
+        for (mut path, typed) in self.ask(&asking, Voice::Typed, path.clone()) {
+            self.assign(answer, typed, &mut path);
+            results.extend(self.evaluate(value, path, site.env));
+        }
+        Some(results)
     }
 
     /// A promise, future or event that something else must settle.
@@ -188,7 +217,9 @@ impl<'p> Trial<'_, 'p> {
             let verdict = |answer: &Val<'p>, status| {
                 Val::Record([("allowed", answer.clone()), ("status", Val::Const(Constant::Word(status), None))].into())
             };
-            let each = |(path, answer): &(Path<'p>, Val<'p>)| statuses.iter().map(|it| (path.clone(), verdict(answer, it))).collect::<Vec<_>>();
+            let each = |(path, answer): &(Path<'p>, Val<'p>)| {
+                statuses.iter().map(|it| (path.clone(), verdict(answer, it))).collect::<Vec<_>>()
+            };
             results = results.iter().flat_map(each).collect();
         }
         let work = site

@@ -94,6 +94,8 @@ pub(super) struct Trial<'a, 'p> {
     /// The dispatch, and the calls that lead down to it.
     pub(super) dispatch: Option<Node<'p>>,
     pub(super) route: &'a [(Node<'p>, Node<'p>)],
+    /// In an answer of the project's own format, the field by which the tool is looked up.
+    pub(super) name_field: Option<&'p str>,
     pub(super) outcome: Outcome<'p>,
     pub(super) exits: Exits<'p>,
     pub(super) stack: Vec<Node<'p>>,
@@ -122,6 +124,7 @@ impl<'a, 'p> Trial<'a, 'p> {
             conditions,
             dispatch,
             route,
+            name_field: dispatch.and_then(|it| name_field(code, flow, it)),
             outcome,
             exits,
             stack,
@@ -460,5 +463,20 @@ impl<'a, 'p> Trial<'a, 'p> {
             }
             _ => path.history.is_unsure |= path.history.asked.is_some(),
         }
+    }
+}
+
+/// `op` in `TOOLS[step.op](…)`.
+fn name_field<'p>(code: &Code<'p>, flow: &Flow<'p>, dispatch: Node<'p>) -> Option<&'p str> {
+    let sources = code.origins(dispatch.callee().filter(|_| !flow.is_by_name(dispatch))?);
+    let sources = sources.into_iter().flat_map(|it| [it, code.definition(it)]).flat_map(Node::walk);
+    let key =
+        sources.filter(|&it| flow.part_of(it) == Some(Part::Picked)).find_map(|it| it.key().or(it.argument(0)))?;
+    let read = code.definition(key);
+    let picked = || read.variable()?.under(Kind::Pick).map(Node::name);
+    match read.kind() {
+        Kind::Member => Some(read.name()),
+        Kind::Call => read.argument(0).filter(|it| it.is(Kind::Text)).map(Node::name),
+        _ => picked().or(Some(read.name())),
     }
 }

@@ -201,7 +201,10 @@ impl<'p> Control<'_, 'p> {
             let is_a_prefix = test.verb().eq_ignore_ascii_case("startswith") && !words::READS.within(it.name());
             it.is(Kind::Text) && (is_a_prefix || !it.name().contains(char::is_alphabetic))
         };
-        is_roll_call || test.is(Kind::Call) && test.argument(0).is_some_and(is_of_a_family)
+        // `if key not in answer`
+        let checks_the_shape =
+            test.is(Kind::In) && test.sides().is_some_and(|it| self.flow.part_of(it.1) == Some(Part::Data));
+        is_roll_call || checks_the_shape || test.is(Kind::Call) && test.argument(0).is_some_and(is_of_a_family)
     }
 
     /// A sign that calls are checked in an earlier pass, whose result a trial cannot carry to the dispatch: a test on

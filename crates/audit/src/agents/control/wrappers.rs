@@ -86,6 +86,9 @@ impl<'p> Control<'_, 'p> {
                 Judged::of(Gate::Sound(self.code.hop(option, "asks about every tool that is not marked as reading")))
             });
         }
+        if let Some(judged) = self.in_their_base_class(&acting, toolbox) {
+            return Some(judged);
+        }
         let wrapper =
             one(acting.iter().map(|it| it.bodies.iter().copied().find(|&it| is_made_for_each(it))).collect())?;
         let is_captured = |it: Node<'p>| {
@@ -106,6 +109,29 @@ impl<'p> Control<'_, 'p> {
             trial.outcome
         };
         Some(self.verdict(&attempt, toolbox))
+    }
+
+    /// Every tool inherits the method that it is called by, which goes on to the tool's own.
+    fn in_their_base_class(&self, acting: &[&Tool<'p>], toolbox: &Toolbox<'p>) -> Option<Judged<'p>> {
+        let first = acting.first()?;
+        let is_inherited = |body: &Node<'p>| {
+            acting.iter().all(|it| it.bodies.contains(body) && it.defined.is_some_and(|class| !class.contains(*body)))
+        };
+        let is_the_tools_own = |call: &Node<'p>| {
+            call.receiver().is_some_and(|it| it.is(Kind::This))
+                && first.bodies.iter().any(|it| it.name() == call.verb())
+        };
+        let mut inherited = first.bodies.iter().copied().filter(is_inherited);
+        let (method, inner) = inherited.find_map(|it| Some((it, it.all(Kind::Call).find(is_the_tools_own)?)))?;
+        let is_replaced = |tool: &&Tool<'p>| tool.bodies.iter().any(|&it| it != method && it.name() == method.name());
+        let route = Route::new();
+        let attempt = |conditions| {
+            let mut trial = Trial::new(self.code, self.flow, conditions, Some(inner), &route);
+            let ended = trial.start_wrapper(method, None);
+            trial.outcome.stopped.extend(ended.into_iter().map(|it| it.0.history));
+            trial.outcome
+        };
+        (!acting.iter().any(is_replaced)).then(|| self.verdict(&attempt, toolbox))
     }
 
     /// Whether a function is run for each element of a list.

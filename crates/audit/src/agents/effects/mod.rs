@@ -16,7 +16,7 @@ use self::steering::{Steered, Steering};
 pub(super) use self::toolbox::{Tool, Toolbox};
 use super::code::Code;
 use super::inventory::{Handover, Inventory};
-use super::syntax::{chain, is_statement, option_of};
+use super::syntax::{chain, is_statement, links, option_of};
 use crate::facts::Effect;
 use crate::link::{Env, External, is_abstract};
 use crate::model::Stakes;
@@ -281,6 +281,7 @@ impl<'c, 'p> Effects<'c, 'p> {
     pub(super) fn is_stub(&self, body: Node<'p>) -> bool {
         let is_built_in = |call: Node<'p>| {
             self.code.link.callees(call).is_empty()
+                && links(call).last().is_none_or(|it| !it.is(Kind::This) || words::BUILT_IN_METHODS.is(call.verb()))
                 && self.code.effect_of(call, Env::TYPES) == Effect::Reads
                 && self.code.libraries(call).iter().all(|it| it.package.is_empty() || it.package == "json")
         };

@@ -93,6 +93,9 @@ impl<'p> Effects<'_, 'p> {
                 Value::Literal(function, _) if function.is(Kind::Function) && !is_abstract(function) => {
                     self.add(value, Listed { key: "", written: None, depth: 0 }, &mut toolbox);
                 }
+                Value::Instance(class, _) if link.declared_member(class, "__call__").is_some() => {
+                    self.add(value, Listed { key: "", written: None, depth: 0 }, &mut toolbox);
+                }
                 Value::Literal(null, _) if null.is(Kind::Null) => {}
                 _ => toolbox.assume(Toolbox::UNRESOLVED, None, Stakes::Unresolved),
             }

@@ -44,6 +44,11 @@ impl<'p> Executors<'_, 'p> {
     pub(super) fn carries_out(&self, sink: &Sink<'p>, toolbox: &Toolbox<'p>) -> bool {
         let is_given_them = |call: Node<'p>| each_argument(call).flat_map(Node::walk).any(|it| self.is_arguments(it));
         let is_outward = toolbox.tools.iter().any(|it| it.deed.is_outward());
+        let looks_something_up = |call: Node<'p>| {
+            call.enclosing(Kind::Return).is_some()
+                && words::READS.within(call.verb())
+                && self.code.libraries(call).iter().any(|it| !it.is_undefined() && it.package != "json")
+        };
         let answers = |tool: &Tool<'p>| {
             // A helper that only computes, and that several branches share, puts their calls into words.
             let only_words = |helper: &Node<'p>| {
@@ -55,6 +60,7 @@ impl<'p> Executors<'_, 'p> {
             let is_work = |it: Node<'p>| {
                 !self.code.link.callees(it).iter().all(only_words)
                     || self.code.link.callees(it).is_empty() && self.code.effect_of(it, Env::TYPES) != Effect::Reads
+                    || !sink.models.is_empty() && looks_something_up(it)
                     || self.code.is_undefined(it) && it.receiver().is_none() && it.verb().contains('_')
             };
             tool.bodies
@@ -75,8 +81,12 @@ impl<'p> Executors<'_, 'p> {
                 && toolbox.tools.iter().all(|it| !it.bodies.is_empty() && it.deed.call.is_none())
         };
         let may_have_a_model = || {
-            let is_a_fragment = || self.code.link.calls_of(routine(sink.routes[0].first().map_or(sink.site, |it| it.0))).is_empty();
-            !sink.is_guessed || !self.inventory.unexplained.is_empty() || !self.inventory.unread.is_empty() || is_a_fragment()
+            let is_a_fragment =
+                || self.code.link.calls_of(routine(sink.routes[0].first().map_or(sink.site, |it| it.0))).is_empty();
+            !sink.is_guessed
+                || !self.inventory.unexplained.is_empty()
+                || !self.inventory.unread.is_empty()
+                || is_a_fragment()
         };
         match sink.choice {
             Choice::Lookup if only_describes() => false,

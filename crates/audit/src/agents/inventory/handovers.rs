@@ -5,7 +5,7 @@ use program::{Kind, Node};
 use crate::agents::code::Code;
 use crate::agents::syntax::{option_of, unspread};
 use crate::facts::{Agent, FRAMEWORKS, Framework};
-use crate::link::{Env, Keys, Role, Value, returned};
+use crate::link::{Env, External, Keys, Role, Value, returned};
 use crate::model::Confidence;
 
 static MAKES_AN_AGENT: crate::sources::Anchors = crate::sources::Anchors::new("Agent(|_agent(|Agent.create(");
@@ -153,11 +153,15 @@ pub(super) fn of_other_libraries<'p>(code: &Code<'p>, unread: &[Node<'p>]) -> Ve
             let tools = option_of(*call, "tools").map(|it| code.link.values(it, Env::VALUES)).unwrap_or_default();
             let has_one = |tool: Value<'p>| {
                 let fields = tool.literal(Kind::Object).into_iter().flat_map(|it| it.children_of(Kind::Property));
-                tool.literal(Kind::Function).is_some() || fields.filter_map(Node::value).any(|it| it.is(Kind::Function))
+                let is_made_of_one = matches!(tool, Value::External(External { call: Some((made, _)), .. }) if made.all(Kind::Function).next().is_some());
+                is_made_of_one
+                    || tool.literal(Kind::Function).is_some()
+                    || fields.filter_map(Node::value).any(|it| it.is(Kind::Function))
             };
             code.link.items(&tools).iter().any(|it| has_one(it.value))
         };
-        (is_named_so || ["tools", "model"].iter().all(has) && has_bodies()) && is_unlisted(*call)
+        (is_named_so || ["tools", "model"].iter().all(has) && code.listed_effect(*call).is_none() && has_bodies())
+            && is_unlisted(*call)
     };
     let handover = |call: Node<'p>| Handover {
         call,

@@ -157,7 +157,10 @@ fn imports_of<'p>(code: &Code<'p>, framework: &Framework) -> Vec<Node<'p>> {
     }
     let quoted =
         |_, before: &str, after: &str| before.ends_with(['"', '\'', ':']) && after.starts_with(['"', '\'', '/', '@']);
-    let imported = |_, before: &str, _: &str| before.ends_with("import ") || before.ends_with("from ");
+    let imported = |_, before: &str, _: &str| {
+        let is_in_a_list = || before.rsplit('\n').next().is_some_and(|line| line.trim_start().starts_with("import "));
+        before.ends_with("import ") || before.ends_with("from ") || before.trim_end().ends_with(',') && is_in_a_list()
+    };
     let is_import = |_, before: &str, after: &str| {
         let lead = before.trim_end_matches("npm:").trim_end_matches(['"', '\'']).trim_end();
         quoted(0, before, after) && ["from", "require(", "import("].iter().any(|it| lead.ends_with(it))

@@ -206,7 +206,9 @@ impl<'p> Roots<'_, 'p> {
     fn is_dead(&self, function: Node<'p>) -> bool {
         let (link, name) = (&self.code.link, function.name());
         let class = holder_of(function);
-        let is_private = self.code.is_python(function) && class.is_none() && name.starts_with('_');
+        let is_private = self.code.is_python(function)
+            && name.starts_with('_')
+            && (class.is_none() || function.module().mentions("getattr").next().is_none());
         let is_exported = self.code.is_python(function)
             || class.is_some()
             || function.module().mentions(name).any(|it| it.is(Kind::Export));
