@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 makes a draft release. Started by hand, this only builds and tries the packages.
+# A tag such as v0.2.0 makes a draft release. Started by hand, this only builds and tries the packages.
 name: Release
 
 on:
