@@ -63,7 +63,7 @@ def cargo(*words: str) -> str:
     command = ["cargo", *words, "--locked"]
     try:
         return subprocess.check_output(command, cwd=ROOT, text=True)
-    except (FileNotFoundError, subprocess.CalledProcessError):
+    except (OSError, subprocess.CalledProcessError):
         raise SystemExit(
             f"`cargo {words[0]}` failed. sayso needs Rust 1.95 and a C compiler.\n"
             "An SDK alone needs neither: install the folder sdk/python or sdk/typescript."

@@ -38,7 +38,7 @@ const BUILDING: [&str; 20] = [
     "echo # > @; chmod 0751 @",
     "mkdir -m 710 @",
     "ln -s % @",
-    "ln -s /nowhere @",
+    "ln -s /no/such/folder/file @",
     "echo # > @; ln @ %",
     "echo # >> README.md; git stash -q",
     "git switch -qc b#; git commit -q --allow-empty -m #; git switch -q -",
