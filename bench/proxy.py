@@ -61,4 +61,5 @@ def measure(place: Place) -> Iterator[Target]:
         print(f"{name:10} {latency[name]:6.3f} ms a request  {speed[name]:6.0f} MB/s")
     yield Target("ms added to a request", latency["sayso"] - latency["direct"], most=1)
     yield Target("times mitmproxy's bytes a second", speed["sayso"] / speed["mitmproxy"], least=2)
+    yield Target("of the direct bytes a second", speed["sayso"] / speed["direct"], least=0.75)
     yield Target("MB", peak, most=50)

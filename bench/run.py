@@ -41,4 +41,5 @@ def measure(place: Place) -> Iterator[Target]:
         print(f"{name:28}{median:7.1f} ms")
     for name in ["unchanged", "after an edit"]:
         yield Target(f"of codex sandbox's time, {name}", medians[name] / medians["codex sandbox"], most=0.5)
+    yield Target("times bubblewrap", medians["unchanged"] / medians["bubblewrap"], most=2.8)
     yield Target("ms from stop to exit", medians["from stop to exit"], most=1000)

@@ -35,7 +35,11 @@ pub(super) fn add<'p>(
         };
         let is_a_host = matches!(&found.form, Form::Opaque)
             || matches!(&found.form, Form::Handed(handover, _) if handover.facts.host);
-        let reach = roots.reach(&found.starts, built, is_a_host, &consent);
+        let mut reach = roots.reach(&found.starts, built, is_a_host, &consent);
+        // A reply that was taken up again in dead code may still get to the dispatch by a way that was lost.
+        if reach.is_unreachable() && found.models.is_empty() && matches!(found.form, Form::Written(..)) {
+            reach = roots.reach(&[found.site], None, false, &consent);
+        }
         if reach.is_unreachable() {
             model.inventory.push(crate::model::Listed::new("executor", "unreachable", found.executor.at.clone()));
             return false;

@@ -65,7 +65,7 @@ class Wrapper:
 def _denied(request: ToolCallRequest, verdict: Verdict, pausing: Question | None) -> ToolMessage:
     if pausing:
         # Once it is resumed, this returns: the owner has not said yes, or the check would have passed.
-        # ax-audit-ignore:question-not-durable, the check has already stored the question in the ledger
+        # The check has already stored the question in the ledger.
         interrupt({"sayso": pausing})
     call = request.tool_call
     return ToolMessage(verdict.message, name=call["name"], tool_call_id=call["id"], status="error")

@@ -10,6 +10,7 @@ use crate::agents::shipped::Shipped;
 use crate::agents::syntax::option_of;
 use crate::link::{Env, External, Value, is_abstract};
 use crate::model::Stakes;
+use crate::tool_names::stakes_by_name;
 use crate::words;
 
 impl<'p> Effects<'_, 'p> {
@@ -124,6 +125,11 @@ impl<'p> Effects<'_, 'p> {
     /// Running a tool that a library made of the project's own function does what that function does.
     pub(super) fn of_tool_run(&self, call: Node<'p>) -> Option<Deed<'p>> {
         let tools = self.code.externals(call.receiver().filter(|_| words::TOOL_BODIES.is(call.verb()))?);
+        // A library's own tool, such as `TavilySearch()`, is what its name says.
+        let only_reads = |it: &External| it.call.is_some() && stakes_by_name(it.name) == Some(Stakes::Read);
+        if call.verb().ends_with("invoke") && !tools.is_empty() && tools.iter().all(only_reads) {
+            return Some(Deed::assumed(Stakes::Read));
+        }
         let mut toolbox = Toolbox::default();
         for tool in tools.into_iter().filter(|it| it.call.is_some() && words::WRAPS_A_TOOL.within(it.name)) {
             self.add(Value::External(tool), Listed { key: "", written: None, depth: 0 }, &mut toolbox);

@@ -43,6 +43,7 @@ pub(super) fn decided_by<'p>(code: &Code<'p>, node: Node<'p>, mark: Mark<'p>) ->
         {
             Some((given_to?, Choice::Lookup))
         }
+        Some(Part::Data) if let Some(call) = spread_into_an_unknown_tool(code, node) => Some((call, Choice::Lookup)),
         Some(Part::Name) => branch_on(code, node).map(|branch| (branch, Choice::Tool)),
         Some(Part::NameTest) => head_of_chain(node).map(|branch| (branch, Choice::Tool)),
         Some(part @ (Part::Data | Part::Text | Part::Reply | Part::Spliced)) => {
@@ -91,6 +92,15 @@ fn run_of(tool: Node<'_>) -> Option<Node<'_>> {
         tool.passed_to()
             .filter(|call| words::CALLS_ITS_ARGUMENT.is(call.verb()) && call.arguments().take(2).any(|it| it == tool))
     })
+}
+
+/// `found.execute(**arguments)`, where what was found could not be followed.
+fn spread_into_an_unknown_tool<'p>(code: &Code<'p>, arguments: Node<'p>) -> Option<Node<'p>> {
+    let call = arguments.under(Kind::Spread)?.under(Kind::Keywords)?.passed_to()?;
+    let tool = call.receiver().filter(|_| words::INVOKES.is(call.verb())).or(call.callee())?;
+    let is_a_local = tool.is(Kind::Name) && tool.variable().is_some_and(|it| it.owner() == call.owner());
+    let is_made_here = code.definition(tool).is(Kind::Call) && call.owner().is(Kind::Function);
+    (is_a_local && is_made_here && code.externals(tool).is_empty() && !is_capitalised(tool.name())).then_some(call)
 }
 
 /// A tool that is only a description of a request.

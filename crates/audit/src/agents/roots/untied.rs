@@ -50,7 +50,7 @@ impl<'p> Roots<'_, 'p> {
         all.into_iter().filter_map(wake_up).collect()
     }
 
-    /// Texts of launchd jobs and systemd timers that the code writes out, one for each file.
+    /// Texts of launchd jobs, systemd timers and crontabs that the code writes out, one for each file.
     pub(in crate::agents) fn installed_schedules(&self) -> Vec<Node<'p>> {
         let sources = self.code.sources;
         let in_file =
@@ -58,6 +58,9 @@ impl<'p> Roots<'_, 'p> {
         let keys = ["StartCalendarInterval</key>", "StartInterval</key>", "OnCalendar="].into_iter();
         let mut texts: Vec<_> =
             keys.flat_map(|key| sources.mentioning(key).map(move |file| (key, file))).filter_map(in_file).collect();
+        let installs =
+            |name: &Node<'p>| name.under(Kind::List).is_some_and(|it| it.children().any(|it| it.name() == "-"));
+        texts.extend(self.code.link.quotations("crontab", |_| true).into_iter().filter(installs));
         texts.sort_unstable();
         texts.dedup_by_key(|it| it.file());
         texts
